@@ -24,7 +24,7 @@ def run_daemon(
     """Returns when told to stop. `on_ready` is given the hub's address."""
     home.create()
     logging.basicConfig(level=logging.WARNING, handlers=[LogFile(home.log_file)])
-    for ours in ("anet_tui", "hub", "node"):
+    for ours in ("anet_tui", "channels", "hub", "node"):
         logging.getLogger(ours).setLevel(logging.INFO)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < _OPEN_FILES:

@@ -10,6 +10,7 @@ from hub.protocol import limits
 from hub.protocol.base import Model, Name, RequestText, Sentence
 from hub.protocol.errors import Reason
 from hub.protocol.files import FileRef, Files
+from hub.protocol.guests import Guest
 from hub.protocol.keys import KeyLog
 from hub.protocol.lifecycle import State
 from hub.protocol.skills import Effect, effect_of
@@ -45,6 +46,7 @@ class NewTask(Work):
     signature: Sentence | None = Field(None, description="The sending node's, over this request.")
     stays_ended: bool = Field(False, description="A retry then makes a new task, as A2A requires.")
     calls_skill: bool = Field(False, description="The text is then a `SkillCall`, as JSON.")
+    guest: Guest | None = Field(None, description="Whose words these are, if not the sender's.")
 
 
 class NewRemark(Words):
@@ -168,6 +170,7 @@ class Task(TaskSummary):
     late_result: str | None = Field(description="An answer that came after the task had ended.")
     steps: list[Step]
     timeline: list[Transition]
+    guest: Guest | None = None
     diff: Diff | None = None
     files: list[FileRef] = []
     result_files: list[FileRef] = []

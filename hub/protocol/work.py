@@ -10,6 +10,7 @@ from hub.protocol import limits
 from hub.protocol.base import Model, Name, RequestText, ResultText, Sentence
 from hub.protocol.errors import Reason
 from hub.protocol.files import FileRef, Files
+from hub.protocol.guests import Guest
 from hub.protocol.inbound import Hand, InboundChange
 from hub.protocol.lifecycle import State
 from hub.protocol.messages import Message
@@ -41,6 +42,7 @@ class Assignment(Model):
     sender_id: str
     strangers: list[Hand] = Field(description="Who had a hand in it, apart from the node's owner.")
     approved: bool
+    guest: Guest | None = None
     skill: str | None = None
     paid: bool = False
     asked: list[Words] = Field(description="The task's text, and then each follow-up.")

@@ -136,6 +136,8 @@ class Sending:
         return asks or await self._remarks.was_said(earlier, new.message_id)
 
     async def _check_claims(self, caller: Caller, node: NodeRecord, new: NewTask) -> None:
+        if new.guest:
+            caller.require_person()
         queries = self._store.task_queries
         first = await queries.in_conversation(node.id, new.context_id) if new.context_id else None
         if first and not (access.may_see(caller, first) and first.sender_user_id == caller.user_id):
@@ -185,10 +187,14 @@ class Sending:
         new = work if isinstance(work, NewTask) else None
         context_id = continues.context_id if continues else new.context_id if new else None
         skill = SkillCall.parse(work.text).skill if new and new.calls_skill else None
+        guest = new.guest if new else None
+        hands = hands_with(
+            caller, [*(parent.hands if parent else ()), *(guest.hands if guest else ())]
+        )
         content = [
             skill,
             context_id,
-            caller.label,
+            guest.peer_id if guest else caller.label,
             work.text,
             [(file.name, file.cid) for file in work.files],
             caller.run and parent and (parent.id, parent.attempt),
@@ -206,8 +212,9 @@ class Sending:
             skill=skill,
             files=work.files,
             signature=new.signature if new else None,
+            guest=guest,
             node_id=node.id,
-            sender=caller.name,
+            sender=guest.label if guest else caller.name,
             sender_id=caller.sender_id,
             sender_user_id=caller.user_id,
             sender_node_id=caller.node_id,
@@ -242,9 +249,7 @@ class Sending:
                 plan = Plan.new_task(caller.name, None).set(admitted=False)
                 return plan.move(Move.REJECT, refusal.reason, refusal.message).change()
             plan = Plan.new_task(caller.name, work.ttl)
-            taken = admit(
-                plan, queue, hands_with(caller, parent.hands if parent else ()), caller.sender_id
-            )
+            taken = admit(plan, queue, hands, caller.sender_id)
             return plan.set(
                 **placement(caller.network_id, node.network_id if taken else None)
             ).change()

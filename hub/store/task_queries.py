@@ -60,7 +60,7 @@ class TaskQueries:
         """The task as of `task`, even if it has moved on since that was read."""
         keys_of = "SELECT key_log FROM node_papers WHERE node_id ="
         (body,) = await self._db.all(
-            f"""SELECT x.text, x.files, x.signature, o.steps, o.result, o.partial_output,
+            f"""SELECT x.text, x.files, x.signature, x.guest, o.steps, o.result, o.partial_output,
                        o.late_result, o.diff, o.receipt, o.files AS result_files,
                        ({keys_of} t.node_id AND o.receipt IS NOT NULL) AS node_keys,
                        ({keys_of} t.sender_node_id AND x.signature IS NOT NULL) AS sender_keys,
@@ -76,7 +76,8 @@ class TaskQueries:
             name: json.loads(body[name] or "[]") for name in ("steps", "files", "result_files")
         }
         body |= {
-            name: json.loads(body[name] or "null") for name in ("diff", "node_keys", "sender_keys")
+            name: json.loads(body[name] or "null")
+            for name in ("guest", "diff", "node_keys", "sender_keys")
         }
         body["timeline"] = await self._db.all(
             """SELECT * FROM events WHERE kind = 'task' AND subject_seq = :seq AND state IS NOT NULL
@@ -172,7 +173,7 @@ class TaskQueries:
             f"""SELECT t.seq, t.id, t.attempt, t.context_id, t.sender, t.sender_id, t.hands,
                       t.sender_user_id, t.sender_node_id IS NOT NULL AS from_agent,
                       t.skill, t.pay_state IS 'held' AS paid,
-                      t.trust IS 'approved' AS approved, x.text, x.files,
+                      t.trust IS 'approved' AS approved, x.text, x.files, x.guest,
                       (SELECT username FROM users WHERE id = t.sender_user_id) AS sender_user,
                       (SELECT owner_id FROM nodes WHERE id = t.node_id) AS owner_id,
                       EXISTS (SELECT 1 FROM remarks WHERE task_seq = t.seq) AS has_remarks
@@ -208,6 +209,7 @@ class TaskQueries:
         return Assignment.model_validate(
             row
             | {"attempt": Attempt(task_id=row["id"], number=row["attempt"])}
+            | {"guest": json.loads(row["guest"] or "null")}
             | {"from_owner": row["sender_user_id"] == row["owner_id"]}
             | {
                 "strangers": [

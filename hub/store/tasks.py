@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from hub.protocol.files import FileRef
+from hub.protocol.guests import Guest
 from hub.protocol.skills import SkillCall
 from hub.protocol.tasks import Diff, Priority, Remark, Step, Transition
 from hub.sqlite.database import Database
@@ -50,6 +51,7 @@ class TaskDraft:
     meta_json: str | None
     files: list[FileRef]
     signature: str | None
+    guest: Guest | None
 
 
 @dataclass(frozen=True)
@@ -96,9 +98,10 @@ class TaskStore:
             if isinstance(decision, TaskRecord):
                 return decision
             row, now = vars(draft) | {"files": _as_json(draft.files)}, time.time()
+            row["guest"] = draft.guest and draft.guest.model_dump_json()
             texts = {
                 name: row.pop(name)
-                for name in ("text", "context", "meta_json", "files", "signature")
+                for name in ("text", "context", "meta_json", "files", "signature", "guest")
             }
             row |= {"first_node_id": draft.node_id, "created_at": now, "updated_at": now}
             seq = await tx.insert("tasks", row | decision.columns)

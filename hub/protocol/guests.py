@@ -1,0 +1,40 @@
+"""People without an account, whose words a channel or the gateway passes on."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints
+
+from hub.protocol.base import Model, Name
+from hub.protocol.inbound import Hand
+
+_Word = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_]{1,64}$")]
+_Value = Annotated[str, StringConstraints(max_length=1_000)]
+_Short = Annotated[str, StringConstraints(min_length=1, max_length=128)]
+
+
+class Guest(Model):
+    """A task for a guest has the rights of whoever passes it on, or fewer, and never more."""
+
+    source: _Word = Field(description="The way that they came: `telegram`, `gateway`.")
+    id: _Short = Field(description="Who they are there.")
+    name: _Short
+    standing: Literal["owner", "admitted", "stranger"] = Field(
+        description="Only a stranger is judged by the node's inbound policy."
+    )
+    envelope: dict[_Word, _Value] | None = Field(
+        None, max_length=32, description="Attributes of the `<channel>` that the agent is shown."
+    )
+
+    @property
+    def label(self) -> Name:
+        return f"{self.source}:{self.name}"
+
+    @property
+    def peer_id(self) -> Name:
+        """What `anet peers` knows them by. It can be no account's id, and no node's."""
+        return f"guest:{self.source}:{self.id}"
+
+    @property
+    def hands(self) -> list[Hand]:
+        stranger = self.standing == "stranger"
+        return [Hand(sender_id=self.peer_id, user_id=self.peer_id)] if stranger else []
