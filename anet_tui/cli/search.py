@@ -1,0 +1,53 @@
+"""`anet search`."""
+
+from typing import Annotated
+
+import typer
+
+from anet_tui.cli.common import Limit, NodeOption, print_models, with_client
+from anet_tui.cli.output import AsJson, note, print_table
+from anet_tui.client import Client
+from anet_tui.format import age, short_id
+from hub.protocol.base import build
+from hub.protocol.search import Hit, Kind, SearchQuery
+
+_PAGE = 100
+
+
+@with_client
+async def search(
+    client: Client,
+    words: Annotated[list[str], typer.Argument(metavar="WORD...", help="All must occur.")],
+    kind: Annotated[Kind | None, typer.Option(help="Only tasks, or only messages.")] = None,
+    node: NodeOption = None,
+    limit: Limit = 20,
+    as_json: AsJson = False,
+) -> None:
+    """Find words in all tasks, results and messages that you may read."""
+    asked = {"words": " ".join(words), "kind": kind, "node": node}
+    hits: list[Hit] = []
+    cursor = None
+    while True:
+        wanted = build(SearchQuery, **asked, limit=min(limit - len(hits), _PAGE), cursor=cursor)
+        page = await client.hub.search(wanted)
+        hits += page.hits
+        if not (cursor := page.next_cursor) or len(hits) == limit:
+            break
+    if as_json:
+        print_models(hits)
+    elif hits:
+        print_table(["ID", "AGE", "FROM", "TO", "STATE", "IN", "MATCH"], map(_row, hits))
+    else:
+        note("Nothing that you may read has all of these words.")
+    if cursor and not as_json:
+        note("There may be older matches; raise --limit, or add a word.")
+    if page.indexing:
+        note("The hub is still indexing older items, so some may be missing; search again soon.")
+
+
+def _row(hit: Hit) -> list[str]:
+    return [
+        *(short_id(hit.id), age(hit.created_at), hit.sender, hit.to),
+        *(hit.state or "message", hit.found_in),
+        hit.excerpt.before + hit.excerpt.match + hit.excerpt.after,
+    ]

@@ -1,0 +1,47 @@
+"""Finding tasks and messages by their words."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from hub.protocol.base import Model, Name
+from hub.protocol.lifecycle import State
+
+Kind = Literal["task", "message"]
+
+
+class SearchQuery(Model):
+    words: Name = Field(description="All must occur. No character has a special meaning.")
+    kind: Kind | None = None
+    node: Name | None = Field(None, description="Only what this node sent or was sent.")
+    limit: int = Field(20, ge=1, le=100)
+    cursor: Name | None = None
+
+
+class Excerpt(Model):
+    """The first match, with a little of what surrounds it, on one line."""
+
+    before: str
+    match: str
+    after: str
+
+
+class Hit(Model):
+    kind: Kind
+    id: str
+    sender: str
+    to: str
+    state: State | None = Field(description="A task's.")
+    title: str
+    created_at: datetime
+    found_in: Literal["text", "result", "remark", "detail"]
+    excerpt: Excerpt
+
+
+class SearchPage(Model):
+    """Newest first. A page that took long may be short, and still have a next one."""
+
+    hits: list[Hit]
+    next_cursor: str | None
+    indexing: bool = Field(description="Whether older items are yet to be indexed, and so missed.")

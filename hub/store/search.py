@@ -1,0 +1,135 @@
+"""The search index. A write only leaves a note in the backlog, which is indexed in batches."""
+
+import asyncio
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from hub.protocol.search import Kind
+from hub.sqlite.database import Database
+from hub.store.messages import select_messages
+from hub.store.records import MessageRecord, Scope, TaskRecord
+from hub.store.sql import Where, literals
+from hub.store.task_queries import select_tasks
+from hub.store.terms import UNLISTED, Term, terms_of
+
+_BATCH_ITEMS = 200
+_BATCH_CHARACTERS = 500_000
+
+_TEXTS = {
+    "task": """
+        SELECT task_seq AS seq, 'text' AS part, text FROM task_texts WHERE task_seq IN ({0})
+        UNION ALL SELECT t.seq, 'result', o.result FROM tasks t
+            JOIN task_outputs o ON o.task_seq = t.seq AND o.attempt = t.attempt
+            WHERE t.seq IN ({0}) AND o.result IS NOT NULL
+        UNION ALL SELECT task_seq, 'remark', text FROM remarks WHERE task_seq IN ({0})
+        UNION ALL SELECT seq, 'detail', detail FROM tasks
+            WHERE seq IN ({0}) AND detail IS NOT NULL AND ended_at IS NOT NULL""",
+    "message": "SELECT seq, 'text' AS part, text FROM messages WHERE seq IN ({0})",
+}
+_READABLE = {
+    "task": """x.network_id = :network_id AND :reader IN (
+                   '', x.sender_user_id, (SELECT owner_id FROM nodes WHERE id = x.node_id))
+               OR x.sender_network_id = :network_id AND x.sender_user_id = :user_id""",
+    "message": "x.network_id = :network_id AND :reader IN ('', x.sender_user_id, x.to_user_id)",
+}
+_RECIPIENT = {"task": "x.node_id", "message": "x.to_node_id"}
+
+
+class Part(NamedTuple):
+    name: str
+    text: str
+
+
+def _matching(kind: Kind, terms: Collection[Term]) -> tuple[str, str]:
+    """All that is particular to FTS5: a query for each `seq` with the terms, and its `:terms`."""
+    every = " AND ".join(f'"{term.text}"{"*" if term.is_start else ""}' for term in terms)
+    return (
+        f"SELECT rowid AS seq FROM {kind}_index WHERE {kind}_index MATCH :terms",
+        f'({every}) OR "{UNLISTED}"',
+    )
+
+
+class SearchStore:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._indexing = asyncio.Lock()
+
+    async def candidates(
+        self,
+        kind: Kind,
+        terms: Collection[Term],
+        scope: Scope,
+        node_id: str | None,
+        before: int | None,
+        limit: int,
+    ) -> Sequence[TaskRecord | MessageRecord]:
+        """Newest first. They have the terms, though perhaps not side by side."""
+        matching, expression = _matching(kind, terms)
+        where = Where()
+        reader = scope.content_of_user_id or ""
+        where.add(
+            _READABLE[kind], network_id=scope.network_id, user_id=scope.user_id, reader=reader
+        )
+        where.add(f":node_id IN ({_RECIPIENT[kind]}, x.sender_node_id)", node_id=node_id)
+        where.add("found.seq < :before", before=before)
+        numbers = f"""SELECT found.seq FROM ({matching}) found CROSS JOIN {kind}s x
+                      WHERE x.seq = found.seq AND {where} ORDER BY found.seq DESC LIMIT :limit"""
+        values = {"terms": expression, "limit": limit, **where.values}
+        if kind == "task":
+            condition = f"t.seq IN ({numbers}) ORDER BY t.seq DESC"
+            return await select_tasks(self._db, condition, None, **values)
+        condition = f"m.seq IN ({numbers}) ORDER BY m.seq DESC"
+        return await select_messages(self._db, condition, **values)
+
+    async def parts(self, kind: Kind, numbers: Collection[int]) -> dict[int, list[Part]]:
+        """What is searched of each item. One that has been pruned is left out."""
+        parts: dict[int, list[Part]] = {}
+        for row in await self._db.all(_TEXTS[kind].format(literals(numbers))):
+            parts.setdefault(row["seq"], []).append(Part(row["part"], row["text"]))
+        return parts
+
+    async def backlog_end(self) -> int:
+        """The number of the latest note, or 0 if everything is indexed."""
+        (row,) = await self._db.all("SELECT coalesce(max(id), 0) AS id FROM search_backlog")
+        return int(row["id"])
+
+    async def index_batch(self, up_to: int) -> bool:
+        """The latest first, since those are looked for most. False once there were none."""
+        async with self._indexing:
+            notes = await self._db.all(
+                "SELECT * FROM search_backlog WHERE id <= :up_to ORDER BY id DESC LIMIT :limit",
+                up_to=up_to,
+                limit=_BATCH_ITEMS,
+            )
+            size, batch = 0, []
+            for note in notes:
+                batch.append(note)
+                if (size := size + note["size"]) > _BATCH_CHARACTERS:
+                    break
+            kinds: set[Kind] = {note["kind"] for note in batch}
+            terms = {}
+            for kind in kinds:
+                parts = await self.parts(kind, {n["seq"] for n in batch if n["kind"] == kind})
+                terms[kind] = await asyncio.to_thread(_terms_by_number, parts)
+            if batch:
+                await self._store(terms, [note["id"] for note in batch])
+            return bool(batch)
+
+    async def _store(self, terms: dict[Kind, dict[int, str]], notes: list[int]) -> None:
+        async with self._db.write() as tx:
+            for kind, by_number in terms.items():
+                if not by_number:
+                    continue
+                # In one statement and in order, or FTS5 writes a segment for each row.
+                rows = ", ".join(f"({seq}, :terms_{seq})" for seq in sorted(by_number))
+                await tx.execute(f"DELETE FROM {kind}_terms WHERE seq IN ({literals(by_number)})")
+                await tx.execute(
+                    f"""INSERT INTO {kind}_terms SELECT column1, column2 FROM (VALUES {rows}) fresh
+                        WHERE EXISTS (SELECT 1 FROM {kind}s WHERE seq = fresh.column1)""",
+                    **{f"terms_{seq}": text for seq, text in by_number.items()},
+                )
+            await tx.execute(f"DELETE FROM search_backlog WHERE id IN ({literals(notes)})")
+
+
+def _terms_by_number(parts: dict[int, list[Part]]) -> dict[int, str]:
+    return {seq: terms_of(part.text for part in its) for seq, its in parts.items()}
