@@ -21,6 +21,9 @@ class Guest(Model):
     standing: Literal["owner", "admitted", "stranger"] = Field(
         description="Only a stranger is judged by the node's inbound policy."
     )
+    folder: _Value | None = Field(
+        None, description="Where the agent starts, if that is inside its working directory."
+    )
     envelope: dict[_Word, _Value] | None = Field(
         None, max_length=32, description="Attributes of the `<channel>` that the agent is shown."
     )

@@ -2,22 +2,13 @@
 
 from hub.protocol.accounts import Role
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.lifecycle import State
+from hub.protocol.outsiders import outsiders_detail
 from hub.protocol.tasks import Transition
 from hub.protocol.usage import Usage
 from hub.services.callers import Caller
 from hub.store.records import MessageRecord, NodeRecord, Scope, TaskRecord
 
 Item = TaskRecord | MessageRecord
-
-_SAID_TO_THE_SENDER = {
-    Reason.PROVIDER_FAILED,
-    Reason.NO_RESPONSE,
-    Reason.QUOTE_EXPIRED,
-    Reason.INVALID_ARGS,
-    Reason.SKILL_UNAVAILABLE,
-    Reason.CONNECTION_LOST,
-}
 
 
 def _sent_by(agent: Caller, task: TaskRecord) -> bool:
@@ -97,15 +88,6 @@ def task_for(caller: Caller, task: TaskRecord) -> TaskRecord:
         detail = outsiders_detail(task.state, task.reason, task.detail)
         return task.model_copy(update={"detail": detail, **dict(Usage())})
     return task
-
-
-def outsiders_detail(state: State, reason: str | None, detail: str | None) -> str | None:
-    """A backend's own words may hold paths, keys or other people's text."""
-    if reason in (Reason.PROGRAM_MISSING, Reason.BAD_CONFIG):
-        return "The node could not start the work; its owner can see why."
-    if state is State.FAILED and reason not in _SAID_TO_THE_SENDER:
-        return "The node failed while at it, and may have done a part; its owner can see why."
-    return detail
 
 
 def transition_for(caller: Caller, task: TaskRecord, transition: Transition) -> Transition:
