@@ -2,7 +2,7 @@
 
 import uuid
 
-from hub.services.access import outsiders_detail
+from hub.protocol.outsiders import outsiders_detail
 from hub.store.messages import MessageDraft
 from hub.store.records import TaskRecord
 

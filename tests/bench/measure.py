@@ -41,3 +41,11 @@ def report_ratio(what, ours, baseline, target):
         f"{what}: {ours * 1000:.1f} ms against {baseline * 1000:.1f} ms, "
         f"{ratio:.2f}x (target {target}x, {verdict})"
     )
+
+
+def report_rate(what, ours, baseline, target):
+    ratio = ours.rate / baseline.rate
+    verdict = "met" if ratio >= target else "MISSED"
+    print(
+        f"{what}: {ratio:.2f}x (target {target}x, {verdict})\n  anet {ours}\n  against {baseline}"
+    )
