@@ -1,0 +1,1 @@
+"""The `agent://` protocol, as gateways, relays and clients share it."""
