@@ -15,9 +15,24 @@ NodeAction = Literal["start", "stop", "restart"]
 class NodeStatus(StrEnum):
     IDLE = "idle"
     WORKING = "working"
+    PAUSED = "paused"
     STOPPED = "stopped"
     ERROR = "error"
     OFFLINE = "offline"
+
+
+class Pause(Model):
+    """Why a node takes nothing from its queue for now."""
+
+    id: Name = Field(description="The same on all nodes that one cause holds, while it lasts.")
+    cause: Literal["operator", "limit", "login", "attached", "draining"]
+    detail: Sentence | None = Field(None, description="What the agent said of its limit or login.")
+    resets_at: datetime | None = Field(None, description="When the limit lifts, if that was said.")
+    retry_at: datetime | None = Field(None, description="When the node goes on by itself.")
+
+    @property
+    def by_provider(self) -> bool:
+        return self.cause in ("limit", "login")
 
 
 class Node(Model):
@@ -41,6 +56,7 @@ class Node(Model):
     created_at: datetime
     published: bool = False
     deleted: bool = False
+    pause: Pause | None = Field(None, description="Also while it is offline, or its runs end.")
 
 
 class Registration(Model):
@@ -65,6 +81,7 @@ class Presence(Model):
     host: Name | None = None
     workdir: Sentence | None = None
     concurrency: int = Field(1, ge=1, le=1_000)
+    hold: Pause | None = Field(None, description="A pause that it has put on itself.")
 
 
 class NodeOrder(Model):
@@ -75,3 +92,7 @@ class NodeOrder(Model):
 class LogQuery(Model):
     node: Name
     lines: int = Field(200, ge=1, le=100_000)
+
+
+class PauseOrder(Model):
+    node: Name | None = Field(description="Null for all the caller's nodes, in every network.")

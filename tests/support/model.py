@@ -82,12 +82,13 @@ class Raw:
     body: str
     content_type: str = "application/json"
     status: int = 200
+    headers: dict = field(default_factory=dict)
 
 
 class Refuse(Raw):
-    def __init__(self, status, message="refused by the script"):
-        error = {"type": "error", "error": {"type": "api_error", "message": message}}
-        super().__init__(json.dumps(error), status=status)
+    def __init__(self, status, message="refused by the script", headers=None, **facts):
+        error = {"type": "error", "error": {"type": "api_error", "message": message, **facts}}
+        super().__init__(json.dumps(error), status=status, headers=headers or {})
 
 
 @dataclass
@@ -331,11 +332,13 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def _send_whole(self, raw):
-        self._begin(raw.status, raw.content_type)
+        self._begin(raw.status, raw.content_type, raw.headers)
         self.wfile.write(raw.body.encode())
 
-    def _begin(self, status, content_type):
+    def _begin(self, status, content_type, headers=None):
         self.send_response(status)
+        for name, value in (headers or {}).items():
+            self.send_header(name, value)
         self.send_header("Content-Type", content_type)
         self.end_headers()
 
