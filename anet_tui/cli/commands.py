@@ -34,6 +34,7 @@ PANELS = {
         "broadcast": "send:broadcast",
         "message": "send:message",
         "messages": "messages:messages",
+        "search": "search:search",
     },
     "Strangers": {
         "find": "directory:find",

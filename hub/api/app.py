@@ -21,12 +21,14 @@ from hub.api.commhub.routes import tasks as commhub_tasks
 from hub.api.errors import REFUSED, translate_errors
 from hub.api.gate import PUBLIC_PATHS, Gate
 from hub.api.native import (
+    activity,
     approvals,
     directory,
     ledger,
     messages,
     network,
     nodes,
+    search,
     servers,
     tasks,
     work,
@@ -34,7 +36,20 @@ from hub.api.native import (
 from hub.api.origins import KnownHosts
 from hub.services.hub import Hub
 
-_NATIVE = (tasks, ledger, directory, approvals, messages, nodes, work, network, servers, operations)
+_NATIVE = (
+    search,
+    activity,
+    tasks,
+    ledger,
+    directory,
+    approvals,
+    messages,
+    nodes,
+    work,
+    network,
+    servers,
+    operations,
+)
 _COMMHUB = (auth, networks, commhub_tasks, commhub_nodes, commhub_servers, events)
 
 

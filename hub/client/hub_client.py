@@ -11,6 +11,7 @@ from hub.client.http import Connection, segment
 from hub.client.http_link import HttpLink
 from hub.protocol import limits
 from hub.protocol.accounts import Whoami
+from hub.protocol.activity import ActivityQuery, Period
 from hub.protocol.approvals import Approval, ApprovalSummary, Decision, Rule
 from hub.protocol.base import build
 from hub.protocol.directory import Entry, EntryFilter, EntryPage
@@ -22,6 +23,7 @@ from hub.protocol.keys import KeyLog
 from hub.protocol.ledger import Balance, Grant, LedgerQuery
 from hub.protocol.messages import Message, MessageFilter, MessagePage, MessageSummary, NewMessage
 from hub.protocol.nodes import Node, NodeAction, NodeCredentials, Registration
+from hub.protocol.search import SearchPage, SearchQuery
 from hub.protocol.servers import HostReport, Server, ServerHealth
 from hub.protocol.tasks import (
     Broadcast,
@@ -134,6 +136,15 @@ class HubClient:
     async def message(self, message_id: str) -> Message:
         path = f"/v1/messages/{segment(message_id)}"
         return Message.model_validate(await self._request("GET", path))
+
+    async def search(self, wanted: SearchQuery) -> SearchPage:
+        found = await self._request("GET", "/v1/search", **wanted.model_dump())
+        return SearchPage.model_validate(found)
+
+    async def activity(self, wanted: ActivityQuery) -> list[Period]:
+        """Oldest first."""
+        found = await self._request("GET", "/v1/activity", **wanted.model_dump())
+        return [Period.model_validate(period) for period in found]
 
     async def nodes(self) -> list[Node]:
         return [Node.model_validate(node) for node in await self._request("GET", "/v1/nodes")]

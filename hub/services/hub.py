@@ -11,6 +11,7 @@ from argon2 import PasswordHasher
 
 from hub.protocol.clock import TICK_SECONDS, AwakeClock
 from hub.services.accounts import Accounts
+from hub.services.activity import Activity
 from hub.services.api_tokens import ApiTokens
 from hub.services.approvals import Approvals
 from hub.services.audit import Audit
@@ -34,6 +35,7 @@ from hub.services.remarks import Remarks
 from hub.services.renames import Renames
 from hub.services.reports import Reports
 from hub.services.retries import Retries
+from hub.services.search import Search
 from hub.services.sending import Sending
 from hub.services.servers import Servers
 from hub.services.tasks import Tasks
@@ -84,6 +86,8 @@ class Hub:
         self.approvals = Approvals(store)
         self.usage = Usages(store)
         self.reports = Reports(store)
+        self.activity = Activity(store)
+        self.search = Search(store, self.directory)
         self.requests = NodeRequests(store, bus, self.directory, self.tasks)
         self.presences = Presences(store, bus, self.requests, clock)
         self.servers = Servers(store, bus)
@@ -107,6 +111,7 @@ class Hub:
                 _every(1, hub.deadlines.expire_unfetched),
                 _every(TICK_SECONDS, hub.presences.drop_silent),
                 _every(30, hub.deadlines.fail_unanswered),
+                _every(30, hub.search.index_backlog),
                 _every(60, hub.approvals.deny_forgotten),
                 _every(60, hub.deadlines.reject_unapproved),
                 _every(3600, hub.files.drop_unattached),

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from hub.sqlite.database import Database
 from hub.sqlite.migrations import load_migrations
+from hub.store.activity import ActivityStore
 from hub.store.approvals import ApprovalStore
 from hub.store.audit import AuditStore
 from hub.store.completions import CompletionStore
@@ -21,6 +22,7 @@ from hub.store.nodes import NodeStore
 from hub.store.profiles import ProfileStore
 from hub.store.records import StoredEvent
 from hub.store.renames import RenameStore
+from hub.store.search import SearchStore
 from hub.store.task_pages import TaskPages
 from hub.store.task_queries import TaskQueries
 from hub.store.tasks import TaskStore
@@ -53,6 +55,8 @@ class Store:
         self.completions = CompletionStore(db, self.tasks)
         self.hosts = HostStore(db)
         self.audit = AuditStore(db)
+        self.search = SearchStore(db)
+        self.activity = ActivityStore(db)
 
     @classmethod
     @contextlib.asynccontextmanager

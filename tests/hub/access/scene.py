@@ -193,6 +193,8 @@ def routes(s):
         "GET /v1/rules": Call(PEOPLE),
         "DELETE /v1/rules/{rule_id}": Call({"alice"}, {"rule_id": s.rule}),
         "GET /v1/usage": Call(PEOPLE),
+        "GET /v1/activity": Call(PEOPLE),
+        "GET /v1/search": Call(PEOPLE, {"words": SECRET}),
         f"POST {task}/remarks": Call({"alice"}, queued | {"text": "t", "message_id": "m"}, 409),
         f"GET {task}/files/{{cid}}": Call(READERS, {"task_id": s.with_file, "cid": s.file.cid}),
         "POST /v1/files": Call(WRITERS | NODES),
