@@ -13,6 +13,7 @@ class TokenKind(StrEnum):
     USER = "utok"
     NODE = "ntok"
     API = "atok"
+    SEND = "stok"
     RUN = RUN_TOKEN
 
 
@@ -43,6 +44,8 @@ class Caller:
     """What a person's script has asked to be shown as."""
     run: Run | None = None
     """Set for an agent, which has its node's name but few of its rights."""
+    send_to: str | None = None
+    """Set for a token that only sends to the node with this id. It is a sender of its own."""
 
     @property
     def name(self) -> str:
@@ -50,7 +53,7 @@ class Caller:
 
     @property
     def sender_id(self) -> str:
-        return self.aid or self.node_id or self.user_id
+        return self.token_id if self.send_to else self.aid or self.node_id or self.user_id
 
     @property
     def mailbox(self) -> Mailbox:
@@ -69,6 +72,8 @@ class Caller:
     def require_person(self) -> None:
         if self.node_id is not None:
             raise node_token_refused()
+        if self.send_to:
+            raise send_token_refused()
 
     def require_role(self, role: Role) -> None:
         if not self.role.includes(role):
@@ -103,6 +108,8 @@ class Principal:
     def require_person(self) -> None:
         if self.kind in (TokenKind.NODE, TokenKind.RUN):
             raise node_token_refused()
+        if self.kind is TokenKind.SEND:
+            raise send_token_refused()
 
     def require_account(self) -> None:
         """A token for one network must not be a way to get a wider one."""
@@ -122,4 +129,12 @@ class Principal:
 def node_token_refused() -> AnetError:
     return AnetError(
         Reason.PERMISSION_DENIED, "A node's token acts as that node alone; use your own token."
+    )
+
+
+def send_token_refused() -> AnetError:
+    return AnetError(
+        Reason.PERMISSION_DENIED,
+        "This token only sends to the node that it was made for, and reads and cancels what it "
+        "has sent; use another for anything else.",
     )
