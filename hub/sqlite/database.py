@@ -6,10 +6,9 @@ import sqlite3
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
-import aiosqlite
-
 from hub.protocol.errors import AnetError, Reason
 from hub.sqlite.migrations import migrate, stored_version
+from hub.sqlite.readers import Readers
 from hub.sqlite.writer import GroupedWriter, Row, Transaction
 
 _WRITER_SETTINGS = """
@@ -23,26 +22,26 @@ _WRITER_SETTINGS = """
 
 
 class Database:
-    def __init__(self, path: Path, writer: GroupedWriter, readers: list[aiosqlite.Connection]):
+    def __init__(self, path: Path, writer: GroupedWriter, readers: Readers | None) -> None:
         self._path = path
         self._writer = writer
-        self._busy = dict.fromkeys(readers, 0)
+        self._readers = readers
 
     @classmethod
     @contextlib.asynccontextmanager
     async def open(
         cls, path: Path, migrations: list[str], *, readers: int
     ) -> AsyncIterator["Database"]:
-        """Each reader is a thread. With none, reads take their turn on the writer."""
+        """`readers` is how many long reads can run at once. With none, reads take their turn on the writer."""
         async with contextlib.AsyncExitStack() as stack:
             with _translating_errors(path):
                 writer = GroupedWriter(await asyncio.to_thread(_connect, path, migrations))
                 stack.push_async_callback(writer.close)
-                pool = [
-                    await stack.enter_async_context(aiosqlite.connect(path)) for _ in range(readers)
-                ]
-            for reader in pool:
-                reader.row_factory = sqlite3.Row
+                pool = (
+                    await stack.enter_async_context(Readers.open(path, readers))
+                    if readers
+                    else None
+                )
             yield cls(path, writer, pool)
 
     @contextlib.asynccontextmanager
@@ -52,16 +51,13 @@ class Database:
                 yield transaction
 
     async def all(self, sql: str, /, **parameters: object) -> list[Row]:
-        if not self._busy:
+        if self._readers is None:
             async with self.write() as transaction:
                 return await transaction.all(sql, **parameters)
-        reader = min(self._busy, key=self._busy.__getitem__)
-        self._busy[reader] += 1
         try:
-            with _translating_errors(self._path):
-                return [dict(row) for row in await reader.execute_fetchall(sql, parameters)]
-        finally:
-            self._busy[reader] -= 1
+            return await self._readers.all(sql, parameters)
+        except sqlite3.Error as error:
+            raise _translated(error, self._path) from error
 
     async def one(self, sql: str, /, **parameters: object) -> Row | None:
         return next(iter(await self.all(sql, **parameters)), None)
@@ -73,9 +69,10 @@ Queries = Database | Transaction
 def _connect(path: Path, migrations: list[str]) -> sqlite3.Connection:
     if not path.exists():
         path.touch(0o600)  # SQLite gives its side files the same mode.
-    connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+    connection = sqlite3.connect(
+        path, isolation_level=None, check_same_thread=False, cached_statements=512
+    )
     try:
-        connection.row_factory = sqlite3.Row
         version = stored_version(connection, path, migrations)
         connection.executescript(_WRITER_SETTINGS)
         migrate(connection, version, migrations)
@@ -89,11 +86,15 @@ def _connect(path: Path, migrations: list[str]) -> sqlite3.Connection:
 def _translating_errors(path: Path) -> Iterator[None]:
     try:
         yield
-    except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
-        raise  # A fault of ours, not of the disk.
     except sqlite3.Error as error:
-        raise AnetError(
-            Reason.STORAGE_FAILED,
-            f"The database {path} failed ({error}); "
-            "check its disk for space, or restore the file from a backup.",
-        ) from error
+        raise _translated(error, path) from error
+
+
+def _translated(error: sqlite3.Error, path: Path) -> Exception:
+    if isinstance(error, sqlite3.IntegrityError | sqlite3.ProgrammingError):
+        return error  # A fault of ours, not of the disk.
+    return AnetError(
+        Reason.STORAGE_FAILED,
+        f"The database {path} failed ({error}); "
+        "check its disk for space, or restore the file from a backup.",
+    )

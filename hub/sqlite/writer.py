@@ -6,6 +6,7 @@ the disk, runs in a thread; writers that arrive meanwhile form the next group.
 
 import asyncio
 import contextlib
+import functools
 import logging
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Mapping
@@ -15,6 +16,15 @@ from typing import Any
 Row = dict[str, Any]
 
 log = logging.getLogger(__name__)
+
+
+def fetch_all(
+    connection: sqlite3.Connection, sql: str, parameters: Mapping[str, object]
+) -> list[Row]:
+    # `dict(sqlite3.Row)` would search the row for each name in turn.
+    cursor = connection.execute(sql, parameters)
+    names = [column[0] for column in cursor.description or ()]
+    return [dict(zip(names, row, strict=True)) for row in cursor]
 
 
 class Transaction:
@@ -29,31 +39,40 @@ class Transaction:
         return self._connection.execute(sql, parameters).rowcount
 
     async def all(self, sql: str, /, **parameters: object) -> list[Row]:
-        return [dict(row) for row in self._connection.execute(sql, parameters)]
+        return fetch_all(self._connection, sql, parameters)
 
     async def one(self, sql: str, /, **parameters: object) -> Row | None:
         return next(iter(await self.all(sql, **parameters)), None)
 
     async def insert(self, table: str, row: Mapping[str, object]) -> int:
         """Returns the new row's number."""
-        values = ", ".join(f":{column}" for column in row)
-        sql = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({values})"
-        return self._connection.execute(sql, dict(row)).lastrowid or 0
+        sql = _insertion(table, tuple(row))
+        return self._connection.execute(sql, tuple(row.values())).lastrowid or 0
 
     async def update(self, table: str, changes: Mapping[str, object], **match: object) -> int:
-        assignments = ", ".join(f"{column} = :{column}" for column in changes)
-        conditions = " AND ".join(f"{column} = :match_{column}" for column in match)
-        expected = {f"match_{column}": value for column, value in match.items()}
-        sql = f"UPDATE {table} SET {assignments} WHERE {conditions}"
-        return await self.execute(sql, **changes, **expected)
+        sql = _update(table, tuple(changes), tuple(match))
+        return self._connection.execute(sql, (*changes.values(), *match.values())).rowcount
 
     def on_commit(self, callback: Callable[[], None]) -> None:
         """Callbacks run in the order of their writes, even if the writer was cancelled."""
         self.callbacks.append(callback)
 
 
+@functools.cache
+def _insertion(table: str, columns: tuple[str, ...]) -> str:
+    return f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+
+
+@functools.cache
+def _update(table: str, changed: tuple[str, ...], matched: tuple[str, ...]) -> str:
+    assignments = ", ".join(f"{column} = ?" for column in changed)
+    conditions = " AND ".join(f"{column} = ?" for column in matched)
+    return f"UPDATE {table} SET {assignments} WHERE {conditions}"
+
+
 @dataclass
 class _Group:
+    changes_before: int
     callbacks: list[Callable[[], None]] = field(default_factory=list)
     failure: sqlite3.Error | None = None
 
@@ -91,7 +110,7 @@ class GroupedWriter:
 
     def _begin(self) -> tuple[_Group, asyncio.Task[None]]:
         self._connection.execute("BEGIN IMMEDIATE")
-        group = _Group()
+        group = _Group(self._connection.total_changes)
         self._open = group, asyncio.create_task(self._commit(group))
         return self._open
 
@@ -112,7 +131,10 @@ class GroupedWriter:
                 return
             self._open = None
             try:
-                await asyncio.to_thread(self._connection.commit)
+                if self._connection.total_changes == group.changes_before:
+                    self._connection.commit()  # It has only read, and waits for no disk.
+                else:
+                    await asyncio.to_thread(self._connection.commit)
             except sqlite3.Error as error:
                 group.failure = error
                 self._connection.rollback()

@@ -95,3 +95,12 @@ async def test_a_newer_or_damaged_file_is_reported_and_left_alone(tmp_path, sayi
         async with Database.open(path, [FIRST], readers=1):
             pass
     assert path.read_bytes() == before
+
+
+async def test_a_long_read_leaves_the_loop_to_others(db):
+    counting = """WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1000000)
+                  SELECT count(*) AS count FROM n"""
+    long = asyncio.create_task(db.one(counting))
+    assert await asyncio.create_task(bodies(db)) == []
+    assert not long.done()
+    assert await long == {"count": 1_000_000}
