@@ -1,0 +1,1 @@
+"""The daemon under systemd or launchd, so that it returns after a crash or a reboot."""
