@@ -1,0 +1,165 @@
+"""Tasks that the hub sends on a person's behalf, with the rights that they have at the time."""
+
+import asyncio
+import logging
+import secrets
+from datetime import UTC, datetime
+
+from hub.protocol.accounts import Role
+from hub.protocol.errors import AnetError, Reason
+from hub.protocol.schedules import NewSchedule, Schedule, ScheduleSummary
+from hub.protocol.tasks import NewTask
+from hub.services import audit
+from hub.services.bus import Bus, Hint
+from hub.services.callers import Caller
+from hub.services.directory import Directory
+from hub.services.replies import title_of
+from hub.services.sending import Sending
+from hub.store.schedules import ScheduleDraft, ScheduleRecord, Turn
+from hub.store.store import Store
+
+log = logging.getLogger(__name__)
+
+PER_PERSON = 200
+_SHORTEST_PREFIX = 4
+
+
+class Schedules:
+    def __init__(self, store: Store, bus: Bus, directory: Directory, sending: Sending) -> None:
+        self._store = store
+        self._bus = bus
+        self._directory = directory
+        self._sending = sending
+
+    async def add(self, caller: Caller, new: NewSchedule) -> Schedule:
+        caller.require_person()
+        caller.require_role(Role.MEMBER)
+        node = await self._directory.find(caller, new.to)
+        now = datetime.now(UTC).replace(microsecond=0)
+        if (first := new.next_after(now, now)) is None:
+            raise AnetError(
+                Reason.INVALID_INPUT, f"No date matches {new.cron!r}; check its day and month."
+            )
+        draft = ScheduleDraft(
+            id=secrets.token_hex(4),
+            network_id=caller.network_id,
+            user_id=caller.user_id,
+            node_id=node.id,
+            title=title_of(new.text),
+            created_at=now.timestamp(),
+            next_at=first.timestamp(),
+            **new.model_dump(include={"every", "cron", "zone", "priority", "no_ask", "text"}),
+        )
+        entry = audit.entry(caller, "schedule_added", ("schedule", draft.id), node.alias)
+        await self._store.schedules.create(draft, _require_room, entry)
+        self._bus.publish(caller.network_id, Hint("schedules"))
+        return await self.get(caller, draft.id)
+
+    async def all(self, caller: Caller) -> list[ScheduleSummary]:
+        caller.require_person()
+        return [_shown_to(caller, s) for s in await self._store.schedules.all(caller.network_id)]
+
+    async def get(self, caller: Caller, schedule_id: str) -> Schedule:
+        """By its id, or the start of it."""
+        schedule = _shown_to(caller, await self._find(caller, schedule_id))
+        text = await self._store.schedules.text(schedule.id) if schedule.readable else None
+        return Schedule.model_validate(dict(schedule) | {"text": text or ""})
+
+    async def remove(self, caller: Caller, schedule_id: str) -> None:
+        schedule = await self._find(caller, schedule_id)
+        if not _manages(caller, schedule):
+            raise AnetError(
+                Reason.PERMISSION_DENIED,
+                "Only its creator, the node's owner and network admins may remove a schedule; "
+                "ask one of them.",
+            )
+        entry = audit.entry(caller, "schedule_removed", ("schedule", schedule.id), schedule.node)
+        await self._store.schedules.remove(schedule.id, entry)
+        self._bus.publish(caller.network_id, Hint("schedules"))
+
+    async def fire_due(self, now: datetime | None = None) -> None:
+        """However many turns a schedule has missed, it takes one, and goes on from `now`."""
+        now = now or datetime.now(UTC)
+        due = await self._store.schedules.due(now.timestamp())
+        turns = await asyncio.gather(*(self._fire(s, now) for s in due), return_exceptions=True)
+        for schedule, error in zip(due, turns, strict=True):
+            if error:
+                log.error("Schedule %s will be tried again", schedule.id, exc_info=error)
+
+    async def _fire(self, schedule: ScheduleRecord, now: datetime) -> None:
+        following = schedule.next_after(now, schedule.created_at)
+        try:
+            turn = await self._take_turn(schedule)
+        except AnetError as error:
+            if error.transient:
+                raise
+            turn = Turn("refused", error.message)
+        await self._store.schedules.advance(
+            schedule, turn, following.timestamp() if following else None
+        )
+        self._bus.publish(schedule.network_id, Hint("schedules"))
+
+    async def _take_turn(self, schedule: ScheduleRecord) -> Turn:
+        if schedule.node_deleted:
+            return Turn("refused", "Its node was deleted; remove it with `anet schedule rm`.")
+        if (state := schedule.last_task_state) and not state.ended:
+            return Turn("skipped", f"The last run was still {state}.")
+        if (text := await self._store.schedules.text(schedule.id)) is None:
+            return Turn("skipped", "It was removed.")
+        new = NewTask(
+            to=schedule.node_id,
+            text=text,
+            priority=schedule.priority,
+            no_ask=schedule.no_ask,
+            # The same for a second hub at this turn, and for this one after a crash.
+            message_id=f"schedule:{schedule.id}:{schedule.due:.0f}",
+        )
+        task = await self._sending.task(self._creator(schedule), new)
+        return Turn("sent", task_id=task.id)
+
+    def _creator(self, schedule: ScheduleRecord) -> Caller:
+        return Caller(
+            token_id=f"schedule_{schedule.id}",
+            user_id=schedule.user_id,
+            username=schedule.creator,
+            hub_admin=False,
+            network_id=schedule.network_id,
+            network=schedule.network,
+            role=schedule.role,
+            open_content=False,
+            node_id=None,
+            alias=None,
+            aid=None,
+            as_of=self._bus.revocations,
+            label=f"schedule:{schedule.id}",
+        )
+
+    async def _find(self, caller: Caller, prefix: str) -> ScheduleRecord:
+        caller.require_person()
+        schedules = await self._store.schedules.all(caller.network_id)
+        found = [schedule for schedule in schedules if schedule.id.startswith(prefix)]
+        if len(found) != 1 or len(prefix) < _SHORTEST_PREFIX:
+            raise AnetError(
+                Reason.NOT_FOUND,
+                f"There is no one schedule {prefix[:40]!r}; `anet schedule ls` shows the ids.",
+            )
+        return found[0]
+
+
+def _manages(caller: Caller, schedule: ScheduleRecord) -> bool:
+    involved = caller.user_id in (schedule.user_id, schedule.node_owner_id)
+    return involved or caller.role.includes(Role.ADMIN)
+
+
+def _shown_to(caller: Caller, schedule: ScheduleRecord) -> ScheduleRecord:
+    if caller.open_content or _manages(caller, schedule):
+        return schedule
+    return schedule.model_copy(update={"title": "", "last_detail": None, "readable": False})
+
+
+def _require_room(schedules: int) -> None:
+    if schedules >= PER_PERSON:
+        raise AnetError(
+            Reason.MAILBOX_FULL,
+            f"You have the limit of {PER_PERSON} schedules here; `anet schedule rm` makes room.",
+        )
