@@ -1,0 +1,68 @@
+"""An aginx node leaves a prompt's chunks and result untagged, so it is given one at a time."""
+
+import asyncio
+import secrets
+import time
+from dataclasses import dataclass, field
+
+from hub.client.line_socket import LineSocket
+from hub.protocol.agent_url import frames
+from hub.protocol.agent_url.frames import Broken, Frame
+from hub.relay.link import Client, Link
+
+
+@dataclass
+class _Prompt:
+    client_id: str
+    asked_as: object
+    # Our own, so that the answer to some other request cannot pass for this one's end.
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
+    heard_at: float = field(default_factory=time.monotonic)
+
+
+class AginxLink(Link):
+    def __init__(self, name: str, socket: LineSocket) -> None:
+        super().__init__(name, socket)
+        self._turn = asyncio.Lock()
+        self._prompt: _Prompt | None = None
+
+    async def _forward(self, client: Client, frame: Frame) -> None:
+        if frame.get("method") in ("prompt", "session/prompt"):
+            await self._await_turn()
+            self._prompt = _Prompt(client.id, frame.get("id"))
+            frame |= {"jsonrpc": "2.0", "id": self._prompt.id}
+        await super()._forward(client, frame)
+
+    async def _await_turn(self) -> None:
+        try:
+            await asyncio.wait_for(self._turn.acquire(), frames.SILENCE_SECONDS)
+        except TimeoutError:
+            if self._prompt and time.monotonic() - self._prompt.heard_at > frames.SILENCE_SECONDS:
+                self.socket.abort()  # That prompt will never end. The node redials.
+            raise Broken("that node is busy with someone else's prompt") from None
+
+    def _route(self, frame: Frame) -> None:
+        prompt = self._prompt
+        if prompt is None:
+            return super()._route(frame)
+        untagged = "clientId" not in frame and frame.get("id") is None
+        answered = frame.get("id") == prompt.id
+        if untagged or answered:
+            frame["clientId"], prompt.heard_at = prompt.client_id, time.monotonic()
+        if answered:
+            frame["id"] = prompt.asked_as
+        super()._route(frame)
+        if answered or (untagged and ("result" in frame or "error" in frame)):
+            self._prompt = None
+            self._turn.release()
+            if prompt.client_id not in self._clients:
+                self._left(prompt.client_id)
+        return None
+
+    def _left(self, client_id: str) -> None:
+        """Not during its prompt: the node might end that without a word."""
+        if not (self._prompt and self._prompt.client_id == client_id):
+            super()._left(client_id)
+
+    def _pace(self, what: str, client_id: str) -> None:
+        """It knows no such words. A client that falls too far behind is cut."""

@@ -1,0 +1,114 @@
+"""One gateway and its clients. A line goes to the client that it is tagged for, or to nobody."""
+
+import asyncio
+import contextlib
+import secrets
+import time
+from dataclasses import dataclass, field
+
+from hub.client.line_socket import LineSocket
+from hub.protocol.agent_url import frames
+from hub.protocol.agent_url.frames import Broken, Frame, RpcError, encode
+
+CLIENTS = 100
+_PAUSE_BYTES = 1024 * 1024
+
+
+@dataclass
+class Client:
+    id: str
+    socket: LineSocket
+    served_at: float = field(default_factory=time.monotonic)
+    catching_up: asyncio.Task[None] | None = None
+
+
+class Link:
+    def __init__(self, name: str, socket: LineSocket) -> None:
+        self.socket = socket
+        self._name = name
+        self._clients: dict[str, Client] = {}
+
+    async def serve_gateway(self) -> None:
+        try:
+            while True:
+                with contextlib.suppress(RpcError):
+                    async with asyncio.timeout(3 * frames.HEARTBEAT_SECONDS):
+                        frame = await self.socket.receive()
+                    if frame is None:
+                        return
+                    if frame.get("type") == "ping":
+                        await self.socket.send({"type": "pong"})
+                    elif frame.get("type") != "pong":
+                        self._route(frame)
+        except TimeoutError:
+            raise Broken("three pings were missed") from None
+        finally:
+            for client in self._clients.values():
+                client.socket.close({"type": "error", "message": "the gateway has gone"})
+
+    async def serve_client(self, socket: LineSocket) -> None:
+        if len(self._clients) >= CLIENTS:
+            raise Broken(f"that gateway has its limit of {CLIENTS} clients")
+        client = Client(secrets.token_hex(8), socket)
+        self._clients[client.id] = client
+        try:
+            await socket.send({"type": "connected", "client_id": client.id, "target": self._name})
+            while (frame := await _next_request(client)) is not None:
+                await self._forward(client, frame)
+        finally:
+            del self._clients[client.id]
+            if client.catching_up:
+                client.catching_up.cancel()
+            self._left(client.id)
+
+    async def _forward(self, client: Client, frame: Frame) -> None:
+        await self.socket.send({"type": "data", "client_id": client.id, "data": frame})
+
+    def _left(self, client_id: str) -> None:
+        self._tell("disconnected", client_id)
+
+    def _tell(self, what: str, client_id: str) -> None:
+        self.socket.write(encode({"type": what, "client_id": client_id}))
+
+    def _route(self, frame: Frame) -> None:
+        """Never waits, so a slow client holds up no other."""
+        client = self._clients.get(str(frame.pop("clientId", None)))
+        if client is None:
+            return
+        if frame.get("type") == "close":
+            client.socket.close()
+        elif client.socket.unsent > frames.RELAYED_BYTES:
+            client.socket.abort()
+        else:
+            client.served_at = time.monotonic()
+            client.socket.write(encode(frame))
+            if client.socket.unsent > _PAUSE_BYTES and not client.catching_up:
+                self._pace("pause", client.id)
+                client.catching_up = asyncio.create_task(self._catch_up(client))
+
+    def _pace(self, what: str, client_id: str) -> None:
+        self._tell(what, client_id)
+
+    async def _catch_up(self, client: Client) -> None:
+        with contextlib.suppress(Broken):
+            await client.socket.drain()
+            client.catching_up = None
+            self._pace("resume", client.id)
+
+
+async def _next_request(client: Client) -> Frame | None:
+    while True:
+        try:
+            async with asyncio.timeout(frames.SILENCE_SECONDS):
+                frame = await client.socket.receive()
+        except RpcError as error:
+            await client.socket.send(error.frame())
+            continue
+        except TimeoutError:
+            if time.monotonic() - client.served_at < frames.SILENCE_SECONDS:
+                continue
+            raise Broken(f"nothing was said for {frames.SILENCE_SECONDS:g} s") from None
+        if frame is None or frame.get("type") not in ("ping", "pong"):
+            return frame
+        if frame["type"] == "ping":
+            await client.socket.send({"type": "pong"})

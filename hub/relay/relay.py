@@ -1,0 +1,110 @@
+"""Who gets in: a connection's first line makes it a gateway or a client. Nothing is stored."""
+
+import asyncio
+import contextlib
+import hmac
+import secrets
+import string
+from collections.abc import AsyncIterator
+
+from hub.client.line_socket import LineSocket, Listener
+from hub.protocol.agent_url import frames
+from hub.protocol.agent_url.address import KEY_ID, RELAY_ID, Address, RelayAddress
+from hub.protocol.agent_url.encryption import Greeting, registration
+from hub.protocol.agent_url.frames import Broken, Frame, RpcError
+from hub.relay.aginx import AginxLink
+from hub.relay.link import Link
+from hub.relay.options import RelayOptions
+
+GREETING_SECONDS = 10.0
+_GREETING_BYTES = 64 * 1024
+
+
+class Relay:
+    address: RelayAddress
+
+    def __init__(self, secret: str | None) -> None:
+        self._secret = secret
+        self._links: dict[str, Link] = {}
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def open(cls, options: RelayOptions) -> AsyncIterator["Relay"]:
+        relay, tls = cls(options.secret), options.tls()
+        domain = RelayAddress.parse(options.domain).domain
+        listener = Listener(relay._serve)
+        port = await listener.open(options.host, options.wanted_port, tls)
+        relay.address = RelayAddress(domain, port, tls is not None)
+        try:
+            yield relay
+        finally:
+            await listener.close()
+
+    @property
+    def gateways(self) -> int:
+        return len(self._links)
+
+    async def _serve(self, socket: LineSocket) -> None:
+        try:
+            socket.lines.limit = _GREETING_BYTES
+            first = await _greeting(socket)
+            if first.get("type") not in ("register", "connect"):
+                raise Broken("the first line has to be a `register` or a `connect`")
+            token = str(first.get("token") or "")
+            if self._secret and not hmac.compare_digest(token.encode(), self._secret.encode()):
+                raise Broken("it needs its shared secret, in AGC_RELAY_SECRET")
+            await (self._register if first["type"] == "register" else self._connect)(socket, first)
+        except Broken as broken:
+            socket.close({"type": "error", "message": str(broken)})
+
+    async def _connect(self, socket: LineSocket, first: Frame) -> None:
+        link = self._links.get(str(first.get("target")).lower())
+        if link is None:
+            raise Broken("no gateway with that id is connected")
+        socket.lines.limit = frames.REQUEST_BYTES
+        await link.serve_client(socket)
+
+    async def _register(self, socket: LineSocket, first: Frame) -> None:
+        name = first.get("id") or _random_id()
+        if not (isinstance(name, str) and RELAY_ID.fullmatch(name)):
+            raise Broken("an id has up to 63 letters and digits")
+        key = name.lower()
+        if KEY_ID.fullmatch(key):
+            await self._require_proof(socket, key)
+            if stale := self._links.get(key):
+                stale.socket.abort()
+            link = Link(name, socket)
+        elif key in self._links:
+            raise Broken("that id is in use")
+        else:
+            link = AginxLink(name, socket)
+        self._links[key] = link
+        try:
+            url = Address.behind(self.address, name).gateway
+            await socket.send({"type": "registered", "id": name, "url": url})
+            socket.lines.limit = frames.RELAYED_BYTES
+            await link.serve_gateway()
+        finally:
+            if self._links.get(key) is link:
+                del self._links[key]
+
+    async def _require_proof(self, socket: LineSocket, key_id: str) -> None:
+        domain = self.address.domain
+        greeting = Greeting(registration(domain))
+        await socket.send({"type": "challenge", "domain": domain, "noise": greeting.hello})
+        if greeting.finish((await _greeting(socket)).get("noise")) != key_id:
+            raise Broken("that id belongs to another key")
+
+
+async def _greeting(socket: LineSocket) -> Frame:
+    try:
+        async with asyncio.timeout(GREETING_SECONDS):
+            return await socket.receive() or {}
+    except RpcError:
+        return {}
+    except TimeoutError:
+        raise Broken(f"nothing was said for {GREETING_SECONDS:g} s") from None
+
+
+def _random_id() -> str:
+    return "".join(secrets.choice(string.ascii_lowercase + string.digits) for _ in range(8))

@@ -1,0 +1,47 @@
+"""The client of the control socket's routes for the gateway."""
+
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from typing import Any
+
+from node.gateway.settings import GatewayStatus, IssuedToken, NewClient, PairingCode
+
+
+class GatewayControl:
+    def __init__(self, request: Callable[..., Awaitable[Any]]) -> None:
+        self._request = request
+
+    async def status(self) -> GatewayStatus:
+        return GatewayStatus.model_validate(await self._request("GET", "/gateway"))
+
+    async def changes(self) -> AsyncGenerator[GatewayStatus, None]:
+        """The status now, and again whenever it differs. Raises once the daemon is gone."""
+        seen = ""
+        while True:
+            found = await self._request("GET", "/gateway", params={"after": seen})
+            status = GatewayStatus.model_validate(found)
+            if status.digest != seen:
+                seen = status.digest
+                yield status
+
+    async def start(self, **changes: object) -> GatewayStatus:
+        """`changes` are fields of `GatewaySettings`; the others stay as they were last."""
+        started = await self._request("POST", "/gateway/start", json=changes)
+        return GatewayStatus.model_validate(started)
+
+    async def stop(self) -> None:
+        await self._request("POST", "/gateway/stop")
+
+    async def pair(self) -> PairingCode:
+        return PairingCode.model_validate(await self._request("POST", "/gateway/pair"))
+
+    async def unbind(self) -> None:
+        """Also withdraws a code that is still out."""
+        await self._request("POST", "/gateway/unbind")
+
+    async def authorize(self, new: NewClient) -> IssuedToken:
+        issued = await self._request("POST", "/gateway/clients", json=new.model_dump())
+        return IssuedToken.model_validate(issued)
+
+    async def revoke(self, holder: str) -> None:
+        """A client's id, or the device's. Its connections end, and their prompts with them."""
+        await self._request("DELETE", "/gateway/clients", params={"holder": holder})

@@ -1,0 +1,173 @@
+"""The gateway's one connection to a relay, which carries all its relayed clients."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Awaitable, Callable
+
+from hub.client.backoff import Backoff
+from hub.client.line_socket import LineSocket
+from hub.protocol.agent_url import encryption, frames
+from hub.protocol.agent_url.address import Address, RelayAddress
+from hub.protocol.agent_url.frames import Broken, Code, Frame, RpcError, Wire, decode, encode
+from hub.protocol.errors import AnetError
+from hub.protocol.limits import MIB
+
+log = logging.getLogger(__name__)
+
+_BACKLOG_BYTES = 4 * MIB
+_ENVELOPED_BYTES = 8 * frames.REQUEST_BYTES  # A relay may spell a client's JSON at more length.
+_REGISTER_SECONDS = 10
+_CLIENT_ID_CHARACTERS = 200
+
+
+class _Relayed:
+    """One client's share of the connection."""
+
+    def __init__(self, client_id: str | int, socket: LineSocket) -> None:
+        self.tag = {"clientId": client_id}
+        self.may_send = asyncio.Event()
+        self.may_send.set()
+        self._socket = socket
+        self._inbox: asyncio.Queue[tuple[object, int]] = asyncio.Queue()
+        self._backlog = 0
+
+    def deliver(self, data: object, size: int) -> bool:
+        """False once it sends far more than it lets us answer."""
+        self._inbox.put_nowait((data, size))
+        self._backlog += size
+        return self._backlog <= _BACKLOG_BYTES
+
+    async def receive(self) -> Frame:
+        data, size = await self._inbox.get()
+        self._backlog -= size
+        if not isinstance(data, dict):
+            raise RpcError(Code.UNPARSABLE, "The line is not a JSON object.")
+        return data
+
+    async def send(self, frame: Frame) -> None:
+        line = encode(self.tag | frame)
+        if len(line) > frames.RELAYED_BYTES:
+            raise RpcError(
+                Code.TOO_LARGE,
+                f"Without encryption a relay carries up to {frames.RELAYED_BYTES // MIB} MiB an "
+                "answer; use `anet ask`.",
+            )
+        await self.may_send.wait()
+        self._socket.write(line)
+        await self._socket.drain()
+        await asyncio.sleep(0)  # The relay's `pause` has to be read in the midst of a long answer.
+
+
+class Uplink:
+    def __init__(
+        self,
+        relay: RelayAddress,
+        secret: str | None,
+        key: bytes,
+        serve: Callable[[Wire], Awaitable[None]],
+        on_change: Callable[[], None],
+    ) -> None:
+        self.address = Address.behind(relay, encryption.key_id_of(key))
+        self.connected = False
+        self.problem: str | None = None
+        self.tried = asyncio.Event()
+        self._relay = relay
+        self._secret = secret
+        self._key = key
+        self._serve = serve
+        self._on_change = on_change
+        self._clients: dict[str | int, tuple[_Relayed, asyncio.Task[None]]] = {}
+
+    async def keep_up(self) -> None:
+        backoff, relay = Backoff(first=0.2, longest=5), self._relay
+        while True:
+            try:
+                socket = await LineSocket.dial(relay.host, relay.port, relay.tls, _ENVELOPED_BYTES)
+                with contextlib.closing(socket):
+                    await asyncio.wait_for(self._register(socket), _REGISTER_SECONDS)
+                    backoff.reset()
+                    self._report(None)
+                    await self._carry(socket)
+            except AnetError as error:
+                self._report(error.message)
+            except (Broken, RpcError, TimeoutError) as error:
+                cause = str(error).rstrip(".")[:500] or "it does not answer"
+                self._report(f"The gateway is not at {relay}: {cause}. It keeps trying.")
+            await backoff.wait()
+
+    def _report(self, problem: str | None) -> None:
+        if problem != self.problem or not self.tried.is_set():
+            log.info("%r", problem or f"The gateway is at {self.address}")
+        self.connected, self.problem = problem is None, problem
+        self.tried.set()
+        self._on_change()
+
+    async def _register(self, socket: LineSocket) -> None:
+        await socket.send({"type": "register", "id": self.address.host, "token": self._secret})
+        while (frame := (await _next(socket))[0]).get("type") != "registered":
+            if frame.get("type") == "challenge":
+                if (domain := frame.get("domain")) != self._relay.domain:
+                    raise Broken(f"that relay's --domain is {domain!r}, and the two must agree")
+                purpose = encryption.registration(domain)
+                _, proof = encryption.answer(purpose, self._key, frame.get("noise"))
+                await socket.send({"type": "proof", "noise": proof})
+
+    async def _carry(self, socket: LineSocket) -> None:
+        pinging = asyncio.create_task(_ping_forever(socket))
+        try:
+            while True:
+                async with asyncio.timeout(3 * frames.HEARTBEAT_SECONDS):
+                    frame, size = await _next(socket)
+                if frame.get("type") == "ping":
+                    await socket.send({"type": "pong"})
+                else:
+                    self._take(frame, size, socket)
+        finally:
+            tasks = [pinging, *(task for _, task in self._clients.values())]
+            self._clients.clear()
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+
+    def _take(self, frame: Frame, size: int, socket: LineSocket) -> None:
+        kind, client_id = frame.get("type"), frame.get("client_id")
+        if not isinstance(client_id, str | int) or len(str(client_id)) > _CLIENT_ID_CHARACTERS:
+            return
+        if kind == "data" and client_id not in self._clients:
+            wire = _Relayed(client_id, socket)
+            task = asyncio.ensure_future(self._serve(wire))
+            self._clients[client_id] = wire, task
+
+            def dismiss(ended: object) -> None:
+                self._clients.pop(client_id, None)
+                socket.write(encode(wire.tag | {"type": "close"}))
+
+            task.add_done_callback(dismiss)
+        if client_id not in self._clients:
+            return
+        wire, task = self._clients[client_id]
+        if task.cancelling():
+            return
+        if kind == "disconnected" or (kind == "data" and not wire.deliver(frame.get("data"), size)):
+            task.cancel()
+        elif kind == "pause":
+            wire.may_send.clear()
+        elif kind == "resume":
+            wire.may_send.set()
+
+
+async def _next(socket: LineSocket) -> tuple[Frame, int]:
+    line = await socket.read_line()
+    if line is None:
+        raise Broken("it closed the connection")
+    frame = decode(line)
+    if frame.get("type") == "error":
+        raise Broken(str(frame.get("message")))
+    return frame, len(line)
+
+
+async def _ping_forever(socket: LineSocket) -> None:
+    while True:
+        await asyncio.sleep(frames.HEARTBEAT_SECONDS)
+        socket.write(encode({"type": "ping"}))
