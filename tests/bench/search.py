@@ -16,14 +16,14 @@ import httpx
 from tests.bench.big_hub import LARGE, SMALL, filled_hub
 from tests.bench.measure import medians, report_ratio
 
-# Every task's text is "Task N", so the last search matches all of them.
 READS = [
     "/v1/activity?minutes=1&periods=30",
     "/v1/activity?minutes=360&periods=28",
     "/v1/search?words=absent",
-    "/v1/search?words=task+9999",
-    "/v1/search?words=task",
+    "/v1/search?words=9999",
 ]
+# Every task's text is "Task N". A search costs in proportion to the texts with its commonest word.
+WORST_CASE = "/v1/search?words=task"
 _A_BUSY_WEEK = """
     WITH RECURSIVE ago(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM ago WHERE i < 7 * 24 * 60)
     INSERT INTO activity_minutes SELECT id, :now - i, 90, 10, 1000, 0.5 FROM networks, ago"""
@@ -46,6 +46,9 @@ def compare(hubs):
             )
         for path in READS:
             report_ratio(path, *medians([reading(hub, path) for hub in hubs.values()], 11), 2)
+        times = medians([reading(hub, WORST_CASE) for hub in hubs.values()], 3)
+        for count, seconds in zip(hubs, times, strict=True):
+            print(f"A word that all {count:,} tasks have: {seconds * 1000:.0f} ms")
 
 
 async def main(folder, large):

@@ -1,0 +1,1 @@
+"""The Overview: what waits, who works for whom, and how it has been going."""

@@ -1,0 +1,156 @@
+"""Throughput, failure rate and cost over time, one above the other."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from rich.segment import Segment
+from textual import events
+from textual.strip import Strip
+from textual.widget import Widget
+
+from anet_tui.format import counted, dollars, tokens
+from anet_tui.room import labels
+from anet_tui.room.access import Need
+from anet_tui.room.actions import action
+from anet_tui.room.spans import Span, muted, rich_style
+from hub.protocol.activity import ActivityQuery, Period
+
+
+class Reach(NamedTuple):
+    name: str
+    period: str
+    query: ActivityQuery
+
+
+REACHES = (
+    Reach("30 minutes", "min", ActivityQuery(minutes=1, periods=30)),
+    Reach("24 hours", "h", ActivityQuery(minutes=60, periods=24)),
+    Reach("7 days", "6h", ActivityQuery(minutes=360, periods=28)),
+)
+
+_EIGHTHS = " ▁▂▃▄▅▆▇█"
+
+
+class Chart(NamedTuple):
+    title: str
+    total: str
+    peak: str
+    values: list[float]
+    tone: str
+    opens: tuple[str, str | None]
+    """A pane, and what to go to there."""
+
+
+def charts_of(periods: Sequence[Period], per: str) -> list[Chart]:
+    ended: list[float] = [period.completed + period.failed for period in periods]
+    rates = [period.failed / (count or 1) for period, count in zip(periods, ended, strict=True)]
+    failed = sum(period.failed for period in periods)
+    rate = f"{failed / sum(ended):.0%}, {counted(failed, 'task')}" if failed else "none"
+    costs = [period.cost or 0 for period in periods]
+    cost, peak_cost = dollars(sum(costs)), dollars(max(costs))
+    if all(period.cost is None for period in periods):
+        costs = [period.tokens for period in periods]
+        cost = f"{tokens(int(sum(costs)))} tokens" if any(costs) else "none reported"
+        peak_cost = tokens(int(max(costs)))
+    total, peak = counted(int(sum(ended)), "task"), f"{max(ended):,}/{per}"
+    return [
+        Chart("Throughput", total, peak, ended, "$accent", ("tasks", "completed")),
+        Chart("Failures", rate, f"{max(rates):.0%}", rates, "$error", ("tasks", "failed")),
+        Chart("Cost", cost, f"{peak_cost}/{per}", costs, "$success", ("nodes", None)),
+    ]
+
+
+def _bars(chart: Chart, width: int, height: int) -> Iterator[list[Span]]:
+    count, peak = len(chart.values), max(chart.values) or 1
+    # Rounded up, so that no period in which anything happened looks empty.
+    heights = [math.ceil(value / peak * height * 8) for value in chart.values]
+    cells = [heights[column * count // width] for column in range(width)]
+    for row in reversed(range(height)):
+        yield [
+            Span(_EIGHTHS[max(0, min(8, cell - 8 * row))], chart.tone)
+            if cell or row
+            else muted("·")
+            for cell in cells
+        ]
+
+
+class Charts(Widget, can_focus=True):
+    SCOPE = "move"
+
+    def __init__(self) -> None:
+        super().__init__(id="charts", classes="box")
+        self.reach = REACHES[0]
+        self._periods: list[Period] = []
+        self._placeholder = ""
+        self._cursor = 0
+        self._lines: list[list[Span]] = []
+
+    @property
+    def selected(self) -> Chart | None:
+        return self._charts()[self._cursor] if self._periods else None
+
+    def on_mount(self) -> None:
+        self.set_interval(60, self._draw)
+
+    def on_resize(self) -> None:
+        self._draw()
+
+    def show(self, periods: list[Period], placeholder: str = "") -> None:
+        self._periods, self._placeholder = periods, placeholder
+        self.border_title = f"Last {self.reach.name}"
+        self._draw()
+
+    @action("j down", "down", "Move down", footer=False, needs=Need.NOTHING)
+    def down(self) -> None:
+        self._move_to(self._cursor + 1)
+
+    @action("k up", "up", "Move up", footer=False, needs=Need.NOTHING)
+    def up(self) -> None:
+        self._move_to(self._cursor - 1)
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        if point := event.get_content_offset(self):
+            self._move_to(point.y // self._share)
+
+    def render_line(self, y: int) -> Strip:
+        base = self.rich_style
+        spans = self._lines[y] if y < len(self._lines) else []
+        segments = [Segment(text, base + rich_style(tone, self.app.theme)) for text, tone in spans]
+        return Strip(segments).simplify().adjust_cell_length(self.size.width, base)
+
+    @property
+    def _share(self) -> int:
+        return max(self.size.height // 3, 2)
+
+    def _move_to(self, place: int) -> None:
+        self._cursor = max(0, min(place, 2))
+        self._draw()
+
+    def on_focus(self) -> None:
+        self.call_next(self._draw)
+
+    def on_blur(self) -> None:
+        self.call_next(self._draw)
+
+    def _charts(self) -> list[Chart]:
+        """Time that has passed without an event was time in which nothing happened."""
+        last = self._periods[-1]
+        passed = int((labels.now() - last.start).total_seconds()) // 60 // self.reach.query.minutes
+        quiet = [Period(start=last.start)] * min(passed, len(self._periods))
+        return charts_of([*self._periods, *quiet][len(quiet) :], self.reach.period)
+
+    def _draw(self) -> None:
+        lines, width = [[muted(f" {self._placeholder}")]], max(self.size.width - 2, 1)
+        if self._periods:
+            lines = []
+            for place, chart in enumerate(self._charts()):
+                mark = Span("▌" if self.has_focus and place == self._cursor else " ", "$accent")
+                left = [Span(f"{chart.title} ", "bold"), Span(chart.total)]
+                room = width - sum(len(span.text) for span in left)
+                peak = f" peak {chart.peak}" if any(chart.values) else ""
+                lines.append([mark, *left, muted(peak.rjust(room) if len(peak) <= room else "")])
+                lines += ([Span(" "), *row] for row in _bars(chart, width, self._share - 1))
+        if lines != self._lines:
+            self._lines = lines
+            self.refresh()
