@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field, StringConstraints, model_validator
 
 from hub.protocol.base import Model, Name
 from node.files import FullPath
+from node.runtimes.cli_options import CliOptions
 
 HUB_SERVER = "hub"
 """The name under which an agent knows the hub's own MCP server."""
@@ -48,6 +49,7 @@ class NodeSettings(Model):
     provider: Name | None = Field(None, description="An Anthropic-compatible vendor's preset.")
     command: list[Argument] = Field([], description="The program and its arguments.")
     url: str | None = Field(None, description="The endpoint of the `openai` runtime.")
+    cli: CliOptions | None = Field(None, description="From an imported `aginx.toml`.")
     env: dict[VariableName, Argument | EnvRef] = Field({}, repr=False)
     concurrency: int = Field(1, ge=1, le=256)
 

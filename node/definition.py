@@ -59,7 +59,7 @@ def _check_fit(info: RuntimeInfo, settings: NodeSettings) -> None:
     elif info.needs_url and not settings.url:
         problem = "needs the agent's address; name it with --url"
     elif settings.url and not (info.default_url or info.needs_url):
-        problem = "takes no URL; leave it out, or use the runtime `openai` or `a2a`"
+        problem = "takes no URL; leave it out, or use the runtime `openai`, `a2a` or `agent-url`"
     elif settings.provider and not info.takes_provider:
         problem = "takes no provider; leave it out, or use the runtime `claude-code-cli`"
     elif settings.system_prompt and not info.markdown:

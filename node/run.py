@@ -18,6 +18,7 @@ from node import worktree
 from node.attachments import Attachments
 from node.briefing import presented
 from node.config import NodeConfig
+from node.gateway.places import starting_folder
 from node.journal import Journal
 from node.live_output import LiveOutput, result_too_large
 from node.metering import RunMeter
@@ -101,7 +102,7 @@ class Run:
         self._cut_by: AnetError | None = None
         self._turn = Turn(
             text=presented(work, agent.config, self._files),
-            workdir=agent.config.workdir,
+            workdir=starting_folder(agent.config.workdir, work.guest),
             env={
                 **agent_environment(agent.config),
                 **node.env,

@@ -50,7 +50,8 @@ async def create(
     url: Annotated[
         str | None,
         typer.Option(
-            help="The endpoint for `openai`, or the agent for `a2a`.", rich_help_panel=_AGENT
+            help="The endpoint for `openai`, or the agent for `a2a` and `agent-url`.",
+            rich_help_panel=_AGENT,
         ),
     ] = None,
     provider: Annotated[

@@ -9,6 +9,7 @@ import sys
 import psutil
 
 from anet_tui.daemon.lock import lock_holder
+from anet_tui.service.starting import installed_service, start_service
 from hub.protocol.errors import AnetError, Reason
 from node.control.status import daemon_status
 from node.home import Home
@@ -21,7 +22,10 @@ def start_daemon(home: Home, *, persistent: bool, **listening: object) -> bool:
     home.create()
     if lock_holder(home) is None:
         try:
-            _spawn(home, {"persistent": persistent, "listening": listening})
+            if service := installed_service(home):
+                start_service(service, listening)
+            else:
+                _spawn(home, {"persistent": persistent, "listening": listening})
             return True
         except AnetError as error:
             if error.reason is not Reason.DAEMON_RUNNING:  # Someone else won the race.
@@ -55,15 +59,20 @@ def _spawn(home: Home, options: dict[str, object]) -> None:
 def stop_daemon(home: Home) -> bool:
     """Return once the daemon and its agents are gone: False if none was running."""
     pid = lock_holder(home)
-    if pid is None:
-        return False
+    if pid is not None:
+        _end(pid)
+    if service := installed_service(home):
+        service.stop()  # It would bring back a daemon that had failed, or had to be killed.
+    return pid is not None
+
+
+def _end(pid: int) -> None:
     with contextlib.suppress(psutil.NoSuchProcess):
         daemon = psutil.Process(pid)
         daemon.terminate()
         if not _ended(daemon):
             daemon.kill()
             _ended(daemon)
-    return True
 
 
 def _ended(daemon: psutil.Process) -> bool:

@@ -1,6 +1,7 @@
 """The client of the daemon's control socket."""
 
 import os
+from collections.abc import AsyncGenerator
 from typing import Any
 from urllib.parse import quote
 
@@ -18,6 +19,7 @@ from hub.protocol.work import HandReply
 from node.config import NodeDraft
 from node.control.market_client import MarketClient
 from node.control.status import CONTROL_URL, DaemonStatus, not_answering, not_running
+from node.gateway.control import GatewayControl
 from node.home import Home
 from node.importing.approval import Import
 from node.trust.chain import ChainEntry, ChainQuery, ChainState
@@ -32,63 +34,64 @@ class ControlClient:
         self._headers = {"Authorization": bearer} if bearer else {}
         transport = httpx.AsyncHTTPTransport(uds=str(home.socket), verify=False)
         self._http = httpx.AsyncClient(transport=transport, base_url=CONTROL_URL, timeout=60)
-        self.market = MarketClient(self._request)
+        self.market = MarketClient(self.request)
+        self.gateway = GatewayControl(self.request)
 
     async def aclose(self) -> None:
         await self._http.aclose()
 
     async def status(self) -> DaemonStatus:
-        status: DaemonStatus = await self._request("GET", "/status")
+        status: DaemonStatus = await self.request("GET", "/status")
         return status
 
     async def hub_url(self) -> str:
-        return str((await self._request("GET", "/hub"))["url"])
+        return str((await self.request("GET", "/hub"))["url"])
 
     async def dependents(self) -> list[str]:
         """What stopping the daemon would cut short, such as "2 running tasks"."""
-        dependents: list[str] = await self._request("GET", "/dependents")
+        dependents: list[str] = await self.request("GET", "/dependents")
         return dependents
 
     async def keep(self) -> None:
         """Let the daemon outlive the control room that started it."""
-        await self._request("POST", "/keep")
+        await self.request("POST", "/keep")
 
     async def create_node(self, draft: NodeDraft) -> Node:
-        created = await self._request("POST", "/nodes", json=draft.model_dump(mode="json"))
+        created = await self.request("POST", "/nodes", json=draft.model_dump(mode="json"))
         return Node.model_validate(created)
 
     async def delete_node(self, node: str) -> str | None:
-        kept: str | None = await self._request("DELETE", "/nodes", params={"node": node})
+        kept: str | None = await self.request("DELETE", "/nodes", params={"node": node})
         return kept
 
     async def control_node(self, node: str, action: NodeAction) -> None:
-        await self._request("POST", "/nodes/control", json={"node": node, "action": action})
+        await self.request("POST", "/nodes/control", json={"node": node, "action": action})
 
     async def import_node(self, request: Import) -> None:
-        await self._request("POST", "/nodes/import", json=request.model_dump(mode="json"))
+        await self.request("POST", "/nodes/import", json=request.model_dump(mode="json"))
 
     async def rename_unregistered(self, node: str, alias: str) -> None:
-        await self._request("POST", "/nodes/rename", params={"node": node, "alias": alias})
+        await self.request("POST", "/nodes/rename", params={"node": node, "alias": alias})
 
     async def faults(self) -> dict[str, str]:
         """Why each node that could not start now could not, by alias."""
-        faults: dict[str, str] = await self._request("GET", "/nodes/faults")
+        faults: dict[str, str] = await self.request("GET", "/nodes/faults")
         return faults
 
     async def reissue_token(self, node: str, revive: bool = False) -> None:
-        await self._request("POST", "/nodes/token", params={"node": node, "revive": revive})
+        await self.request("POST", "/nodes/token", params={"node": node, "revive": revive})
 
     async def sign_in_as_admin(self) -> None:
-        await self._request("POST", "/hub/sign-in")
+        await self.request("POST", "/hub/sign-in")
 
     async def reset_user(self, username: str) -> str:
         """The user's new password."""
-        reset = await self._request("POST", "/hub/reset-user", json={"username": username})
+        reset = await self.request("POST", "/hub/reset-user", json={"username": username})
         return str(reset["password"])
 
     async def change_inbound(self, node: str, change: InboundChange) -> Inbound:
         order = InboundOrder(node=node, change=change).model_dump(mode="json")
-        return Inbound.model_validate(await self._request("POST", "/nodes/inbound", json=order))
+        return Inbound.model_validate(await self.request("POST", "/nodes/inbound", json=order))
 
     async def listing(self, node: str) -> Listing:
         return Listing.model_validate(await self._as_node("GET", "listing", node))
@@ -112,7 +115,7 @@ class ControlClient:
     async def attach(self, node: str, name: str, data: bytes) -> FileRef:
         """A node can send only files that it has uploaded itself."""
         named = {"node": node, "name": name}
-        uploaded = await self._request("POST", "/nodes/files", params=named, content=data)
+        uploaded = await self.request("POST", "/nodes/files", params=named, content=data)
         return FileRef.model_validate(uploaded)
 
     async def protect(self, node: str, order: Protect) -> None:
@@ -122,7 +125,7 @@ class ControlClient:
         await self._as_node("POST", "rotate", node, order)
 
     async def recover(self, order: Recover) -> None:
-        await self._request("POST", "/nodes/recover", json=order.model_dump(mode="json"))
+        await self.request("POST", "/nodes/recover", json=order.model_dump(mode="json"))
 
     async def chain(self, node: str) -> ChainState:
         return ChainState.model_validate(await self._as_node("GET", "chain", node))
@@ -133,13 +136,27 @@ class ControlClient:
 
     async def _as_node(self, method: str, route: str, node: str, body: Model | None = None) -> Any:
         content = body.model_dump(mode="json") if body else None
-        return await self._request(method, f"/nodes/{route}", params={"node": node}, json=content)
+        return await self.request(method, f"/nodes/{route}", params={"node": node}, json=content)
 
     async def node_logs(self, node: str, lines: int) -> str:
-        logs = await self._request("GET", "/nodes/logs", params={"node": node, "lines": lines})
+        logs = await self.request("GET", "/nodes/logs", params={"node": node, "lines": lines})
         return str(logs["text"])
 
-    async def _request(self, method: str, path: str, **options: Any) -> Any:
+    async def lines(self, path: str) -> AsyncGenerator[str, None]:
+        """A stream that may be silent for any time."""
+        try:
+            async with self._http.stream("GET", path, headers=self._headers, timeout=None) as reply:
+                if not reply.is_success:
+                    await reply.aread()
+                    raise_for_refusal(reply)
+                async for line in reply.aiter_lines():
+                    yield line
+        except httpx.ConnectError:
+            raise not_running(self._home) from None
+        except httpx.TransportError:
+            raise not_answering(self._home) from None
+
+    async def request(self, method: str, path: str, **options: Any) -> Any:
         try:
             response = await self._http.request(method, path, headers=self._headers, **options)
         except httpx.ConnectError:
