@@ -1,0 +1,33 @@
+"""A picture of the demo's Overview, taken while work is being handed on."""
+
+import asyncio
+
+from anet_tui.app import ControlRoom
+from anet_tui.client import Client
+from hub.protocol.errors import AnetError, Reason
+from node.home import Home
+
+_SIZE = (132, 34)
+_PATIENCE_SECONDS = 90
+
+
+async def take_picture(home: Home, after_seconds: float) -> str:
+    """As SVG."""
+    app = ControlRoom(home)
+    async with Client.open(home) as client, app.run_test(size=_SIZE) as pilot:
+        await asyncio.sleep(after_seconds)
+        try:
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                await _until_a_tree_is_at_work(client)
+        except TimeoutError:
+            raise AnetError(
+                Reason.TIMEOUT, "The demo's agents handed nothing on; `anet demo` shows why."
+            ) from None
+        await pilot.pause(1)
+        return app.export_screenshot(title="anet demo", simplify=True)
+
+
+async def _until_a_tree_is_at_work(client: Client) -> None:
+    async for event in client.hub.events():
+        if event.task and event.task.depth == 2:
+            return

@@ -1,0 +1,1 @@
+"""The demo's agents. Each is an ordinary program, with no model behind it."""

@@ -1,0 +1,116 @@
+"""The control room on a hub elsewhere, with no daemon of its own."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import AsyncIterator
+from dataclasses import replace
+
+from anet_tui.app import ControlRoom
+from anet_tui.client import Client
+from anet_tui.direct import DirectHub
+from anet_tui.joining import in_the_clear
+from anet_tui.room.access import REMOTE
+from anet_tui.room.terminal import run_in_terminal
+from anet_tui.screens.room import Room
+from anet_tui.screens.sign_in import SignIn
+from anet_tui.settings import HomeConfig
+from hub.client.http import Connection, connection_pool
+from hub.client.hub_client import HubClient
+from hub.protocol.accounts import Login
+from hub.protocol.base import build
+from hub.protocol.errors import AnetError, Reason
+from node.home import Home
+
+_SIGN_OUT_SECONDS = 3
+
+
+class Visit:
+    """A token that a password brings is kept in memory alone, and revoked on leaving."""
+
+    def __init__(self, hub: DirectHub) -> None:
+        self._hub = hub
+        self._issued: str | None = None
+
+    @contextlib.asynccontextmanager
+    async def connect(self, room: Room) -> AsyncIterator[Client]:
+        async with Client.open(self._hub) as client:
+            signed_in = asyncio.Event()
+
+            async def sign_in(username: str, secret: str) -> None:
+                token = await self._log_in(username, secret) if username else secret.strip()
+                client.direct = replace(self._hub, token=token)
+                await client.reconnect()
+                await _choose_network(client)
+                signed_in.set()
+
+            if self._hub.token:
+                await _choose_network(client)
+            else:
+                await room.app.push_screen(SignIn(room, self._hub.url, sign_in))
+                await signed_in.wait()
+            yield client
+
+    async def sign_out(self) -> None:
+        if token := self._issued:
+            with contextlib.suppress(AnetError, TimeoutError):  # Nobody else has seen the token.
+                async with asyncio.timeout(_SIGN_OUT_SECONDS), self._holding(token) as hub:
+                    await hub.accounts.logout()
+
+    async def _log_in(self, username: str, password: str) -> str:
+        async with self._holding("") as hub:
+            signed_in = await hub.accounts.login(build(Login, username=username, password=password))
+        await self.sign_out()
+        self._issued = signed_in.token
+        return signed_in.token
+
+    @contextlib.asynccontextmanager
+    async def _holding(self, token: str) -> AsyncIterator[HubClient]:
+        async with connection_pool(self._hub.url, self._hub.certificate) as pool:
+            yield HubClient(Connection(pool, token))
+
+
+async def _choose_network(client: Client) -> None:
+    networks = await client.hub.accounts.networks()
+    if not networks:
+        raise AnetError(Reason.NETWORK_DENIED, "You are in no network here; ask for an invite.")
+    if client.network_id not in (network.network_id for network in networks):
+        await client.use_network(networks[0].network_id)
+
+
+def open_remote(
+    url: str | None,
+    fingerprint: str | None = None,
+    plain_http: bool = False,
+    readonly: bool = False,
+) -> None:
+    """Without `url`, the hub that ANET_HUB names."""
+    home = None if "ANET_HUB" in os.environ else Home.from_environment()
+    home = home if home and home.path.is_dir() else None
+    visit = Visit(_destination(url, fingerprint, plain_http, home))
+    try:
+        run_in_terminal(ControlRoom(home, replace(REMOTE, readonly=readonly), visit.connect))
+    finally:
+        asyncio.run(visit.sign_out())
+
+
+def _destination(
+    url: str | None, fingerprint: str | None, plain_http: bool, home: Home | None
+) -> DirectHub:
+    """A token that is at hand goes only to the hub that it was kept for."""
+    known = DirectHub.from_environment()
+    if home and (config := HomeConfig.read(home)).remote_hub:
+        known = DirectHub(config.remote_hub, config.token or "", config.certificate)
+    if url is None:
+        assert known
+        return known
+    hub = DirectHub.at(url, "", fingerprint, plain_http=True)
+    if known and known.url == hub.url:
+        return replace(known, certificate=hub.certificate or known.certificate)
+    if in_the_clear(hub.url) and not plain_http:
+        raise AnetError(
+            Reason.INVALID_INPUT,
+            f"{hub.url} has no TLS, so your password would cross the network in the clear; use "
+            "https://, or on a private network add --plain-http.",
+        )
+    return hub
