@@ -90,10 +90,11 @@ async def logout(client: Client) -> None:
 @with_client
 async def passwd(client: Client) -> None:
     """Change your password, which signs your other machines out. On stdin: old, then new."""
+    config = HomeConfig.read(client.home)
     old, new = ask_secret("Current password"), ask_secret("New password", new=True)
     change = build(PasswordChange, old_password=old, new_password=new)
     token, revoked = await client.hub.accounts.change_password(change)
-    if os.environ.get("ANET_TOKEN") in (None, "", HomeConfig.read(client.home).token):
+    if os.environ.get("ANET_TOKEN") in (None, "", config.token):
         HomeConfig.update(client.home, token=token)
     note(f"Changed; tokens revoked: {revoked}. Run `anet login` on your other machines.")
 

@@ -1,20 +1,25 @@
 """HTTP to a hub. Foreign errors stop here and leave as `AnetError`."""
 
 import contextlib
-from collections.abc import AsyncGenerator, Iterator, Mapping
+import functools
+import inspect
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 import httpx
 from httpx_sse import aconnect_sse
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from hub.client.responses import raise_for_refusal
 from hub.client.tls import client_context
-from hub.protocol.base import M
+from hub.protocol.base import M, describe_problems
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import KEEPALIVE_SECONDS
+from hub.protocol.versions import OUR_HEADERS, not_understood
+
+C = TypeVar("C", bound=type)
 
 NETWORK_HEADER = "Anet-Network"
 
@@ -91,15 +96,15 @@ class Connection:
                     await source.response.aread()
                     raise_for_refusal(source.response)
                 async for frame in source.aiter_sse():
-                    if frame.data:
-                        yield model.model_validate_json(frame.data)
+                    if frame.data and (item := _read_frame(model, frame.data)):
+                        yield item
 
     def _headers(self) -> dict[str, str]:
         if not (self.token.isascii() and self.token.isprintable()):
             raise AnetError(
                 Reason.UNAUTHORIZED, "The token holds characters that no token has; copy it again."
             )
-        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        headers = OUR_HEADERS | ({"Authorization": f"Bearer {self.token}"} if self.token else {})
         if self.network_id:
             headers[NETWORK_HEADER] = segment(self.network_id)
         return headers
@@ -121,6 +126,35 @@ class Connection:
                 f"({type(error).__name__}); check that it runs, with `anet status` on its machine.",
                 never_sent=isinstance(error, httpx.ConnectError | httpx.ConnectTimeout),
             ) from None
+
+
+def reads_answers(client: C) -> C:
+    """For a client's class: an answer with a value from a newer version says to upgrade."""
+
+    def guarded(method: Callable[..., Awaitable[object]]) -> Callable[..., Awaitable[object]]:
+        @functools.wraps(method)
+        async def call(*args: object, **kwargs: object) -> object:
+            try:
+                return await method(*args, **kwargs)
+            except ValidationError as error:
+                raise not_understood(describe_problems(error.errors())) from None
+
+        return call
+
+    for name, method in inspect.getmembers(client, inspect.iscoroutinefunction):
+        setattr(client, name, guarded(method))
+    return client
+
+
+def _read_frame(model: type[M], data: str) -> M | None:
+    """None for a whole kind of event, or of request, that came after this version."""
+    try:
+        return model.model_validate_json(data)
+    except ValidationError as error:
+        places = [problem["loc"] for problem in error.errors()]
+        if any(place == ("kind",) or place[:2] == ("request", "action") for place in places):
+            return None
+        raise not_understood(describe_problems(error.errors())) from None
 
 
 def _given(query: Mapping[str, Any]) -> dict[str, Any]:
