@@ -7,7 +7,9 @@ import os
 import re
 import stat
 import tempfile
-from collections.abc import Iterator
+import tomllib
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -37,8 +39,12 @@ class _Flaw(Exception):
 
 
 def read_model(path: Path, model: type[M]) -> M:
+    return read_document(path, model, partial(json.loads, object_pairs_hook=_without_repeats))
+
+
+def read_document(path: Path, model: type[M], parse: Callable[[bytes], object]) -> M:
     with _reading(path):
-        content = json.loads(_content(path), object_pairs_hook=_without_repeats)
+        content = parse(_content(path))
         if not isinstance(content, dict):
             raise _Flaw("should hold one JSON object, in braces")
         parsed = model.model_validate(content)
@@ -72,6 +78,8 @@ def _reading(path: Path) -> Iterator[None]:
         problem = f"cannot be read ({error.strerror})"
     except json.JSONDecodeError as error:
         problem = f"is not valid JSON (line {error.lineno}, column {error.colno}: {error.msg})"
+    except tomllib.TOMLDecodeError as error:
+        problem = f"is not valid TOML: {error}"
     except UnicodeDecodeError:
         problem = "is not saved as UTF-8"
     except ValidationError as error:

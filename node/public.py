@@ -15,6 +15,8 @@ from hub.protocol.skills import Terms
 from hub.protocol.work import Assignment
 from node.files import read_model, write_model
 from node.folder import NodeFolder
+from node.gateway.settings import node_address
+from node.home import Home
 from node.runtimes.catalog import RuntimeInfo
 from node.skills.definition import Skill, Skills
 from node.trust.notary import Notary
@@ -125,4 +127,6 @@ class PublicFace:
     def _card(self, listing: Listing, skills: dict[str, Skill]) -> Card:
         signer = self._notary.signer
         url = f"{self._hub_url}/a2a/{signer.aid}"
-        return make_card(signer, self._folder.alias, listing, url, _VERSION, skills)
+        alias, home = self._folder.alias, Home(self._folder.path.parent.parent)
+        address = node_address(home, alias) if listing.published else None
+        return make_card(signer, alias, listing, url, _VERSION, skills, address)

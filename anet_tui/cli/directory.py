@@ -13,7 +13,7 @@ from anet_tui.client import Client
 from anet_tui.format import counted
 from anet_tui.safe_text import safe_line
 from hub.protocol.base import Model, build, name_key
-from hub.protocol.cards import signed_prices, verify_card
+from hub.protocol.cards import signed_address, signed_prices, verify_card
 from hub.protocol.directory import Entry, EntryFilter, Listing
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.inbound import InboundChange
@@ -47,6 +47,10 @@ class _Found(NamedTuple):
     card: _Card | None
     error: str | None = None
 
+    @property
+    def address(self) -> str | None:
+        return signed_address(self.entry.card or {}) if self.card else None
+
     def matches(self, words: list[str], tags: list[str]) -> bool:
         card = self.card or _Card(name="")
         said = [card.name, card.description, *card.tags, *(s.description for s in card.skills)]
@@ -59,7 +63,7 @@ class _Found(NamedTuple):
         if self.card is None:
             return {"aid": self.entry.aid, "verified": False, "error": self.error}
         facts = self.entry.model_dump(mode="json")
-        said = {"name": self.card.name, "tags": self.card.tags}
+        said = {"name": self.card.name, "tags": self.card.tags, "address": self.address}
         return {"verified": True, **said, "prices": signed_prices(self.entry.card or {}), **facts}
 
     def row(self) -> list[str]:
@@ -100,6 +104,9 @@ async def find(
         print_json([found.as_json() for found in shown])
     elif shown:
         print_table(["NAME", "AID", "ONLINE", "DESCRIPTION"], (found.row() for found in shown))
+        # Below the table, where no address is shortened to fit.
+        if addresses := [f"{f.row()[0]}  {f.address}" for f in shown if f.address]:
+            print_text("\n".join(["", *map(safe_line, addresses)]))
     else:
         note("No published card matches; `anet node publish` adds one of yours.")
     if passed_over:
@@ -122,6 +129,8 @@ async def card(client: Client, node: NodeName, as_json: AsJson = False) -> None:
         "Tags": ", ".join(said.tags),
         "About": said.description,
     }
+    if address := signed_address(entry.card or {}):
+        facts["Address"] = address
     print_text("\n".join(f"{name:<10} {safe_line(fact)}" for name, fact in facts.items()))
     if prices := signed_prices(entry.card or {}):
         about = {skill.id: skill.description for skill in said.skills}

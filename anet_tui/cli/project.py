@@ -1,4 +1,4 @@
-"""`anet project` and `anet node import`: the nodes that a project's CommHub files describe."""
+"""`anet project` and `anet node import`: the nodes that a project's files describe."""
 
 import contextlib
 from collections.abc import Iterator
@@ -12,12 +12,14 @@ from anet_tui.cli.output import Exit, note
 from anet_tui.cli.prompts import confirm_as_operator
 from anet_tui.daemon.launcher import start_daemon
 from anet_tui.format import counted
+from anet_tui.safe_text import safe_line
 from hub.protocol.base import name_key
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.nodes import NodeAction
 from node.home import Home
+from node.importing.aginx import AgentFile, is_agent_file
 from node.importing.plan import Plan, imported_from, plan_import
-from node.importing.project import node_files, project_of
+from node.importing.project import importable_files, node_files, project_of
 
 app = typer.Typer(help="Start and stop the nodes of a project's .anet/nodes.")
 
@@ -49,14 +51,15 @@ class _Failures:
 
 def import_nodes(
     paths: Annotated[
-        list[Path] | None, typer.Argument(help="Projects, or nodes in them; by default, here.")
+        list[Path] | None, typer.Argument(help="Folders to scan, or files; by default, here.")
     ] = None,
     skip_permissions: SkipPermissions = False,
     yes: Yes = False,
 ) -> None:
-    """Make or update nodes from CommHub's .anet/nodes/ALIAS/config.json files."""
+    """Make or update nodes from aginx.toml files, and CommHub's .anet/nodes."""
     home, failures = Home.from_environment(), _Failures()
-    files = list(dict.fromkeys(f for path in paths or [Path()] for f in node_files(home, path)))
+    found = (file for path in paths or [Path()] for file in importable_files(home, path))
+    files = list(dict.fromkeys(found))
     for plan in _import(home, files, skip_permissions, yes, failures):
         note(f"{plan.alias} is {'imported' if plan.changes else 'unchanged'}.")
     failures.exit()
@@ -123,10 +126,16 @@ def _import(
     home: Home, files: list[Path], skip_permissions: bool, yes: bool, failures: _Failures
 ) -> list[Plan]:
     """What is sent to the daemon is what was shown; the files are not read again."""
-    plans, imported = [], imported_from(home)
+    plans, imported = list[Plan](), imported_from(home)
+    firsts: dict[str, Path] = {}
     for file in files:
         with failures.of(file):
-            plans.append(plan_import(home, file, imported, skip_permissions))
+            if is_agent_file(file):
+                name = AgentFile.read(file).id
+                if (first := firsts.setdefault(name_key(name), file)) != file:
+                    note(f"{file} is passed over, since {first} has the id {name!r} too.")
+                    continue
+            plans.append(plan_import(home, file, imported, skip_permissions, files))
     for plan in plans:
         _show(plan)
     if changed := [plan for plan in plans if plan.changes]:
@@ -148,6 +157,12 @@ def _show(plan: Plan) -> None:
             note(f"  {change}")
     if plan.left_out:
         note(" ".join(f"{plan.alias}: not carried over: {', '.join(plan.left_out)}.".split()))
+    for remark in plan.notes:
+        note(safe_line(f"{plan.alias}: {remark}."))
+    for flag in plan.skipping_flags:
+        note(
+            f"{plan.alias}: WARNING: {flag} skips permissions, so the program acts without asking."
+        )
     if plan.asks_to_skip_permissions:
         note(
             f"{plan.alias}: flags.dangerouslySkipPermissions is not carried over, so it asks "

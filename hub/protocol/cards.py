@@ -13,6 +13,7 @@ from hub.protocol.skills import Offer
 CARD_EXTENSION = "https://agentnetwork.org.cn/a2a/ext/anet-card/v1"
 PRICE_EXTENSION = "https://agentnetwork.org.cn/a2a/ext/anet-price/v1"
 SCHEMA_EXTENSION = "urn:anet:argument-schemas:1"
+ADDRESS_EXTENSION = "urn:anet:agent-url:1"
 X402_EXTENSION = "https://github.com/google-agentic-commerce/a2a-x402/blob/main/spec/v0.2"
 CHAT_SKILL = "chat"
 
@@ -48,12 +49,14 @@ def make_card(
     url: str,
     version: str,
     offers: Mapping[str, Offer] | None = None,
+    address: str | None = None,
 ) -> Card:
     card = unsigned_card(alias, listing, url, version)
     public = {name: offer for name, offer in (offers or {}).items() if not offer.allow_only}
     issued = {"aid": signer.aid, "seq": int(time.time())}
     card["capabilities"]["extensions"] = [
         {"uri": CARD_EXTENSION, "params": issued},
+        *([{"uri": ADDRESS_EXTENSION, "params": {"url": address}}] if address else []),
         *_terms(public),
     ]
     card["skills"] += [
@@ -90,6 +93,16 @@ def signed_prices(card: Card) -> dict[str, int]:
         }
     except (LookupError, TypeError, ValueError):
         return {}
+
+
+def signed_address(card: Card) -> str | None:
+    """Its `agent://` address, from a card that has been verified."""
+    try:
+        extensions = card["capabilities"]["extensions"]
+        found = (str(e["params"]["url"]) for e in extensions if e["uri"] == ADDRESS_EXTENSION)
+        return next(found, None)
+    except (LookupError, TypeError):
+        return None
 
 
 def verify_card(card: Card, keys: Keys) -> None:

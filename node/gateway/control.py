@@ -1,6 +1,6 @@
 """The client of the control socket's routes for the gateway."""
 
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from typing import Any
 
 from node.gateway.settings import GatewayStatus, IssuedToken, NewClient, PairingCode
@@ -45,3 +45,10 @@ class GatewayControl:
     async def revoke(self, holder: str) -> None:
         """A client's id, or the device's. Its connections end, and their prompts with them."""
         await self._request("DELETE", "/gateway/clients", params={"holder": holder})
+
+    async def start_relay(self, options: Mapping[str, object]) -> str:
+        """A relay in this daemon, for other gateways. Returns its address."""
+        return str(await self._request("PUT", "/relay", json=options))
+
+    async def stop_relay(self) -> None:
+        await self._request("DELETE", "/relay")

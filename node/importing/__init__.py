@@ -1,1 +1,1 @@
-"""A project's CommHub node files, which count only once the operator has approved them."""
+"""CommHub's and aginx's node files, which count only once the operator has approved them."""

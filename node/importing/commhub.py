@@ -62,6 +62,9 @@ class ProjectNode:
     """The values of its references, as far as they are set."""
     from_shell: set[str]
     left_out: list[str]
+    notes: list[str] = field(default_factory=list)
+    skipping_flags: list[str] = field(default_factory=list)
+    """Those in its command line that let the program act without asking."""
 
 
 def read_node(file: Path) -> ProjectNode:
@@ -94,7 +97,7 @@ def read_node(file: Path) -> ProjectNode:
     secrets, from_shell = {}, set()
     for name, value in env.items():
         variable = value.variable if isinstance(value, EnvRef) else name
-        if _is_not_for_agents(name) or _is_token(variable):
+        if _is_not_for_agents(name) or is_token(variable):
             left_out.append(f"env.{name}")
         elif isinstance(value, str):
             settings[f"env.{name}"] = value
@@ -109,9 +112,9 @@ def read_node(file: Path) -> ProjectNode:
     return ProjectNode(file, alias, settings, secrets, from_shell, left_out)
 
 
-def _is_token(variable: str) -> bool:
+def is_token(variable: str) -> bool:
     return variable in _TOKENS or variable.startswith("COMMHUB_")
 
 
 def _is_not_for_agents(name: str) -> bool:
-    return _is_token(name) or name in _COMMHUB_VARIABLES or name.startswith(_COMMHUB_PREFIXES)
+    return is_token(name) or name in _COMMHUB_VARIABLES or name.startswith(_COMMHUB_PREFIXES)

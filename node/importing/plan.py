@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from hub.protocol.base import build, name_key
 from hub.protocol.errors import AnetError, Reason
 from node.folder import NodeFolder
 from node.home import Home
+from node.importing.aginx import is_agent_file, read_agent
 from node.importing.approval import Approval, Import
 from node.importing.commhub import ProjectNode, read_node
 
@@ -30,6 +31,8 @@ class Plan:
     left_out: list[str]
     asks_to_skip_permissions: bool
     """The file does, and the operator has not allowed it."""
+    notes: list[str]
+    skipping_flags: list[str]
 
 
 def imported_from(home: Home) -> dict[Path, NodeFolder]:
@@ -39,9 +42,14 @@ def imported_from(home: Home) -> dict[Path, NodeFolder]:
 
 
 def plan_import(
-    home: Home, file: Path, imported: dict[Path, NodeFolder], skip_permissions: bool
+    home: Home,
+    file: Path,
+    imported: dict[Path, NodeFolder],
+    skip_permissions: bool,
+    others: Sequence[Path] = (),
 ) -> Plan:
-    node = read_node(file)
+    """`others` are the files that are imported with it."""
+    node = read_agent(file, [*others, *imported]) if is_agent_file(file) else read_node(file)
     folder = imported.get(file) or _moved_here(home, node, imported)
     before = (folder and Approval.of(folder)) or Approval(source=file)
     settings = dict(node.settings)
@@ -61,7 +69,8 @@ def plan_import(
         search_path=os.environ.get("PATH", os.defpath),
     )
     changes = list(_changes(node, before, after))
-    return Plan(folder.alias if folder else node.alias, request, changes, node.left_out, withheld)
+    alias = folder.alias if folder else node.alias
+    return Plan(alias, request, changes, node.left_out, withheld, node.notes, node.skipping_flags)
 
 
 def _moved_here(
@@ -75,7 +84,7 @@ def _moved_here(
             return folder
         raise AnetError(
             Reason.ALIAS_TAKEN,
-            f"This machine's node {folder.alias} did not come from {node.file}; change `alias` "
+            f"This machine's node {folder.alias} did not come from {node.file}; change its name "
             "in that file, or rename the node with `anet node rename`.",
         )
     return None
@@ -118,7 +127,7 @@ def _shown(key: str, value: JsonValue) -> str:
 
 
 def _variable(value: JsonValue) -> str | None:
-    return str(value["_envRef"]) if isinstance(value, dict) else None
+    return str(value["_envRef"]) if isinstance(value, dict) and "_envRef" in value else None
 
 
 def _digest(value: str) -> str:

@@ -1,9 +1,10 @@
-"""Where a project keeps its node files: `.anet/nodes/ALIAS/config.json`."""
+"""Where a project keeps its node files: `.anet/nodes/ALIAS/config.json`, and `aginx.toml`."""
 
 from pathlib import Path
 
 from hub.protocol.errors import AnetError, Reason
 from node.home import Home
+from node.importing.aginx import is_agent_file, scan
 
 _NODE_FILES = ".anet/nodes/*/config.json"
 
@@ -28,5 +29,25 @@ def node_files(home: Home, path: Path) -> list[Path]:
     return found
 
 
+def importable_files(home: Home, path: Path) -> list[Path]:
+    """Those of both kinds. `path` may also be an agent's TOML file, under any name."""
+    path = path.resolve()
+    if is_agent_file(path) and path.is_file():
+        return [path]
+    agents = [file for file in scan(path) if not file.is_relative_to(home.path)]
+    try:
+        return [*node_files(home, path), *agents]
+    except AnetError as error:
+        if agents:
+            return agents
+        if error.reason is not Reason.NOT_FOUND:
+            raise
+    raise AnetError(
+        Reason.NOT_FOUND,
+        f"{path} has no {_NODE_FILES} and no aginx.toml; name a folder that has, "
+        "or use `anet node create`.",
+    )
+
+
 def project_of(node_file: Path) -> Path:
-    return node_file.parents[3]
+    return node_file.parent if is_agent_file(node_file) else node_file.parents[3]

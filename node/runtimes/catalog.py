@@ -166,6 +166,13 @@ _BUILT_IN = {
             markdown=False,
         ),
         RuntimeInfo(
+            "agent-url",
+            "An agent elsewhere, by its agent:// address",
+            "node.runtimes.agent_url:AgentUrl",
+            needs_url=True,
+            markdown=False,
+        ),
+        RuntimeInfo(
             "command",
             "Any program: the task on stdin, stdout as the result",
             "node.runtimes.command:Command",

@@ -26,4 +26,3 @@ class CliOptions(Model):
     description: _Text | None = None
     agent_type: _Text | None = None
     access: Access | None = Field(None, description="It only narrows the gateway's own mode.")
-    require_workdir: bool = False

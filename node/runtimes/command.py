@@ -1,11 +1,20 @@
 """Any program as an agent: the task on stdin, and stdout, exactly, as the result."""
 
+import asyncio
 import codecs
+from collections.abc import AsyncIterator, Mapping
+from pathlib import Path
 
+from hub.protocol import limits
 from hub.protocol.errors import AnetError, Reason
 from node.config import NodeConfig
 from node.processes.pipes import Reader
-from node.runtimes.base import Output, Turn
+from node.runtimes.base import FILES_OUT, Turn
+from node.runtimes.cli_options import SESSION_ID, CliOptions
+from node.runtimes.dialects import Reading
+from node.runtimes.json_lines import LINE_BYTES
+from node.runtimes.output_folder import OutputFolder
+from node.runtimes.quoting import quote_end, well_formed
 from node.runtimes.stderr import Stderr
 
 
@@ -17,35 +26,103 @@ class Command:
                 "The command runtime needs a program; name it after `--`, as in `-- wc -l`.",
             )
         self._command = config.command
+        self._options = config.cli
+        self._workdir = config.workdir
 
     async def run(self, turn: Turn) -> str:
-        with Stderr(turn) as stderr:
-            async with turn.processes.spawn(
-                self._command, workdir=turn.workdir, env=turn.env, on_stderr=stderr.receive
-            ) as agent:
-                agent.stdin.write(turn.text.encode())
-                agent.stdin.finish()
-                result = await _relay(agent.stdout, turn.output)
-                if status := await agent.wait():
-                    raise stderr.failure(self._command[0], status)
+        options = self._options
+        if options is None:
+            return await self._run(turn, self._command, turn.env, turn.text, None)
+        session = await turn.conversation.agent_id()
+        resume = [a.replace(SESSION_ID, session) for a in options.resume_args] if session else []
+        env = {name: value for name, value in turn.env.items() if name not in options.env_remove}
+        folder = None
+        if options.output_dir:
+            folder = await asyncio.to_thread(OutputFolder, self._workdir / options.output_dir)
+        reading = Reading(options) if _has_meaning(options) else None
+        result = await self._run(turn, [*self._command, *resume], env, f"{turn.text}\n", reading)
+        if folder:
+            await asyncio.to_thread(folder.copy_changed, Path(turn.env[FILES_OUT]))
         return result
 
+    async def _run(
+        self,
+        turn: Turn,
+        command: list[str],
+        env: Mapping[str, str],
+        text: str,
+        reading: Reading | None,
+    ) -> str:
+        with Stderr(turn) as stderr:
+            async with turn.processes.spawn(
+                command, workdir=turn.workdir, env=env, on_stderr=stderr.receive
+            ) as agent:
+                agent.stdin.write(text.encode())
+                agent.stdin.finish()
+                pieces, said = _decoded(agent.stdout), []
+                async for piece in _understood(pieces, reading, turn) if reading else pieces:
+                    turn.output.write(piece)
+                    said.append(piece)
+                status = await agent.wait()
+                if reading and reading.failure is not None:
+                    raise AnetError(
+                        Reason.BACKEND_FAILED,
+                        f'{Path(command[0]).name} failed, saying "'
+                        f'{quote_end(reading.failure, turn.env)}"; see to that, then retry.',
+                    )
+                if status:
+                    raise stderr.failure(command[0], status)
+        return "".join(said)
 
-async def _relay(stdout: Reader, output: Output) -> str:
+
+def _has_meaning(options: CliOptions) -> bool:
+    return options.output != "raw" or bool(options.session_id_path)
+
+
+async def _decoded(stdout: Reader) -> AsyncIterator[str]:
     decoder = codecs.getincrementaldecoder("utf-8")()
-    received = bytearray()
     try:
         while data := await stdout.read():
             if text := decoder.decode(data):
-                output.write(text)
-            received += data
+                yield text
         decoder.decode(b"", final=True)
     except UnicodeDecodeError as error:
         if valid := error.object[: error.start]:
-            output.write(valid.decode())
+            yield valid.decode()
         raise AnetError(
             Reason.INVALID_OUTPUT,
             "The program's output is not valid UTF-8; have it print UTF-8, "
             "or write binary data to a file and print the path.",
         ) from None
-    return received.decode()
+
+
+async def _understood(
+    pieces: AsyncIterator[str], reading: Reading, turn: Turn
+) -> AsyncIterator[str]:
+    saved = None
+    async for line in _lines(pieces):
+        text = reading.text_of(line)
+        if reading.session_id != saved:  # At once, so that a turn cut short can be continued.
+            await turn.conversation.save_agent_id(saved := reading.session_id)
+        if text:
+            yield well_formed(text)
+    turn.meter.add(reading.usage)
+
+
+async def _lines(pieces: AsyncIterator[str]) -> AsyncIterator[str]:
+    unfinished: list[str] = []
+    length = 0
+    async for piece in pieces:
+        *ends, rest = piece.split("\n")
+        for end in ends:
+            yield "".join([*unfinished, end, "\n"])
+            unfinished, length = [], 0
+        unfinished.append(rest)
+        if (length := length + len(rest)) > LINE_BYTES:
+            raise AnetError(
+                Reason.RESULT_TOO_LARGE,
+                f"The program wrote a line of over {LINE_BYTES // limits.MIB} MiB; "
+                "have it work on smaller pieces.",
+            )
+    if length:
+        yield "".join(unfinished)

@@ -11,6 +11,10 @@ DIRECT_PORT = 86
 TLS_RELAY_PORT = 8443
 PLAIN_RELAY_PORT = 8600
 
+# The names that aginx's client reads too.
+TOKEN_VARIABLE = "AGC_TOKEN"
+SECRET_VARIABLE = "AGC_RELAY_SECRET"
+
 KEY_ID = re.compile(r"an[a-z2-7]{26}")
 """The fingerprint of a gateway's key. It is the gateway's id at any relay."""
 RELAY_ID = re.compile(r"[A-Za-z0-9]{1,63}")

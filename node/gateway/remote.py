@@ -1,0 +1,249 @@
+"""A gateway as its clients use it, be it anet's or aginx's."""
+
+import asyncio
+import contextlib
+import itertools
+from collections.abc import AsyncIterator, Callable, Iterator
+from typing import Annotated
+
+from pydantic import Base64Bytes, ConfigDict, Field, ValidationError
+from pydantic.alias_generators import to_camel
+
+from hub.client.line_socket import LineSocket
+from hub.protocol import limits
+from hub.protocol.agent_url import encryption, frames
+from hub.protocol.agent_url.address import Address
+from hub.protocol.agent_url.frames import Broken, Code, Frame, RpcError, Wire, call, encode
+from hub.protocol.base import M, Model, Name
+from hub.protocol.errors import AnetError, Reason
+
+_PATIENCE_SECONDS = 4 * frames.HEARTBEAT_SECONDS
+_REASONS = {
+    Code.REFUSED: Reason.PERMISSION_DENIED,
+    Code.UNKNOWN: Reason.NOT_FOUND,
+    Code.BAD_PARAMS: Reason.INVALID_INPUT,
+    Code.BUSY: Reason.BUSY,
+}
+
+
+class _Reply(Model):
+    model_config = ConfigDict(alias_generator=to_camel)
+
+
+class ReturnedFile(_Reply):
+    name: Name
+    content: Base64Bytes = Field(alias="contentBase64")
+
+
+class Answer(_Reply):
+    stop_reason: str
+    session_id: str | None = None
+    response: str | None = None
+    cost_usd: Annotated[float, Field(ge=0, le=1e9)] | None = None
+    files: list[ReturnedFile] = []
+
+
+class Listed(Model):
+    id: str
+    name: str | None = None
+    description: str | None = None
+    agent_type: str | None = None
+
+
+class _Agents(_Reply):
+    agents: list[Listed]
+
+
+class _Welcome(_Reply):
+    authenticated: bool = False
+
+
+class _Bound(_Reply):
+    token: str = Field(repr=False)
+
+
+class _Chunk(_Reply):
+    text: str = ""
+    status: str | None = None
+
+
+class _Refusal(_Reply):
+    code: int = 0
+    message: str = ""
+
+
+class _Outside:
+    """The connection as a relay sees it, less the lines that the relay itself adds."""
+
+    def __init__(self, socket: LineSocket) -> None:
+        self._socket = socket
+        self.send = socket.send
+
+    async def receive(self) -> Frame | None:
+        while (frame := await self._socket.receive()) and frame.get("type") in ("ping", "pong"):
+            pass
+        if frame and frame.get("type") == "error":
+            raise Broken(f"the relay says that {str(frame.get('message'))[:500]}")
+        return None if frame and frame.get("type") == "close" else frame
+
+
+class Remote:
+    def __init__(self, address: Address, wire: Wire) -> None:
+        self.key_id: str | None = None
+        """Of the key that it has proved. Without one, the connection is not encrypted."""
+        self._address = address
+        self._wire = wire
+        self._ids = itertools.count(1)
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def open(
+        cls, address: Address, pinned: str | None, relay_secret: str | None
+    ) -> AsyncIterator["Remote"]:
+        relay = address.relay
+        host, tls = (relay.host, relay.tls) if relay else (address.host, False)
+        socket = await LineSocket.dial(host, address.port, tls, frames.ANSWER_BYTES)
+        with contextlib.closing(socket):
+            remote = cls(address, _Outside(socket))
+            with remote._explained():
+                if relay:
+                    connect = {"type": "connect", "target": address.host, "token": relay_secret}
+                    await socket.send(connect)
+                    await remote._receive()
+                if pinned or not relay:  # At a relay, an id that is no key's is an aginx node's.
+                    await remote._encrypt(pinned)
+            yield remote
+
+    async def initialize(self, token: str | None) -> bool:
+        params = {"protocolVersion": 1, "clientInfo": {"name": "anet"}}
+        proof = {"_meta": {"authToken": token}} if token else {}
+        return (await self._call("initialize", params | proof, _Welcome)).authenticated
+
+    async def sign_in(self, token: str | None) -> None:
+        if not await self.initialize(token) and token:
+            raise AnetError(
+                Reason.UNAUTHORIZED,
+                f"{self._address.gateway} does not accept the token, which may be revoked or "
+                "expired; ask its owner for a new one.",
+            )
+
+    async def bind(self, code: str, name: str) -> str:
+        params = {"pairCode": code, "deviceName": name, "pair_code": code, "device_name": name}
+        return (await self._call("bindDevice", params, _Bound)).token
+
+    async def agents(self) -> list[Listed]:
+        return (await self._call("listAgents", {}, _Agents)).agents
+
+    async def prompt(
+        self,
+        message: str,
+        on_text: Callable[[str], None],
+        on_held: Callable[[], None],
+        session: str | None = None,
+        cwd: str | None = None,
+    ) -> Answer:
+        """Its `response` is always set. Text that was not streamed is given to `on_text` too."""
+        streamed: list[str] = []
+        room = frames.ANSWER_BYTES
+
+        def take(chunk: _Chunk) -> None:
+            nonlocal room
+            if (room := room - len(chunk.text)) < 0:
+                raise Broken(f"its answer is over {frames.ANSWER_BYTES // limits.MIB} MiB")
+            if chunk.status == "held":
+                on_held()
+            if chunk.text:
+                streamed.append(chunk.text)
+                on_text(chunk.text)
+
+        agent = self._address.agent or await self._only_agent()
+        params = {"agent": agent, "message": message, "sessionId": session, "cwd": cwd}
+        given = {name: value for name, value in params.items() if value is not None}
+        answer = await self._call("prompt", given, Answer, take)
+        if answer.stop_reason == "cancelled":
+            raise AnetError(Reason.CANCELED, "The agent's owner canceled the task; ask them why.")
+        if answer.response is None:
+            return answer.model_copy(update={"response": "".join(streamed)})
+        if answer.response and not streamed:
+            on_text(answer.response)
+        return answer
+
+    async def _only_agent(self) -> str:
+        names = [agent.id for agent in await self.agents()]
+        if len(names) != 1:
+            raise AnetError(
+                Reason.INVALID_INPUT,
+                "The address names no agent; add one after a slash. "
+                f"It has: {', '.join(names[:50]) or 'none for you'}.",
+            )
+        return names[0]
+
+    async def _encrypt(self, pinned: str | None) -> None:
+        greeting = encryption.Greeting(encryption.CONVERSATION)
+        await self._wire.send(call(encryption.HELLO, {"noise": greeting.hello}, 0))
+        reply = await self._receive()
+        if "error" in reply and _Refusal.model_validate(reply["error"]).code == Code.BUSY:
+            raise _refusal(reply)
+        if isinstance(result := reply.get("result"), dict):
+            with contextlib.suppress(Broken):
+                self.key_id = greeting.finish(result.get("noise"))
+        if pinned and self.key_id != pinned:
+            raise AnetError(
+                Reason.UNVERIFIED,
+                f"Whoever answers at {self._address.gateway} does not have the key that is pinned "
+                "for it, so nothing was sent; ask its owner for the address again.",
+            )
+        if self.key_id:
+            self._wire = encryption.SealedWire(self._wire, greeting.noise, frames.ANSWER_BYTES)
+
+    async def _call(
+        self,
+        method: str,
+        params: Frame,
+        shape: type[M],
+        on_chunk: Callable[[_Chunk], None] = lambda chunk: None,
+    ) -> M:
+        """One at a time, since aginx leaves the id out of a prompt's result."""
+        request = call(method, params, next(self._ids))
+        if len(encode(request)) > frames.REQUEST_BYTES:
+            raise AnetError(
+                Reason.TOO_LARGE, "The message is over the limit of 1 MiB as JSON; shorten it."
+            )
+        with self._explained():
+            await self._wire.send(request)
+            while "result" not in (frame := await self._receive()):
+                if "error" in frame:
+                    raise _refusal(frame)
+                if frame.get("method") == "chunk":
+                    on_chunk(_Chunk.model_validate(frame.get("params")))
+            return shape.model_validate(frame["result"])
+
+    async def _receive(self) -> Frame:
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            frame = await self._wire.receive()
+        if frame is None:
+            raise Broken("it was closed")
+        return frame
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+            return
+        except Broken as broken:
+            cause = str(broken)
+        except TimeoutError:
+            cause = f"nothing came for {_PATIENCE_SECONDS:g} s"
+        except (RpcError, ValidationError):
+            cause = "what answers there does not speak agent://"
+        raise AnetError(
+            Reason.CONNECTION_LOST,
+            f"The connection to {self._address.gateway} failed: {cause}; "
+            "check the address and that its gateway is on, then try again.",
+        )
+
+
+def _refusal(frame: Frame) -> AnetError:
+    refusal = _Refusal.model_validate(frame["error"])
+    reason = next((r for code, r in _REASONS.items() if code == refusal.code), None)
+    return AnetError(reason or Reason.BACKEND_FAILED, " ".join(refusal.message.split()))

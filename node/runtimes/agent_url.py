@@ -1,0 +1,47 @@
+"""An agent at an `agent://` address, as a node of this network."""
+
+import os
+from pathlib import Path
+
+from hub.protocol.agent_url.address import SECRET_VARIABLE, TOKEN_VARIABLE, Address
+from hub.protocol.errors import AnetError, Reason
+from hub.protocol.tasks import Step
+from hub.protocol.usage import Usage
+from node.config import NodeConfig
+from node.gateway.keyring import Keyring
+from node.gateway.remote import Remote
+from node.gateway.returned import save_files
+from node.home import Home
+from node.runtimes.base import FILES_IN, FILES_OUT, Turn
+
+
+class AgentUrl:
+    def __init__(self, config: NodeConfig) -> None:
+        self._address = Address.parse(config.url or "")
+        self._token = config.variables.get(TOKEN_VARIABLE, "").strip()
+        self._secret = config.variables.get(SECRET_VARIABLE)
+
+    async def run(self, turn: Turn) -> str:
+        if os.path.exists(turn.env[FILES_IN]):  # noqa: PTH110
+            raise AnetError(
+                Reason.BACKEND_FAILED, "An agent:// address takes no files; send their text."
+            )
+        known = Keyring(Home(Path(turn.env["ANET_HOME"]))).lookup(self._address)
+        held = Step(id="held", title="Waiting for the agent's owner to approve", status="running")
+        was_held = False
+
+        def on_held() -> None:
+            nonlocal was_held
+            was_held = True
+            turn.output.step(held)
+
+        async with Remote.open(self._address, known.key_id, self._secret) as remote:
+            await remote.sign_in(self._token or known.token)
+            session = await turn.conversation.agent_id()
+            answer = await remote.prompt(turn.text, turn.output.write, on_held, session)
+        if was_held:
+            turn.output.step(held.model_copy(update={"status": "done"}))
+        await turn.conversation.save_agent_id(answer.session_id)
+        turn.meter.add(Usage(cost=answer.cost_usd))
+        save_files(answer.files, Path(turn.env[FILES_OUT]))
+        return answer.response or ""
