@@ -1,1 +1,1 @@
-"""The place for bridges between chat services and nodes. It holds none so far."""
+"""Chat services as a way to the agents."""

@@ -1,0 +1,77 @@
+"""The kinds of channel: ours, and those that other packages name in `anet.channels`."""
+
+import pkgutil
+from collections.abc import Mapping
+from importlib.metadata import entry_points
+from typing import Any
+
+from channels.platform import Platform
+from hub.protocol.base import Model
+from hub.protocol.errors import AnetError, Reason
+
+
+class Setting(Model):
+    """One field of the form that adds a channel."""
+
+    name: str
+    label: str
+    secret: bool = False
+    required: bool = True
+    variable: str | None = None
+    """Where the command line looks for a secret before it asks."""
+
+
+class Kind(Model):
+    name: str
+    summary: str
+    platform: str
+    """As `module:Class`, so that its library loads only once a channel needs it."""
+    settings: list[Setting] = []
+
+    def load(self, settings: Mapping[str, Any]) -> Platform:
+        for setting in self.settings:
+            if setting.required and not settings.get(setting.name):
+                raise AnetError(Reason.INVALID_INPUT, f"{setting.label} is missing; give one.")
+        try:
+            platform: type[Platform] = pkgutil.resolve_name(self.platform)
+        except (ImportError, AttributeError) as error:
+            raise _broken(self.name, error) from None
+        return platform(settings)
+
+
+TELEGRAM = Kind(
+    name="telegram",
+    summary="A Telegram bot, made with @BotFather",
+    platform="channels.telegram.bot:Telegram",
+    settings=[
+        Setting(name="token", label="Bot token", secret=True, variable="TELEGRAM_BOT_TOKEN"),
+        Setting(name="api_url", label="Bot API server", required=False),
+    ],
+)
+_BUILT_IN = {kind.name: kind for kind in [TELEGRAM]}
+_GROUP = "anet.channels"
+
+
+def kind_names() -> list[str]:
+    return list(dict.fromkeys([*_BUILT_IN, *sorted(entry_points(group=_GROUP).names)]))
+
+
+def kind_named(name: str) -> Kind:
+    if name in _BUILT_IN:
+        return _BUILT_IN[name]
+    for point in entry_points(group=_GROUP, name=name):
+        try:
+            return Kind.model_validate(point.load()).model_copy(update={"name": name})
+        except Exception as error:  # Another package's code may raise anything.
+            raise _broken(name, error) from None
+    raise AnetError(
+        Reason.INVALID_INPUT,
+        f"There is no kind of channel called {name[:80]!r}; use {' or '.join(kind_names())}.",
+    )
+
+
+def _broken(name: str, error: Exception) -> AnetError:
+    cause = str(error).partition("\n")[0]
+    return AnetError(
+        Reason.BAD_CONFIG, f"The {name} channel does not load ({cause}); reinstall its package."
+    )

@@ -1,0 +1,36 @@
+"""Telling viewers what to load again. A slow one gets each change once, however often it came."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+
+from channels.models import Change
+
+
+class Changes:
+    def __init__(self) -> None:
+        self._viewers: dict[asyncio.Event, dict[Change, None]] = {}
+        self._closed = False
+
+    def announce(self, change: Change) -> None:
+        for wake, unseen in self._viewers.items():
+            unseen[change] = None
+            wake.set()
+
+    def close(self) -> None:
+        self._closed = True
+        for wake in self._viewers:
+            wake.set()
+
+    async def follow(self) -> AsyncGenerator[Change, None]:
+        wake = asyncio.Event()
+        unseen = self._viewers[wake] = {Change(): None}
+        try:
+            while not self._closed:
+                if unseen:
+                    del unseen[change := next(iter(unseen))]
+                    yield change
+                else:
+                    wake.clear()
+                    await wake.wait()
+        finally:
+            del self._viewers[wake]

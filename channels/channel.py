@@ -1,0 +1,183 @@
+"""One running channel: its parts, and what its operator can do with it."""
+
+import contextlib
+import logging
+from collections.abc import AsyncIterator
+from typing import Literal
+
+from channels.changes import Changes
+from channels.chats import Chats, Entry
+from channels.commands import COMMANDS
+from channels.context import Context, HubFactory
+from channels.decisions import Decisions
+from channels.feed import Feed
+from channels.folder import ChannelConfig, ChannelFolder
+from channels.following import Following
+from channels.inbox import Inbox
+from channels.models import ChannelStatus, Line, NewLine, Written
+from channels.notices import Notices
+from channels.outbox import Outbox
+from channels.people import People
+from channels.platform import Address, Platform
+from channels.reception import Reception
+from channels.turns import Turns
+from hub.client.backoff import Backoff
+from hub.protocol.errors import AnetError, Reason
+from hub.sqlite.database import Database
+from hub.sqlite.migrations import load_migrations
+from hub.sqlite.writer import Transaction
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = (0.25, 3.0)
+_REVOKED_SECONDS = 60
+
+
+class Channel:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.people = people = People(context)
+        self.chats = chats = Chats(context)
+        self.feed = feed = Feed(context)
+        self._outbox = outbox = Outbox(context, chats)
+        self._turns = turns = Turns(
+            context, chats, outbox, Following(context, feed, people, chats, outbox)
+        )
+        self.notices = Notices(context, people, outbox)
+        self._decisions = Decisions(context, people, outbox, turns)
+        reception = Reception(context, people, chats, outbox, turns, self._on_paired)
+        self._inbox = Inbox(context, reception.receive, self._decisions.press)
+        feed.listeners += [turns.notice, self._decisions.notice, self.notices.notice]
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def open(
+        cls,
+        folder: ChannelFolder,
+        config: ChannelConfig,
+        platform: Platform,
+        hubs: HubFactory,
+        changes: Changes,
+    ) -> AsyncIterator["Channel"]:
+        async with Database.open(folder.database, load_migrations("channels"), readers=1) as db:
+            channel = cls(Context(folder.name, config, platform, db, hubs, changes))
+            try:
+                yield channel
+            finally:
+                await channel.context.jobs.close()
+
+    async def start(self) -> None:
+        await self._outbox.resume()
+        await self._turns.resume()
+        await self._inbox.resume()
+        for work in (self.feed.follow, self._decisions.keep_current, self.notices.keep_current):
+            self.context.jobs.start(work())
+        self.context.jobs.start(self._listen())
+
+    async def status(self) -> ChannelStatus:
+        context = self.context
+        problem = next(filter(None, map(context.faults.get, ("listening", "hub", "sending"))), None)
+        (counts,) = await context.database.all(
+            """SELECT (SELECT total(unread) FROM chats) AS unread,
+            (SELECT count(*) FROM outbox) AS unsent"""
+        )
+        last_error, last_error_at = context.last_error or (None, None)
+        return ChannelStatus(
+            name=context.name,
+            kind=context.config.kind,
+            bot=context.config.bot.name,
+            node=context.config.node,
+            health="failing"
+            if problem
+            else "ok"
+            if "listening" in context.faults
+            else "connecting",
+            problem=problem,
+            last_error=last_error,
+            last_error_at=last_error_at,
+            people=await self.people.all(),
+            pairing=await self.people.pairing(context.database),
+            notices=sorted(await self.notices.wanted()),
+            can_write=context.platform.posts,
+            **counts,
+        )
+
+    async def transcript(self, chat: str, before: int | None, limit: int) -> list[Line]:
+        lines = await self.chats.transcript(chat, before, limit)
+        return lines if before else lines + self._outbox.drafts(chat)
+
+    async def set_standing(self, user_id: str, standing: Literal["admitted", "refused"]) -> None:
+        """Refusing the owner leaves the channel without one."""
+        self.context.platform.check_user_id(user_id)
+        async with self.context.database.write() as tx:
+            before = await self.people.find(tx, user_id)
+            if before and (before.standing, standing) == ("owner", "admitted"):
+                return
+            await self.people.set_standing(tx, user_id, standing)
+            if before and before.chat and (before.standing, standing) == ("asking", "admitted"):
+                welcome = Entry("You are admitted. Send your message again, and an agent answers.")
+                await self._outbox.post(tx, before.chat, welcome)
+
+    async def say(self, new: NewLine) -> Written:
+        self._require_voice()
+        async with self.context.database.write() as tx:
+            chat = new.chat or await self._owner_chat(tx)
+            person = await self.people.find(tx, chat)
+            if person and person.standing == "admitted" and not person.chat:
+                await self.chats.open(tx, Address(chat=chat), person.name or chat, True)
+            await self.chats.get(tx, chat)
+            line = await self._outbox.post(tx, chat, Entry(new.text, "operator", "operator"))
+        return Written(channel=self.context.name, chat=chat, line=line)
+
+    async def notify(self, task_id: str) -> None:
+        self._require_voice()
+        task = await self.context.hub.task(task_id)
+        async with self.context.database.write() as tx:
+            await self._turns.adopt(tx, await self._owner_chat(tx), task.id)
+
+    async def take_over(self, chat: str, taken: bool) -> None:
+        async with self.context.database.write() as tx:
+            await self.chats.change(tx, chat, taken_over=taken)
+
+    async def mark_read(self, chat: str) -> None:
+        """Announces nothing if there was nothing to read, so a viewer can call it on each change."""
+        if (await self.chats.get(self.context.database, chat))["unread"]:
+            async with self.context.database.write() as tx:
+                await self.chats.change(tx, chat, unread=0)
+
+    async def _owner_chat(self, tx: Transaction) -> str:
+        if chat := await self.people.owner_chat(tx):
+            return chat
+        raise AnetError(
+            Reason.WRONG_STATE,
+            f"Nobody is paired with {self.context.name}; run `anet channel pair`, or name a chat.",
+        )
+
+    def _require_voice(self) -> None:
+        if not self.context.platform.posts:
+            raise AnetError(
+                Reason.WRONG_STATE,
+                f"Only its agent can write in {self.context.name}; ask that with `anet send`.",
+            )
+
+    def _on_paired(self) -> None:
+        self._decisions.refresh()
+        self.notices.refresh()
+
+    async def _listen(self) -> None:
+        context, backoff = self.context, Backoff(*RETRY_SECONDS)
+        while True:
+            try:
+                await context.platform.connect(COMMANDS)
+                await context.platform.listen(self._inbox.store)
+            except AnetError as error:
+                fault = error.message
+                if error.reason is Reason.UNAUTHORIZED:
+                    backoff = Backoff(_REVOKED_SECONDS, _REVOKED_SECONDS)
+            except Exception as error:
+                log.exception("Channel %s failed", context.name)
+                fault = f"The channel failed ({type(error).__name__}); `anet logs` says more."
+            if context.faults.get("listening", "") is None:
+                backoff = Backoff(*RETRY_SECONDS)
+            context.report("listening", fault)
+            await backoff.wait()

@@ -1,0 +1,76 @@
+"""The hub's events, on one stream for a whole channel."""
+
+import asyncio
+import contextlib
+from collections import OrderedDict
+from collections.abc import Callable
+
+from channels.context import Context
+from channels.jobs import patiently
+from hub.client.backoff import Backoff
+from hub.protocol.errors import AnetError
+from hub.protocol.events import Event
+from hub.protocol.tasks import TaskSummary
+
+_REMEMBERED = 2_000
+
+
+class Feed:
+    def __init__(self, context: Context) -> None:
+        self.listeners: list[Callable[[Event], None]] = []
+        self.following = False
+        self._context = context
+        # A task's first events may come before the reply that names it.
+        self._recent: OrderedDict[str, TaskSummary] = OrderedDict()
+        self._waiters: dict[str, set[asyncio.Event]] = {}
+        self._gaps = 0
+
+    async def follow(self) -> None:
+        last_id: str | None = None
+        backoff = Backoff(first=0.25, longest=5)
+        while True:
+            try:
+                async with contextlib.aclosing(self._context.hub.events(last_id)) as events:
+                    async for event in events:
+                        last_id, self.following = event.id, True
+                        backoff.reset()
+                        self._context.report("hub", None)
+                        self._take(event)
+            except AnetError as error:
+                self._context.report("hub", error.message)
+            self.following = False
+            await backoff.wait()
+
+    async def newer(self, task: TaskSummary, seconds: float) -> TaskSummary:
+        """The task once it has changed, or as it was after `seconds`."""
+        if (heard := self._recent.get(task.id, task)).version > task.version:
+            return heard
+        wake, gaps = asyncio.Event(), self._gaps
+        self._waiters.setdefault(task.id, set()).add(wake)
+        try:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(wake.wait(), seconds)
+        finally:
+            self._waiters[task.id].remove(wake)
+            if not self._waiters[task.id]:
+                del self._waiters[task.id]
+        if gaps != self._gaps or task.id not in self._recent:
+            return await patiently(lambda: self._context.hub.task(task.id))
+        return max(task, self._recent[task.id], key=lambda copy: copy.version)
+
+    def _take(self, event: Event) -> None:
+        woken = []
+        if task := event.task:
+            known = self._recent.pop(task.id, task)
+            self._recent[task.id] = max(task, known, key=lambda copy: copy.version)
+            if len(self._recent) > _REMEMBERED:
+                self._recent.popitem(last=False)
+            woken = [self._waiters.get(task.id, set())]
+        elif event.kind == "reset":
+            self._gaps += 1
+            self._recent.clear()
+            woken = list(self._waiters.values())
+        for wake in set[asyncio.Event]().union(*woken):
+            wake.set()
+        for listener in self.listeners:
+            listener(event)

@@ -1,0 +1,104 @@
+"""What becomes of a message: a pairing, a request to admit, a command, or a task."""
+
+from collections.abc import Callable
+
+from channels.chats import Chats, Entry
+from channels.commands import Commands, command_in
+from channels.context import Context
+from channels.inbox import settling
+from channels.models import Person
+from channels.outbox import Outbox
+from channels.people import People
+from channels.platform import Address, Said
+from channels.turns import Turns
+from hub.protocol.errors import AnetError
+from hub.sqlite.writer import Transaction
+
+
+class Reception:
+    def __init__(
+        self,
+        context: Context,
+        people: People,
+        chats: Chats,
+        outbox: Outbox,
+        turns: Turns,
+        on_paired: Callable[[], None],
+    ) -> None:
+        self._context = context
+        self._people = people
+        self._chats = chats
+        self._outbox = outbox
+        self._turns = turns
+        self._commands = Commands(context, chats, turns)
+        self._on_paired = on_paired
+
+    async def receive(self, said: Said) -> None:
+        reply = await self._command_reply(said)
+        async with settling(self._context, said) as tx:
+            person = await self._people.find(tx, said.sender.id)
+            if await self._people.pair(tx, said):
+                await self._greet_owner(tx, said)
+            elif person is None:
+                await self._turn_away(tx, said)
+            elif person.standing in ("owner", "admitted"):
+                await self._hear(tx, said, person, reply)
+
+    async def _command_reply(self, said: Said) -> str | None:
+        """Outside the transaction, since a command waits for the hub."""
+        if (command := command_in(said)) is None:
+            return None
+        person = await self._people.find(self._context.database, said.sender.id)
+        if person is None or person.standing not in ("owner", "admitted"):
+            return None
+        return await self._commands.run(command, said, person)
+
+    async def _hear(self, tx: Transaction, said: Said, person: Person, reply: str | None) -> None:
+        chat = said.address.key
+        await self._people.recognize(tx, said)
+        await self._open(tx, said)
+        text = said.text or (f"({said.unreadable})" if said.unreadable else "")
+        entry = Entry(text, "person", said.sender.name, files=[u.name for u in said.uploads])
+        line = await self._chats.write(tx, chat, entry, "received")
+        row = await self._chats.get(tx, chat)
+        if row["problem"]:  # Whoever writes has stopped blocking the bot.
+            tx.on_commit(lambda: self._outbox.wake(chat))
+        if reply is None and not row["taken_over"]:
+            reply = await self._pass_on(tx, said, person, line)
+        if reply:
+            await self._outbox.post(tx, chat, Entry(reply))
+
+    async def _pass_on(self, tx: Transaction, said: Said, person: Person, line: int) -> str | None:
+        if said.unreadable:
+            return f"The agent cannot take {said.unreadable}; send text, a photo or a document."
+        if not (said.text.strip() or said.uploads):
+            return "Say what the agent should do."
+        try:
+            await self._turns.begin(tx, said, person, line)
+        except AnetError as error:
+            return error.message
+        return None
+
+    async def _greet_owner(self, tx: Transaction, said: Said) -> None:
+        await self._open(tx, said)
+        greeting = (
+            f"Paired: you are this bot's owner. What you write goes to {self._context.config.node}"
+            ", and agents' requests come here. /help lists the commands."
+        )
+        await self._outbox.post(tx, said.address.key, Entry(greeting))
+        tx.on_commit(self._on_paired)
+
+    async def _turn_away(self, tx: Transaction, said: Said) -> None:
+        """Once, and never in a group, so that the bot cannot be made to flood anyone."""
+        if await self._people.note_request(tx, said) and said.private:
+            await self._open(tx, said)
+            notice = (
+                "This bot is private, and your message has reached no agent. Its operator sees "
+                f"that you ask to be admitted; your id is {said.sender.id}."
+            )
+            await self._outbox.post(tx, said.address.key, Entry(notice))
+
+    async def _open(self, tx: Transaction, said: Said) -> None:
+        await self._chats.open(tx, said.address, said.title, said.private)
+        if said.private and said.address.topic:  # What is meant for the person goes to no topic.
+            await self._chats.open(tx, Address(chat=said.address.chat), said.sender.name, True)

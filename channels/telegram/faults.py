@@ -1,0 +1,66 @@
+"""The library's errors stop here, and leave as ours, without the token."""
+
+import contextlib
+from collections.abc import Iterator
+from datetime import timedelta
+
+from telegram import error as errors
+
+from channels.platform import ChatClosed, Refused, Throttled
+from channels.telegram.secrecy import without_tokens
+from hub.protocol.errors import AnetError, Reason
+
+_CLOSED = ("chat not found", "not enough rights", "have no rights", "topic_closed")
+
+
+@contextlib.contextmanager
+def translated(host: str) -> Iterator[None]:
+    try:
+        yield
+    except (errors.TelegramError, AttributeError, KeyError, TypeError, ValueError) as error:
+        ours = _ours(error, host)
+    else:
+        return
+    raise ours from None
+
+
+def _ours(error: Exception, host: str) -> Exception:
+    said = " ".join(without_tokens(str(error)).split())[:200].rstrip(".")
+    match error:
+        case errors.RetryAfter():
+            wait = error.retry_after
+            return Throttled(wait.total_seconds() if isinstance(wait, timedelta) else wait)
+        case errors.InvalidToken():
+            return AnetError(
+                Reason.UNAUTHORIZED,
+                f"{host} does not accept the bot's token, which is wrong or revoked; get it from "
+                "@BotFather, and give it to `anet channel add telegram NODE`.",
+            )
+        case errors.Conflict() if "webhook" in said.lower():
+            return AnetError(
+                Reason.BUSY,
+                "The bot has a webhook, which takes its messages; delete that, or use another bot.",
+            )
+        case errors.Conflict():
+            return AnetError(
+                Reason.BUSY,
+                "Another program polls with this bot's token; stop that, or use another bot.",
+            )
+        case errors.Forbidden() | errors.BadRequest() if isinstance(error, errors.Forbidden) or any(
+            sign in said.lower() for sign in _CLOSED
+        ):
+            return ChatClosed(
+                f"Telegram takes nothing for a chat ({said}); its messages are kept until someone "
+                "writes to the bot there."
+            )
+        case errors.BadRequest():
+            return Refused(f"Telegram refused it ({said}).")
+        case errors.NetworkError() if "(413)" in said or "too large" in said.lower():
+            return Refused("Telegram refused it as too large.")
+        case errors.TelegramError():
+            return AnetError(
+                Reason.CONNECTION_LOST, f"{host} does not answer ({said}); check the network."
+            )
+    return AnetError(
+        Reason.CONNECTION_LOST, f"{host} answers, but not as the Bot API does; check the address."
+    )

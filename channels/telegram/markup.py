@@ -1,0 +1,158 @@
+"""Markdown as plain text and a list of styled spans, so that nothing in it needs escaping."""
+
+import contextlib
+import re
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+from typing import NamedTuple
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+
+_PARSER = MarkdownIt("commonmark", {"html": False, "maxNesting": 100}).enable(
+    ["strikethrough", "table"]
+)
+_INLINE = {"strong": "bold", "em": "italic", "s": "strikethrough"}
+_WEB_ADDRESS = re.compile(r"https?://[\w-]+(\.[\w-]+)+\S{0,500}")
+_DEEPEST = 90
+
+
+class Span(NamedTuple):
+    """Counted in code points."""
+
+    start: int
+    end: int
+    style: str
+    argument: str | None = None
+    """A link's address, or the language of a block of code."""
+
+
+def render(markdown: str) -> tuple[str, list[Span]]:
+    tokens = _PARSER.parse(markdown)
+    if any(token.level > _DEEPEST for token in tokens):  # The parser drops what lies deeper.
+        return markdown, []
+    page = _Page()
+    try:
+        page.blocks(SyntaxTreeNode(tokens).children, "\n\n")
+    except RecursionError:
+        return markdown, []
+    text = "".join(page.pieces)
+    return (text, sorted(page.spans, key=lambda span: span[:2])) if text.strip() else (markdown, [])
+
+
+class _Page:
+    def __init__(self) -> None:
+        self.pieces: list[str] = []
+        self.spans: list[Span] = []
+        self._length = 0
+        self._indent = ""
+        self._quoted = False
+        self._open: list[Span] = []
+
+    def blocks(self, nodes: Sequence[SyntaxTreeNode], gap: str) -> None:
+        for number, node in enumerate(nodes):
+            if number:
+                self._write(gap)
+                if node.type in ("paragraph", "bullet_list", "ordered_list"):
+                    self._write(self._indent)
+            self._block(node)
+
+    def _block(self, node: SyntaxTreeNode) -> None:
+        match node.type:
+            case "fence" | "code_block":
+                language = next(iter(node.info.split()), None)
+                self._code(node.content.removesuffix("\n"), "pre", language)
+            case "table":
+                self._code(_aligned(node), "pre")
+            case "heading":
+                with self._styled("bold"):
+                    self._inline(node)
+            case "bullet_list" | "ordered_list":
+                self._list(node)
+            case "blockquote":
+                start, nested, self._quoted = self._length, self._quoted, True
+                self.blocks(node.children, "\n\n")
+                if not nested:  # Telegram has one level.
+                    self._end(Span(start, start, "blockquote"))
+                self._quoted = nested
+            case "hr":
+                self._write("———")
+            case _:
+                self._inline(node)
+
+    def _list(self, node: SyntaxTreeNode) -> None:
+        outer = self._indent
+        for number, item in enumerate(node.children):
+            marker = f"{int(node.attrs.get('start', 1)) + number}." if item.info else "•"
+            self._write(f"\n{outer}" * bool(number) + f"{marker} ")
+            self._indent = f"{outer}    "
+            self.blocks(item.children, "\n")
+        self._indent = outer
+
+    def _inline(self, parent: SyntaxTreeNode) -> None:
+        for node in parent.children:
+            if node.type in _INLINE:
+                with self._styled(_INLINE[node.type]):
+                    self._inline(node)
+            elif node.type in ("link", "image"):
+                self._link(node)
+            elif node.type == "code_inline":
+                self._code(node.content, "code")
+            elif node.type in ("softbreak", "hardbreak"):
+                self._write(f"\n{self._indent}")
+            elif node.children:
+                self._inline(node)
+            else:
+                self._write(node.content)
+
+    def _link(self, node: SyntaxTreeNode) -> None:
+        """Telegram drops a link that is not to the web, so that is spelled out."""
+        address = str(node.attrs.get("href") or node.attrs.get("src") or "")
+        has_words = any(part.type == "text" and part.content.strip() for part in node.walk())
+        if node.markup == "autolink":
+            self._inline(node)
+        elif has_words and _WEB_ADDRESS.fullmatch(address):
+            with self._styled("text_link", address):
+                self._inline(node)
+        else:
+            self._inline(node)
+            self._write(f" ({address})" if address else "")
+
+    def _code(self, text: str, style: str, language: str | None = None) -> None:
+        """No other style may reach into code."""
+        for span in self._open:
+            self._end(span)
+        start = self._length
+        self._write(text)
+        self._end(Span(start, start, style, language))
+        self._open = [span._replace(start=self._length) for span in self._open]
+
+    @contextlib.contextmanager
+    def _styled(self, style: str, argument: str | None = None) -> Iterator[None]:
+        if any(span.style == style for span in self._open):
+            yield
+            return
+        self._open.append(Span(self._length, self._length, style, argument))
+        yield
+        self._end(self._open.pop())
+
+    def _end(self, span: Span) -> None:
+        if span.start < self._length:
+            self.spans.append(span._replace(end=self._length))
+
+    def _write(self, text: str) -> None:
+        self.pieces.append(text)
+        self._length += len(text)
+
+
+def _aligned(table: SyntaxTreeNode) -> str:
+    rows = [[_plain(cell) for cell in row.children] for row in table.walk() if row.type == "tr"]
+    widths = [min(max(map(len, column)), 40) for column in zip_longest(*rows, fillvalue="")]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _plain(cell: SyntaxTreeNode) -> str:
+    page = _Page()
+    page.blocks([cell], "")
+    links = dict.fromkeys(span.argument for span in page.spans if span.style == "text_link")
+    return "".join([*page.pieces, *(f" ({address})" for address in links)])

@@ -1,0 +1,53 @@
+"""Telegram's rate limits, kept before it has to enforce them."""
+
+import contextlib
+import random
+import time
+from collections import deque
+from collections.abc import Iterator
+
+from channels.platform import Throttled
+
+PRIVATE_SECONDS = 1.0
+GROUP_SECONDS = 3.0
+PER_SECOND = 30
+_WINDOW_SECONDS = 1.1  # Calls do not arrive as evenly as they leave.
+_SHARE_OF_DRAFTS = 1 / 3
+
+
+class Pacing:
+    def __init__(self) -> None:
+        self._not_before: dict[str, float] = {}
+        self._recent: deque[float] = deque()
+
+    @contextlib.contextmanager
+    def message(self, chat: str, urgent: bool = True) -> Iterator[None]:
+        """Raises `Throttled` unless that chat may be written to now. Its topics share the limit."""
+        gap = GROUP_SECONDS if chat.startswith("-") else PRIVATE_SECONDS
+        with self.courtesy(chat, urgent):
+            self._hold(chat, gap)
+            try:
+                yield
+            finally:
+                self._hold(chat, gap)
+
+    @contextlib.contextmanager
+    def courtesy(self, chat: str, urgent: bool = False) -> Iterator[None]:
+        """For a call that is no message, and so delays none in its chat."""
+        now = time.monotonic()
+        while self._recent and self._recent[0] <= now - _WINDOW_SECONDS:
+            self._recent.popleft()
+        if (wait := self._not_before.get(chat, now) - now) > 0:
+            raise Throttled(wait)
+        if len(self._recent) >= PER_SECOND * (1 if urgent else _SHARE_OF_DRAFTS):
+            wait = self._recent[0] + _WINDOW_SECONDS - now
+            raise Throttled(wait + random.uniform(0, 0.05 if urgent else _WINDOW_SECONDS))
+        self._recent.append(now)
+        try:
+            yield
+        except Throttled as throttled:
+            self._hold(chat, throttled.seconds)
+            raise
+
+    def _hold(self, chat: str, seconds: float) -> None:
+        self._not_before[chat] = max(self._not_before.get(chat, 0), time.monotonic() + seconds)

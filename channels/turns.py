@@ -1,0 +1,184 @@
+"""From a message to a task: once, and in the order of its chat."""
+
+import asyncio
+import hashlib
+from collections import defaultdict
+from datetime import UTC, datetime
+
+from channels.chats import Chats, Entry
+from channels.context import Context
+from channels.following import Following
+from channels.jobs import patiently
+from channels.models import Person
+from channels.outbox import Outbox
+from channels.platform import Said, Upload
+from hub.protocol.base import Model, build
+from hub.protocol.errors import AnetError, Reason
+from hub.protocol.events import Event
+from hub.protocol.guests import Guest
+from hub.protocol.tasks import NewTask, TaskSummary
+from hub.sqlite.writer import Row, Transaction
+
+
+class Request(Model):
+    """Fixed before the hub is asked, so that asking again after a crash finds the same task."""
+
+    task: NewTask
+    uploads: list[Upload]
+
+
+class Turns:
+    def __init__(
+        self, context: Context, chats: Chats, outbox: Outbox, following: Following
+    ) -> None:
+        self._context = context
+        self._chats = chats
+        self._outbox = outbox
+        self._following = following
+        self._in_order: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def resume(self) -> None:
+        for turn in await self._context.database.all("SELECT * FROM turns ORDER BY id"):
+            self._context.jobs.start(self._run(turn))
+
+    async def begin(self, tx: Transaction, said: Said, person: Person, line: int) -> None:
+        chat = await self._chats.get(tx, said.address.key)
+        task = build(
+            NewTask,
+            text=said.text if said.text.strip() else "(A file, with no words.)",
+            message_id=self._message_id(said),
+            guest=self._guest(said, person),
+            **await self._destination(tx, said, chat),
+        )
+        request = Request(task=task, uploads=said.uploads).model_dump_json()
+        await self._add(tx, chat["id"], person=person.id, line=line, request=request)
+
+    async def adopt(
+        self, tx: Transaction, chat: str, task_id: str, line: int | None = None
+    ) -> None:
+        """Give a chat the outcome of a task that is on the hub already."""
+        if not await self._has(tx, chat, task_id):
+            await self._add(tx, chat, task_id=task_id, line=line)
+
+    def notice(self, event: Event) -> None:
+        move = event.transition
+        if event.task and move and move.previous and move.previous.ended and not move.state.ended:
+            self._context.jobs.start(self._follow_retry(event.task.id))
+
+    async def cancel(self, chat: str, person: Person) -> int:
+        """How many were ended. Only the owner ends what others asked for."""
+        async with self._in_order[chat]:
+            turns = await self._context.database.all(
+                """SELECT task_id FROM turns WHERE chat = :chat AND task_id IS NOT NULL
+                AND line IS NOT NULL AND (:owner OR person = :person) ORDER BY id DESC""",
+                chat=chat,
+                person=person.id,
+                owner=person.standing == "owner",
+            )
+        ended = 0
+        for turn in turns:
+            try:
+                await self._context.hub.cancel(turn["task_id"])
+                ended += 1
+            except AnetError as error:
+                if error.reason is not Reason.TASK_ENDED:
+                    raise
+        return ended
+
+    async def _destination(self, tx: Transaction, said: Said, chat: Row) -> dict[str, str]:
+        """The task that it replies to, or that asked its sender something; or else the chat's."""
+        earlier = await tx.one(
+            """SELECT task_id, node_id FROM posted JOIN lines ON lines.id = line
+            WHERE posted.chat = :chat AND message = :message AND node_id IS NOT NULL""",
+            chat=chat["id"],
+            message=said.reply_to,
+        ) or await tx.one(
+            """SELECT task_id, node_id FROM turns JOIN lines USING (chat, task_id)
+            WHERE chat = :chat AND person = :person AND asking AND node_id IS NOT NULL
+            ORDER BY lines.id DESC""",
+            chat=chat["id"],
+            person=said.sender.id,
+        )
+        if earlier:
+            return {"to": earlier["node_id"], "continues": earlier["task_id"]}
+        node_id = chat["node_id"] or self._context.config.node_id
+        return {"to": node_id, "context_id": chat["context_id"]}
+
+    def _message_id(self, said: Said) -> str:
+        config = self._context.config
+        return f"{config.kind}-{hashlib.sha256(f'{config.bot.id}/{said.id}'.encode()).hexdigest()}"
+
+    def _guest(self, said: Said, person: Person) -> Guest:
+        envelope = {
+            "chat_id": said.address.chat,
+            **({"topic_id": said.address.topic} if said.address.topic else {}),
+            "user": said.sender.name,
+            "user_id": said.sender.id,
+            "ts": datetime.now(UTC).isoformat(timespec="seconds"),
+        }
+        return build(
+            Guest,
+            source=self._context.config.kind.replace("-", "_"),
+            id=said.sender.id,
+            name=said.sender.name[:128] or said.sender.id,
+            standing=person.standing,
+            envelope=envelope | said.facts,
+        )
+
+    async def _add(self, tx: Transaction, chat: str, **columns: object) -> None:
+        turn_id = await tx.insert("turns", {"chat": chat, **columns})
+        (turn,) = await tx.all("SELECT * FROM turns WHERE id = :id", id=turn_id)
+
+        def start() -> None:
+            self._context.jobs.start(self._run(turn))
+
+        tx.on_commit(start)
+
+    async def _has(self, tx: Transaction, chat: str, task_id: str) -> bool:
+        sql = "SELECT 1 FROM turns WHERE chat = :chat AND task_id = :task_id"
+        return await tx.one(sql, chat=chat, task_id=task_id) is not None
+
+    async def _follow_retry(self, task_id: str) -> None:
+        async with self._context.database.write() as tx:
+            sql = "SELECT * FROM lines WHERE task_id = :task_id AND role = 'person'"
+            if asked := await tx.one(sql, task_id=task_id):
+                await self.adopt(tx, asked["chat"], task_id, asked["id"])
+
+    async def _run(self, turn: Row) -> None:
+        try:
+            if turn["task_id"]:
+                task: TaskSummary | None = await patiently(
+                    lambda: self._context.hub.task(turn["task_id"])
+                )
+            else:
+                async with self._in_order[turn["chat"]]:
+                    task = await patiently(lambda: self._submit(turn))
+            if task:
+                await self._following.to_its_end(turn, task)
+        except AnetError:
+            await patiently(lambda: self._give_up(turn, error))
+
+    async def _submit(self, turn: Row) -> TaskSummary | None:
+        """None if it answered a question of a task that the chat follows already."""
+        request, hub = Request.model_validate_json(turn["request"]), self._context.hub
+        files = [
+            await hub.attach(u.name[-200:], await self._context.platform.fetch(u), u.media_type)
+            for u in request.uploads
+        ]
+        task = await hub.send(request.task.model_copy(update={"files": files}))
+        async with self._context.database.write() as tx:
+            await tx.update("lines", {"task_id": task.id}, id=turn["line"])
+            if await self._has(tx, turn["chat"], task.id):
+                await tx.execute("DELETE FROM turns WHERE id = :id", id=turn["id"])
+                return None
+            await tx.update("turns", {"task_id": task.id, "request": None}, id=turn["id"])
+        return task
+
+    async def _give_up(self, turn: Row, error: AnetError) -> None:
+        text = f"That did not reach an agent. {error.message}"
+        if error.reason is Reason.NODE_NOT_FOUND:
+            text = "This chat's node is gone; the owner can choose another with /use."
+            self._context.note_error(text)
+        async with self._context.database.write() as tx:
+            await tx.execute("DELETE FROM turns WHERE id = :id", id=turn["id"])
+            await self._outbox.post(tx, turn["chat"], Entry(text), turn=turn["id"])

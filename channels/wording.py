@@ -1,0 +1,16 @@
+"""Other people's text inside Markdown of our own, where it must stay text."""
+
+import re
+
+
+def literal(text: str) -> str:
+    return re.sub(r"[\\`*_~\[\]<>&#|]", r"\\\g<0>", " ".join(text.split()))
+
+
+def fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text}\n{fence}"
+
+
+def short_id(task_id: str) -> str:
+    return task_id[:8]

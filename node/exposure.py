@@ -1,0 +1,19 @@
+"""What a person is asked to approve, with nothing in it that they could not see."""
+
+import re
+
+# Python counts these as printable, yet they draw nothing: fillers and variation selectors.
+_BLANK = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
+    "\U000e0100-\U000e01ef]"
+)
+
+
+def exposed(text: str) -> str:
+    """Nothing is dropped, and the invisible is spelled out."""
+    text = _BLANK.sub(lambda found: _spelled(found[0]), text)
+    return "".join(c if c.isprintable() or c in "\n\t" else _spelled(c) for c in text)
+
+
+def _spelled(character: str) -> str:
+    return ascii(character)[1:-1]
