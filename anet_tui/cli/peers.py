@@ -34,6 +34,7 @@ ForNode = Annotated[
 ]
 
 _USER_ID = re.compile(r"u_[0-9a-f]{12}")
+_GUEST_ID = re.compile(r"guest:\w+:\S+")
 
 
 @app.command("list")
@@ -140,7 +141,7 @@ async def identify(client: Client, own: Node | None, peer: str, by_sender: bool 
 
     Anyone may give their node any name, so rights are never granted `by_sender`.
     """
-    if _USER_ID.fullmatch(peer):
+    if _USER_ID.fullmatch(peer) or _GUEST_ID.fullmatch(peer):
         return peer
     if AID.fullmatch(peer):
         await client.hub.key_log(peer)

@@ -17,9 +17,9 @@ from hub.protocol.base import name_key
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.nodes import NodeAction
 from node.home import Home
-from node.importing.aginx import AgentFile, is_agent_file
+from node.importing.aginx import AgentFile
 from node.importing.plan import Plan, imported_from, plan_import
-from node.importing.project import importable_files, node_files, project_of
+from node.importing.project import importable_files, is_agent_file, node_files, project_of
 
 app = typer.Typer(help="Start and stop the nodes of a project's .anet/nodes.")
 

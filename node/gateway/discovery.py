@@ -11,9 +11,10 @@ from node.gateway.browsing import as_text
 from node.gateway.places import Places
 from node.gateway.visit import Params, Visit
 from node.home import Home
-from node.importing.aginx import SCAN_DEPTH, AgentFile, is_agent_file, read_agent, scan
+from node.importing.aginx import AgentFile, read_agent
 from node.importing.applying import apply_import
 from node.importing.plan import Plan, imported_from, plan_import
+from node.importing.project import SCAN_DEPTH, is_agent_file, scan
 
 
 class Discover(Params):

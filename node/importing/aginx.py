@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, get_args
@@ -16,13 +16,10 @@ from hub.protocol.errors import AnetError, Reason
 from node.config import Argument, VariableName
 from node.files import read_document
 from node.importing.commhub import ProjectNode, is_token
+from node.importing.project import is_agent_file
 from node.runtimes.cli_options import SESSION_ID, Access, CliOptions, Dialect
 
-SCAN_DEPTH = 5
-
-_FILE_NAME = "aginx.toml"
 _TIMEOUT_SECONDS = 120
-_NOT_SCANNED = {".git", "node_modules", ".venv"}
 _SHELL = re.compile(r"[;|&$`<>]")
 _SKIPPING = re.compile(
     r"--(?:allow-)?dangerously-[\w-]+|--yolo|--full-auto|--yes-always|--always-approve"
@@ -78,19 +75,6 @@ class AgentFile(_Output):
     def ignored(self) -> list[str]:
         tables = {"": self, "command.": self.command, "session.": self.session}
         return [f"{at}{key}" for at, t in tables.items() if t for key in t.model_extra or ()]
-
-
-def is_agent_file(file: Path) -> bool:
-    return file.suffix.lower() == ".toml"
-
-
-def scan(folder: Path, depth: int = SCAN_DEPTH) -> Iterator[Path]:
-    """In the order of their paths, and into no linked folder."""
-    for inside, folders, names in os.walk(folder):
-        deeper = len(Path(inside).relative_to(folder).parts) < depth
-        folders[:] = sorted(name for name in folders if deeper and name not in _NOT_SCANNED)
-        if _FILE_NAME in names:
-            yield Path(os.path.realpath(Path(inside, _FILE_NAME)))
 
 
 def read_agent(file: Path, others: Sequence[Path] = ()) -> ProjectNode:

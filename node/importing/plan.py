@@ -14,9 +14,10 @@ from hub.protocol.base import build, name_key
 from hub.protocol.errors import AnetError, Reason
 from node.folder import NodeFolder
 from node.home import Home
-from node.importing.aginx import is_agent_file, read_agent
+from node.importing.aginx import read_agent
 from node.importing.approval import Approval, Import
 from node.importing.commhub import ProjectNode, read_node
+from node.importing.project import is_agent_file
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN(?!S)|SECRET|PASS|CREDENTIAL|AUTH|COOKIE|HOOK|_PAT$", re.I)
 _URL_LOGIN = re.compile(r"(?<=://)[^/@\s\"]+@")

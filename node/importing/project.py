@@ -1,12 +1,17 @@
 """Where a project keeps its node files: `.anet/nodes/ALIAS/config.json`, and `aginx.toml`."""
 
+import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from hub.protocol.errors import AnetError, Reason
 from node.home import Home
-from node.importing.aginx import is_agent_file, scan
+
+SCAN_DEPTH = 5
 
 _NODE_FILES = ".anet/nodes/*/config.json"
+_AGENT_FILE = "aginx.toml"
+_NOT_SCANNED = {".git", "node_modules", ".venv"}
 
 
 def node_files(home: Home, path: Path) -> list[Path]:
@@ -27,6 +32,19 @@ def node_files(home: Home, path: Path) -> list[Path]:
             "project's .anet/nodes, and import that project.",
         )
     return found
+
+
+def is_agent_file(file: Path) -> bool:
+    return file.suffix.lower() == ".toml"
+
+
+def scan(folder: Path, depth: int = SCAN_DEPTH) -> Iterator[Path]:
+    """In the order of their paths, and into no linked folder."""
+    for inside, folders, names in os.walk(folder):
+        deeper = len(Path(inside).relative_to(folder).parts) < depth
+        folders[:] = sorted(name for name in folders if deeper and name not in _NOT_SCANNED)
+        if _AGENT_FILE in names:
+            yield Path(os.path.realpath(Path(inside, _AGENT_FILE)))
 
 
 def importable_files(home: Home, path: Path) -> list[Path]:

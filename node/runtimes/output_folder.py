@@ -28,7 +28,8 @@ class OutputFolder:
             raise AnetError(
                 Reason.INVALID_OUTPUT,
                 f"What changed in {self._folder} is over the limit of {FILES_PER_MESSAGE} files, "
-                f"{_EACH_BYTES // MIB} MiB each and {_ALL_BYTES // MIB} MiB in all; it is still there.",
+                f"{_EACH_BYTES // MIB} MiB each and {_ALL_BYTES // MIB} MiB in all; "
+                "it is still there.",
             )
         for path in sizes:
             name = "-".join(path.relative_to(self._folder).parts)
