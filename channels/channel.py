@@ -76,7 +76,7 @@ class Channel:
 
     async def status(self) -> ChannelStatus:
         context = self.context
-        problem = next(filter(None, map(context.faults.get, ("listening", "hub", "sending"))), None)
+        problem = context.problem
         (counts,) = await context.database.all(
             """SELECT (SELECT total(unread) FROM chats) AS unread,
             (SELECT count(*) FROM outbox) AS unsent"""
@@ -140,7 +140,7 @@ class Channel:
             await self.chats.change(tx, chat, taken_over=taken)
 
     async def mark_read(self, chat: str) -> None:
-        """Announces nothing if there was nothing to read, so a viewer can call it on each change."""
+        """With nothing unread it announces nothing, so a viewer may call it on each change."""
         if (await self.chats.get(self.context.database, chat))["unread"]:
             async with self.context.database.write() as tx:
                 await self.chats.change(tx, chat, unread=0)

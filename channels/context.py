@@ -38,6 +38,10 @@ class Context:
     def hub(self) -> HubClient:
         return self.hubs(self.config.network_id)
 
+    @property
+    def problem(self) -> str | None:
+        return self.faults.get("listening") or self.faults.get("hub") or self.faults.get("sending")
+
     def changed(self, chat: str | None = None) -> None:
         self.changes.announce(Change(channel=self.name, chat=chat))
 

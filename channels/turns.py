@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 from collections import defaultdict
 from datetime import UTC, datetime
+from functools import partial
 
 from channels.chats import Chats, Entry
 from channels.context import Context
@@ -155,8 +156,8 @@ class Turns:
                     task = await patiently(lambda: self._submit(turn))
             if task:
                 await self._following.to_its_end(turn, task)
-        except AnetError:
-            await patiently(lambda: self._give_up(turn, error))
+        except AnetError as error:
+            await patiently(partial(self._give_up, turn, error))
 
     async def _submit(self, turn: Row) -> TaskSummary | None:
         """None if it answered a question of a task that the chat follows already."""
