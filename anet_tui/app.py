@@ -10,14 +10,16 @@ from textual.app import App
 from textual.filter import LineFilter
 from textual.worker import WorkerFailed
 
+from anet_tui.room.access import LOCAL, Access
 from anet_tui.room.actions import dispatch
+from anet_tui.room.memory import Memory
 from anet_tui.room.preferences import Preferences
-from anet_tui.room.spans import SafeLines
+from anet_tui.room.spans import PALETTES, SafeLines
 from anet_tui.safe_text import safe
-from anet_tui.screens.room import Room
+from anet_tui.screens.room import Connect, Room
 from hub.protocol.errors import AnetError
 from node.home import Home
-from themes.loader import DEFAULT_THEME, palettes
+from themes.loader import DEFAULT_THEME, shipped, users_themes
 
 
 class ControlRoom(App[AnetError | None], inherit_bindings=False):
@@ -29,15 +31,25 @@ class ControlRoom(App[AnetError | None], inherit_bindings=False):
     AUTO_FOCUS = None
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
 
-    def __init__(self, home: Home) -> None:
+    def __init__(
+        self, home: Home | None, access: Access = LOCAL, connect: Connect | None = None
+    ) -> None:
+        """`connect` takes the place of the home's daemon."""
         # Otherwise Textual meets NO_COLOR with greys, some too dark to read.
         super().__init__(ansi_color="NO_COLOR" in os.environ or None)
-        self._safe_lines = SafeLines()
-        preferences = Preferences(home)
-        for palette in palettes().values():
+        self.access = access
+        self.home = home = home if access.machine else None
+        self.keymap: dict[str, tuple[str, ...]] = {}
+        self.preferences = Preferences(home)
+        own, problems = users_themes(home.path / "themes") if home else ({}, [])
+        self.palettes = shipped() | own
+        PALETTES.update(own)
+        for palette in self.palettes.values():
             self.register_theme(palette.to_theme())
-        self.theme = preferences.theme if preferences.theme in palettes() else DEFAULT_THEME
-        self.room = Room(home, preferences)
+        chosen = self.preferences.theme
+        self.theme = chosen if chosen in self.palettes else DEFAULT_THEME
+        self._safe_lines = SafeLines()
+        self.room = Room(Memory(home), connect, problems)
 
     def get_default_screen(self) -> Room:
         return self.room
@@ -46,6 +58,8 @@ class ControlRoom(App[AnetError | None], inherit_bindings=False):
         return [*super().get_line_filters(), self._safe_lines]
 
     async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.Paste | events.MouseUp):
+            self.room.remember_soon()
         # Acting here, before the key is queued for a widget, sends keys that were typed ahead to
         # the pane or dialog that this key opens.
         if (

@@ -20,7 +20,14 @@ STATE_GLYPHS = {
     "canceled": "■",
     "expired": "◌",
 }
-STATUS_GLYPHS = {"idle": "●", "working": "▶", "stopped": "■", "error": "✗", "offline": "○"}
+STATUS_GLYPHS = {
+    "idle": "●",
+    "working": "▶",
+    "stopped": "■",
+    "error": "✗",
+    "offline": "○",
+    "paused": "‖",
+}
 
 
 def short_id(task_id: str) -> str:

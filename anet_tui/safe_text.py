@@ -3,15 +3,14 @@
 import json
 import re
 
+from node.exposure import exposed
+
+__all__ = ["exposed", "safe", "safe_json", "safe_line"]
+
 _UNSAFE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f"  # C0 but for tab and newline, DEL, C1
     "\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069"  # changes of writing direction
     "\u2028\u2029\ud800-\udfff]"
-)
-# Python counts these as printable, yet they draw nothing: fillers and variation selectors.
-_BLANK = re.compile(
-    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
-    "\U000e0100-\U000e01ef]"
 )
 _COLOUR = re.compile(r"\x1b\[[0-9;:]*m")
 
@@ -22,16 +21,6 @@ def safe(text: str) -> str:
     Colour codes and the CR of a CRLF are everyday program output, and are dropped instead.
     """
     return _UNSAFE.sub("\ufffd", _COLOUR.sub("", text.replace("\r\n", "\n")))
-
-
-def exposed(text: str) -> str:
-    """For what a person is to approve: nothing is dropped, and the invisible is spelled out."""
-    text = _BLANK.sub(lambda found: _spelled(found[0]), text)
-    return "".join(c if c.isprintable() or c in "\n\t" else _spelled(c) for c in text)
-
-
-def _spelled(character: str) -> str:
-    return ascii(character)[1:-1]
 
 
 def safe_line(text: str) -> str:

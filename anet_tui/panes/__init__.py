@@ -12,6 +12,8 @@ class PaneInfo(NamedTuple):
     name: str
     title: str
     factory: str
+    short_title: str = ""
+    """For a line that has no room for every title."""
 
     def load(self) -> "type[Pane]":
         kind: type[Pane] = pkgutil.resolve_name(self.factory)
@@ -19,11 +21,12 @@ class PaneInfo(NamedTuple):
 
 
 PANES = (
-    PaneInfo("1", "nodes", "Nodes", "anet_tui.panes.nodes:NodesPane"),
-    PaneInfo("2", "tasks", "Tasks", "anet_tui.panes.tasks:TasksPane"),
-    PaneInfo("3", "messages", "Messages", "anet_tui.panes.messages:MessagesPane"),
-    PaneInfo("4", "chat", "Chat", "anet_tui.panes.chat:ChatPane"),
+    PaneInfo("1", "overview", "Overview", "anet_tui.panes.overview.pane:OverviewPane", "Home"),
+    PaneInfo("2", "nodes", "Nodes", "anet_tui.panes.nodes:NodesPane"),
+    PaneInfo("3", "tasks", "Tasks", "anet_tui.panes.tasks:TasksPane"),
+    PaneInfo("4", "messages", "Messages", "anet_tui.panes.messages:MessagesPane", "Msgs"),
+    PaneInfo("5", "chat", "Chat", "anet_tui.panes.chat:ChatPane"),
     PaneInfo("6", "approvals", "Approvals", "anet_tui.panes.approvals.pane:ApprovalsPane"),
-    PaneInfo("7", "payments", "Payments", "anet_tui.panes.payments.pane:PaymentsPane"),
+    PaneInfo("7", "payments", "Payments", "anet_tui.panes.payments.pane:PaymentsPane", "Pay"),
     PaneInfo("9", "admin", "Admin", "anet_tui.panes.admin.pane:AdminPane"),
 )

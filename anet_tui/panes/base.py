@@ -1,18 +1,21 @@
 """What panes share: a list, the detail of its selected row, and a filter."""
 
 from collections.abc import Collection, Sequence
-from typing import Generic
+from typing import Any, Generic, Protocol
 
 from textual.app import ComposeResult
 from textual.containers import Container
 from textual.widget import Widget
 
+from anet_tui.room.access import Need
 from anet_tui.room.actions import action
-from anet_tui.room.spans import Span, content
+from anet_tui.room.outside import page
+from anet_tui.room.spans import Span, content, dotted
 from anet_tui.safe_text import safe_line
 from anet_tui.screens.room import Room
 from anet_tui.widgets.blocks import Block
 from anet_tui.widgets.fields import Field
+from anet_tui.widgets.notice import copy_text
 from anet_tui.widgets.reader import Reader
 from anet_tui.widgets.table import Row, Table
 from hub.protocol.events import Event
@@ -27,10 +30,31 @@ class Pane(Widget):
         super().__init__()
         self.room = room
         self.network = room.network
+        self.bookmark = room.bookmarks.get(type(self).__name__, {})
+        """Where the user was in it when they last quit."""
+        self._behind = False
 
     def on_mount(self) -> None:
         self.network.on_event.append(self.notice)
-        self.network.on_change.append(self.network_changed)
+        self.network.on_change.append(self.catch_up)
+
+    @property
+    def in_front(self) -> bool:
+        return self.display and isinstance(self.parent, Widget) and self.parent.display
+
+    def catch_up(self) -> None:
+        """A hidden pane draws nothing until it returns."""
+        self._behind = not self.in_front
+        if self.in_front:
+            self.network_changed()
+
+    def come_forward(self, subject: object = None) -> None:
+        if self._behind:
+            self.catch_up()
+        self.enter(subject)
+
+    def bookmarks(self) -> dict[str, dict[str, Any]]:
+        return {}
 
     def enter(self, subject: object = None) -> None:
         """The pane has come to the front: take the focus, and go to `subject` if there is one."""
@@ -52,8 +76,17 @@ class Pane(Widget):
             self.screen.set_focus(widget, scroll_visible=False)
 
 
+class Filtered(Protocol):
+    @property
+    def table(self) -> Widget: ...
+
+    def filter_by(self, search: str) -> None: ...
+
+    def take_focus(self, widget: Widget) -> None: ...
+
+
 class FilterField(Field):
-    def __init__(self, pane: "ListPane[Row]") -> None:
+    def __init__(self, pane: Filtered) -> None:
         super().__init__(placeholder="Filter")
         self.max_length = _LONGEST_FILTER
         self._pane = pane
@@ -64,19 +97,37 @@ class FilterField(Field):
     def on_blur(self) -> None:
         self.display = False
 
-    @action("enter", "keep filter", "Keep the filter and return to the list")
+    @action("enter", "keep filter", "Keep the filter and return to the list", needs=Need.NOTHING)
     def keep(self) -> None:
         self._pane.filter_by(self.value)
         self._pane.take_focus(self._pane.table)
 
-    @action("escape", "clear filter", "Clear the filter")
+    @action("escape", "clear filter", "Clear the filter", needs=Need.NOTHING)
     def discard(self) -> None:
         self.value = ""
         self.keep()
 
 
+def _without_text(pane: "ListPane[Any]") -> str | None:
+    return None if pane.table.rows else "Nothing is selected."
+
+
+def _in_list(pane: "ListPane[Any]") -> bool:
+    return pane.screen.focused is pane.table
+
+
+def _sorts(pane: "ListPane[Any]") -> bool:
+    return _in_list(pane) and bool(pane.table.sortable)
+
+
+def _marks(pane: "ListPane[Any]") -> bool:
+    return _in_list(pane) and pane.MARKS
+
+
 class ListPane(Pane, Generic[Row]):
     TITLE: str
+    MARKS = False
+    """Whether any of its actions takes several rows."""
 
     def __init__(self, room: Room, table: Table[Row]) -> None:
         super().__init__(room)
@@ -84,12 +135,30 @@ class ListPane(Pane, Generic[Row]):
         table.id = "list"
         table.add_class("box")
         self.reader = Reader(self.document, id="detail", classes="box")
-        self.search = ""
+        self.search = str(self.bookmark.get("filter", ""))
+        table.wanted = self.bookmark.get("row")
+        table.sorted_by = str(self.bookmark.get("sorted_by", ""))
+        table.descending = bool(self.bookmark.get("descending"))
+        self._place = ""
+        self._framed: object = None
         self._filter_field = FilterField(self)
 
     def compose(self) -> ComposeResult:
         yield Container(self.table, self.compose_detail(), id="boxes")
         yield self._filter_field
+
+    def bookmarks(self) -> dict[str, dict[str, Any]]:
+        table = self.table
+        order = {"sorted_by": table.sorted_by, "descending": table.descending}
+        return {type(self).__name__: {"row": table.bookmark, "filter": self.search, **order}}
+
+    def catch_up(self) -> None:
+        super().catch_up()
+        self._frame()
+
+    def text(self) -> str:
+        """What is copied, or read in the pager."""
+        return self.reader.text
 
     def compose_detail(self) -> Widget:
         return self.reader
@@ -104,6 +173,11 @@ class ListPane(Pane, Generic[Row]):
 
     def search_changed(self) -> None:
         raise NotImplementedError
+
+    @property
+    def chosen(self) -> list[Row]:
+        """The marked rows, or else the selected one."""
+        return self.table.marked or list(self.table.rows[self.table.cursor :][:1])
 
     @property
     def zoomed(self) -> bool:
@@ -122,10 +196,29 @@ class ListPane(Pane, Generic[Row]):
 
     def show_rows(self, rows: Sequence[Row], empty: str, place: str = "") -> None:
         self.table.show(rows, empty)
-        search = f" /{safe_line(self.search)}" if self.search else ""
-        self.table.border_title = content(Span(self.TITLE), Span(search, "$warning"))
-        self.table.border_subtitle = content(Span(place)) if place else None
+        self._place = place
+        self._frame()
         self.selection_changed()
+        self.refresh_bindings()
+
+    def _frame(self) -> None:
+        table, marked = self.table, len(self.table.marked)
+        order = f"{'↓' if table.descending else '↑'} {table.sorted_by or 'reversed'}"
+        title = dotted(
+            Span(self.TITLE),
+            Span(f"/{safe_line(self.search)}", "$warning") if self.search else None,
+            Span(order) if table.sorted_by or table.descending else None,
+            Span(f"{marked:,} marked", "$warning") if marked else None,
+        )
+        stale = Span("out of date", "bold $error") if self.network.problem else None
+        place = dotted(stale, Span(self._place) if self._place else None)
+        if (title, place) != self._framed:
+            self._framed = (title, place)
+            table.border_title = content(*title)
+            table.border_subtitle = content(*place) if place else None
+
+    def on_table_rearranged(self) -> None:
+        self._frame()
         self.refresh_bindings()
 
     def no_match(self) -> str:
@@ -141,6 +234,7 @@ class ListPane(Pane, Generic[Row]):
         self.refresh_bindings()
 
     def zoom(self) -> None:
+        self.table.set_marks(self.table.rows, marked=False)  # Out of sight, they would surprise.
         self.add_class("-zoomed")
         self.take_focus(self.reader)
         self.selection_changed()
@@ -148,12 +242,15 @@ class ListPane(Pane, Generic[Row]):
     @action(
         "escape",
         "back",
-        "Return to the list, then clear the filter",
-        when=lambda pane: pane.search or pane.screen.focused is pane.reader,
+        "Return to the list; then clear the marks, then the filter",
+        needs=Need.NOTHING,
+        when=lambda pane: pane.search or pane.table.marked or pane.screen.focused is pane.reader,
         essential=True,
     )
     def back(self) -> None:
-        if self.screen.focused is self.table:
+        if self.screen.focused is self.table and self.table.marked:
+            self.table.set_marks(self.table.rows, marked=False)
+        elif self.screen.focused is self.table:
             self.filter_by("")
         self.remove_class("-zoomed")
         self.take_focus(self.table)
@@ -162,9 +259,61 @@ class ListPane(Pane, Generic[Row]):
         "/",
         "filter",
         "Filter the list as you type",
+        needs=Need.NOTHING,
         when=lambda pane: not pane.has_class("-zoomed") and not pane.has_class("-welcoming"),
     )
     def start_filter(self) -> None:
         self._filter_field.value = self.search
         self._filter_field.display = True
         self.take_focus(self._filter_field)
+
+    @action(">", "sort", "Sort by the next column", needs=Need.NOTHING, when=_sorts, footer=False)
+    def sort(self) -> None:
+        titles, current = ["", *self.table.sortable, ""], self.table.sorted_by
+        self.table.sort(titles[titles.index(current) + 1] if current in titles else "")
+
+    @action("<", "reverse", "Reverse the order", needs=Need.NOTHING, when=_sorts, footer=False)
+    def reverse(self) -> None:
+        self.table.sort(self.table.sorted_by, not self.table.descending)
+
+    @action(
+        "space",
+        "mark",
+        "Mark the row, to act on several",
+        needs=Need.NOTHING,
+        when=_marks,
+        unless=_without_text,
+    )
+    def mark(self) -> None:
+        row = self.table.rows[self.table.cursor]
+        self.table.set_marks([row], marked=not self.table.is_marked(row))
+        self.table.down()
+
+    @action(
+        "*",
+        "mark all",
+        "Mark every listed row, or none",
+        needs=Need.NOTHING,
+        when=_marks,
+        unless=_without_text,
+        footer=False,
+    )
+    def mark_all(self) -> None:
+        self.table.set_marks(self.table.rows, marked=len(self.table.marked) < len(self.table.rows))
+
+    @action(
+        "y",
+        "copy",
+        "Copy the result, or else the detail",
+        needs=Need.NOTHING,
+        unless=_without_text,
+        footer=False,
+    )
+    def copy(self) -> None:
+        copy_text(self, self.text())
+
+    @action(
+        "v", "pager", "Read that in $PAGER", needs=Need.MACHINE, unless=_without_text, footer=False
+    )
+    def open_pager(self) -> None:
+        page(self.app, self.text())

@@ -9,19 +9,20 @@ from anet_tui.format import counted
 from anet_tui.panes.base import LOADING, ListPane
 from anet_tui.panes.node_document import matching
 from anet_tui.panes.task_document import chat_turn
+from anet_tui.room.access import Need
 from anet_tui.room.actions import action
 from anet_tui.room.conversation import Conversation, my_tasks
+from anet_tui.room.draft import Draft
 from anet_tui.room.jobs import attempt
 from anet_tui.room.labels import age_label, status_label
 from anet_tui.room.rights import cannot_send
 from anet_tui.room.spans import Span, content, dotted, muted
-from anet_tui.safe_text import safe, safe_line
+from anet_tui.safe_text import safe_line
 from anet_tui.screens.choose import Choice, Picker
 from anet_tui.screens.room import Room
 from anet_tui.widgets.blocks import GAP, Block, note
 from anet_tui.widgets.composer import Composer
 from anet_tui.widgets.fields import Problem
-from anet_tui.widgets.notice import tell
 from anet_tui.widgets.table import Column, Table
 from hub.protocol.errors import AnetError
 from hub.protocol.events import Event
@@ -53,7 +54,7 @@ class ChatPane(ListPane[Node]):
     def __init__(self, room: Room) -> None:
         super().__init__(room, Table(_COLUMNS, lambda node: node.id))
         self.conversation: Conversation | None = None
-        self.composer = Composer(self._send)
+        self.composer = Composer(self._send, Draft())
         self._problem = Problem()
         self._left_open: dict[str, str | None] = {}
         """For each node visited, its conversation's id; None for one not yet begun."""
@@ -65,10 +66,6 @@ class ChatPane(ListPane[Node]):
 
     def on_mount(self) -> None:
         self.network_changed()
-
-    def on_unmount(self) -> None:
-        if self.conversation:  # The network is being left, and the text waits for a return to it.
-            self.room.drafts[self.conversation.node.id].text = self.composer.text
 
     def enter(self, subject: object = None) -> None:
         super().enter(subject)
@@ -111,12 +108,11 @@ class ChatPane(ListPane[Node]):
             self.composer.placeholder = content(Span(f"Write to {safe_line(node.alias)}"))
             runtime = safe_line(node.model or node.runtime or "")
             title = dotted(Span(safe_line(node.alias)), muted(runtime) if runtime else None)
-        self.reader.border_title = content(*title) if node else None
+        self.reader.entitle(*title if node else ())
 
     def _open(self, node: Node | None, context_id: str | None = None, new: bool = False) -> None:
         if old := self.conversation:
             old.close()
-            self.room.drafts[old.node.id].text = self.composer.text
             if old.loaded:
                 self._left_open[old.node.id] = old.context_id
         self.conversation = (
@@ -124,7 +120,7 @@ class ChatPane(ListPane[Node]):
             if node
             else None
         )
-        self.composer.replace_all(self.room.drafts[node.id].text if node else "")
+        self.composer.switch_to(self.room.drafts[node.id] if node else Draft())
         self._problem.show(None)
         self.reader.begin(follow=True)
 
@@ -136,7 +132,7 @@ class ChatPane(ListPane[Node]):
         if (talk := self.conversation) is None:
             if self.search or not self.network.loaded:
                 return [note(self.no_match() if self.search else self.network.unloaded)]
-            return [note("There is no node to talk to yet. Press 1 to add one.")]
+            return [note("There is no node to talk to yet. Press 2 to add one.")]
         if not talk.loaded and not talk.turns:
             return [note(talk.problem.message if talk.problem else LOADING)]
         if not talk.turns:
@@ -172,10 +168,6 @@ class ChatPane(ListPane[Node]):
         self._problem.show(None)
         self.reader.bottom()
 
-    def on_table_opened(self) -> None:
-        if self.composer.display:
-            self.write()
-
     @action(
         "enter i tab",
         "write",
@@ -190,6 +182,7 @@ class ChatPane(ListPane[Node]):
         "escape tab",
         "all keys",
         "Leave the text box for the list of nodes, where all keys work",
+        needs=Need.NOTHING,
         when=lambda pane: pane.screen.focused is pane.composer,
     )
     def leave_composer(self) -> None:
@@ -205,7 +198,13 @@ class ChatPane(ListPane[Node]):
         self._open(self.table.selected, new=True)
         self.write()
 
-    @action("o ctrl+o", "earlier", "Open an earlier conversation", unless=_without_node)
+    @action(
+        "o ctrl+o",
+        "earlier",
+        "Open an earlier conversation",
+        needs=Need.NOTHING,
+        unless=_without_node,
+    )
     def earlier_conversations(self) -> None:
         if node := self.table.selected:
             attempt(self, partial(self._offer_conversations, node))
@@ -224,11 +223,11 @@ class ChatPane(ListPane[Node]):
         ]
         await self.app.push_screen(Picker(f"Recent conversations with {node.alias}", choices))
 
-    @action("pageup", "scroll", "Scroll the conversation up", footer=False)
+    @action("pageup", "scroll", "Scroll the conversation up", needs=Need.NOTHING, footer=False)
     def scroll_back(self) -> None:
         self.reader.page_up()
 
-    @action("pagedown", "scroll", "Scroll the conversation down", footer=False)
+    @action("pagedown", "scroll", "Scroll the conversation down", needs=Need.NOTHING, footer=False)
     def scroll_on(self) -> None:
         self.reader.page_down()
 
@@ -236,6 +235,7 @@ class ChatPane(ListPane[Node]):
         "ctrl+g",
         "earlier turns",
         "Show earlier turns of a long conversation",
+        needs=Need.NOTHING,
         unless=lambda pane: (
             None if pane.conversation and pane.conversation.has_earlier else "All turns are shown."
         ),
@@ -245,24 +245,23 @@ class ChatPane(ListPane[Node]):
         if self.conversation:
             self.conversation.load_earlier()
 
-    @action("e ctrl+r", "expand", "Show or fold all steps and long requests")
+    @action("e ctrl+r", "expand", "Show or fold all steps and long requests", needs=Need.NOTHING)
     def toggle_requests(self) -> None:
         self._expanded = not self._expanded
         self.reader.forget_folds()
 
-    @action("[ ctrl+up", "previous step", "Unfold the previous step", footer=False)
+    @action(
+        "[ ctrl+up", "previous step", "Unfold the previous step", needs=Need.NOTHING, footer=False
+    )
     def previous_step(self) -> None:
         self.reader.unfold_next(-1)
 
-    @action("] ctrl+down", "next step", "Unfold the next step", footer=False)
+    @action("] ctrl+down", "next step", "Unfold the next step", needs=Need.NOTHING, footer=False)
     def next_step(self) -> None:
         self.reader.unfold_next(1)
 
-    @action("y", "copy", "Copy the last answer", unless=_without_node, footer=False)
-    def copy(self) -> None:
+    def text(self) -> str:
+        """The last answer."""
         turns = self.conversation.turns.values() if self.conversation else ()
-        if answers := [turn.task.result for turn in turns if turn.task and turn.task.result]:
-            self.app.copy_to_clipboard(safe(answers[-1]))
-            tell(self, "The answer was sent to your terminal's clipboard.")
-        else:
-            tell(self, "There is no answer to copy.", "warning")
+        answers = [turn.task.result for turn in turns if turn.task and turn.task.result]
+        return answers[-1] if answers else super().text()

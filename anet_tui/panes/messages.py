@@ -4,11 +4,12 @@ from anet_tui.format import short_id
 from anet_tui.panes.base import LOADING
 from anet_tui.panes.paged import PagedPane
 from anet_tui.panes.task_document import WITHHELD
+from anet_tui.room.access import Need
 from anet_tui.room.actions import action
 from anet_tui.room.jobs import Coalesced
 from anet_tui.room.labels import PRIVATE, age_label, local_time
 from anet_tui.room.network import is_fresh_start
-from anet_tui.room.spans import Span, content, dotted, muted
+from anet_tui.room.spans import Span, dotted, muted
 from anet_tui.safe_text import safe_line
 from anet_tui.screens.room import Room
 from anet_tui.widgets.blocks import GAP, Block, Plain, Styled, note
@@ -77,7 +78,7 @@ class MessagesPane(PagedPane[MessageSummary]):
     def selection_changed(self) -> None:
         message = self.table.selected
         title = f"{message.sender} → {message.to}" if message else ""
-        self.reader.border_title = content(Span(safe_line(title))) if message else None
+        self.reader.entitle(*[Span(safe_line(title))] if message else ())
         if (message_id := message.id if message else None) != self._shown_id:
             self._shown_id, self._body = message_id, note(LOADING)
             self._reload_body.request()
@@ -94,6 +95,9 @@ class MessagesPane(PagedPane[MessageSummary]):
         )
         return [Styled(facts), GAP, self._body]
 
+    def text(self) -> str:
+        return self._body.text if isinstance(self._body, Plain) else super().text()
+
     async def _load_body(self) -> None:
         if (message_id := self._shown_id) is None:
             return
@@ -106,13 +110,11 @@ class MessagesPane(PagedPane[MessageSummary]):
             self._body = body
             self.reader.update()
 
-    def on_table_opened(self) -> None:
-        self.zoom()
-
     @action(
         "enter",
         "open",
         "Read the message in full",
+        needs=Need.NOTHING,
         when=lambda pane: not pane.zoomed,
         unless=lambda pane: None if pane.table.selected else "No message is selected; m sends one.",
     )

@@ -1,6 +1,7 @@
 """The network's nodes, and what can be done to them."""
 
 from collections.abc import Callable
+from functools import partial
 
 from textual.app import ComposeResult
 
@@ -9,18 +10,21 @@ from anet_tui.panes.base import LOADING
 from anet_tui.panes.node_document import matching, node_document
 from anet_tui.panes.sending import SendingPane
 from anet_tui.panes.welcome import Welcome
+from anet_tui.room.access import Need
 from anet_tui.room.actions import action
-from anet_tui.room.jobs import Coalesced
+from anet_tui.room.jobs import Coalesced, attempt
 from anet_tui.room.labels import status_label
 from anet_tui.room.network import is_fresh_start
 from anet_tui.room.rights import cannot_add_node, cannot_control, cannot_manage, cannot_reach
-from anet_tui.room.spans import Span, content, muted
+from anet_tui.room.spans import Span, muted
 from anet_tui.safe_text import safe_line
+from anet_tui.screens.bulk import Deed, confirm_for_marked, none_can
 from anet_tui.screens.choose import Choice, Confirm, Picker
 from anet_tui.screens.fields_form import Ask, Typed
 from anet_tui.screens.node_control import control_node
 from anet_tui.screens.node_form import agent_choices
 from anet_tui.screens.room import Room
+from anet_tui.screens.settings import open_node_settings
 from anet_tui.widgets.blocks import GAP, Block, Heading, Plain, note
 from anet_tui.widgets.fields import Field
 from anet_tui.widgets.notice import tell
@@ -56,11 +60,23 @@ def _without_node(pane: "NodesPane") -> str | None:
 
 
 def _cannot(verb: NodeAction) -> Callable[["NodesPane"], str | None]:
-    return lambda pane: _without_node(pane) or cannot_control(pane.network, pane.node, verb)
+    return lambda pane: (
+        _without_node(pane)
+        or none_can(pane.chosen, partial(cannot_control, pane.network, verb=verb))
+    )
 
 
-def _cannot_manage(verb: str) -> Callable[["NodesPane"], str | None]:
-    return lambda pane: _without_node(pane) or cannot_manage(pane.network, pane.node, verb)
+def _cannot_delete(pane: "NodesPane") -> str | None:
+    obstacle = partial(cannot_manage, pane.network, verb="delete")
+    return _without_node(pane) or none_can(pane.chosen, obstacle)
+
+
+def _cannot_rename(pane: "NodesPane") -> str | None:
+    return _without_node(pane) or cannot_manage(pane.network, pane.node, "rename")
+
+
+def _cannot_change(pane: "NodesPane") -> str | None:
+    return _without_node(pane) or cannot_reach(pane.network, pane.node, "change its options")
 
 
 def _cannot_read_log(pane: "NodesPane") -> str | None:
@@ -69,6 +85,7 @@ def _cannot_read_log(pane: "NodesPane") -> str | None:
 
 class NodesPane(SendingPane[Node]):
     TITLE = "Nodes"
+    MARKS = True
 
     def __init__(self, room: Room) -> None:
         super().__init__(room, Table(_COLUMNS, lambda node: node.id))
@@ -118,7 +135,7 @@ class NodesPane(SendingPane[Node]):
 
     def selection_changed(self) -> None:
         node = self.table.selected
-        self.reader.border_title = content(Span(safe_line(node.alias))) if node else None
+        self.reader.entitle(*[Span(safe_line(node.alias))] if node else ())
         if (node_id := node.id if node else None) != self._shown_id:
             self._shown_id, self._log = node_id, note(LOADING)
             self._reload_log.request()
@@ -147,23 +164,50 @@ class NodesPane(SendingPane[Node]):
             self.reader.begin()
         super().back()
 
-    async def on_table_opened(self) -> None:
-        await self.chat()
-
     @property
     def node(self) -> Node:
         assert self.table.selected, "the action's `unless` rules this out"
         return self.table.selected
 
-    @action("enter", "chat", "Chat with the node", unless=_without_node)
+    def marked_nodes(self) -> list[Node]:
+        return self.table.marked
+
+    async def _control(self, verb: NodeAction) -> None:
+        if not (marked := self.table.marked):
+            await control_node(self.room, self.node, verb)
+            return
+        running = sum(node.running for node in marked) if verb != "start" else 0
+        deed: Deed[Node] = Deed(
+            verb.capitalize(),
+            "node",
+            lambda node: node.alias,
+            lambda node: self.network.client.control_node(node.id, verb),
+            partial(cannot_control, self.network, verb=verb),
+            f"This interrupts {counted(running, 'running task')}." if running else "",
+        )
+        await confirm_for_marked(self.table, deed)
+
+    @action("enter", "chat", "Chat with the node", needs=Need.NOTHING, unless=_without_node)
     async def chat(self) -> None:
         await self.room.show("chat", self.node)
 
-    @action("a", "add", "Add a node", unless=lambda pane: cannot_add_node(pane.network))
+    @action(
+        "a",
+        "add",
+        "Add a node",
+        needs=Need.DAEMON,
+        unless=lambda pane: cannot_add_node(pane.network),
+    )
     async def add(self) -> None:
         await self.app.push_screen(Picker("Add a node", agent_choices(self.room)))
 
-    @action("l", "log", "Read the end of its log; again to refresh", unless=_cannot_read_log)
+    @action(
+        "l",
+        "log",
+        "Read the end of its log; again to refresh",
+        needs=Need.NOTHING,
+        unless=_cannot_read_log,
+    )
     def read_log(self) -> None:
         self.zoom()
         self.reader.begin(follow=True)
@@ -171,14 +215,25 @@ class NodesPane(SendingPane[Node]):
 
     @action("u", "start", "Start the node", unless=_cannot("start"))
     async def start(self) -> None:
-        await control_node(self.room, self.node, "start")
+        await self._control("start")
 
     @action("x", "stop", "Stop the node; its queue waits", unless=_cannot("stop"))
     async def stop(self) -> None:
-        await control_node(self.room, self.node, "stop")
+        await self._control("stop")
 
-    @action("d", "delete", "Delete the node", unless=_cannot_manage("delete"))
+    @action("d", "delete", "Delete the node", unless=_cannot_delete)
     async def delete(self) -> None:
+        if self.table.marked:
+            deed: Deed[Node] = Deed(
+                "Delete",
+                "node",
+                lambda node: node.alias,
+                lambda node: self.network.client.delete_node(node.id),
+                partial(cannot_manage, self.network, verb="delete"),
+                "This cancels their open tasks, and destroys for good the keys that are here.",
+            )
+            await confirm_for_marked(self.table, deed)
+            return
         node = self.node
 
         async def delete() -> None:
@@ -199,9 +254,9 @@ class NodesPane(SendingPane[Node]):
 
     @action("r", "restart", "Restart the node, reading its config again", unless=_cannot("restart"))
     async def restart(self) -> None:
-        await control_node(self.room, self.node, "restart")
+        await self._control("restart")
 
-    @action("R", "rename", "Rename the node", unless=_cannot_manage("rename"))
+    @action("R", "rename", "Rename the node", unless=_cannot_rename)
     async def rename(self) -> None:
         node = self.node
 
@@ -214,6 +269,10 @@ class NodesPane(SendingPane[Node]):
             Ask(self.room, f"Rename {node.alias}", text, field, answer=answer)
         )
 
-    @action("t", "tasks", "List the node's tasks", unless=_without_node)
+    @action("t", "tasks", "List the node's tasks", needs=Need.NOTHING, unless=_without_node)
     async def list_tasks(self) -> None:
         await self.room.show("tasks", self.node)
+
+    @action("e", "settings", "Change the node's options", needs=Need.DAEMON, unless=_cannot_change)
+    def change_settings(self) -> None:
+        attempt(self, partial(open_node_settings, self.room, self.node))

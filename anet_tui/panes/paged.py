@@ -5,6 +5,7 @@ from typing import Protocol, TypeVar
 
 from anet_tui.panes.base import LOADING
 from anet_tui.panes.sending import SendingPane
+from anet_tui.room.access import Need
 from anet_tui.room.actions import action
 from anet_tui.room.jobs import Coalesced, attempt
 from anet_tui.room.network import is_fresh_start
@@ -147,6 +148,7 @@ class PagedPane(SendingPane[Row]):
         "]",
         "older",
         "Show the next older page",
+        needs=Need.NOTHING,
         unless=lambda pane: None if pane._has_older else "There is nothing older.",
         footer=False,
     )
@@ -164,6 +166,7 @@ class PagedPane(SendingPane[Row]):
         "[",
         "newer",
         "Show the next newer page",
+        needs=Need.NOTHING,
         unless=lambda pane: None if len(pane._cursors) > 1 else "This is the newest page.",
         footer=False,
     )

@@ -7,7 +7,7 @@ from anet_tui.screens.compose import BroadcastForm, MessageForm, TaskForm
 from anet_tui.widgets.table import Row
 from hub.protocol.nodes import Node
 
-NO_NODES = "There are no nodes yet; press 1 to add one."
+NO_NODES = "There are no nodes yet; press 2 to add one."
 
 
 def without_nodes(pane: Pane) -> str | None:
@@ -19,12 +19,21 @@ class SendingPane(ListPane[Row]):
         """The node that the selected row is about."""
         raise NotImplementedError
 
+    def marked_nodes(self) -> list[Node]:
+        return []
+
     def _recipient(self) -> Node:
         return self.selected_node() or next(iter(self.network.nodes.values()))
 
-    @action("n", "new task", "Send a task", unless=without_nodes, essential=True)
+    @action(
+        "n",
+        "new task",
+        "Send a task, to all marked nodes if there are any",
+        unless=without_nodes,
+        essential=True,
+    )
     async def new_task(self) -> None:
-        await self.app.push_screen(TaskForm(self.room, self._recipient()))
+        await self.app.push_screen(TaskForm(self.room, *self.marked_nodes() or [self._recipient()]))
 
     @action("m", "message", "Send a message, which starts no run", unless=without_nodes)
     async def new_message(self) -> None:

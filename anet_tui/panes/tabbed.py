@@ -5,6 +5,7 @@ from typing import Any
 from textual.app import ComposeResult
 
 from anet_tui.panes.base import ListPane, Pane
+from anet_tui.room.access import Need
 from anet_tui.room.actions import action
 from anet_tui.screens.room import Room
 from anet_tui.widgets.bars import Tabs
@@ -17,7 +18,8 @@ class TabbedPane(Pane):
     def __init__(self, room: Room) -> None:
         super().__init__(room)
         self._views: dict[str, ListPane[Any]] = {view.TITLE: view(room) for view in self.VIEWS}
-        self._current = next(iter(self._views))
+        last = self.bookmark.get("view")
+        self._current = next((t for t in self._views if t == last), next(iter(self._views)))
         labels = {title: f" {title} " for title in self._views}
         self._tabs = Tabs(labels, self._current, "bold underline $accent")
 
@@ -34,17 +36,29 @@ class TabbedPane(Pane):
         self._tabs.show(self._current)
         for title, view in self._views.items():
             view.display = title == self._current
-        self._views[self._current].enter(subject)
+        self._views[self._current].come_forward(subject)
+
+    def bookmarks(self) -> dict[str, dict[str, Any]]:
+        found = {type(self).__name__: {"view": self._current}}
+        for view in self._views.values():
+            found |= view.bookmarks()
+        return found
 
     def on_tabs_clicked(self, message: Tabs.Clicked) -> None:
         message.stop()
         self.enter(message.name)
 
-    @action("tab right", "next view", "Show the next view", essential=True)
+    @action("tab right", "next view", "Show the next view", needs=Need.NOTHING, essential=True)
     def next_view(self) -> None:
         self._step(1)
 
-    @action("shift+tab left", "previous view", "Show the previous view", footer=False)
+    @action(
+        "shift+tab left",
+        "previous view",
+        "Show the previous view",
+        needs=Need.NOTHING,
+        footer=False,
+    )
     def previous_view(self) -> None:
         self._step(-1)
 

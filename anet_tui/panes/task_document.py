@@ -89,6 +89,18 @@ def chat_turn(network: Network, task: Task, live: LiveOutput, expanded: bool) ->
     yield Styled(dotted(sender, muted(local_time(task.created_at))), Span("› ", "bold"))
     yield from _request(task.text, expanded, "ctrl+r") if task.readable else [note(WITHHELD)]
     yield GAP
+    yield from answer_document(network, task, live, expanded, "ctrl+l")
+    yield GAP
+
+
+def result_of(task: Task) -> str:
+    return task.result or task.late_result or task.partial_output or ""
+
+
+def answer_document(
+    network: Network, task: Task, live: LiveOutput, expanded: bool = False, key: str = "w"
+) -> Iterator[Block]:
+    """`key` leads to what it waits for."""
     if task.remarks:
         yield from (*_remarks(task), GAP)
     outcome = muted(run_time(task)) if task.state is State.COMPLETED else task_label(task)
@@ -103,8 +115,7 @@ def chat_turn(network: Network, task: Task, live: LiveOutput, expanded: bool) ->
             yield GAP
     for _, blocks in _files(task):
         yield from blocks
-    yield from _explanation(network, task, "ctrl+l")
-    yield GAP
+    yield from _explanation(network, task, key)
 
 
 def _explanation(network: Network, task: Task, key: str = "w") -> Iterator[Block]:

@@ -1,21 +1,24 @@
 """Every task in the network, and the selected one in full."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from anet_tui.format import counted, sender_of, short_id, spent
 from anet_tui.panes.base import LOADING
 from anet_tui.panes.paged import PagedPane
-from anet_tui.panes.task_document import task_document
+from anet_tui.panes.task_document import result_of, task_document
+from anet_tui.room.access import Need
 from anet_tui.room.actions import action
 from anet_tui.room.jobs import attempt
-from anet_tui.room.labels import PRIVATE, UNREACHABLE, age_label, branch_time, task_label
+from anet_tui.room.labels import PRIVATE, UNREACHABLE, age_label, branch_time, now, task_label
 from anet_tui.room.rights import cannot_change
-from anet_tui.room.spans import Span, content, muted
+from anet_tui.room.spans import Span, muted, ranked
 from anet_tui.room.task_watch import TaskWatch
 from anet_tui.room.trees import Trees, root_of
-from anet_tui.safe_text import safe, safe_line
+from anet_tui.safe_text import safe_line
+from anet_tui.screens.bulk import Deed, confirm_for_marked, none_can
 from anet_tui.screens.choose import Choice, Confirm
+from anet_tui.screens.comparison import Comparison
 from anet_tui.screens.node_picker import node_picker
 from anet_tui.screens.room import Room
 from anet_tui.task_tree import Branch, branches
@@ -36,20 +39,7 @@ def _without_task(pane: "TasksPane") -> str | None:
 
 
 def _forbids(move: Move, done: str) -> Callable[["TasksPane"], str | None]:
-    def obstacle(pane: "TasksPane") -> str | None:
-        task = pane.table.selected
-        if task and not allows(task.state, move):
-            return f"This task is {task.state}, so it cannot be {done}."
-        return cannot_change(pane.network, task) if task else _without_task(pane)
-
-    return obstacle
-
-
-def _cannot_cancel(pane: "TasksPane") -> str | None:
-    task = pane.table.selected
-    if task and pane.open_below(task):  # They may outlive it.
-        return cannot_change(pane.network, task)
-    return _forbids(Move.CANCEL, "canceled")(pane)
+    return lambda pane: _without_task(pane) or none_can(pane.chosen, pane.obstacle(move, done))
 
 
 def _title(task: TaskSummary) -> Span:
@@ -63,6 +53,7 @@ def _without_node(pane: "TasksPane") -> str | None:
 
 class TasksPane(PagedPane[TaskSummary]):
     TITLE = "Tasks"
+    MARKS = True
     EMPTY = "No tasks yet. Press n to send one."
 
     def __init__(self, room: Room) -> None:
@@ -71,7 +62,7 @@ class TasksPane(PagedPane[TaskSummary]):
             Column("NODE", lambda task: Span(task.node), 26, fitted=True, lead=self._lines_to),
             Column("TASK", _title),
             Column("FROM", self._sender, 12, fitted=True, shown_from=70),
-            Column("TIME", lambda task: muted(branch_time(self._branches[task.id])), 6),
+            Column("TIME", self._time, 6),
             Column("COST", self._cost, 10, fitted=True),
             Column("AGE", lambda task: age_label(task.created_at), 4, shown_from=70),
         ]
@@ -102,6 +93,32 @@ class TasksPane(PagedPane[TaskSummary]):
     def open_below(self, task: TaskSummary) -> int:
         _, *below = branches(task, (branch.task for branch in self._trees.around(task)))
         return sum(not branch.task.state.ended for branch in below)
+
+    def obstacle(self, move: Move, done: str) -> Callable[[TaskSummary], str | None]:
+        def of(task: TaskSummary) -> str | None:
+            # Its branches may outlive it.
+            if allows(task.state, move) or (move is Move.CANCEL and self.open_below(task)):
+                return cannot_change(self.network, task)
+            return f"This task is {task.state}, so it cannot be {done}."
+
+        return of
+
+    async def _for_marked(
+        self, move: Move, done: str, do: Callable[[str], Awaitable[object]], harm: str
+    ) -> None:
+        deed: Deed[TaskSummary] = Deed(
+            move.name.capitalize(),
+            "task",
+            lambda task: task.title or short_id(task.id),
+            lambda task: do(task.id),
+            self.obstacle(move, done),
+            harm,
+        )
+        await confirm_for_marked(self.table, deed)
+
+    def text(self) -> str:
+        task = self._watch.task if self._watch else None
+        return (task and result_of(task)) or super().text()
 
     def row_in(self, event: Event) -> TaskSummary | None:
         return event.task
@@ -137,7 +154,7 @@ class TasksPane(PagedPane[TaskSummary]):
     def selection_changed(self) -> None:
         task = self.table.selected
         title = f"{short_id(task.id)} · {sender_of(task)} → {task.node}" if task else ""
-        self.reader.border_title = content(Span(safe_line(title))) if task else None
+        self.reader.entitle(*[Span(safe_line(title))] if task else ())
         if (task and task.id) != (self._watch and self._watch.task_id):
             if self._watch:
                 self._watch.close()
@@ -158,22 +175,29 @@ class TasksPane(PagedPane[TaskSummary]):
             task_document(self.network, watch, tree, roomy=self.roomy, expanded=self._expanded)
         )
 
-    def on_table_opened(self) -> None:
-        self.zoom()
-
     def _task_changed(self) -> None:
         if self._watch and self._watch.task and not self._watch.task.state.ended:
             self.reader.follows = True
         self.reader.update()
 
     def _lines_to(self, task: TaskSummary) -> str:
-        return self._branches[task.id].prefix or ("… " if task.parent_id else "")
+        return self._prefix(task) or ("… " if task.parent_id else "")
+
+    def _prefix(self, task: TaskSummary) -> str:
+        """Sorting takes a tree apart."""
+        in_trees = not (self.table.sorted_by or self.table.descending)
+        return self._branches[task.id].prefix if in_trees else ""
+
+    def _time(self, task: TaskSummary) -> Span:
+        branch = self._branches[task.id]
+        return ranked(muted(branch_time(branch)), branch.seconds(now()))
 
     def _cost(self, task: TaskSummary) -> Span:
-        return Span(spent(self._branches[task.id].usage))
+        usage = self._branches[task.id].usage  # Dollars rank above any count of tokens.
+        return ranked(Span(spent(usage)), usage.cost or -1 / (usage.tokens + 1))
 
     def _sender(self, task: TaskSummary) -> Span:
-        if self._branches[task.id].prefix and task.sender != task.sender_user:
+        if self._prefix(task) and task.sender != task.sender_user:
             return Span("")  # The lines lead to the node that sent it.
         return muted("you") if self.network.is_mine(task.sender_id) else Span(sender_of(task))
 
@@ -189,14 +213,24 @@ class TasksPane(PagedPane[TaskSummary]):
         "enter",
         "open",
         "Read the task in full, with its timeline",
+        needs=Need.NOTHING,
         when=lambda pane: not pane.zoomed,
         unless=_without_task,
     )
     def open(self) -> None:
         self.zoom()
 
-    @action("c", "cancel", "Cancel the task, with all its branches", unless=_cannot_cancel)
+    @action(
+        "c",
+        "cancel",
+        "Cancel the task, with all its branches",
+        unless=_forbids(Move.CANCEL, "canceled"),
+    )
     async def cancel(self) -> None:
+        if self.table.marked:
+            harm = "Their runs stop, and their branches go too."
+            await self._for_marked(Move.CANCEL, "canceled", self.network.hub.cancel, harm)
+            return
         task = self._task_selected
         cancel = partial(self.network.hub.cancel, task.id)
         if not ((below := self.open_below(task)) or task.state is State.RUNNING):
@@ -210,7 +244,12 @@ class TasksPane(PagedPane[TaskSummary]):
         await self.app.push_screen(Confirm("Cancel this task?", question, stop, no="Let it run"))
 
     @action("r", "retry", "Run the task again", unless=_forbids(Move.RETRY, "retried"))
-    def retry(self) -> None:
+    async def retry(self) -> None:
+        if self.table.marked:
+            await self._for_marked(
+                Move.RETRY, "retried", self.network.hub.retry, "Each runs again."
+            )
+            return
         task = self._task_selected
 
         async def retry() -> None:
@@ -231,12 +270,25 @@ class TasksPane(PagedPane[TaskSummary]):
         task = self._task_selected
 
         async def to(node: Node) -> None:
-            self._follow(task, await self.network.hub.reassign(task.id, node.id))
+            def move(task_id: str) -> Awaitable[TaskSummary]:
+                return self.network.hub.reassign(task_id, node.id)
 
-        others = [node for node in self.network.nodes.values() if node.id != task.node_id]
+            if self.table.marked:
+                await self._for_marked(Move.REASSIGN, "moved", move, f"They go to {node.alias}.")
+            else:
+                self._follow(task, await move(task.id))
+
+        theirs = {each.node_id for each in self.chosen}
+        others = [node for node in self.network.nodes.values() if {node.id} != theirs]
         await self.app.push_screen(node_picker("Reassign to", others, to))
 
-    @action("f", "follow up", "Continue the task's conversation in Chat", unless=_without_node)
+    @action(
+        "f",
+        "follow up",
+        "Continue the task's conversation in Chat",
+        needs=Need.NOTHING,
+        unless=_without_node,
+    )
     async def follow_up(self) -> None:
         await self.room.show("chat", self._task_selected)
 
@@ -244,6 +296,7 @@ class TasksPane(PagedPane[TaskSummary]):
         "e",
         "expand",
         "Show or fold a long request and all steps",
+        needs=Need.NOTHING,
         unless=_without_task,
         footer=False,
     )
@@ -255,11 +308,13 @@ class TasksPane(PagedPane[TaskSummary]):
             self.zoom()
         self.reader.update()
 
-    @action("y", "copy", "Copy the result", unless=_without_task, footer=False)
-    def copy(self) -> None:
-        task = self._watch.task if self._watch else None
-        if text := task and (task.result or task.late_result or task.partial_output):
-            self.app.copy_to_clipboard(safe(text))
-            tell(self, "The result was sent to your terminal's clipboard.")
-        else:
-            tell(self, "This task has no result to copy.", "warning")
+    @action(
+        "=",
+        "compare",
+        "Show the marked tasks' answers side by side",
+        needs=Need.NOTHING,
+        unless=lambda pane: None if pane.chosen[1:] else "Mark two tasks or more with space.",
+        essential=True,
+    )
+    async def compare(self) -> None:
+        await self.app.push_screen(Comparison(self.room, self.table.marked))

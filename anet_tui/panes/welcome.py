@@ -4,12 +4,12 @@ from textual.app import ComposeResult
 from textual.widget import Widget
 from textual.widgets import Static
 
+from anet_tui.room.access import Need
 from anet_tui.room.actions import action
 from anet_tui.room.spans import Span, content, muted
 from anet_tui.screens.choose import choice_table
 from anet_tui.screens.node_form import agent_choices, suggested
 from anet_tui.screens.room import Room
-from anet_tui.widgets.table import Table
 
 
 class Welcome(Widget):
@@ -33,11 +33,7 @@ class Welcome(Widget):
         self.table.show(choices)
         self.table.cursor = suggested(choices)
 
-    async def on_table_opened(self, message: Table.Opened) -> None:
-        message.stop()
-        await self.choose()
-
-    @action("enter", "add this agent", "Add the selected agent")
+    @action("enter", "add this agent", "Add the selected agent", needs=Need.DAEMON)
     async def choose(self) -> None:
         if choice := self.table.selected:
             await choice.run()

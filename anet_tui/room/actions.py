@@ -3,21 +3,27 @@
 import asyncio
 import contextlib
 import inspect
+import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from operator import methodcaller
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 from textual import events
 from textual.screen import Screen
 from textual.widget import Widget
 
+from anet_tui.room.access import Need
 from anet_tui.widgets.notice import tell
+from hub.protocol.errors import AnetError
+
+if TYPE_CHECKING:
+    from anet_tui.app import ControlRoom
 
 Method = TypeVar("Method", bound=Callable[[Any], object])
 
-_SHORT_KEY_NAMES = {
+SHORT_KEY_NAMES = {
     "left": "←",
     "right": "→",
     "escape": "esc",
@@ -43,6 +49,14 @@ class Action:
     footer: bool = True
     essential: bool = False
     """Whether it stays in a footer that has no room for all."""
+    needs: Need = Need.WRITE
+    scope: str = ""
+    """Its class's `SCOPE`, or else that class's name, as `tasks` for `TasksPane`."""
+
+    @property
+    def id(self) -> str:
+        """Its name in `keys.toml`."""
+        return f"{self.scope}.{self.name}"
 
 
 def action(
@@ -50,6 +64,7 @@ def action(
     label: str,
     summary: str,
     *,
+    needs: Need = Need.WRITE,
     when: Callable[[Any], object] | None = None,
     unless: Callable[[Any], str | None] | None = None,
     footer: bool = True,
@@ -72,6 +87,7 @@ def action(
             unless,
             footer,
             essential,
+            needs,
         )
         return method
 
@@ -85,13 +101,18 @@ def actions_of(kind: type) -> tuple[Action, ...]:
     for base in kind.__mro__:
         methods = filter(inspect.isfunction, vars(base).values())
         described = [vars(method)["action"] for method in methods if "action" in vars(method)]
+        scope = vars(base).get("SCOPE") or re.sub("(Pane|View|Drawer)$", "", base.__name__).lower()
         for each in (*vars(base).get("ACTIONS", ()), *described):
-            found.setdefault(each.name, each)
+            found.setdefault(each.name, replace(each, scope=scope))
     return tuple(found.values())
 
 
+def app_of(widget: Widget) -> "ControlRoom":
+    return cast("ControlRoom", widget.app)
+
+
 def key_name(key: str) -> str:
-    return _SHORT_KEY_NAMES.get(key, key)
+    return SHORT_KEY_NAMES.get(key, key)
 
 
 class Offered(NamedTuple):
@@ -104,26 +125,31 @@ class Offered(NamedTuple):
 
     @property
     def obstacle(self) -> str | None:
-        return self.action.unless(self.owner) if self.action.unless else None
+        refusal = app_of(self.owner).access.refusal(self.action.needs)
+        return refusal or (self.action.unless(self.owner) if self.action.unless else None)
 
     async def perform(self) -> None:
         if obstacle := self.obstacle:
             tell(self.owner, obstacle, "warning")
-        elif inspect.isawaitable(result := self.action.run(self.owner)):
-            await result
+            return
+        try:
+            if inspect.isawaitable(result := self.action.run(self.owner)):
+                await result
+        except AnetError as error:
+            tell(self.owner, error.message, "error")
         self.owner.refresh_bindings()
 
 
 def offered(screen: Screen[Any]) -> Iterator[Offered]:
     """From the focused widget outwards."""
-    typing = _is_typing(screen)
+    typing, keymap = _is_typing(screen), app_of(screen).keymap
     taken: set[str] = set()
     for owner in (screen.focused or screen).ancestors_with_self:
         if not isinstance(owner, Widget):
             continue
         for each in actions_of(type(owner)):
             if each.when is None or each.when(owner):
-                free = [key for key in each.keys if key not in taken]
+                free = [key for key in keymap.get(each.id, each.keys) if key not in taken]
                 taken.update(free)
                 yield Offered(each, owner, tuple(k for k in free if not (typing and _types(k))))
 
@@ -137,6 +163,14 @@ async def dispatch(screen: Screen[Any], event: events.Key) -> bool:
             await each.perform()
             return True
     return not event.is_printable and await _edit_in_order(screen, event.key)
+
+
+async def perform_enter(screen: Screen[Any]) -> None:
+    """For a double click, which does what enter does, whatever key that has been moved to."""
+    for each in offered(screen):
+        if "enter" in each.action.keys:
+            await each.perform()
+            return
 
 
 async def _edit_in_order(screen: Screen[Any], key: str) -> bool:

@@ -1,6 +1,7 @@
 """Work that waits on the hub without holding up the keyboard."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 
 from textual.widget import Widget
@@ -9,6 +10,9 @@ from anet_tui.widgets.notice import tell
 from hub.protocol.errors import AnetError
 
 Job = Callable[[], Awaitable[object]]
+
+_REST_PER_WORK = 30
+_LONGEST_REST = 2.0
 
 
 def attempt(owner: Widget, job: Job) -> None:
@@ -26,7 +30,9 @@ def attempt(owner: Widget, job: Job) -> None:
 class Coalesced:
     """A job that starts at once when asked for, and once more for all who ask while it runs."""
 
-    def __init__(self, owner: Widget, job: Job, pause: float = 0.05) -> None:
+    def __init__(self, owner: Widget, job: Job, pause: float = 0.05, paced: bool = False) -> None:
+        """A `paced` job rests in proportion to the processor time that it took."""
+        self._rest_per_work = _REST_PER_WORK if paced else 0
         self._owner = owner
         self._job = job
         self._pause = pause
@@ -43,7 +49,9 @@ class Coalesced:
         try:
             while self._wanted:
                 self._wanted = False
+                began = time.thread_time()
                 await self._job()
-                await asyncio.sleep(self._pause)
+                rest = (time.thread_time() - began) * self._rest_per_work
+                await asyncio.sleep(max(self._pause, min(rest, _LONGEST_REST)))
         finally:
             self.busy = False

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from anet_tui.format import STATE_GLYPHS, STATUS_GLYPHS, age, duration
-from anet_tui.room.spans import Span, muted
+from anet_tui.room.spans import Span, muted, ranked
 from anet_tui.task_tree import Branch
 from hub.protocol.lifecycle import State
 from hub.protocol.nodes import NodeStatus
@@ -24,6 +24,7 @@ _STATUS_TONES = {
     NodeStatus.WORKING: "$accent",
     NodeStatus.STOPPED: "$muted",
     NodeStatus.ERROR: "$error",
+    NodeStatus.PAUSED: "$warning",
     NodeStatus.OFFLINE: "$warning",
 }
 
@@ -52,7 +53,7 @@ def status_label(status: NodeStatus) -> Span:
 
 
 def age_label(moment: datetime) -> Span:
-    return muted(age(moment, now()))
+    return ranked(muted(age(moment, now())), -moment.timestamp())
 
 
 def run_time(task: TaskSummary) -> str:

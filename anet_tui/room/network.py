@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from textual.widget import Widget
 
 from anet_tui.client import Client, Disconnected
+from anet_tui.room.actions import app_of
 from anet_tui.room.credits import Credits
 from anet_tui.room.jobs import Coalesced
 from anet_tui.room.spending import Spending
@@ -26,6 +27,7 @@ _RETRY_SECONDS = 1
 class Network:
     def __init__(self, owner: Widget, client: Client) -> None:
         self.client = client
+        self.access = app_of(owner).access
         self.me: Whoami | None = None
         self.nodes: dict[str, Node] = {}
         """By id, in the order of their aliases."""
@@ -68,7 +70,7 @@ class Network:
             self.on_change.clear()
 
     async def switch_to(self, network_id: str) -> None:
-        if os.environ.get("ANET_NETWORK_ID"):
+        if self.access.daemon and os.environ.get("ANET_NETWORK_ID"):
             raise AnetError(
                 Reason.WRONG_STATE,
                 "ANET_NETWORK_ID keeps this control room in one network; unset it to switch.",
@@ -162,6 +164,8 @@ class Network:
 
     async def aids_here(self) -> set[str | None]:
         """The nodes whose keys are on this machine."""
+        if not self.access.daemon:
+            return set()
         return {node["aid"] for node in (await self.client.daemon.status())["nodes"]}
 
     def runtime_of(self, node_id: str) -> RuntimeInfo | None:

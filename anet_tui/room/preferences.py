@@ -7,10 +7,11 @@ from node.home import Home
 
 
 class Preferences:
-    def __init__(self, home: Home) -> None:
-        self._file = home.path / "control-room.json"
+    def __init__(self, home: Home | None) -> None:
+        self._file = home and home.path / "control-room.json"
         try:
-            self._values = {**json.loads(self._file.read_bytes())} if self._file.exists() else {}
+            stored = self._file.read_bytes() if self._file and self._file.exists() else b"{}"
+            self._values = {**json.loads(stored)}
         except (OSError, ValueError, TypeError):
             raise AnetError(
                 Reason.BAD_CONFIG,
@@ -25,6 +26,8 @@ class Preferences:
         from node.files import write_private
 
         self._values |= values
+        if self._file is None:
+            return
         try:
             write_private(self._file, json.dumps(self._values, indent=2).encode() + b"\n")
         except OSError as error:

@@ -1,5 +1,6 @@
 """Why the hub would refuse, said before the key is pressed. The hub alone decides."""
 
+from anet_tui.room.access import Need
 from anet_tui.room.network import Network
 from hub.protocol.accounts import Role
 from hub.protocol.nodes import Node, NodeAction, NodeStatus
@@ -17,11 +18,11 @@ def lacks_role(network: Network, role: Role, deed: str) -> str | None:
 
 
 def cannot_send(network: Network) -> str | None:
-    return lacks_role(network, Role.MEMBER, "send to nodes")
+    return network.access.refusal(Need.WRITE) or lacks_role(network, Role.MEMBER, "send to nodes")
 
 
 def cannot_add_node(network: Network) -> str | None:
-    return lacks_role(network, Role.MEMBER, "add nodes")
+    return network.access.refusal(Need.DAEMON) or lacks_role(network, Role.MEMBER, "add nodes")
 
 
 def cannot_reach(network: Network, node: Node, deed: str) -> str | None:
@@ -36,7 +37,7 @@ def cannot_reach(network: Network, node: Node, deed: str) -> str | None:
 def cannot_control(network: Network, node: Node, verb: NodeAction) -> str | None:
     if obstacle := cannot_reach(network, node, f"{verb} this node"):
         return obstacle
-    if verb == "start" and node.status in (NodeStatus.IDLE, NodeStatus.WORKING):
+    if verb == "start" and node.status in (NodeStatus.IDLE, NodeStatus.WORKING, NodeStatus.PAUSED):
         return "This node has already started."
     if verb == "stop" and node.status is NodeStatus.STOPPED:
         return "This node has already stopped."

@@ -11,7 +11,7 @@ from textual.content import Content
 from textual.filter import LineFilter
 
 from anet_tui.safe_text import safe
-from themes.loader import palettes
+from themes.loader import Palette, shipped
 
 
 class Span(NamedTuple):
@@ -19,6 +19,21 @@ class Span(NamedTuple):
     tone: str = ""
     """Attributes and theme colours, such as `bold $accent`."""
 
+
+class Ranked(Span):
+    """A cell that sorts by a number that its text does not show plainly."""
+
+    rank: float
+
+
+def ranked(span: Span, rank: float) -> Ranked:
+    cell = Ranked(*span)
+    cell.rank = rank
+    return cell
+
+
+PALETTES: dict[str, Palette] = dict(shipped())
+"""By name, the user's own included."""
 
 DOT = Span(" · ", "$muted")
 
@@ -38,7 +53,7 @@ def content(*spans: Span) -> Content:
 
 @cache
 def rich_style(tone: str, theme: str) -> Style:
-    return Style.parse(Template(tone).substitute(palettes()[theme].colours))
+    return Style.parse(Template(tone).substitute(PALETTES[theme].colours))
 
 
 class SafeLines(LineFilter):

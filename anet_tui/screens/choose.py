@@ -6,6 +6,7 @@ from typing import NamedTuple
 from textual.app import ComposeResult
 from textual.widgets import Static
 
+from anet_tui.room.access import Need
 from anet_tui.room.actions import action
 from anet_tui.room.jobs import Job, attempt
 from anet_tui.room.spans import Span, content, muted
@@ -38,20 +39,19 @@ class _Choosing(Dialog):
     def on_mount(self) -> None:
         self.table.show(self._choices, "There is nothing to choose from.")
 
-    def on_table_opened(self) -> None:
-        self.choose()
-
-    @action("enter", "choose", "Take the selected choice")
+    @action("enter", "choose", "Take the selected choice", needs=Need.NOTHING)
     def choose(self) -> None:
         if choice := self.table.selected:
             self.close()
             attempt(self.app.screen_stack[0], choice.run)
 
-    @action("down tab j", "next", "Select the next choice")
+    @action("down tab j", "next", "Select the next choice", needs=Need.NOTHING)
     def next(self) -> None:
         self.table.down()
 
-    @action("up shift+tab k", "previous", "Select the previous choice", footer=False)
+    @action(
+        "up shift+tab k", "previous", "Select the previous choice", needs=Need.NOTHING, footer=False
+    )
     def previous(self) -> None:
         self.table.up()
 

@@ -1,6 +1,6 @@
 """The forms for a task, a message, a broadcast and a reply. Closing one keeps its text."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 
 from textual.app import ComposeResult
 from textual.widgets import Static
@@ -10,12 +10,15 @@ from anet_tui.room.actions import action
 from anet_tui.room.draft import Draft
 from anet_tui.room.spans import Span, content, muted
 from anet_tui.safe_text import safe_line
+from anet_tui.screens.bulk import listed
+from anet_tui.screens.comparison import Comparison
 from anet_tui.screens.form import Form
 from anet_tui.screens.node_picker import node_picker
 from anet_tui.screens.room import Room
 from anet_tui.widgets.composer import Composer
 from anet_tui.widgets.notice import tell
 from hub.protocol.base import build
+from hub.protocol.errors import AnetError
 from hub.protocol.messages import NewMessage
 from hub.protocol.nodes import Node
 from hub.protocol.tasks import NewTask, Priority, Work
@@ -28,12 +31,14 @@ _NEXT_PRIORITY = {
 
 
 class _ComposeForm(Form):
+    SCOPE = "form"
+
     def __init__(
         self,
         room: Room,
         title: str,
         prompt: str,
-        to: Node | None,
+        to: Sequence[Node],
         priority: Priority | None,
         draft: Draft | None = None,
     ) -> None:
@@ -41,7 +46,7 @@ class _ComposeForm(Form):
         self.to = to
         self.priority = priority
         self._draft = draft or room.drafts[title]
-        self._composer = Composer(self.submit, self._draft.text, prompt)
+        self._composer = Composer(self.submit, self._draft, prompt)
         self._envelope = Static(classes="text")
 
     def body(self) -> ComposeResult:
@@ -59,7 +64,7 @@ class _ComposeForm(Form):
         text = self._composer.text
         fields: dict[str, object] = {"text": text}
         if self.to:
-            fields["to"] = self.to.id
+            fields["to"] = self.to[0].id
         if self.priority:
             fields["priority"] = self.priority
         await self.deliver(**fields, message_id=self._draft.message_id(*fields.values()))
@@ -72,7 +77,7 @@ class _ComposeForm(Form):
 
     def _show_envelope(self) -> None:
         everyone = f"every node ({len(self.room.network.nodes)}), each as its own task"
-        spans = [muted("To "), Span(safe_line(self.to.alias) if self.to else everyone, "bold")]
+        spans = [muted("To "), Span(listed([node.alias for node in self.to]) or everyone, "bold")]
         if self.priority:
             spans += [muted("   Priority "), Span(self.priority.value, "bold")]
         self._envelope.update(content(*spans))
@@ -80,7 +85,7 @@ class _ComposeForm(Form):
     @action("ctrl+t", "to", "Choose another node", when=lambda form: form.to)
     async def choose_node(self) -> None:
         async def chosen(node: Node) -> None:
-            self.to = node
+            self.to = [node]
             self._show_envelope()
 
         await self.app.push_screen(node_picker("Send to", self.room.network.nodes.values(), chosen))
@@ -92,16 +97,39 @@ class _ComposeForm(Form):
 
 
 class TaskForm(_ComposeForm):
-    def __init__(self, room: Room, to: Node) -> None:
+    def __init__(self, room: Room, *to: Node) -> None:
         super().__init__(room, "New task", "What should it do?", to, Priority.NORMAL)
 
     async def deliver(self, **fields: object) -> None:
-        await self.room.show("tasks", await self.room.network.hub.send(build(NewTask, **fields)))
+        """A message id holds for one target, so after a refusal a second try repeats no task."""
+        sent = []
+        for node in self.to:
+            try:
+                new = build(NewTask, **fields | {"to": node.id})
+                sent.append(await self.room.network.hub.send(new))
+            except AnetError as error:
+                if not sent:
+                    raise
+                done = f"It went to {listed([task.node for task in sent])}, but not {node.alias}."
+                raise AnetError(error.reason, f"{done} {error.message}") from None
+        await self.room.show("tasks", sent[0])
+        if len(sent) > 1:
+            self.following = Comparison(self.room, sent)
+
+    @action("ctrl+o", "also to", "Add a node, to see the answers side by side")
+    async def add_node(self) -> None:
+        async def chosen(node: Node) -> None:
+            self.to = [*self.to, node]
+            self._show_envelope()
+
+        taken = {node.id for node in self.to}
+        others = [node for node in self.room.network.nodes.values() if node.id not in taken]
+        await self.app.push_screen(node_picker("Also send to", others, chosen))
 
 
 class MessageForm(_ComposeForm):
     def __init__(self, room: Room, to: Node) -> None:
-        super().__init__(room, "New message", "A message starts no run.", to, None)
+        super().__init__(room, "New message", "A message starts no run.", [to], None)
 
     async def deliver(self, **fields: object) -> None:
         message = await self.room.network.hub.send_message(build(NewMessage, **fields))
@@ -110,7 +138,7 @@ class MessageForm(_ComposeForm):
 
 class BroadcastForm(_ComposeForm):
     def __init__(self, room: Room) -> None:
-        super().__init__(room, "Broadcast", "What should they all do?", None, Priority.NORMAL)
+        super().__init__(room, "Broadcast", "What should they all do?", [], Priority.NORMAL)
 
     async def deliver(self, **fields: object) -> None:
         sent = await self.room.network.hub.broadcast(build(Work, **fields))
@@ -132,7 +160,7 @@ class ReplyForm(_ComposeForm):
         draft: Draft,
         send: Callable[[str, str], Awaitable[None]],
     ) -> None:
-        super().__init__(room, title, prompt, None, None, draft)
+        super().__init__(room, title, prompt, [], None, draft)
         self._said = said
         self._send = send
 

@@ -4,6 +4,7 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.screen import ModalScreen
 
+from anet_tui.room.access import Need
 from anet_tui.room.actions import action
 from anet_tui.room.spans import Span, content
 from anet_tui.safe_text import safe_line
@@ -23,7 +24,7 @@ class Dialog(ModalScreen[None]):
     def body(self) -> ComposeResult:
         raise NotImplementedError
 
-    @action("escape ctrl+c", "close", "Close the dialog", essential=True)
+    @action("escape ctrl+c", "close", "Close the dialog", needs=Need.NOTHING, essential=True)
     def close(self) -> None:
         if self.app.screen is self:
             self.app.pop_screen()

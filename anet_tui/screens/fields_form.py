@@ -7,6 +7,7 @@ from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widgets import Static
 
+from anet_tui.room.access import Need
 from anet_tui.room.actions import action
 from anet_tui.room.spans import Span, content, muted
 from anet_tui.screens.form import Form
@@ -48,11 +49,23 @@ class FieldsForm(Form):
                 raise AnetError(Reason.INVALID_INPUT, f"{label} is empty; fill it in.")
         return {name: field.value.strip() for name, (_, field) in self._fields.items()}
 
-    @action("tab down", "next field", "Go to the next field", when=lambda f: len(f._fields) > 1)
+    @action(
+        "tab down",
+        "next field",
+        "Go to the next field",
+        needs=Need.NOTHING,
+        when=lambda f: len(f._fields) > 1,
+    )
     def next_field(self) -> None:
         self.focus_next()
 
-    @action("shift+tab up", "previous field", "Go to the previous field", footer=False)
+    @action(
+        "shift+tab up",
+        "previous field",
+        "Go to the previous field",
+        needs=Need.NOTHING,
+        footer=False,
+    )
     def previous_field(self) -> None:
         self.focus_previous()
 
@@ -74,9 +87,7 @@ class Ask(FieldsForm):
         self._needed = [name for name in self._fields if name not in optional]
 
     async def request(self) -> None:
-        if following := await self._answer(self.typed(self._needed)):
-            self.close()
-            await self.room.app.push_screen(following)
+        self.following = await self._answer(self.typed(self._needed))
 
     @action("enter", "confirm", "Go ahead")
     def confirm(self) -> None:

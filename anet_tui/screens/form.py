@@ -1,5 +1,7 @@
 """A dialog that stays open, with all that was typed, until its request has succeeded."""
 
+from textual.screen import Screen
+
 from anet_tui.room.jobs import attempt
 from anet_tui.screens.dialog import Dialog
 from anet_tui.screens.room import Room
@@ -12,6 +14,8 @@ class Form(Dialog):
         super().__init__(title)
         self.room = room
         self.problem = Problem()
+        self.following: Screen[None] | None = None
+        """What takes its place once the request has succeeded."""
         self._submitting = False
 
     async def request(self) -> None:
@@ -32,5 +36,7 @@ class Form(Dialog):
             self.problem.show(error.message)
         else:
             self.close()
+            if self.following:
+                await self.room.app.push_screen(self.following)
         finally:
             self._submitting = False

@@ -3,10 +3,13 @@
 from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import groupby
+from typing import Any
 
 from textual.app import ComposeResult
+from textual.screen import Screen
 
-from anet_tui.room.actions import Offered, action, key_name, offered
+from anet_tui.room.access import Need
+from anet_tui.room.actions import Offered, action, app_of, key_name, offered
 from anet_tui.room.spans import Span, muted
 from anet_tui.screens.choose import Choice, Picker
 from anet_tui.screens.dialog import Dialog
@@ -25,15 +28,15 @@ def _keys(keys: Iterable[str]) -> str:
 
 
 class Help(Dialog):
-    def __init__(self, room: Room) -> None:
+    def __init__(self, screen: Screen[Any], title: str) -> None:
         super().__init__("Keys")
-        titles = (room.current.title, "Everywhere", "Moving about")
+        titles = (title, "Everywhere", "Moving about")
 
         def section(each: Offered) -> int:
-            return 2 if _moves_about(each) else int(each.owner is room)
+            return 2 if _moves_about(each) else int(isinstance(each.owner, Room))
 
         blocks: list[Block] = []
-        usable = sorted((each for each in offered(room) if each.keys), key=section)
+        usable = sorted((each for each in offered(screen) if each.keys), key=section)
         for number, actions in groupby(usable, section):
             blocks += [GAP, Heading(titles[number]), *map(_line, actions)]
         self._reader = Reader(lambda: blocks[1:])
@@ -44,11 +47,11 @@ class Help(Dialog):
     def on_mount(self) -> None:
         self.set_focus(self._reader)
 
-    @action("space", "more", "Scroll on")
+    @action("space", "more", "Scroll on", needs=Need.NOTHING)
     def more(self) -> None:
         self._reader.page_down()
 
-    @action("? q", "close", "Close the help", footer=False)
+    @action("? q", "close", "Close the help", needs=Need.NOTHING, footer=False)
     def close_help(self) -> None:
         self.close()
 
@@ -60,6 +63,11 @@ def _line(each: Offered) -> Block:
     return Styled((Span(each.action.summary),), Span(keys, "bold $accent"))
 
 
+def _key_hint(each: Offered) -> str:
+    keys = app_of(each.owner).keymap.get(each.action.id, each.action.keys)
+    return f"({key_name(keys[0])}) " if keys else ""
+
+
 def palette(room: Room) -> Picker:
     actions: Sequence[Offered] = [
         each for each in offered(room) if not _moves_about(each) and each.action.name != "go_to"
@@ -68,7 +76,7 @@ def palette(room: Room) -> Picker:
         Choice(
             each.action.label,
             each.perform,
-            f"({key_name(each.action.keys[0])}) {each.obstacle or each.action.summary}",
+            _key_hint(each) + (each.obstacle or each.action.summary),
             "$muted" if each.obstacle else "bold",
         )
         for each in sorted(actions, key=lambda each: each.owner is not room)

@@ -7,6 +7,7 @@ from anet_tui.widgets.notice import tell
 
 async def leave(room: Room) -> None:
     session = room.session
+    assert session, "a control room without one just ends"
 
     async def stop() -> None:
         tell(room, "Stopping the daemon…")

@@ -1,32 +1,39 @@
 """The room: header, tabs, the current pane and the keys. It is drawn before it is connected."""
 
 import asyncio
+import contextlib
 import pkgutil
 from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from textual.app import ComposeResult
 from textual.containers import Container
 from textual.screen import Screen
+from textual.timer import Timer
 from textual.widgets import Static
 
 from anet_tui.panes import PANES
-from anet_tui.room.actions import Action, action
+from anet_tui.room.access import Need
+from anet_tui.room.actions import Action, action, app_of
 from anet_tui.room.draft import Draft
 from anet_tui.room.jobs import attempt
-from anet_tui.room.preferences import Preferences
-from anet_tui.room.spans import Span, content
-from anet_tui.widgets.bars import Counts, KeyBar, Tabs
+from anet_tui.room.memory import Memory
+from anet_tui.widgets.banner import Banner
+from anet_tui.widgets.bars import Counts, KeyBar, PaneTabs, Tabs
 from anet_tui.widgets.notice import Notice, tell
 from hub.protocol.errors import AnetError, Reason
-from node.home import Home
-from themes.loader import palettes
 
 if TYPE_CHECKING:
+    from anet_tui.client import Client
     from anet_tui.panes.base import Pane
     from anet_tui.room.network import Network
     from anet_tui.room.session import Session
+
+Connect = Callable[["Room"], contextlib.AbstractAsyncContextManager["Client"]]
+
+_REMEMBER_SECONDS = 0.5
 
 
 async def _import(name: str) -> Any:
@@ -40,14 +47,6 @@ async def _go(name: str, room: "Room") -> None:
 def _problem_is(reason: Reason, room: "Room") -> bool:
     problem = room.network.problem if room.attached else None
     return problem is not None and problem.reason is reason
-
-
-_BANNERS = {
-    Reason.DAEMON_NOT_RUNNING: "Disconnected: the daemon has stopped. Waiting for it; U starts it.",
-    Reason.UNAUTHORIZED: "Signed out: this home's token is missing or revoked. In another terminal "
-    "run `anet login`, or `anet doctor --fix` on the hub's machine.",
-    Reason.NETWORK_DENIED: "You are not in this network any more. N lists those that you are in.",
-}
 
 
 def _not_attached(room: "Room") -> str | None:
@@ -69,29 +68,37 @@ class Room(Screen[None]):
             f"Go to {pane.title}",
             partial(_go, pane.name),
             footer=False,
+            needs=Need.NOTHING,
         )
         for pane in PANES
     )
 
-    session: "Session"
     network: "Network"
 
-    def __init__(self, home: Home, preferences: Preferences) -> None:
+    def __init__(self, memory: Memory, connect: Connect | None, problems: list[str]) -> None:
+        """`problems` are those of the user's files."""
         super().__init__()
-        self.current = PANES[0]
+        self.session: Session | None = None
+        self.bookmarks = memory.recall("bookmarks")
+        """Where the user was in each pane, by the name of its class."""
+        last = self.bookmarks.get("Room", {}).get("pane")
+        self.current = next((pane for pane in PANES if pane.name == last), PANES[0])
         self.panes: dict[str, Pane] = {}
         """Those that have been opened."""
-        self.drafts: defaultdict[str, Draft] = defaultdict(Draft)
-        self._home = home
-        self._preferences = preferences
+        drafts = {name: Draft.restored(saved) for name, saved in memory.recall("drafts").items()}
+        self.drafts = defaultdict(Draft, drafts)
+        self._memory = memory
+        self._remembering: Timer | None = None
+        self._connect = connect
+        self._problems = problems
+        self._unsteered = True
+        """Until a pane is chosen, a network without nodes opens where they are added."""
         self._attached = asyncio.Event()
         self._switching = asyncio.Lock()
         self._counts = Counts()
-        labels = {pane.name: f" {pane.key} {pane.title} " for pane in PANES}
-        labels["servers"] = " s Servers "
-        self._tabs = Tabs(labels, self.current.name, "bold reverse $accent")
+        self._tabs = PaneTabs(self.current.name)
         self._notice = Notice()
-        self._banner = Static(id="banner")
+        self._banner = Banner()
         self._opening = Static("Connecting…", id="opening")
         self._body = Container(self._opening, id="panes")
 
@@ -105,22 +112,65 @@ class Room(Screen[None]):
     def on_mount(self) -> None:
         self.call_after_refresh(attempt, self, self._stay_attached)
 
+    def on_resize(self) -> None:
+        self._banner.show_size(self.app.size)
+
+    def on_unmount(self) -> None:
+        with contextlib.suppress(AnetError):  # There is no screen left to say it on.
+            self._to_remember()()
+
     async def _stay_attached(self) -> None:
         # These imports take as long as Textual's own, so they wait for the first frame.
-        session_type: type[Session] = await _import("anet_tui.room.session:Session")
         network_type: type[Network] = await _import("anet_tui.room.network:Network")
+        await self._read_keymap()
         try:
-            async with session_type.open(self._home) as self.session:
+            async with contextlib.AsyncExitStack() as stack:
+                client = await self._open_client(stack)
+                if self._problems:
+                    tell(self, "\n".join(self._problems), "error")
                 while True:
-                    self.network = network_type(self, self.session.client)
+                    self.network = network_type(self, client)
                     self.network.on_change.append(self._network_changed)
                     self._attached.set()
                     self._network_changed()
-                    attempt(self, partial(self.show, self.current.name))
+                    attempt(self, self._open_current)
                     await self.network.follow()
                     await self._forget_network()
         except AnetError as error:
             self.app.exit(error)
+
+    async def _open_client(self, stack: contextlib.AsyncExitStack) -> "Client":
+        if self._connect:
+            return await stack.enter_async_context(self._connect(self))
+        session_type: type[Session] = await _import("anet_tui.room.session:Session")
+        home = app_of(self).home
+        assert home, "a control room without a home is given `connect`"
+        self.session = await stack.enter_async_context(session_type.open(home))
+        return self.session.client
+
+    async def _read_keymap(self) -> None:
+        app = app_of(self)
+        if app.home and (file := app.home.path / "keys.toml").exists():
+            load = await _import("anet_tui.room.keymap:load_keymap")
+            app.keymap, problems = await asyncio.to_thread(load, file)
+            self._problems += problems
+            self._tabs.redraw()
+
+    def remember_soon(self) -> None:
+        async def remember() -> None:
+            self._remembering = None
+            await asyncio.to_thread(self._to_remember())
+
+        if self.attached and not self._remembering:
+            self._remembering = self.set_timer(_REMEMBER_SECONDS, partial(attempt, self, remember))
+
+    def _to_remember(self) -> Callable[[], None]:
+        for pane in self.panes.values():
+            self.bookmarks |= pane.bookmarks()
+        if self.panes:
+            self.bookmarks["Room"] = {"pane": self.current.name}
+        drafts = {name: draft.saved() for name, draft in self.drafts.items()}
+        return partial(self._memory.keep, bookmarks=dict(self.bookmarks), drafts=drafts)
 
     async def _forget_network(self) -> None:
         """Panes and dialogs are made afresh, so nothing of one network is left in the next."""
@@ -131,25 +181,30 @@ class Room(Screen[None]):
         async with self._switching:
             self.set_focus(None)
             await self._body.remove_children(self.panes.values())
-            self.panes = {}
+            self.panes, self.bookmarks = {}, {name: {} for name in self.bookmarks}
             self._opening.display = True
-            self.current = PANES[0]
+            self.current, self._unsteered = PANES[0], True
 
     async def show(self, name: str, subject: object = None) -> None:
         """Bring a pane to the front, at `subject` if one is given."""
-        self.current = info = next(pane for pane in PANES if pane.name == name)
-        self._tabs.show(name)
+        self.current = next(pane for pane in PANES if pane.name == name)
+        self._unsteered = False
         self._notice.drop_warning()
+        await self._open_current(subject)
+
+    async def _open_current(self, subject: object = None) -> None:
+        info = self.current
+        self._tabs.show(info.name)
         async with self._switching:
             if not self.attached:
                 return
             with self.app.batch_update():
-                if name not in self.panes:
-                    self.panes[name] = info.load()(self)
-                    await self._body.mount(self.panes[name])
+                if info.name not in self.panes:
+                    self.panes[info.name] = info.load()(self)
+                    await self._body.mount(self.panes[info.name])
                 for child in self._body.children:
-                    child.display = child is self.panes[name]
-                self.panes[name].enter(subject)
+                    child.display = child is self.panes[info.name]
+                self.panes[info.name].come_forward(subject)
 
     async def on_tabs_clicked(self, message: Tabs.Clicked) -> None:
         if message.name != "servers":
@@ -159,68 +214,107 @@ class Room(Screen[None]):
 
     def _network_changed(self) -> None:
         self._counts.show(self.network)
-        waiting = len(self.network.waiting.items)
-        count = f"({waiting})" if waiting else ""
-        self._tabs.relabel("approvals", f" 6 Approvals{count} ", urgent=bool(waiting))
-        problem = self.network.problem
-        self._banner.display = problem is not None
-        if problem:
-            otherwise = f"Disconnected, and trying again. {problem.message}"
-            self._banner.update(content(Span(_BANNERS.get(problem.reason, otherwise))))
+        self._tabs.count_waiting(len(self.network.waiting.items))
+        self._banner.show_problem(self.network.problem, self.session is not None)
+        self.set_class(self.network.problem is not None, "-stale")
+        if self._unsteered and self.network.loaded:
+            self._unsteered = False
+            if not self.network.nodes:
+                attempt(self, partial(self.show, "nodes"))
         self.refresh_bindings()
 
     @action(
         "U",
         "start daemon",
         "Start the daemon again, once it has stopped",
+        needs=Need.DAEMON,
         when=partial(_problem_is, Reason.DAEMON_NOT_RUNNING),
         essential=True,
     )
     def start_daemon(self) -> None:
-        tell(self, "Starting the daemon…")
-        attempt(self, self.session.start_daemon)
+        if self.session:
+            tell(self, "Starting the daemon…")
+            attempt(self, self.session.start_daemon)
 
-    @action("w ctrl+l", "waiting", "Go to what waits for you", unless=nothing_waits)
+    @action(
+        "w ctrl+l", "waiting", "Go to what waits for you", needs=Need.NOTHING, unless=nothing_waits
+    )
     async def show_waiting(self) -> None:
         """To what holds up the task in view, or else to the oldest."""
         waiting, pane = self.network.waiting, self.panes.get(self.current.name)
         in_view = waiting.about(pane.tasks_in_view()) if pane else None
         await self.show("approvals", in_view or next(iter(waiting.items), "Waiting"))
 
-    @action("s ctrl+s", "servers", "Open the drawer of servers", unless=_not_attached)
+    @action(
+        "s ctrl+s",
+        "servers",
+        "Open the drawer of servers",
+        needs=Need.NOTHING,
+        unless=_not_attached,
+    )
     async def show_servers(self) -> None:
         from anet_tui.screens.servers import ServersDrawer
 
         await self.app.push_screen(ServersDrawer(self))
 
-    @action("N", "networks", "Switch network, or create or join one", footer=False)
+    @action(
+        "F ctrl+f",
+        "search",
+        "Search all tasks and messages",
+        needs=Need.NOTHING,
+        unless=_not_attached,
+        footer=False,
+    )
+    async def search(self) -> None:
+        from anet_tui.screens.search import Search
+
+        await self.app.push_screen(Search(self))
+
+    @action(
+        ",",
+        "settings",
+        "Change the theme, or the hub's and nodes' options",
+        unless=_not_attached,
+        footer=False,
+    )
+    async def show_settings(self) -> None:
+        from anet_tui.screens.settings import settings_picker
+
+        await self.app.push_screen(settings_picker(self))
+
+    @action(
+        "N", "networks", "Switch network, or create or join one", needs=Need.NOTHING, footer=False
+    )
     async def show_networks(self) -> None:
         await self.show("admin", "Networks")
 
-    @action("T", "theme", "Switch to the next theme", footer=False)
+    @action("T", "theme", "Switch to the next theme", needs=Need.NOTHING, footer=False)
     def next_theme(self) -> None:
-        names = list(palettes())
-        self.app.theme = theme = names[(names.index(self.app.theme) + 1) % len(names)]
+        names = list(app_of(self).palettes)
+        self.use_theme(names[(names.index(self.app.theme) + 1) % len(names)])
+
+    def use_theme(self, theme: str) -> None:
+        self.app.theme = theme
 
         async def remember() -> None:
             await self._attached.wait()  # By then the home exists.
-            self._preferences.remember(theme=theme)
+            app_of(self).preferences.remember(theme=theme)
 
         attempt(self, remember)
 
-    @action(":", "go to", "Go to any pane, node or action by name")
+    @action(":", "go to", "Go to any pane, node or action by name", needs=Need.NOTHING)
     async def go_to(self) -> None:
         from anet_tui.screens.help import palette
 
         await self.app.push_screen(palette(self))
 
-    @action("? f1", "help", "Show the keys that work here", essential=True)
+    @action("? f1", "help", "Show the keys that work here", needs=Need.NOTHING, essential=True)
     async def show_help(self) -> None:
         from anet_tui.screens.help import Help
 
-        await self.app.push_screen(Help(self))
+        await self.app.push_screen(Help(self, self.current.title))
 
-    @action("q ctrl+c", "quit", "Quit", essential=True)
+    @action("q ctrl+c", "quit", "Quit", needs=Need.NOTHING, essential=True)
     def quit(self) -> None:
         async def leave_once_attached() -> None:
             await self._attached.wait()  # A daemon that is still starting is ours to stop too.
@@ -228,4 +322,7 @@ class Room(Screen[None]):
 
             await leave(self)
 
-        attempt(self, leave_once_attached)
+        if self._connect:
+            self.app.exit()
+        else:
+            attempt(self, leave_once_attached)

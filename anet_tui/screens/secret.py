@@ -6,11 +6,11 @@ from textual.app import ComposeResult
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
+from anet_tui.room.access import Need
 from anet_tui.room.actions import action
 from anet_tui.room.spans import Span, content, muted
-from anet_tui.safe_text import safe
 from anet_tui.widgets.bars import KeyBar
-from anet_tui.widgets.notice import Notice, tell
+from anet_tui.widgets.notice import Notice, copy_text
 
 _HOW = (
     "It is not shown again. y copies it; if your terminal ignores that, select it with the mouse "
@@ -42,11 +42,12 @@ class Secret(ModalScreen[None]):
     def on_resize(self) -> None:
         self._shown.update(content(Span(continued(self._line, max(self.size.width, 2)))))
 
-    @action("y", "copy", "Copy the line")
+    @action("y", "copy", "Copy the line", needs=Need.NOTHING)
     def copy(self) -> None:
-        self.app.copy_to_clipboard(safe(self._line))
-        tell(self, "It was sent to your terminal's clipboard.")
+        copy_text(self, self._line)
 
-    @action("escape", "close", "Close; the line is not shown again", essential=True)
+    @action(
+        "escape", "close", "Close; the line is not shown again", needs=Need.NOTHING, essential=True
+    )
     def close(self) -> None:
         self.app.pop_screen()

@@ -10,12 +10,14 @@ from textual.timer import Timer
 
 from anet_tui.format import counted, duration
 from anet_tui.readings import gigabytes, megabytes, percent
+from anet_tui.room.access import Need
 from anet_tui.room.actions import action
 from anet_tui.room.jobs import Coalesced
 from anet_tui.room.labels import status_label
 from anet_tui.room.rights import cannot_control, cannot_reach
 from anet_tui.room.spans import Span, content, dotted, muted
 from anet_tui.safe_text import safe_line
+from anet_tui.screens.help import Help
 from anet_tui.screens.node_control import control_node
 from anet_tui.screens.room import Room, nothing_waits
 from anet_tui.screens.server_document import alert_label, seen_label, server_document
@@ -186,6 +188,7 @@ class ServersDrawer(ModalScreen[None]):
         "tab enter",
         "agents",
         "Go to the host's agents",
+        needs=Need.NOTHING,
         when=lambda drawer: drawer.focused is not drawer.agents,
     )
     def to_agents(self) -> None:
@@ -208,6 +211,7 @@ class ServersDrawer(ModalScreen[None]):
         "tab shift+tab",
         "hosts",
         "Return to the hosts",
+        needs=Need.NOTHING,
         when=lambda drawer: drawer.focused is drawer.agents,
     )
     def to_hosts(self) -> None:
@@ -217,13 +221,20 @@ class ServersDrawer(ModalScreen[None]):
         "w ctrl+l",
         "waiting",
         "Close the drawer, and go to what waits for you",
+        needs=Need.NOTHING,
         unless=lambda drawer: nothing_waits(drawer._room),
     )
     async def show_waiting(self) -> None:
         self.close()
         await self._room.show_waiting()
 
-    @action("escape s ctrl+s q ctrl+c", "close", "Close the drawer", essential=True)
+    @action("? f1", "help", "Show the keys that work here", needs=Need.NOTHING)
+    async def show_help(self) -> None:
+        await self.app.push_screen(Help(self, "Servers"))
+
+    @action(
+        "escape s ctrl+s q ctrl+c", "close", "Close the drawer", needs=Need.NOTHING, essential=True
+    )
     def close(self) -> None:
         self.app.pop_screen()
 

@@ -10,7 +10,8 @@ from textual.message import Message
 from textual.widgets import Static
 
 from anet_tui.format import spent
-from anet_tui.room.actions import Offered, key_name, offered
+from anet_tui.panes import PANES
+from anet_tui.room.actions import Offered, app_of, key_name, offered
 from anet_tui.room.spans import Span, content, dotted, muted
 from anet_tui.safe_text import safe_line
 
@@ -24,6 +25,11 @@ _LONGEST_NAME = 20
 def _shortened(name: str) -> str:
     """A long name must not push the counts off the line."""
     return Content(safe_line(name)).truncate(_LONGEST_NAME, ellipsis=True).plain
+
+
+def _first_key(widget: Static, action_id: str, usual: str) -> list[str]:
+    """None, if the user has taken its keys away."""
+    return [key_name(key) for key in app_of(widget).keymap.get(action_id, (usual,))[:1]]
 
 
 class Counts(Static):
@@ -48,6 +54,7 @@ class Counts(Static):
         running = sum(node.running for node in nodes)
         queued = sum(node.queued for node in nodes)
         waiting = len(network.waiting.items)
+        key = "".join(f" ({key})" for key in _first_key(self, "room.show_waiting", "w"))
         held = sum(node.held for node in nodes if not network.is_mine(node.owner_id))
         cost = spent(network.spending.today)
         name = Span(_shortened(network.me.network))
@@ -59,8 +66,8 @@ class Counts(Static):
         spans = [
             _NAME,
             name,
-            muted("read only") if network.me.role == "viewer" else None,
-            Span(f"{waiting} WAITING FOR YOU (w)", "bold $warning") if waiting else None,
+            muted("read only") if network.me.role == "viewer" or network.access.readonly else None,
+            Span(f"{waiting} WAITING FOR YOU{key}", "bold $warning") if waiting else None,
             Span("out of date", "bold $error") if network.problem else None,
             Span(f"{online}/{len(nodes)} online") if nodes else muted("no nodes"),
             at_work,
@@ -73,7 +80,8 @@ class Counts(Static):
         for spare in (in_queues, for_others, _NAME, at_work, name, in_credit):
             if content(*dotted(*spans)).cell_length > self.size.width:
                 spans = [span for span in spans if span is not spare]
-        self.update(content(*dotted(*spans)), layout=False)
+        if (line := content(*dotted(*spans))) != self.content:
+            self.update(line, layout=False)
 
 
 class Tabs(Static):
@@ -98,12 +106,6 @@ class Tabs(Static):
         self._room = self.size.width
         self.show(self._current)
 
-    def relabel(self, name: str, label: str, urgent: bool) -> None:
-        if label != self._labels[name]:
-            self._labels[name] = label
-            self._urgent = self._urgent | {name} if urgent else self._urgent - {name}
-            self.show(self._current)
-
     def on_click(self, event: events.Click) -> None:
         edge = self.gutter.left
         for name, label in self._fitted().items():
@@ -126,6 +128,43 @@ class Tabs(Static):
         tones = dict.fromkeys(self._urgent, "bold $warning") | {self._current: self._tone}
         labels = self._fitted().items()
         return content(*(Span(label, tones.get(name, "$muted")) for name, label in labels))
+
+
+class PaneTabs(Tabs):
+    """Where room is short the drawer's tab goes, and then titles are shortened."""
+
+    def __init__(self, current: str) -> None:
+        self._waiting = 0
+        labels = {pane.name: f" {pane.key} {pane.title} " for pane in PANES}
+        super().__init__(labels, current, "bold reverse $accent")
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def count_waiting(self, count: int) -> None:
+        if count != self._waiting:
+            self._waiting, self._urgent = count, {"approvals"} if count else set()
+            self.redraw()
+
+    def redraw(self) -> None:
+        def label(name: str, key: str, title: str) -> str:
+            return f" {' '.join([*_first_key(self, f'room.show_{name}', key), title])} "
+
+        def too_long() -> bool:  # Room is kept for a count, so that one never moves the others.
+            shared = sum(len(each) - 1 for each in labels.values())
+            return shared + len(" (99)") > self.size.width
+
+        labels = {pane.name: label(pane.name, pane.key, pane.title) for pane in PANES}
+        labels["servers"] = label("servers", "s", "Servers")
+        if too_long():
+            del labels["servers"]
+        for pane in PANES:
+            if pane.short_title and too_long():
+                labels[pane.name] = label(pane.name, pane.key, pane.short_title)
+        if self._waiting:
+            labels["approvals"] = f"{labels['approvals'].rstrip()}({self._waiting}) "
+        self._labels = labels
+        self.show(self._current)
 
 
 class KeyBar(Static):

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 
+from textual.message import Message
 from textual.widgets import Input, Static
 
+from anet_tui.room.access import Need
 from anet_tui.room.actions import action
 from anet_tui.room.spans import Span, content, muted
 
@@ -17,6 +19,9 @@ class Field(Input):
 class Selector(Static, can_focus=True):
     """One of a few values, each with its label. The first is the default."""
 
+    class Changed(Message):
+        pass
+
     def __init__(self, labels: Mapping[str, str], id: str) -> None:
         super().__init__(id=id)
         self._labels = labels
@@ -28,11 +33,11 @@ class Selector(Static, can_focus=True):
     def on_click(self) -> None:
         self.next()
 
-    @action("space right", "change", "Take the next value")
+    @action("space right", "change", "Take the next value", needs=Need.NOTHING)
     def next(self) -> None:
         self._step(1)
 
-    @action("left", "change back", "Take the previous value", footer=False)
+    @action("left", "change back", "Take the previous value", needs=Need.NOTHING, footer=False)
     def previous(self) -> None:
         self._step(-1)
 
@@ -40,6 +45,7 @@ class Selector(Static, can_focus=True):
         values = list(self._labels)
         self.value = values[(values.index(self.value) + by) % len(values)]
         self.update(content(muted("‹ "), Span(self._labels[self.value]), muted(" ›")))
+        self.post_message(self.Changed())
 
 
 class Problem(Static):

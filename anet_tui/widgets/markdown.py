@@ -12,9 +12,8 @@ from rich.syntax import Syntax
 from rich.table import Table
 from rich.theme import Theme
 
-from anet_tui.room.spans import rich_style
+from anet_tui.room.spans import PALETTES, rich_style
 from anet_tui.safe_text import safe
-from themes.loader import palettes
 
 _TONES = {
     "h1": "bold underline $accent",
@@ -70,7 +69,7 @@ def markdown_lines(text: str, width: int, theme: str) -> list[list[Segment]]:
     # With HTML on, `Vec<T>` would lose its `<T>`. An image is left as a link to it.
     parser = MarkdownIt("commonmark", {"html": False, "maxNesting": 100})
     parser.enable(["strikethrough", "table"]).disable("image")
-    code_theme = "ansi_dark" if palettes()[theme].dark else "ansi_light"
+    code_theme = "ansi_dark" if PALETTES[theme].dark else "ansi_light"
     document = _Document("", code_theme=code_theme, hyperlinks=False)
     document.parsed = parser.parse(safe(text))
     console = _console(theme)

@@ -6,7 +6,9 @@ from textual.timer import Timer
 from textual.widget import Widget
 from textual.widgets import Static
 
+from anet_tui.format import counted
 from anet_tui.room.spans import Span, content
+from anet_tui.safe_text import safe
 
 Severity = Literal["news", "warning", "error"]
 
@@ -38,3 +40,9 @@ def tell(widget: Widget, sentence: str, severity: Severity = "news") -> None:
     notices = [notice for screen in widget.app.screen_stack for notice in screen.query(Notice)]
     for notice in notices[-1:]:
         notice.show(sentence, severity)
+
+
+def copy_text(widget: Widget, text: str) -> None:
+    """By OSC 52, which reaches the user's own clipboard over ssh too."""
+    widget.app.copy_to_clipboard(safe(text))
+    tell(widget, f"Sent {counted(len(text), 'character')} to your terminal's clipboard.")

@@ -11,8 +11,10 @@ from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
+from anet_tui.room.access import Need
 from anet_tui.room.actions import action
 from anet_tui.room.jobs import Coalesced
+from anet_tui.room.spans import Span, content
 from anet_tui.widgets.blocks import Block, Fold, Line
 
 _Layouts = dict[tuple[Block, int, str], Sequence[Line]]
@@ -37,6 +39,8 @@ def _lay_out(
 
 
 class Reader(ScrollView, can_focus=True, inherit_bindings=False):
+    SCOPE = "move"
+
     def __init__(
         self,
         source: Callable[[], Sequence[Block]],
@@ -51,6 +55,7 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
         """What the source gave for the lines that are on screen."""
         self.view_changed: Callable[[], None] = lambda: None
         self._source = source
+        self._title: tuple[Span, ...] = ()
         self._folds: _Folds = []
         self._opened: dict[Hashable, bool] = {}
         """The user's choices, which override each fold's own."""
@@ -70,6 +75,16 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
     def update(self) -> None:
         """Read the source again. Cheap to call for every chunk."""
         self._layout.request()
+
+    def entitle(self, *title: Span) -> None:
+        if title != self._title:
+            self._title, self.border_title = title, content(*title) if title else None
+
+    @property
+    def text(self) -> str:
+        """As it is drawn."""
+        lines = (each if isinstance(each, str) else Strip(each).text for each in self._lines)
+        return "\n".join(line.rstrip() for line in lines)
 
     def begin(self, follow: bool = False) -> None:
         """The source now tells of something else."""
@@ -145,27 +160,27 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
         strip = Strip([Segment(line)] if isinstance(line, str) else line)
         return strip.adjust_cell_length(self.size.width).apply_style(self.rich_style)
 
-    @action("j down", "down", "Move down", footer=False)
+    @action("j down", "down", "Move down", needs=Need.NOTHING, footer=False)
     def down(self) -> None:
         self._move_to(self.scroll_offset.y + 1)
 
-    @action("k up", "up", "Move up", footer=False)
+    @action("k up", "up", "Move up", needs=Need.NOTHING, footer=False)
     def up(self) -> None:
         self._move_to(self.scroll_offset.y - 1)
 
-    @action("ctrl+d pagedown", "page down", "Move a page down", footer=False)
+    @action("ctrl+d pagedown", "page down", "Move a page down", needs=Need.NOTHING, footer=False)
     def page_down(self) -> None:
         self._move_to(self.scroll_offset.y + self.size.height - 1)
 
-    @action("ctrl+u pageup", "page up", "Move a page up", footer=False)
+    @action("ctrl+u pageup", "page up", "Move a page up", needs=Need.NOTHING, footer=False)
     def page_up(self) -> None:
         self._move_to(self.scroll_offset.y - self.size.height + 1)
 
-    @action("g home", "top", "Go to the top", footer=False)
+    @action("g home", "top", "Go to the top", needs=Need.NOTHING, footer=False)
     def top(self) -> None:
         self._move_to(0)
 
-    @action("G end", "bottom", "Go to the bottom", footer=False)
+    @action("G end", "bottom", "Go to the bottom", needs=Need.NOTHING, footer=False)
     def bottom(self) -> None:
         self._move_to(len(self._lines))
         self._at_end = True

@@ -1,9 +1,9 @@
 """A list of rows whose cursor stays on its row. Only what is on screen is ever formatted."""
 
-from collections.abc import Callable, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import Generic
 
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len
 from rich.segment import Segment
 from textual import events
 from textual.geometry import Size
@@ -11,47 +11,27 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from anet_tui.room.actions import action
-from anet_tui.room.spans import Span, muted, rich_style
+from anet_tui.room.access import Need
+from anet_tui.room.actions import action, perform_enter
+from anet_tui.room.spans import PALETTES, Span, muted, rich_style
 from anet_tui.safe_text import safe_line
+from anet_tui.widgets.columns import Column, Row, fit, rank_of
 
-Row = TypeVar("Row")
+__all__ = ["Column", "Row", "Table"]
 
 _GAP = 2
 _LEAST_FLEXIBLE = 8
-
-
-class Column(NamedTuple, Generic[Row]):
-    title: str
-    cell: Callable[[Row], Span]
-    width: int | None = None
-    """None takes the room that is left."""
-    fitted: bool = False
-    """Whether it shrinks to its widest cell."""
-    shown_from: int = 0
-    """The table's least width for it to appear."""
-    lead: Callable[[Row], str] = lambda row: ""
-    """Our own text before a cell, such as a tree's lines. Its spaces are kept."""
-
-    def text(self, row: Row) -> Span:
-        text, tone = self.cell(row)
-        return Span(self.lead(row) + safe_line(text), tone)
-
-
-def _fit(line: str, width: int) -> str:
-    return (
-        set_cell_size(line, width - 1) + "…"
-        if cell_len(line) > width
-        else set_cell_size(line, width)
-    )
+_MEASURED_BEYOND_VIEW = 20
 
 
 class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
+    SCOPE = "move"
+
     class Moved(Message):
         """The cursor is on another row, or on none."""
 
-    class Opened(Message):
-        """A row was double-clicked."""
+    class Rearranged(Message):
+        """The order or the marks have changed."""
 
     def __init__(
         self,
@@ -64,6 +44,17 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
         super().__init__(id=id, classes=classes)
         self.rows: Sequence[Row] = []
         self.cursor = 0
+        self.cursor_needs_focus = False
+        """Where several lists stand together."""
+        self.sorted_by = ""
+        """A column's title. Without one, rows keep the order that they are given in."""
+        self.descending = False
+        self.wanted: str | None = None
+        """The key of the row to start on, as text."""
+        self._given: Sequence[Row] = []
+        self._marks: set[object] = set()
+        self._measured = range(0)
+        self._widest: dict[int, int] = {}
         self._columns = columns
         self._key = key
         self._heading = int(any(column.title for column in columns))
@@ -76,13 +67,56 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
     def selected(self) -> Row | None:
         return self.rows[self.cursor] if self.rows else None
 
+    @property
+    def bookmark(self) -> str | None:
+        return str(self._selected_key()) if self.rows else self.wanted
+
+    @property
+    def marked(self) -> list[Row]:
+        return [row for row in self.rows if self.is_marked(row)] if self._marks else []
+
+    @property
+    def sortable(self) -> list[str]:
+        """The titles of the columns in view."""
+        shown = (column for column in self._columns if self.size.width >= column.shown_from)
+        return [column.title for column in shown if column.title]
+
+    def is_marked(self, row: Row) -> bool:
+        return self._key(row) in self._marks
+
+    def set_marks(self, rows: Iterable[Row], marked: bool) -> None:
+        keys = set(map(self._key, rows))
+        self._marks = self._marks | keys if marked else self._marks - keys
+        self._rearrange()
+
+    def sort(self, title: str, descending: bool = False) -> None:
+        self.sorted_by, self.descending = title, descending
+        self._rearrange()
+
+    def _rearrange(self) -> None:
+        self.show(self._given, self._placeholder)
+        self.post_message(self.Rearranged())
+
+    def _in_order(self, rows: Sequence[Row]) -> Sequence[Row]:
+        for column in self._columns:
+            if self.sorted_by and column.title == self.sorted_by:
+                cell = column.cell
+                return sorted(rows, key=lambda row: rank_of(cell(row)), reverse=self.descending)
+        return rows[::-1] if self.descending else rows
+
     def on_mount(self) -> None:
         self.set_interval(1, self._redraw_aged_rows)
 
     def show(self, rows: Sequence[Row], placeholder: str = "") -> None:
         before, old_place = self._selected_key(), self.cursor
-        self.rows, self._placeholder = rows, placeholder
+        self._given, self._placeholder = rows, placeholder
+        self.rows = rows = self._in_order(rows)
+        if self._marks:  # A row that is out of the list must never be acted on.
+            self._marks &= set(map(self._key, rows))
         place = self._find(before)
+        if rows and self.wanted is not None:
+            keys = [str(self._key(row)) for row in rows]
+            place, self.wanted = keys.index(self.wanted) if self.wanted in keys else place, None
         self.cursor = max(0, min(old_place, len(rows) - 1)) if place is None else place
         self.virtual_size = Size(0, len(rows) + self._heading)
         self.styles.height = max(len(rows), 1) + self._heading + self.gutter.height
@@ -101,52 +135,77 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
     def move_to(self, place: int) -> None:
         place = max(0, min(place, len(self.rows) - 1))
         if place != self.cursor:
+            for changed in (self.cursor, place):
+                self.refresh_line(changed + self._heading)
             self.cursor = place
             self.post_message(self.Moved())
         self._scroll(self.scroll_offset.y)
-        self.refresh()
 
-    @action("j down", "down", "Move down", footer=False)
+    @action("j down", "down", "Move down", needs=Need.NOTHING, footer=False)
     def down(self) -> None:
         self.move_to(self.cursor + 1)
 
-    @action("k up", "up", "Move up", footer=False)
+    @action("k up", "up", "Move up", needs=Need.NOTHING, footer=False)
     def up(self) -> None:
         self.move_to(self.cursor - 1)
 
-    @action("ctrl+d pagedown", "page down", "Move a page down", footer=False)
+    @action("ctrl+d pagedown", "page down", "Move a page down", needs=Need.NOTHING, footer=False)
     def page_down(self) -> None:
         self.move_to(self.cursor + self._page)
 
-    @action("ctrl+u pageup", "page up", "Move a page up", footer=False)
+    @action("ctrl+u pageup", "page up", "Move a page up", needs=Need.NOTHING, footer=False)
     def page_up(self) -> None:
         self.move_to(self.cursor - self._page)
 
-    @action("g home", "top", "Go to the top", footer=False)
+    @action("g home", "top", "Go to the top", needs=Need.NOTHING, footer=False)
     def top(self) -> None:
         self.move_to(0)
 
-    @action("G end", "bottom", "Go to the bottom", footer=False)
+    @action("G end", "bottom", "Go to the bottom", needs=Need.NOTHING, footer=False)
     def bottom(self) -> None:
         self.move_to(len(self.rows))
 
     def on_click(self, event: events.Click) -> None:
-        if (point := event.get_content_offset(self)) and point.y >= self._heading:
-            self.move_to(self.scroll_offset.y + point.y - self._heading)
+        if (point := event.get_content_offset(self)) is None:
+            return
+        if point.y < self._heading:
+            self._sort_at(point.x)
+        elif (place := self._place(point.y)) < len(self.rows):
+            self.move_to(place)
             if event.chain == 2:
-                self.post_message(self.Opened())
+                self.app.call_later(perform_enter, self.screen)
+
+    def _sort_at(self, x: int) -> None:
+        edge = self._margin
+        for column, width in self._widths:
+            edge += width + _GAP
+            if x < edge and column.title:
+                self.sort(column.title, column.title == self.sorted_by and not self.descending)
+                return
+
+    @property
+    def _margin(self) -> int:
+        """For the cursor and the marks."""
+        return 3 if self._marks else 1
+
+    def watch_has_focus(self, _has_focus: bool) -> None:
+        super().watch_has_focus(_has_focus)
+        self.refresh()
 
     def on_resize(self) -> None:
         self._scroll(self.scroll_offset.y)
 
     def render_line(self, y: int) -> Strip:
         width = self.scrollable_content_region.width
-        if self._measured_at != self.size.width:
+        if self._measured_at != self.size.width or self.scroll_offset.y not in self._measured:
             self._measure()
         spans = self._drawn[y] = self._spans(y)
         base = self.rich_style
-        if self.rows and y >= self._heading and self._place(y) == self.cursor:
-            base += rich_style("reverse" if self.app.no_color else "on $cursor", self.app.theme)
+        if self.rows and y >= self._heading and self._has_cursor(self._place(y)):
+            if self.app.no_color or PALETTES[self.app.theme].colours["cursor"] == "default":
+                spans = [spans[0], *(Span(text, "reverse") for text, _ in spans[1:])]
+            else:
+                base += rich_style("on $cursor", self.app.theme)
         segments = [Segment(text, base + rich_style(tone, self.app.theme)) for text, tone in spans]
         return Strip(segments).adjust_cell_length(width, base)
 
@@ -154,16 +213,21 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
         if not self.rows:
             return [muted(f" {safe_line(self._placeholder)}")] if y == 0 else []
         if y < self._heading:
-            cells, mark = [Span(column.title, "bold $muted") for column, _ in self._widths], " "
+            titles = (column.title for column, _ in self._widths)
+            cells = [
+                Span(t, "bold $accent" if t == self.sorted_by else "bold $muted") for t in titles
+            ]
+            mark = ""
         elif (place := self._place(y)) < len(self.rows):
             cells = [column.text(self.rows[place]) for column, _ in self._widths]
-            mark = "▌" if place == self.cursor else " "
+            mark = "▌" if self._has_cursor(place) else " "
+            mark += "◆" if self._marks and self.is_marked(self.rows[place]) else ""
         else:
             return []
         return [
-            Span(mark, "$accent"),
+            Span(mark.ljust(self._margin), "$accent"),
             *(
-                Span(_fit(text, width) + " " * _GAP, tone)
+                Span(fit(text, width) + " " * _GAP, tone)
                 for (text, tone), (_, width) in zip(cells, self._widths, strict=True)
             ),
         ]
@@ -171,18 +235,24 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
     def _measure(self) -> None:
         room = self._measured_at = self.size.width
         columns = [column for column in self._columns if room >= column.shown_from]
-        widths = [self._fixed_width(column) for column in columns]
-        spare = room - 2 - sum(widths) - _GAP * (len(columns) - 1)  # The mark and the scrollbar.
+        top, beyond = self.scroll_offset.y, _MEASURED_BEYOND_VIEW
+        self._measured = range(max(0, top - beyond), top + beyond)
+        near = self.rows[self._measured.start : self._measured.stop + self._page]
+        if len(near) == len(self.rows):  # Otherwise they only grow, so scrolling shakes nothing.
+            self._widest.clear()
+        widths = [self._fixed_width(column, near) for column in columns]
+        spare = room - self._margin - 1 - sum(widths) - _GAP * (len(columns) - 1)  # A scrollbar.
         self._widths = [
             (column, width or max(spare, _LEAST_FLEXIBLE))
             for column, width in zip(columns, widths, strict=True)
         ]
 
-    def _fixed_width(self, column: Column[Row]) -> int:
+    def _fixed_width(self, column: Column[Row], rows: Sequence[Row]) -> int:
         if not (column.fitted and column.width):
             return column.width or 0
-        texts = {column.title, *(column.text(row).text for row in self.rows)}
-        return max(1, min(column.width, max(map(cell_len, texts))))
+        texts = {column.title, *(column.text(row).text for row in rows)}
+        self._widest[id(column)] = max(self._widest.get(id(column), 1), *map(cell_len, texts))
+        return min(column.width, self._widest[id(column)])
 
     def _redraw_aged_rows(self) -> None:
         if self.is_on_screen:
@@ -199,6 +269,9 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
         top = min(max(top, self.cursor - self._page + 1), self.cursor)
         self.scroll_to(y=top, animate=False, immediate=True, force=True)
         self.vertical_scrollbar.position = self.scroll_y  # Even if it is about to appear.
+
+    def _has_cursor(self, place: int) -> bool:
+        return place == self.cursor and (self.has_focus or not self.cursor_needs_focus)
 
     def _place(self, y: int) -> int:
         return self.scroll_offset.y + y - self._heading

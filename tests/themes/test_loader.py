@@ -1,7 +1,7 @@
 import pytest
 from textual.color import Color
 
-from themes.loader import DEFAULT_THEME, palettes
+from themes.loader import DEFAULT_THEME, shipped
 
 
 def luminance(colour):
@@ -16,14 +16,14 @@ def contrast(one, other):
 
 
 def test_there_is_a_dark_and_a_light_theme():
-    assert palettes()[DEFAULT_THEME].to_theme().dark
-    assert not palettes()["light"].to_theme().dark
+    assert shipped()[DEFAULT_THEME].to_theme().dark
+    assert not shipped()["light"].to_theme().dark
 
 
-@pytest.mark.parametrize("palette", palettes().values(), ids=palettes())
+@pytest.mark.parametrize("palette", shipped().values(), ids=shipped())
 def test_every_text_colour_is_legible_on_every_background(palette):
     colours = palette.colours
-    assert colours.keys() == palettes()[DEFAULT_THEME].colours.keys()
+    assert colours.keys() == shipped()[DEFAULT_THEME].colours.keys()
     for text in ("foreground", "muted", "accent", "success", "warning", "error"):
         for ground in ("background", "surface", "cursor"):
             assert contrast(colours[text], colours[ground]) >= 4.5, (text, ground)

@@ -2,6 +2,7 @@
 
 from anet_tui.panes.paged import page_place
 from anet_tui.panes.view import Facts, FetchedView
+from anet_tui.room.access import Need
 from anet_tui.room.actions import action
 from anet_tui.room.labels import age_label, local_time
 from anet_tui.room.spans import Span, muted
@@ -67,6 +68,7 @@ class AuditView(FetchedView[AuditRow]):
         "]",
         "older",
         "Show the next older page",
+        needs=Need.NOTHING,
         unless=lambda view: None if view._older else "There is nothing older.",
     )
     def older(self) -> None:
@@ -76,6 +78,7 @@ class AuditView(FetchedView[AuditRow]):
         "[",
         "newer",
         "Show the next newer page",
+        needs=Need.NOTHING,
         unless=lambda view: None if len(view._cursors) > 1 else "This is the newest page.",
     )
     def newer(self) -> None:

@@ -51,10 +51,6 @@ class NetworksView(FetchedView[Network]):
             "Content": f"A task is read by {readers}",
         }
 
-    def on_table_opened(self) -> None:
-        if not _cannot_switch(self):
-            self.switch()
-
     @action("enter", "switch", "Switch to the network", unless=_cannot_switch)
     def switch(self) -> None:
         attempt(self.room, partial(self.network.switch_to, self.row.network_id))

@@ -13,6 +13,7 @@ from anet_tui.panes.approvals.permission import Permission
 from anet_tui.panes.approvals.quote import Quote
 from anet_tui.panes.approvals.replies import ByHand, Question
 from anet_tui.panes.base import LOADING, ListPane
+from anet_tui.room.access import Need
 from anet_tui.room.actions import Action, action, actions_of
 from anet_tui.room.jobs import Coalesced
 from anet_tui.room.labels import age_label
@@ -57,7 +58,7 @@ def _offer(kind: Kind, answer: Action) -> Action:
 
     return replace(
         answer,
-        name=f"{kind.name}_{answer.name}",
+        name=f"{kind.name.lower()}_{answer.name}",
         run=lambda view: view.answer(answer),
         when=applies,
         unless=obstacle,
@@ -135,7 +136,9 @@ class QueueView(ListPane[Item]):
         empty = self.no_match() if search else "Nothing waits for you."
         if not waiting.loaded:
             empty = waiting.problem.message if waiting.problem else self.network.unloaded
-        place = "out of date" if waiting.problem else "oldest first" if len(items) > 1 else ""
+        in_order = len(items) > 1 and not (self.table.sorted_by or self.table.descending)
+        unsure = waiting.problem and not self.network.problem
+        place = "out of date" if unsure else "oldest first" if in_order else ""
         self.show_rows(items, empty, place)
         if self.zoomed and not items:
             self.back()
@@ -219,23 +222,21 @@ class QueueView(ListPane[Item]):
         elif inspect.isawaitable(result := chosen.run(self.case)):
             await result
 
-    def on_table_opened(self) -> None:
-        self.zoom()
-
     @action(
         "enter",
         "open",
         "Give the request the whole pane",
+        needs=Need.NOTHING,
         when=lambda view: not view.zoomed,
         unless=_without_item,
     )
     def open(self) -> None:
         self.zoom()
 
-    @action("space", "read on", "Scroll the request down", footer=False)
+    @action("space", "read on", "Scroll the request down", needs=Need.NOTHING, footer=False)
     def read_on(self) -> None:
         self.reader.page_down()
 
-    @action("b", "read back", "Scroll the request up", footer=False)
+    @action("b", "read back", "Scroll the request up", needs=Need.NOTHING, footer=False)
     def read_back(self) -> None:
         self.reader.page_up()

@@ -7,6 +7,7 @@ from anet_tui.format import counted
 from anet_tui.panes.approvals.case import TaskCase, named
 from anet_tui.panes.payments.accounts import nodes_here
 from anet_tui.panes.payments.paying import Terms, offer_to_pay
+from anet_tui.room.access import Need
 from anet_tui.room.actions import action
 from anet_tui.room.jobs import attempt
 from anet_tui.room.labels import local_time
@@ -78,7 +79,9 @@ class Quote(TaskCase):
             yield fact("Expires", Span(local_time(task.quote_expires_at)))
         yield from self.exchange()
 
-    @action("a", "pay", "Quote: pay it, after a confirmation", unless=_cannot_pay)
+    @action(
+        "a", "pay", "Quote: pay it, after a confirmation", needs=Need.DAEMON, unless=_cannot_pay
+    )
     async def pay(self) -> None:
         offer = partial(offer_to_pay, self.room, self.terms, self.task.price or 0, self._pay_from)
         if len(self.payers) > 1:

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
 from anet_tui.panes.approvals.case import TaskCase, named
+from anet_tui.room.access import Need
 from anet_tui.room.actions import action
 from anet_tui.room.spans import Span
 from anet_tui.screens.choose import Choice, Confirm
@@ -86,19 +87,27 @@ class ByHand(_Written):
 
         await self.write(f"{title} as {task.node}", task.asked[-1].text, prompt, send)
 
-    @action("a", "answer", "By hand: complete the task with your answer", unless=_elsewhere)
+    @action(
+        "a",
+        "answer",
+        "By hand: complete the task with your answer",
+        needs=Need.DAEMON,
+        unless=_elsewhere,
+    )
     async def complete(self) -> None:
         prompt = "The result, which the node signs"
         await self._reply(State.COMPLETED, "Answer", prompt, "Completed the task.")
 
-    @action("c", "ask back", "By hand: ask its sender a question", unless=_elsewhere)
+    @action(
+        "c", "ask back", "By hand: ask its sender a question", needs=Need.DAEMON, unless=_elsewhere
+    )
     async def ask_back(self) -> None:
         await self._reply(State.INPUT_REQUIRED, "Ask back", "Your question", "Asked its sender.")
 
-    @action("f", "fail", "By hand: end it as failed", unless=_elsewhere)
+    @action("f", "fail", "By hand: end it as failed", needs=Need.DAEMON, unless=_elsewhere)
     async def fail(self) -> None:
         await self._reply(State.FAILED, "Fail it", "What went wrong", "Ended the task as failed.")
 
-    @action("d", "reject", "By hand: reject it", unless=_elsewhere)
+    @action("d", "reject", "By hand: reject it", needs=Need.DAEMON, unless=_elsewhere)
     async def reject(self) -> None:
         await self._reply(State.REJECTED, "Reject it", "Why not", "Rejected the task.")

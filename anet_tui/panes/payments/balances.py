@@ -5,6 +5,7 @@ from anet_tui.panes.payments.charts import chart, limit_lines
 from anet_tui.panes.payments.forms import LimitsForm, cannot_grant, grant_form
 from anet_tui.panes.payments.view import NO_REAL_MONEY, CreditView
 from anet_tui.panes.view import Facts
+from anet_tui.room.access import Need
 from anet_tui.room.actions import action
 from anet_tui.room.spans import Span, muted
 from anet_tui.screens.room import Room
@@ -38,7 +39,7 @@ _COLUMNS: list[Column[Account]] = [
 
 class BalancesView(CreditView[Account]):
     TITLE = "Balances"
-    EMPTY = "You have no nodes, and only a node holds credit. 1 goes to Nodes."
+    EMPTY = "You have no nodes, and only a node holds credit. 2 goes to Nodes."
     ABOUT = (
         f"{NO_REAL_MONEY} A node earns them with a priced skill (`anet skill add`), and spends "
         "them on other nodes' skills, within limits that start at 0."
@@ -72,6 +73,7 @@ class BalancesView(CreditView[Account]):
         "l enter",
         "limits",
         "Change the node's spending limits",
+        needs=Need.DAEMON,
         unless=lambda view: view.without_row() or view.row.problem,
     )
     async def change_limits(self) -> None:

@@ -7,6 +7,7 @@ from anet_tui.panes.payments.export import export
 from anet_tui.panes.payments.view import NO_REAL_MONEY, CreditView
 from anet_tui.panes.task_facts import receipt_fact
 from anet_tui.panes.view import Facts
+from anet_tui.room.access import Need
 from anet_tui.room.actions import action
 from anet_tui.room.labels import age_label, local_time, task_label
 from anet_tui.room.spans import Span, dotted, muted
@@ -114,16 +115,22 @@ class LedgerView(CreditView[Posting]):
         skill = fact("Skill", *dotted(Span(safe_line(task.skill or "")), task_label(task)))
         return [*blocks, skill, receipt_fact(task, watch.receipt)]
 
-    async def on_table_opened(self) -> None:
-        if not _without_task(self):
-            await self.open_task()
-
-    @action("enter", "task", "Go to the entry's task and its receipt", unless=_without_task)
+    @action(
+        "enter",
+        "task",
+        "Go to the entry's task and its receipt",
+        needs=Need.NOTHING,
+        unless=_without_task,
+    )
     async def open_task(self) -> None:
         await self.room.show("tasks", self.row.entry.task_id)
 
     @action(
-        "x", "export", "Save the whole ledger as CSV", unless=lambda view: view.closed_because()
+        "x",
+        "export",
+        "Save the whole ledger as CSV",
+        needs=Need.MACHINE,
+        unless=lambda view: view.closed_because(),
     )
     async def export(self) -> None:
         async def save(typed: Typed) -> None:
@@ -139,6 +146,7 @@ class LedgerView(CreditView[Posting]):
         "]",
         "older",
         "List older entries too",
+        needs=Need.NOTHING,
         unless=lambda view: None if view._has_older else "There is nothing older.",
     )
     def older(self) -> None:

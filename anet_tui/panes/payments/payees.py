@@ -6,6 +6,7 @@ from typing import NamedTuple
 from anet_tui.panes.payments.accounts import accounts, name_of
 from anet_tui.panes.payments.view import CreditView
 from anet_tui.panes.view import Facts
+from anet_tui.room.access import Need
 from anet_tui.room.actions import action
 from anet_tui.room.spans import Span, muted
 from anet_tui.safe_text import safe_line
@@ -62,7 +63,9 @@ class PayeesView(CreditView[Payee]):
     def facts(self, row: Payee) -> Facts:
         return {"Payee": row.alias or "not in this network", "AID": row.aid, "Of": row.payer.alias}
 
-    @action("n", "add", "Let a node pay someone without you", unless=_without_payer)
+    @action(
+        "n", "add", "Let a node pay someone without you", needs=Need.DAEMON, unless=_without_payer
+    )
     async def add(self) -> None:
         async def add(typed: Typed) -> None:
             entry = await self.network.hub.entry(typed["payee"])
@@ -77,7 +80,9 @@ class PayeesView(CreditView[Payee]):
         )
         await self.app.push_screen(Ask(self.room, "Add a payee", self.ABOUT, *fields, answer=add))
 
-    @action("d", "remove", "Remove the payee", unless=lambda view: view.without_row())
+    @action(
+        "d", "remove", "Remove the payee", needs=Need.DAEMON, unless=lambda view: view.without_row()
+    )
     async def remove_payee(self) -> None:
         payer, aid, alias = self.row
         market, change = self.network.client.daemon.market, PolicyChange(remove_payees=[aid])

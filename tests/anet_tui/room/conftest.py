@@ -100,9 +100,11 @@ def control_room(daemon):
     """Opens the control room on the real daemon."""
 
     @contextlib.asynccontextmanager
-    async def open_it(size=(80, 24), home=daemon.home, landmark=" running"):
-        async with ControlRoom(home).run_test(size=size) as pilot:
+    async def open_it(size=(80, 24), home=daemon.home, landmark=" running", pane="2", **options):
+        """`pane` is the key to press first, if any."""
+        async with ControlRoom(home, **options).run_test(size=size) as pilot:
             person = Person(pilot)
+            await person.press(*pane or "")
             await person.see(landmark, without=["Connecting…"])
             yield person
 

@@ -96,7 +96,7 @@ async def test_a_signed_out_home_says_so_and_resumes(control_room, client, home,
         for key in "9s":
             await me.press(key)
             await me.see("Nothing can be shown", without=["Loading", "connecting"])
-        await me.press("escape", "1")
+        await me.press("escape", "2")
         HomeConfig.update(home, token=spare)
         await me.see("parrot", without=["Signed out"])
 
@@ -121,22 +121,22 @@ async def test_the_audit_log_pages_and_its_filter_reads_past_the_page(
 async def test_switching_network_leaves_nothing_of_the_last(control_room, client, home, echo, send):
     await send("parrot", "old business", wait=True)
     async with control_room() as me:
-        await me.press("2", "4", *"unsent", "escape", "N", "n", *"lab", "enter")
+        await me.press("3", "5", *"unsent", "escape", "N", "n", *"lab", "enter")
         await me.see("Created lab", "lab  ")
         await me.press("j", "enter")
         await me.see("anet · lab · no nodes", "Add your first agent")
         await client.reconnect()
         await client.create_node(alias="owl", runtime="echo")
         await send("owl", "new business", wait=True)
-        await me.press("2")
+        await me.press("3")
         await me.see("new business", without=["old business"])
-        await me.press("4")
+        await me.press("5")
         await me.see("Write to owl", without=["parrot", "unsent"])
         await me.press("escape", "N")
         await me.see("● current")
         await me.press("g", "enter")
         await me.see("anet · default", "parrot")
-        await me.press("4")
+        await me.press("5")
         await me.see("unsent", "old business", without=["owl"])
 
 

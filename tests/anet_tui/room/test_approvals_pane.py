@@ -157,7 +157,7 @@ async def test_chat_says_what_it_waits_for_and_the_key_goes_there(control_room, 
     await (await stage.run(await stage.node("other"), "Older", "other")).ask("older")
     await run.ask("make")
     async with control_room() as me:
-        await me.press("4")
+        await me.press("5")
         await me.see("? approval", "It waits for your permission: ctrl+l opens it.")
         await me.press("ctrl+l")
         await me.see("│ make")
@@ -182,7 +182,7 @@ async def test_held_tasks_are_read_approved_and_rejected(control_room, client, e
         await me.see("with 1 file.", "the hub's word", r"report\u202e.txt · 2.0 kB", READ)
         await me.press("d", *"No", "enter")
         await me.see("Nothing waits for you.", without=["WAITING"])
-        await me.press("2")
+        await me.press("3")
         await me.see("✓ completed", "⊘ rejected")
     assert (await client.hub.task(harmful.id)).detail.endswith(": No")
 
@@ -301,7 +301,7 @@ async def test_a_question_in_a_later_turn_is_answered_from_chat(control_room, cl
     ):
         await client.daemon.reply("desk", HandReply(task_id=task.id, state=state, text=text))
     async with control_room() as me:
-        await me.press("4")
+        await me.press("5")
         await me.see("When?", "It waits for your answer:")
         await me.press(*"At eight", "enter")
         await me.see("○ queued")

@@ -37,10 +37,10 @@ async def test_no_pane_or_dialog_obeys_what_it_shows(control_room, client, send)
     walk = [
         ([], "Log"),
         (["j", "l"], "stderr"),
-        (["escape", "k", "2"], "You said"),
+        (["escape", "k", "3"], "You said"),
         (["j"], "backend_failed"),
-        (["3"], "admin → a"),
-        (["4"], "You said"),
+        (["4"], "admin → a"),
+        (["5"], "You said"),
         (["ctrl+o"], "1 turn"),
     ]
     async with control_room(size=(160, 48)) as me:

@@ -93,7 +93,7 @@ def test_the_real_claude_asks_and_is_allowed_and_denied(tui, anet, tmp_path):
         terminal.see("│ rm notes.txt", "that is all of it")
         terminal.type("dI still need it", ENTER)
         terminal.see("Nothing waits for you.")
-        terminal.type("4")
+        terminal.type("5")
         terminal.see("✓ done", "⊘ denied", "As you wish.", " today")
     assert re.sub(rb"\x1b\][^\a\x1b]*\a", b"", terminal.output).count(b"\a") == 2, "bells"
     assert (anet.cwd / "notes.txt").read_text() == "kept\n"
@@ -112,7 +112,7 @@ def test_work_outlives_a_closed_terminal(tui, anet, port, gated_command, release
     release()
     with tui() as terminal:
         terminal.see("● idle")
-        terminal.type("2")
+        terminal.type("3")
         terminal.see("✓ completed", "finished")
         terminal.type("q")
         assert terminal.exit_code() == 0
@@ -206,9 +206,9 @@ def test_no_control_sequence_of_an_agent_reaches_the_terminal_and_no_color_holds
     anet("send", "parrot", "a\x1b]52;c;aGk=\x07b\x1b]0;title\x07c\u202ed", "--wait")
     with tui(env={"NO_COLOR": "1"}) as terminal:
         terminal.see("● idle")
-        terminal.type("2")
+        terminal.type("3")
         terminal.see("Result", "52;c;aGk=")
-        terminal.type("4")
+        terminal.type("5")
         terminal.see("◆ parrot")
         terminal.paste("pasted\x9b2J\u202e.")
         terminal.see("pasted")
@@ -225,7 +225,7 @@ def test_a_paste_with_escapes_is_text_in_a_box_and_nothing_outside_one(tui, anet
     with tui() as terminal:
         terminal.see("● idle")
         terminal.paste("\x1b[0m x\x1b[0m q")  # As keys, these stop the node and quit.
-        terminal.type("4")
+        terminal.type("5")
         terminal.see("Write to parrot")
         terminal.paste("log:\n\x1b[31mFAILED\x1b[0m test_a\nnot UTF-8: \udce9\nlast\x1b")
         terminal.see("FAILED test_a", "last")

@@ -77,7 +77,7 @@ async def test_a_refused_form_keeps_what_was_typed(control_room, client, echo):
         await me.press("down")
         me.type("cat")
         await me.press("down", "down")
-        me.type("3")
+        me.type("4")
         await me.press("down")
         me.type("MOOD='very good'")
         await me.press("enter")
@@ -179,7 +179,7 @@ async def test_a_provider_a_worktree_and_my_setup(control_room, client, project)
         assert "hush" not in json.dumps(config) and "hush" in (folder / ".env").read_text()
 
         (Path(config["worktree"]["path"]) / "unmerged.py").touch()
-        await me.press("escape", "1", "d", "down", "enter")
+        await me.press("escape", "2", "d", "down", "enter")
         await me.see("Deleted coder", "anet/coder", "▌Close")
 
 

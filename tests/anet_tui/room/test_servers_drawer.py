@@ -15,7 +15,7 @@ async def test_dozens_of_hosts_come_worst_first_and_are_pushed(control_room, cli
         await report(client, f"zz-{number:02}", disk_total_gb=100, disk_avail_gb=50)
     await report(client, "!full", disk_total_gb=100, disk_avail_gb=0.5)
     async with control_room() as me:
-        await me.press("4", "ctrl+s")
+        await me.press("5", "ctrl+s")
         await me.see("▌✗ red     !full", "0.5 GB of disk is free", "█  100% of 100.0 GB")
         await me.press("G")
         await me.see("─ zz-29 · admin", "▅  50% of 100.0 GB", without=["!full"])
@@ -65,7 +65,7 @@ async def test_reports_cost_nothing_while_it_is_closed(control_room, client, ech
     async with control_room() as me:
         await me.press("s")
         await me.see("HEALTH")
-        await me.press("escape", "3")
+        await me.press("escape", "4")
         await me.see("No messages yet")
         await eventually(lambda: not me.app.room.network._reload.busy)
         for name in ("servers", "server_health", "nodes"):

@@ -15,7 +15,7 @@ async def all_tasks(client):
 
 async def test_a_task_is_sent_streams_and_completes(control_room, client, echo, gated, release):
     async with control_room() as me:
-        await me.press("2")
+        await me.press("3")
         await me.see("No tasks yet. Press n")
         me.type("nfirst line")
         await me.press("ctrl+j", "ctrl+p", "ctrl+t")
@@ -37,7 +37,7 @@ async def test_a_task_is_sent_streams_and_completes(control_room, client, echo, 
 async def test_cancel_retry_and_reassign(control_room, echo, gated, send):
     await send("slow", "job")
     async with control_room() as me:
-        await me.press("2")
+        await me.press("3")
         await me.see("begun: job")
         await me.press("r")
         await me.see("This task is running, so it cannot be retried.")
@@ -54,7 +54,7 @@ async def test_a_failure_says_why(control_room, client, send):
     await client.create_node(alias="broken", runtime="command", command=command)
     await send("broken", "try")
     async with control_room() as me:
-        await me.press("2")
+        await me.press("3")
         await me.see("✗ failed", "backend_failed", "disk on fire", "half")
 
 
@@ -62,7 +62,7 @@ async def test_a_task_for_a_stopped_node_says_what_it_waits_for(control_room, cl
     await client.control_node("parrot", "stop")
     await send("parrot", "later")
     async with control_room() as me:
-        await me.press("2")
+        await me.press("3")
         await me.see("○ queued", "Waits for parrot, which is stopped")
 
 
@@ -70,7 +70,7 @@ async def test_new_rows_never_move_the_cursor(control_room, echo, send, monkeypa
     monkeypatch.setattr(PagedPane, "PAGE_ROWS", 3)
     await send("parrot", "chosen", wait=True)
     async with control_room() as me:
-        await me.press("2")
+        await me.press("3")
         await me.see("chosen")
         for number in range(5):
             await send("parrot", f"newer {number}")
@@ -83,7 +83,7 @@ async def test_paging_and_the_filter_reach_older_tasks(control_room, echo, send,
     for word in ("alpha", "bravo", "charlie"):
         await send("parrot", word)
     async with control_room() as me:
-        await me.press("2")
+        await me.press("3")
         await me.see("charlie", "bravo", without=["alpha"])
         await send("parrot", "delta")
         await me.see("delta", without=["bravo"])
@@ -110,7 +110,7 @@ async def test_the_largest_result_can_be_read_to_its_end(control_room, client, s
     )
     await send("big", "pour", wait=True)
     async with control_room() as me:
-        await me.press("2")
+        await me.press("3")
         await me.see("Result")
         await me.press("enter")
         await me.see("Timeline")
@@ -122,7 +122,7 @@ async def test_a_long_request_unfolds_and_a_result_is_copied(control_room, echo,
     text = "\n".join(f"line {number}" for number in range(12))
     await send("parrot", text, wait=True)
     async with control_room(size=(160, 60)) as me:
-        await me.press("2")
+        await me.press("3")
         await me.see("more characters; e shows them")
         await me.press("e", "y")
         await me.see("clipboard", without=["more characters"])
@@ -161,7 +161,7 @@ async def test_a_broadcast_gives_each_node_a_task(control_room, client, echo, ga
 
 async def test_a_message_is_sent_and_read_and_starts_no_run(control_room, client, echo):
     async with control_room() as me:
-        await me.press("3")
+        await me.press("4")
         await me.see("No messages yet. Press m")
         me.type("m")
         me.paste("for your information\n" + "." * 200 + "\npostscript")

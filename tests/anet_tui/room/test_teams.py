@@ -43,7 +43,7 @@ async def test_a_viewer_is_offered_nothing_to_send(control_room, echo, newcomer)
     async with control_room(home=(await newcomer("eve", "viewer")).home) as me:
         await me.press("n")
         await me.see("! Only members can send to nodes", without=["n new task", "a add"])
-        await me.press("4")
+        await me.press("5")
         await me.see("your role is viewer", without=["Write to"])
 
 
@@ -67,13 +67,13 @@ async def test_an_outside_worker_of_any_name(control_room, client):
 async def test_a_renamed_node_keeps_its_history_and_its_chat(control_room, echo, send):
     await send("parrot", "before", wait=True)
     async with control_room() as me:
-        await me.press("2", "4", "escape", "1", "R", *"../x", "enter")
+        await me.press("3", "5", "escape", "2", "R", *"../x", "enter")
         await me.see("cannot name a node")
         await me.press("ctrl+u", *"macaw", "enter")
         await me.see("─ macaw ─")
-        await me.press("2")
+        await me.press("3")
         await me.see("before", "macaw", without=["parrot"])
-        await me.press("4")
+        await me.press("5")
         await me.see("Write to macaw")
         await me.press(*"after", "enter")
         await me.see(without=["parrot"])

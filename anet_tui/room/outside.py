@@ -1,0 +1,43 @@
+"""Lending the terminal to the user's editor or pager."""
+
+import os
+import shlex
+import tempfile
+from pathlib import Path
+
+from textual.app import App, SuspendNotSupported
+
+from anet_tui.safe_text import safe
+from hub.protocol.errors import AnetError, Reason
+
+
+def edit(app: App[object], text: str) -> str:
+    variable = "VISUAL" if os.environ.get("VISUAL") else "EDITOR"
+    edited = _run(app, variable, "vi", "", text).decode("utf-8-sig", "replace")
+    return safe(edited).removesuffix("\n")
+
+
+def page(app: App[object], text: str) -> None:
+    _run(app, "PAGER", "less", "<", text)
+
+
+def _run(app: App[object], variable: str, default: str, redirect: str, text: str) -> bytes:
+    """What the program left in its file. The variable is a shell's command, as git takes it."""
+    program = os.environ.get(variable) or default
+    try:
+        with tempfile.TemporaryDirectory(prefix="anet-") as folder:
+            file = Path(folder) / "text.md"
+            file.write_text(safe(text), "utf-8")
+            with app.suspend():
+                # Unlike `subprocess`, this leaves a ctrl+c to the program alone.
+                status = os.system(f"{program} {redirect} {shlex.quote(str(file))}")
+            if not (code := os.waitstatus_to_exitcode(status)):
+                return file.read_bytes()
+            problem = "was not found" if code == 127 else f"ended with status {code}"
+    except OSError as error:
+        problem = f"has no file to work on ({error.strerror})"
+    except SuspendNotSupported:
+        problem = "cannot have this terminal"
+    raise AnetError(
+        Reason.INVALID_INPUT, f"`{program}` {problem}, so nothing changed; check ${variable}."
+    )

@@ -1,0 +1,65 @@
+"""One deed, done to every marked row."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Generic, NamedTuple
+
+from anet_tui.format import counted
+from anet_tui.safe_text import safe_line
+from anet_tui.screens.choose import Choice, Confirm
+from anet_tui.widgets.notice import tell
+from anet_tui.widgets.table import Row, Table
+from hub.protocol.errors import AnetError
+
+_MOST_NAMED = 6
+
+
+class Deed(NamedTuple, Generic[Row]):
+    verb: str
+    noun: str
+    name: Callable[[Row], str]
+    do: Callable[[Row], Awaitable[object]]
+    """May return a sentence that the user has to see."""
+    unless: Callable[[Row], str | None] = lambda row: None
+    harm: str = ""
+
+
+def none_can(rows: Sequence[Row], unless: Callable[[Row], str | None]) -> str | None:
+    """The first row's obstacle, if every row has one."""
+    return unless(rows[0]) if all(map(unless, rows)) else None
+
+
+def listed(names: Sequence[str]) -> str:
+    rest = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(safe_line(name)[:40] for name in names[:_MOST_NAMED]) + rest
+
+
+async def confirm_for_marked(table: Table[Row], deed: Deed[Row]) -> None:
+    """Rows that it failed on, or does not apply to, stay marked."""
+    marked = table.marked
+    rows = [row for row in marked if not deed.unless(row)]
+
+    async def run() -> None:
+        remarks, done = [], 0
+        for row in rows:
+            try:
+                remark = await deed.do(row)
+            except AnetError as error:
+                remarks.append(f"{safe_line(deed.name(row))}: {error.message}")
+                if error.transient:
+                    break
+            else:
+                done += 1
+                table.set_marks([row], marked=False)
+                remarks += [remark] if isinstance(remark, str) else []
+        summary = f"Done for {done:,} of {counted(len(rows), deed.noun)}."
+        if remarks:
+            await table.app.push_screen(Confirm(summary, "\n".join(remarks), no="Close"))
+        else:
+            tell(table, summary)
+
+    question = f"{listed([deed.name(row) for row in rows])}. {deed.harm}".strip()
+    if left_out := [row for row in marked if deed.unless(row)]:
+        question += f"\n\nLeft out: {listed([deed.name(row) for row in left_out])}. "
+        question += deed.unless(left_out[0]) or ""
+    label = f"{deed.verb} {counted(len(rows), deed.noun)}"
+    await table.app.push_screen(Confirm(f"{label}?", question, Choice(label, run)))
