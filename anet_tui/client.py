@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import httpx
 
+from anet_tui.direct import DirectHub
 from anet_tui.settings import HomeConfig
 from hub.client.backoff import Backoff
 from hub.client.http import Connection, connection_pool
@@ -35,6 +36,14 @@ def given_token() -> str | None:
     return os.environ.get("ANET_TOKEN") or None
 
 
+def _needs_home() -> AnetError:
+    return AnetError(
+        Reason.DAEMON_NOT_RUNNING,
+        "This needs a home and its daemon, and the hub was named by its address; "
+        "do it without ANET_HUB or --hub, on a machine that has joined.",
+    )
+
+
 @dataclass(frozen=True)
 class Disconnected:
     """The event stream is down, and the client is already trying again."""
@@ -47,9 +56,13 @@ class Client:
 
     hub: HubClient
 
-    def __init__(self, home: Home, daemon: ControlClient, pools: contextlib.AsyncExitStack) -> None:
-        self.home = home
-        self.daemon = daemon
+    def __init__(self, place: Home | DirectHub, pools: contextlib.AsyncExitStack) -> None:
+        self.direct = place if isinstance(place, DirectHub) else None
+        """Set when there is no home: `home` and `daemon` then refuse."""
+        self._home = place if isinstance(place, Home) else None
+        self._daemon = self._home and ControlClient(self._home, given_token())
+        if self._daemon:
+            pools.push_async_callback(self._daemon.aclose)
         self.network_id = os.environ.get("ANET_NETWORK_ID")
         """In place of the home's current one, from the next `reconnect` on."""
         self._pools = pools
@@ -57,33 +70,50 @@ class Client:
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def open(cls, home: Home) -> AsyncIterator["Client"]:
-        async with (
-            contextlib.aclosing(ControlClient(home, given_token())) as daemon,
-            contextlib.AsyncExitStack() as pools,
-        ):
-            client = cls(home, daemon, pools)
+    async def open(cls, place: Home | DirectHub) -> AsyncIterator["Client"]:
+        async with contextlib.AsyncExitStack() as pools:
+            client = cls(place, pools)
             await client.reconnect()
             yield client
 
+    @property
+    def home(self) -> Home:
+        if self._home is None:
+            raise _needs_home()
+        return self._home
+
+    @property
+    def daemon(self) -> ControlClient:
+        if self._daemon is None:
+            raise _needs_home()
+        return self._daemon
+
     async def reconnect(self) -> None:
         """Our own hub is found through the daemon: with that down, the port may be anyone's."""
-        url = HomeConfig.read(self.home).remote_hub or await self.daemon.hub_url()
-        config = HomeConfig.read(self.home)
-        if (place := (config.remote_hub or url, config.certificate)) not in self._pool_for:
+        if direct := self.direct:
+            place, token, network_id = (direct.url, direct.certificate), direct.token, None
+        else:
+            url = HomeConfig.read(self.home).remote_hub or await self.daemon.hub_url()
+            config = HomeConfig.read(self.home)
+            place, network_id = (config.remote_hub or url, config.certificate), config.network_id
+            token = given_token() or config.token or ""
+        if place not in self._pool_for:
             self._pool_for[place] = await self._pools.enter_async_context(connection_pool(*place))
-        token = given_token() or config.token or ""
-        network_id = self.network_id or config.network_id
-        self.hub = HubClient(Connection(self._pool_for[place], token.strip(), network_id))
+        pool = self._pool_for[place]
+        self.hub = HubClient(Connection(pool, token.strip(), self.network_id or network_id))
 
     async def use_network(self, network_id: str) -> None:
         """For this home from now on. Nodes stay in the network that they were made in."""
-        HomeConfig.update(self.home, network_id=network_id)
+        if self.direct:
+            self.network_id = network_id
+        else:
+            HomeConfig.update(self.home, network_id=network_id)
         await self.reconnect()
 
-    async def follow(self) -> AsyncGenerator[Event | Disconnected, None]:
+    async def follow(
+        self, last_id: str | None = None
+    ) -> AsyncGenerator[Event | Disconnected, None]:
         """The network's events without end, resuming after every interruption."""
-        last_id: str | None = None
         backoff = Backoff(first=0.2, longest=2.0)
         while True:
             try:

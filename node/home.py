@@ -18,6 +18,12 @@ class Home:
     @classmethod
     def from_environment(cls) -> "Home":
         """ANET_DATA_DIR names a home too, or a node's folder in one."""
+        if "ANET_HUB" in os.environ:  # Its token must not reach the home's hub.
+            raise AnetError(
+                Reason.BAD_CONFIG,
+                "This works on the home, and ANET_HUB names a hub to use without one; "
+                "unset ANET_HUB and its ANET_TOKEN.",
+            )
         if given := os.environ.get("ANET_DATA_DIR"):
             path = Path(given).expanduser().resolve()
             return cls(path.parent.parent if path.parent.name == "nodes" else path)

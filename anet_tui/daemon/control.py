@@ -9,6 +9,7 @@ from anet_tui.settings import HomeConfig
 from hub.api.errors import translate_errors
 from hub.api.gate import token_of
 from hub.protocol.errors import AnetError, Reason
+from hub.protocol.versions import PROTOCOL_HEADER, require_same_protocol
 from hub.services.hub import Hub
 from node.control.market_routes import market_routes
 from node.control.routes import node_routes
@@ -26,6 +27,7 @@ def control_app(daemon: "Daemon") -> FastAPI:
         await require_hub_operator(daemon.home, daemon.hub, token_of(request))
 
     async def confined(request: Request) -> None:
+        require_same_protocol(request.headers.get(PROTOCOL_HEADER), "daemon")
         confine_mcp(token_of(request), request.scope["path"])
 
     app = FastAPI(openapi_url=None, dependencies=[Depends(confined)])

@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 from hub.api.commhub.errors import contract_body, contract_status, is_commhub_path
 from hub.protocol.base import Model, invalid_input
 from hub.protocol.errors import AnetError, Reason
+from hub.protocol.versions import VERSION_HEADER, own_version
 
 
 class Refusal(Model):
@@ -43,13 +44,19 @@ def refusal(error: AnetError, path: str) -> Response:
 
 
 def translate_errors(app: FastAPI) -> None:
+    version = own_version()
+
+    def not_understood(response: Response) -> Response:
+        response.headers[VERSION_HEADER] = version
+        return response
+
     @app.exception_handler(AnetError)
     async def refused(request: Request, error: AnetError) -> Response:
         return refusal(error, request.scope["path"])
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
-        return refusal(invalid_input(error.errors()), request.scope["path"])
+        return not_understood(refusal(invalid_input(error.errors()), request.scope["path"]))
 
     @app.exception_handler(HTTPException)
     async def unrouted(request: Request, error: HTTPException) -> Response:
@@ -59,7 +66,7 @@ def translate_errors(app: FastAPI) -> None:
         if error.status_code == 400:
             return refusal(AnetError(Reason.INVALID_INPUT, message), request.scope["path"])
         body = AnetError(Reason.NOT_FOUND, message).to_json()
-        return json_response(body, error.status_code, error.headers)
+        return not_understood(json_response(body, error.status_code, error.headers))
 
     @app.exception_handler(Exception)
     async def crashed(request: Request, error: Exception) -> Response:

@@ -10,8 +10,9 @@ from hub.api.errors import refusal
 from hub.api.origins import KnownHosts
 from hub.protocol import limits
 from hub.protocol.errors import AnetError, Reason, agent_refused
+from hub.protocol.versions import PROTOCOL_HEADER, require_same_protocol
 from hub.services.audit import client_address
-from hub.services.callers import TokenKind
+from hub.services.callers import TokenKind, send_token_refused
 from hub.services.tokens import Authenticator
 
 PUBLIC_PATHS = frozenset({"/health", "/api/auth/register", "/api/auth/login", "/api/auth/machine"})
@@ -29,6 +30,9 @@ _OPEN_TO_AGENTS = re.compile(
     r"|GET /(mcp|health|v1/nodes(/find)?|v1/tasks(/[^/]+(/wait|/output|/files/[^/]+)?)?)"
     r"|DELETE /mcp"
 )
+_OPEN_TO_SENDERS = re.compile(
+    r"POST /v1/(files|tasks(/[^/]+/cancel)?)|GET /v1/tasks(/[^/]+(/wait|/output|/files/[^/]+)?)?"
+)
 _ALL_BUT_BRACKETS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[^][{}"]++', re.DOTALL)
 
 
@@ -44,9 +48,10 @@ class Gate:
         request, public = Request(scope, receive), scope["path"] in PUBLIC_PATHS
         try:
             self._hosts.check(request.headers.get("host", ""), request.headers.get("origin"))
+            require_same_protocol(request.headers.get(PROTOCOL_HEADER), "hub")
             client_address.set(request.client.host if request.client else None)
             await self._identify(request, public)
-            _confine_agents(request)
+            _confine(request)
             body = await _read_body(request, _body_limit(scope["path"]))
             if scope["path"] != _FILES_PATH:
                 _check_nesting(body)
@@ -75,11 +80,13 @@ def _body_limit(path: str) -> int:
     return RESULT_BODY_BYTES if path.startswith(_RESULT_PATHS) else _BODY_BYTES
 
 
-def _confine_agents(request: Request) -> None:
+def _confine(request: Request) -> None:
     principal = getattr(request.state, "principal", None)
     route = f"{request.method} {request.scope['path']}"
     if principal and principal.kind is TokenKind.RUN and not _OPEN_TO_AGENTS.fullmatch(route):
         raise agent_refused()
+    if principal and principal.kind is TokenKind.SEND and not _OPEN_TO_SENDERS.fullmatch(route):
+        raise send_token_refused()
 
 
 def replaying(body: bytes, receive: Receive) -> Receive:

@@ -3,9 +3,10 @@
 import httpx
 
 from hub.protocol.errors import AnetError, Reason
+from hub.protocol.versions import VERSION_HEADER, blame_older
 
 
-def raise_for_refusal(response: httpx.Response) -> None:
+def raise_for_refusal(response: httpx.Response, server: str = "hub") -> None:
     if response.is_success:
         return
     try:
@@ -16,4 +17,5 @@ def raise_for_refusal(response: httpx.Response) -> None:
             f"{response.url.netloc.decode()} answered HTTP {response.status_code}, and not as "
             "anet does; check the address and any proxy in front of it.",
         )
-    raise error
+    theirs = response.headers.get(VERSION_HEADER)
+    raise blame_older(error, theirs, server) if theirs else error

@@ -23,6 +23,7 @@ class Reason(StrEnum):
     MAILBOX_FULL = "mailbox_full"
     NODE_UNREACHABLE = "node_unreachable"
     HUB_UNREACHABLE = "hub_unreachable"
+    VERSION_MISMATCH = "version_mismatch"
     NETWORK_DENIED = "network_denied"
     NODE_TOKEN_REQUIRED = "node_token_required"
     IDENTITY_MISMATCH = "identity_mismatch"
@@ -124,6 +125,7 @@ _HTTP_STATUS = {
     Reason.STALE_ATTEMPT: 409,
     Reason.MESSAGE_ID_REUSED: 409,
     Reason.NODE_UNREACHABLE: 409,
+    Reason.VERSION_MISMATCH: 409,
     Reason.TOO_LARGE: 413,
     Reason.FOREIGN_HOST: 421,
     Reason.DUPLICATE_SEND: 429,
@@ -132,7 +134,13 @@ _HTTP_STATUS = {
     Reason.HUB_UNREACHABLE: 503,
     Reason.STORAGE_FAILED: 503,
 }
-_TRANSIENT = {Reason.HUB_UNREACHABLE, Reason.STORAGE_FAILED, Reason.INTERNAL}
+# A node keeps its results through a mismatch of versions, as through any outage.
+_TRANSIENT = {
+    Reason.VERSION_MISMATCH,
+    Reason.HUB_UNREACHABLE,
+    Reason.STORAGE_FAILED,
+    Reason.INTERNAL,
+}
 
 
 class AnetError(Exception):

@@ -15,11 +15,13 @@ class Event(Model):
 
     A stream opens with the events missed since the given id and then `ready`. Without an id that
     the hub can resume from it opens with `reset`: load everything afresh. Ids are opaque.
-    The last three kinds only say that those are worth loading again, and are not replayed.
+    The kinds from `servers` on only say that those are worth loading again, and are not replayed.
     """
 
     id: str
-    kind: Literal["ready", "reset", "task", "node", "message", "servers", "accounts", "credits"]
+    kind: Literal[
+        "ready", "reset", "task", "node", "message", "servers", "accounts", "credits", "schedules"
+    ]
     task: TaskSummary | None = None
     transition: Transition | None = None
     node: Node | None = None

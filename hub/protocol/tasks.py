@@ -45,6 +45,7 @@ class NewTask(Work):
     context_id: Name | None = Field(None, description="A conversation of the sender's own to join.")
     signature: Sentence | None = Field(None, description="The sending node's, over this request.")
     stays_ended: bool = Field(False, description="A retry then makes a new task, as A2A requires.")
+    no_ask: bool = Field(False, description="Deny what needs permission, here and in its parts.")
     calls_skill: bool = Field(False, description="The text is then a `SkillCall`, as JSON.")
     guest: Guest | None = Field(None, description="Whose words these are, if not the sender's.")
 
@@ -133,6 +134,7 @@ class TaskSummary(Model):
     external: bool = Field(False, description="Whether sender and node are in different networks.")
     trust: str | None = Field(None, description="As what it got in: owner, peer, public, approved.")
     approvals_waiting: int = Field(0, description="Its agent's open requests for permission.")
+    no_ask: bool = Field(False, description="Such requests are denied instead.")
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = Field(None, description="Dollars over all attempts, where reported.")

@@ -17,6 +17,8 @@ def _sent_by(agent: Caller, task: TaskRecord) -> bool:
 
 
 def _is_party(caller: Caller, item: Item) -> bool:
+    if caller.send_to:
+        return isinstance(item, TaskRecord) and _sent(caller, item)
     if caller.run:  # Its node's other tasks may be other people's.
         return isinstance(item, TaskRecord) and (
             item.id == caller.run.task_id or _sent_by(caller, item)
@@ -47,6 +49,7 @@ def scope_of(caller: Caller) -> Scope:
         caller.node_id,
         reader,
         caller.run.context_id if caller.run else None,
+        (caller.name, caller.sender_id) if caller.send_to else None,
     )
 
 
@@ -59,6 +62,8 @@ def may_read_node(caller: Caller, node: NodeRecord) -> bool:
 def _sent(caller: Caller, task: TaskRecord) -> bool:
     if caller.run:
         return _sent_by(caller, task)
+    if caller.send_to:
+        return task.sender_id == caller.sender_id
     sender = task.sender_node_id if caller.node_id else task.sender_user_id
     return (
         sender == (caller.node_id or caller.user_id) and task.home_network_id == caller.network_id
@@ -74,7 +79,7 @@ def may_see(caller: Caller, item: Item) -> bool:
     """Members see that a task exists. A node sees only its own."""
     if item.network_id != caller.network_id:
         return isinstance(item, TaskRecord) and _sent(caller, item)
-    return caller.node_id is None or _is_party(caller, item)
+    return not (caller.node_id or caller.send_to) or _is_party(caller, item)
 
 
 def may_read(caller: Caller, item: Item) -> bool:

@@ -19,7 +19,7 @@ from hub.store.renames import Rename
 
 @dataclass(frozen=True)
 class Hint:
-    kind: Literal["servers", "accounts", "credits"]
+    kind: Literal["servers", "accounts", "credits", "schedules"]
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from hub.protocol.keys import AID, KeyLog
 from hub.protocol.lifecycle import Move
 from hub.protocol.nodes import NodeCredentials, Registration
 from hub.services import access, audit
-from hub.services.callers import Caller, TokenKind
+from hub.services.callers import Caller, TokenKind, send_token_refused
 from hub.services.moves import Plan
 from hub.services.tokens import Authenticator, new_token
 from hub.store.audit import AuditEntry
@@ -33,6 +33,8 @@ class Directory:
 
     async def find(self, caller: Caller, name: str) -> NodeRecord:
         node = await self._store.nodes.find(caller.network_id, name)
+        if caller.send_to and not (node and node.id == caller.send_to):
+            raise send_token_refused()
         if node is None:
             raise AnetError(
                 Reason.NODE_NOT_FOUND,
@@ -44,7 +46,8 @@ class Directory:
     async def reachable(self, caller: Caller, name: str) -> NodeRecord:
         """One of the caller's network or, by its AID, one that has published its card."""
         # The AID first, so that no alias here can stand in for a node elsewhere.
-        published = await self._store.profiles.published(name) if AID.fullmatch(name) else None
+        by_aid = AID.fullmatch(name) and not caller.send_to
+        published = await self._store.profiles.published(name) if by_aid else None
         return published or await self.find(caller, name)
 
     async def register(self, caller: Caller, registration: Registration) -> NodeCredentials:

@@ -208,6 +208,7 @@ class Sending:
             depth=parent.depth + 1 if parent else 0,
             asked_in=caller.run.context_id if caller.run else None,
             stays_ended=bool(new and new.stays_ended),
+            no_ask=bool((new and new.no_ask) or (parent and parent.no_ask)),
             retry_of=None,
             skill=skill,
             files=work.files,

@@ -44,6 +44,8 @@ class Tasks:
         found = []
         if len(task_id) >= _SHORTEST_PREFIX:
             found = await self._store.task_queries.starting_with(caller.network_id, task_id)
+        if caller.send_to:
+            found = [task for task in found if access.may_see(caller, task)]
         if len(found) > 1:
             raise AnetError(
                 Reason.INVALID_INPUT, f"Several task ids start with {task_id!r}; give more of it."

@@ -87,7 +87,7 @@ class NetworkStore:
     ) -> None:
         async with self._db.write() as tx:
             await self._nodes.delete_where(tx, end_task, "network_id = :id", id=network_id)
-            for table in ("tokens", "invites", "hosts", "members"):
+            for table in ("tokens", "schedules", "invites", "hosts", "members"):
                 await tx.execute(f"DELETE FROM {table} WHERE network_id = :id", id=network_id)
             await tx.update("networks", {"deleted_at": time.time()}, id=network_id)
             await insert_audit(tx, audit)
@@ -126,6 +126,7 @@ class NetworkStore:
             await self._nodes.delete_where(tx, end_task, theirs("owner_id"), **keys)
             for table, column in (
                 ("tokens", "user_id"),
+                ("schedules", "user_id"),
                 ("invites", "created_by_id"),
                 ("hosts", "owner_id"),
                 ("members", "user_id"),

@@ -91,3 +91,5 @@ class Scope:
     """Set when a search may match only the content that this user sent or received."""
     asked_in: str | None = None
     """Set for an agent, which lists only what it has sent from this conversation."""
+    sent_as: tuple[str, str] | None = None
+    """Set for a token that lists only what it has sent: its name and its id."""

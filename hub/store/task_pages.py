@@ -95,7 +95,9 @@ class TaskPages:
         since = wanted.changed_since
         where.add("t.updated_at >= :since", since=since and since.timestamp())
         given = {"node_id": node_id, "sender_node_id": sender_node_id}
-        given |= {"sender": wanted.sender, "context_id": wanted.context_id}
+        name, token_id = scope.sent_as or (None, None)  # The name has an index.
+        where.add("t.sender_id = :token_id", token_id=token_id)
+        given |= {"sender": wanted.sender or name, "context_id": wanted.context_id}
         given |= {"root_id": wanted.root_id, "asked_in": scope.asked_in}
         where.add("t.sender_node_id = :me AND :asked_in IS NOT NULL", asked_in=scope.asked_in)
         runs = [

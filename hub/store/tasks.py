@@ -52,6 +52,7 @@ class TaskDraft:
     files: list[FileRef]
     signature: str | None
     guest: Guest | None
+    no_ask: bool
 
 
 @dataclass(frozen=True)

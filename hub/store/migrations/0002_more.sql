@@ -91,3 +91,26 @@ CREATE TRIGGER count_spending AFTER UPDATE OF input_tokens, output_tokens, cost 
     ON CONFLICT (network_id, minute) DO UPDATE
     SET tokens = tokens + excluded.tokens, cost = coalesce(cost + excluded.cost, cost, excluded.cost);
 END;
+ALTER TABLE tokens ADD COLUMN send_to TEXT; -- the only node that it may send to
+ALTER TABLE tasks ADD COLUMN no_ask INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE schedules (
+    id TEXT PRIMARY KEY,
+    network_id TEXT NOT NULL,
+    user_id TEXT NOT NULL,
+    node_id TEXT NOT NULL,
+    title TEXT NOT NULL,
+    every INTEGER, -- seconds, unless it has a cron line
+    cron TEXT,
+    zone TEXT NOT NULL,
+    priority TEXT NOT NULL,
+    no_ask INTEGER NOT NULL,
+    created_at REAL NOT NULL,
+    next_at REAL,
+    last_at REAL, -- when its last turn was due
+    last_outcome TEXT,
+    last_detail TEXT,
+    last_task_id TEXT,
+    text TEXT NOT NULL
+);
+CREATE INDEX schedules_by_network ON schedules (network_id, user_id);
+CREATE INDEX schedules_due ON schedules (next_at);
