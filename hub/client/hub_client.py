@@ -111,6 +111,14 @@ class HubClient:
     async def retry(self, task_id: str) -> TaskSummary:
         return await self._move(task_id, "retry")
 
+    async def continue_task(self, task_id: str) -> TaskSummary:
+        """Like `retry`, but the agent goes on from where it was stopped."""
+        return await self._move(task_id, "continue")
+
+    async def interrupt(self, task_id: str) -> TaskSummary:
+        """Let a waiting task end the turn that is under way in its conversation, and go next."""
+        return await self._move(task_id, "interrupt")
+
     async def reassign(self, task_id: str, to: str) -> TaskSummary:
         return await self._move(task_id, "reassign", {"to": to})
 
@@ -162,6 +170,15 @@ class HubClient:
 
     async def control_node(self, node: str, action: NodeAction) -> None:
         await self._request("POST", "/v1/nodes/control", {"node": node, "action": action})
+
+    async def pause(self, node: str | None) -> list[Node]:
+        """None means all the caller's nodes, in every network that the token reaches."""
+        paused = await self._request("POST", "/v1/nodes/pause", {"node": node})
+        return [Node.model_validate(each) for each in paused]
+
+    async def resume(self, node: str | None) -> list[Node]:
+        resumed = await self._request("POST", "/v1/nodes/resume", {"node": node})
+        return [Node.model_validate(each) for each in resumed]
 
     async def node_logs(self, node: str, lines: int) -> str:
         return str((await self._request("GET", "/v1/nodes/logs", node=node, lines=lines))["text"])

@@ -16,6 +16,9 @@ from hub.protocol.lifecycle import State
 from hub.protocol.skills import Effect, effect_of
 from hub.protocol.usage import Usage
 
+SUSPENDING = frozenset({Reason.PAUSED, Reason.USAGE_LIMIT, Reason.LOGIN_EXPIRED})
+"""A run that ends for one of these puts its task back in the queue."""
+
 PayState = Literal["required", "held", "released", "returned", "expired", "rejected"]
 TimeToLive = Annotated[float, Field(gt=0, le=366 * 86_400)]
 
@@ -109,6 +112,7 @@ class TaskSummary(Model):
     node: str
     node_id: str
     node_unreachable: bool
+    node_paused: bool = Field(False, description="Whether it is queued on a paused node.")
     sender: str
     sender_id: str = Field(description="A user id, or the sending node's AID.")
     sender_user: str = Field(description="The person who sent it, or who owns the sending node.")
@@ -151,6 +155,13 @@ class TaskSummary(Model):
         """What a skill's call is known to have done. A text task has none."""
         return (
             effect_of(self.state, self.reason, self.started_at is not None) if self.skill else None
+        )
+
+    @property
+    def under_way(self) -> bool:
+        """Whether it runs, or was stopped in mid-turn and will go on."""
+        return self.state is State.RUNNING or (
+            self.state is State.QUEUED and self.reason in SUSPENDING
         )
 
     @property

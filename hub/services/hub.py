@@ -20,6 +20,7 @@ from hub.services.deadlines import Deadlines
 from hub.services.directory import Directory
 from hub.services.events import Events
 from hub.services.files import Files
+from hub.services.interrupting import Interrupting
 from hub.services.invites import Invites
 from hub.services.ledger import Ledger
 from hub.services.messages import Messages
@@ -28,6 +29,7 @@ from hub.services.node_requests import NodeRequests
 from hub.services.outside_status import OutsideStatus
 from hub.services.outside_work import OutsideWork
 from hub.services.passwords import Passwords
+from hub.services.pausing import Pausing
 from hub.services.payments import Payments
 from hub.services.presence import Presences
 from hub.services.profiles import Profiles
@@ -89,6 +91,8 @@ class Hub:
         self.activity = Activity(store)
         self.search = Search(store, self.directory)
         self.requests = NodeRequests(store, bus, self.directory, self.tasks)
+        self.pausing = Pausing(store, self.directory, self.requests)
+        self.interrupting = Interrupting(self.tasks)
         self.presences = Presences(store, bus, self.requests, clock)
         self.servers = Servers(store, bus)
         self.work = NodeWork(store, self.presences, self.usage, self.files)

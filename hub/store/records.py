@@ -28,6 +28,7 @@ class TaskRecord(TaskSummary):
     sender_network_id: str | None = Field(exclude=True)
     authorization_id: str | None = Field(exclude=True)
     stays_ended: bool = Field(exclude=True)
+    continued_from: int | None = Field(exclude=True)
     asked_in: str | None = Field(exclude=True)
     broadcast: bool = Field(exclude=True)
     wants_reply: bool = Field(exclude=True)

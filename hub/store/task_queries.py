@@ -16,6 +16,7 @@ from hub.store.sql import literals
 OPEN_STATES = literals(OPEN)
 _MAY_BE_FETCHED = """t.node_id = :node_id AND t.state = 'queued'
     AND (t.expires_at IS NULL OR t.expires_at > :now)"""
+PAUSED_NODES = "SELECT id FROM nodes WHERE pause IS NOT NULL OR hold IS NOT NULL"
 _MOST_URGENT_FIRST = "t.priority <> 'high', t.priority = 'low', t.seq"
 
 
@@ -28,6 +29,7 @@ async def select_tasks(
                    iif(t.price, (SELECT 'hub:' || id FROM hub), NULL) AS ledger,
                    (SELECT username FROM users WHERE id = t.sender_user_id) AS sender_user,
                    n.deleted_at IS NOT NULL AS node_deleted,
+                   t.state = 'queued' AND coalesce(n.pause, n.hold) IS NOT NULL AS node_paused,
                    NOT n.online AND t.state IN ({OPEN_STATES}) AS node_unreachable
             FROM tasks t {f"INDEXED BY {index}" if index else ""}
             CROSS JOIN nodes n ON n.id = t.node_id
@@ -79,12 +81,25 @@ class TaskQueries:
             name: json.loads(body[name] or "null")
             for name in ("guest", "diff", "node_keys", "sender_keys")
         }
+        if task.continued_from:
+            body["partial_output"] = await self._written_so_far(task)
         body["timeline"] = await self._db.all(
             """SELECT * FROM events WHERE kind = 'task' AND subject_seq = :seq AND state IS NOT NULL
                ORDER BY seq""",
             seq=task.seq,
         )
         return Task.model_validate(dict(task) | body | {"remarks": await self.remarks(task)})
+
+    async def _written_so_far(self, task: TaskRecord) -> str | None:
+        rows = await self._db.all(
+            """SELECT partial_output FROM task_outputs
+               WHERE task_seq = :seq AND attempt BETWEEN :first AND :last
+                 AND partial_output IS NOT NULL ORDER BY attempt""",
+            seq=task.seq,
+            first=task.continued_from,
+            last=task.attempt if task.state.ended else task.attempt - 1,
+        )
+        return "\n\n".join(row["partial_output"] for row in rows) or None
 
     async def remarks(self, task: TaskRecord) -> list[Remark]:
         return await select_remarks(self._db, task.seq)
@@ -173,6 +188,7 @@ class TaskQueries:
             f"""SELECT t.seq, t.id, t.attempt, t.context_id, t.sender, t.sender_id, t.hands,
                       t.sender_user_id, t.sender_node_id IS NOT NULL AS from_agent,
                       t.skill, t.pay_state IS 'held' AS paid,
+                      t.continued_from IS NOT NULL AS continuing, t.parent_id IS NOT NULL AS is_part,
                       t.trust IS 'approved' AS approved, x.text, x.files, x.guest,
                       (SELECT username FROM users WHERE id = t.sender_user_id) AS sender_user,
                       (SELECT owner_id FROM nodes WHERE id = t.node_id) AS owner_id,
@@ -183,10 +199,13 @@ class TaskQueries:
                      SELECT 1 FROM tasks o INDEXED BY tasks_by_context
                      WHERE o.context_id = t.context_id AND o.node_id = t.node_id
                        AND o.state IN ('accepted', 'running'))
-                 AND NOT EXISTS (
+                 AND (t.interrupts <> 0 OR NOT EXISTS (
                      SELECT 1 FROM tasks o INDEXED BY tasks_by_context
                      WHERE o.context_id = t.context_id AND o.node_id = t.node_id
-                       AND o.state = 'queued' AND o.seq < t.seq)
+                       AND o.state = 'queued' AND o.seq < t.seq))
+                 AND (SELECT pause FROM nodes WHERE id = :node_id) IS NULL
+                 AND ((SELECT draining FROM nodes WHERE id = :node_id) = 0
+                      OR (SELECT state FROM tasks p WHERE p.id = t.parent_id) = 'running')
                ORDER BY {_MOST_URGENT_FIRST} LIMIT :limit""",
             node_id=node_id,
             skills_only=skills_only,
@@ -230,7 +249,8 @@ class TaskQueries:
     async def overdue(self, limit: int) -> list[TaskRecord]:
         return await select_tasks(
             self._db,
-            "t.state = 'queued' AND t.expires_at <= :now LIMIT :limit",
+            """t.state = 'queued' AND t.expires_at <= :now
+               AND coalesce(n.pause, n.hold) IS NULL LIMIT :limit""",
             "tasks_by_deadline",
             now=time.time(),
             limit=limit,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from hub.protocol.work import Attempt
 from hub.sqlite.database import Database, Queries
 from hub.store.records import TaskRecord
-from hub.store.task_queries import select_tasks
+from hub.store.task_queries import PAUSED_NODES, select_tasks
 from hub.store.tasks import Change, TaskStore
 
 
@@ -52,13 +52,14 @@ class TreeStore:
         return await select_tasks(self._db, condition, "tasks_by_node", node_id=node_id)
 
     async def excused(self, node_id: str) -> list[Attempt]:
-        """A node's runs that have, further down their tree, a task that waits for a person."""
+        """A node's runs that have, further down their tree, a task that waits or is paused."""
         rows = await self._db.all(
-            """SELECT id AS task_id, attempt AS number FROM tasks t INDEXED BY tasks_by_node
+            f"""SELECT id AS task_id, attempt AS number FROM tasks t INDEXED BY tasks_by_node
                WHERE node_id = :node_id AND state = 'running' AND EXISTS (
                    SELECT 1 FROM tasks below WHERE below.root_id = coalesce(t.root_id, t.id)
                    AND below.depth > t.depth
-                   AND (below.state = 'held' OR below.approvals_waiting))""",
+                   AND (below.state = 'held' OR below.approvals_waiting
+                        OR below.state = 'queued' AND below.node_id IN ({PAUSED_NODES})))""",
             node_id=node_id,
         )
         return [Attempt.model_validate(row) for row in rows]

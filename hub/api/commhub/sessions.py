@@ -23,6 +23,8 @@ _NO_HOST, _NO_PROCESS = HostSample(), ProcessSample()
 def status_of(node: NodeRecord) -> str:
     if node.status in (NodeStatus.OFFLINE, NodeStatus.STOPPED):
         return "offline"
+    if node.status is NodeStatus.PAUSED:
+        return "blocked"
     said = (node.report or {}).get("status")
     return said if said in ("blocked", "waiting_input") else node.status.value
 

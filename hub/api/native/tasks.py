@@ -69,6 +69,16 @@ async def retry_task(hub: Services, caller: InNetwork, task_id: str) -> TaskSumm
     return await hub.retries.retry(caller, task_id)
 
 
+@router.post("/tasks/{task_id}/continue")
+async def continue_task(hub: Services, caller: InNetwork, task_id: str) -> TaskSummary:
+    return await hub.retries.carry_on(caller, task_id)
+
+
+@router.post("/tasks/{task_id}/interrupt")
+async def interrupt_with_task(hub: Services, caller: InNetwork, task_id: str) -> TaskSummary:
+    return await hub.interrupting.interrupt(caller, task_id)
+
+
 @router.post("/tasks/{task_id}/reassign")
 async def reassign_task(
     hub: Services, caller: InNetwork, task_id: str, to: Annotated[Name, Body(embed=True)]

@@ -114,3 +114,9 @@ CREATE TABLE schedules (
 );
 CREATE INDEX schedules_by_network ON schedules (network_id, user_id);
 CREATE INDEX schedules_due ON schedules (next_at);
+
+ALTER TABLE nodes ADD COLUMN pause TEXT; -- JSON: its owner's
+ALTER TABLE nodes ADD COLUMN hold TEXT; -- JSON: the pause that it has put on itself
+ALTER TABLE nodes ADD COLUMN draining INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE tasks ADD COLUMN continued_from INTEGER; -- the first attempt whose work this one carries on
+ALTER TABLE tasks ADD COLUMN interrupts INTEGER NOT NULL DEFAULT 0; -- it goes before older turns
