@@ -12,7 +12,8 @@ from anet_tui.cli.output import print_text
 
 PANELS = {
     "This machine": {
-        "tui": "tui:tui",
+        "tui": "tui_options:tui",
+        "demo": "demo:demo",
         "up": "daemon:up",
         "down": "daemon:down",
         "status": "status:status",
