@@ -18,6 +18,7 @@ PANELS = {
         "down": "daemon:down",
         "status": "status:status",
         "logs": "logs:logs",
+        "service": "service:app",
         "doctor": "doctor.command:doctor",
     },
     "Nodes and agents": {
@@ -35,6 +36,8 @@ PANELS = {
         "broadcast": "send:broadcast",
         "message": "send:message",
         "messages": "messages:messages",
+        "schedule": "schedule:app",
+        "events": "events:events",
         "search": "search:search",
     },
     "Strangers": {

@@ -28,6 +28,7 @@ from hub.api.native import (
     messages,
     network,
     nodes,
+    schedules,
     search,
     servers,
     tasks,
@@ -48,6 +49,7 @@ _NATIVE = (
     work,
     network,
     servers,
+    schedules,
     operations,
 )
 _COMMHUB = (auth, networks, commhub_tasks, commhub_nodes, commhub_servers, events)

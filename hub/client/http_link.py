@@ -2,13 +2,14 @@
 
 from collections.abc import AsyncGenerator
 
-from hub.client.http import Connection, segment
+from hub.client.http import Connection, reads_answers, segment
 from hub.protocol.approvals import Question, Verdict
 from hub.protocol.directory import Entry, Profile
 from hub.protocol.nodes import Presence
 from hub.protocol.work import Answer, Claim, Inbox, Outcome, Reply, Signal, Spending
 
 
+@reads_answers
 class HttpLink:
     def __init__(self, connection: Connection) -> None:
         self._hub = connection

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from hub.client.accounts_client import AccountsClient
-from hub.client.http import Connection, segment
+from hub.client.http import Connection, reads_answers, segment
 from hub.client.http_link import HttpLink
 from hub.protocol import limits
 from hub.protocol.accounts import Whoami
@@ -23,6 +23,7 @@ from hub.protocol.keys import KeyLog
 from hub.protocol.ledger import Balance, Grant, LedgerQuery
 from hub.protocol.messages import Message, MessageFilter, MessagePage, MessageSummary, NewMessage
 from hub.protocol.nodes import Node, NodeAction, NodeCredentials, Registration
+from hub.protocol.schedules import NewSchedule, Schedule, ScheduleSummary
 from hub.protocol.search import SearchPage, SearchQuery
 from hub.protocol.servers import HostReport, Server, ServerHealth
 from hub.protocol.tasks import (
@@ -39,6 +40,7 @@ from hub.protocol.tasks import (
 from hub.protocol.usage import DailyUsage
 
 
+@reads_answers
 class HubClient:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
@@ -133,6 +135,21 @@ class HubClient:
     ) -> TaskSummary:
         path = f"/v1/tasks/{segment(task_id)}/{move}"
         return TaskSummary.model_validate(await self._request("POST", path, body))
+
+    async def add_schedule(self, schedule: NewSchedule) -> Schedule:
+        return Schedule.model_validate(await self._request("POST", "/v1/schedules", schedule))
+
+    async def schedules(self) -> list[ScheduleSummary]:
+        """Oldest first. An event of the kind `schedules` says when to load them again."""
+        found = await self._request("GET", "/v1/schedules")
+        return [ScheduleSummary.model_validate(schedule) for schedule in found]
+
+    async def schedule(self, schedule_id: str) -> Schedule:
+        found = await self._request("GET", f"/v1/schedules/{segment(schedule_id)}")
+        return Schedule.model_validate(found)
+
+    async def remove_schedule(self, schedule_id: str) -> None:
+        await self._request("DELETE", f"/v1/schedules/{segment(schedule_id)}")
 
     async def send_message(self, message: NewMessage) -> MessageSummary:
         return MessageSummary.model_validate(await self._request("POST", "/v1/messages", message))

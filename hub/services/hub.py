@@ -37,6 +37,7 @@ from hub.services.remarks import Remarks
 from hub.services.renames import Renames
 from hub.services.reports import Reports
 from hub.services.retries import Retries
+from hub.services.schedules import Schedules
 from hub.services.search import Search
 from hub.services.sending import Sending
 from hub.services.servers import Servers
@@ -82,6 +83,7 @@ class Hub:
         self.sending = Sending(
             store, self.directory, self.tasks, options.tree_limits, self.files, self.remarks
         )
+        self.schedules = Schedules(store, bus, self.directory, self.sending)
         self.ledger = Ledger(store, bus, self.directory)
         self.payments = Payments(store, self.tasks, self.ledger)
         self.waiting = Waiting(store, self.tasks)
@@ -113,6 +115,7 @@ class Hub:
             await hub.servers.prune()
             chores = asyncio.gather(
                 _every(1, hub.deadlines.expire_unfetched),
+                _every(1, hub.schedules.fire_due),
                 _every(TICK_SECONDS, hub.presences.drop_silent),
                 _every(30, hub.deadlines.fail_unanswered),
                 _every(30, hub.search.index_backlog),

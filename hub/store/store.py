@@ -22,6 +22,7 @@ from hub.store.nodes import NodeStore
 from hub.store.profiles import ProfileStore
 from hub.store.records import StoredEvent
 from hub.store.renames import RenameStore
+from hub.store.schedules import ScheduleStore
 from hub.store.search import SearchStore
 from hub.store.task_pages import TaskPages
 from hub.store.task_queries import TaskQueries
@@ -53,6 +54,7 @@ class Store:
         self.invites = InviteStore(db)
         self.renames = RenameStore(db, self.nodes)
         self.completions = CompletionStore(db, self.tasks)
+        self.schedules = ScheduleStore(db)
         self.hosts = HostStore(db)
         self.audit = AuditStore(db)
         self.search = SearchStore(db)

@@ -75,6 +75,8 @@ async def _add_work(hub, s, alice):
     for name in ("queued", "running", "replied", "failed", "reported"):
         text = f"{SECRET} {name}"
         setattr(s, name, await alice.send("w", text, context=SECRET, meta=[SECRET], **here))
+    yearly = {"to": "w", "text": SECRET, "every": 365 * 86_400}
+    s.schedule = (await alice.post("/v1/schedules", **yearly))["id"]
     s.held = await s.actors["admin"].send("w", SECRET, **here)
     claim = {"attempt": {"task_id": s.running, "number": 1}, "key": "k"}
     await node.expect(204, "POST", "/v1/node/start", claim)
@@ -121,6 +123,7 @@ def routes(s):
         "GET /api/auth/tokens": Call(ACCOUNTS),
         "POST /api/auth/tokens": Call(ACCOUNTS, {"network_id": None}),
         "DELETE /api/auth/tokens/{token_id}": Call({"alice"}, {"token_id": s.token}),
+        "POST /api/auth/send-token": Call(WRITERS - {"confined"}, {"name": "ci", "node": "w"}),
         "GET /api/networks": Call(ANY_PERSON),
         "POST /api/networks": Call(ACCOUNTS, {"name": "new"}),
         "POST /api/networks/join": Call(ACCOUNTS, {"invite_code": "inv_unknown"}, 400),
@@ -167,6 +170,10 @@ def routes(s):
         f"POST {task}/reassign": Call(READERS, queued | {"to": "sibling"}),
         f"POST {task}/approve": Call({"alice"}, {"task_id": s.held}),
         f"POST {task}/reject": Call({"alice"}, {"task_id": s.held, "why": "no"}),
+        "POST /v1/schedules": Call(WRITERS, hello | {"every": 86_400}),
+        "GET /v1/schedules": Call(PEOPLE),
+        "GET /v1/schedules/{schedule_id}": Call(PEOPLE, {"schedule_id": s.schedule}),
+        "DELETE /v1/schedules/{schedule_id}": Call(MANAGERS, {"schedule_id": s.schedule}),
         "POST /v1/messages": Call(WRITERS | NODES, hello),
         "GET /v1/messages": Call(INSIDERS),
         "GET /v1/messages/{message_id}": Call(PEOPLE | {"node"}, {"message_id": s.message}),
