@@ -28,6 +28,7 @@ PANELS = {
         "usage": "usage:usage",
         "mcp": "mcp:mcp",
         "agents": "agents:app",
+        "channel": "channel:app",
     },
     "Work": {
         "send": "send:send",

@@ -6,6 +6,7 @@ from fastapi import Body, Depends, FastAPI, Request
 
 from anet_tui.daemon.callers import confine_mcp, require_hub_operator, require_operator
 from anet_tui.settings import HomeConfig
+from channels.routes import channel_routes
 from hub.api.errors import translate_errors
 from hub.api.gate import token_of
 from hub.protocol.errors import AnetError, Reason
@@ -34,6 +35,7 @@ def control_app(daemon: "Daemon") -> FastAPI:
     app.include_router(mcp_routes(daemon.fleet))
     app.include_router(node_routes(daemon.fleet), dependencies=[Depends(operator)])
     app.include_router(market_routes(daemon.fleet), dependencies=[Depends(operator)])
+    app.include_router(channel_routes(daemon.channels), dependencies=[Depends(operator)])
     app.get("/status", response_model=None)(daemon.status)
     app.get("/dependents")(daemon.dependents)
 

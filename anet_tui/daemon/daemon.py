@@ -13,6 +13,7 @@ from anet_tui.daemon.lock import hold_lock
 from anet_tui.daemon.sockets import control_socket, serving
 from anet_tui.format import counted
 from anet_tui.settings import HomeConfig
+from channels.service import Channels
 from node.control.overview import as_hub_sees, local_nodes
 from node.control.status import DaemonStatus
 from node.fleet import Fleet
@@ -27,6 +28,7 @@ class Daemon:
     home: Home
     hub: HubSide
     fleet: Fleet
+    channels: Channels
     telemetry: Telemetry
     persistent: bool
 
@@ -38,12 +40,19 @@ class Daemon:
         """Nodes stop before the hub does, so that it learns how their runs ended."""
         home.create()
         with hold_lock(home), control_socket(home) as control:
-            async with open_hub(home, listening) as hub, Fleet.open(home, hub.access) as fleet:
-                daemon = cls(home, hub, fleet, Telemetry(fleet, home.path), persistent)
+            async with (
+                open_hub(home, listening) as hub,
+                Fleet.open(home, hub.access) as fleet,
+                Channels.open(home, hub.operator) as channels,
+            ):
+                daemon = cls(home, hub, fleet, channels, Telemetry(fleet, home.path), persistent)
                 reporting = asyncio.create_task(daemon.telemetry.report_forever())
                 try:
                     async with serving(control_app(daemon), control):
-                        yield daemon
+                        try:
+                            yield daemon
+                        finally:
+                            channels.changes.close()  # Open streams would hold the server up.
                 finally:
                     reporting.cancel()
                     await asyncio.wait([reporting])
@@ -65,10 +74,12 @@ class Daemon:
         counts = {
             "running task": sum(member.node.worker.running for member in members if member.node),
             "queued task": queued,
+            "channel": len(self.channels.running),
         }
         if hub := self.hub.own:
             counts["remote node"] = hub.presences.online - sum(m.node is not None for m in members)
             # One viewer is the control room that asks.
             network_id = HomeConfig.read(self.home).network_id
-            counts["other viewer"] = hub.events.viewers(network_id or "") - 1
+            ours = 1 + self.channels.streams(network_id)
+            counts["other viewer"] = hub.events.viewers(network_id or "") - ours
         return [counted(count, what) for what, count in counts.items() if count > 0]
