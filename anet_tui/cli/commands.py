@@ -47,6 +47,16 @@ PANELS = {
         "inbound": "inbound:app",
         "peers": "peers:app",
     },
+    "agent:// addresses": {
+        "ask": "ask:ask",
+        "gateway": "gateway:app",
+        "auth": "gateway_access:auth",
+        "auths": "gateway_access:auths",
+        "revoke": "gateway_access:revoke",
+        "pair": "gateway_access:pair",
+        "unbind": "gateway_access:unbind",
+        "relay": "relay:relay",
+    },
     "Skills and payments": {
         "skill": "skills:app",
         "pay": "pay:pay",

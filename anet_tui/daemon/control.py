@@ -14,6 +14,7 @@ from hub.protocol.versions import PROTOCOL_HEADER, require_same_protocol
 from hub.services.hub import Hub
 from node.control.market_routes import market_routes
 from node.control.routes import node_routes
+from node.gateway.routes import gateway_routes
 from node.mcp.routes import mcp_routes
 
 if TYPE_CHECKING:
@@ -36,6 +37,8 @@ def control_app(daemon: "Daemon") -> FastAPI:
     app.include_router(node_routes(daemon.fleet), dependencies=[Depends(operator)])
     app.include_router(market_routes(daemon.fleet), dependencies=[Depends(operator)])
     app.include_router(channel_routes(daemon.channels), dependencies=[Depends(operator)])
+    app.include_router(gateway_routes(daemon.gateway), dependencies=[Depends(operator)])
+    app.include_router(daemon.relay.routes(), dependencies=[Depends(operator)])
     app.get("/status", response_model=None)(daemon.status)
     app.get("/dependents")(daemon.dependents)
 

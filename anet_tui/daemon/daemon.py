@@ -5,11 +5,13 @@ import contextlib
 import os
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import version
 
 from anet_tui.daemon.control import control_app
 from anet_tui.daemon.hub_side import HubSide, open_hub
 from anet_tui.daemon.lock import hold_lock
+from anet_tui.daemon.relay_side import RelaySide
 from anet_tui.daemon.sockets import control_socket, serving
 from anet_tui.format import counted
 from anet_tui.settings import HomeConfig
@@ -17,6 +19,7 @@ from channels.service import Channels
 from node.control.overview import as_hub_sees, local_nodes
 from node.control.status import DaemonStatus
 from node.fleet import Fleet
+from node.gateway.gateway import Gateway
 from node.home import Home
 from node.telemetry import Telemetry
 
@@ -48,7 +51,11 @@ class Daemon:
                 daemon = cls(home, hub, fleet, channels, Telemetry(fleet, home.path), persistent)
                 reporting = asyncio.create_task(daemon.telemetry.report_forever())
                 try:
-                    async with serving(control_app(daemon), control):
+                    async with (
+                        serving(control_app(daemon), control),
+                        daemon.relay.running(),
+                        daemon.gateway.running(),
+                    ):
                         try:
                             yield daemon
                         finally:
@@ -56,6 +63,14 @@ class Daemon:
                 finally:
                     reporting.cancel()
                     await asyncio.wait([reporting])
+
+    @cached_property
+    def gateway(self) -> Gateway:
+        return Gateway(self.fleet, self.hub.operator)
+
+    @cached_property
+    def relay(self) -> RelaySide:
+        return RelaySide(self.home)
 
     async def status(self) -> DaemonStatus:
         return DaemonStatus(
@@ -74,6 +89,8 @@ class Daemon:
         counts = {
             "running task": sum(member.node.worker.running for member in members if member.node),
             "queued task": queued,
+            "gateway": int(self.gateway.on),
+            "relay": int(self.relay.on),
             "channel": len(self.channels.running),
         }
         if hub := self.hub.own:

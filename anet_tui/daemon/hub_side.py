@@ -30,7 +30,12 @@ class HubSide:
     access: HubAccess
     holder: Callable[[str], OwnerLink]
     """The hub as whoever has that token."""
+    token_for: Callable[[str | None], tuple[str, str | None]]
     own: Hub | None = None
+
+    def operator(self, network_id: str | None) -> HubClient:
+        """Over HTTP, for what acts on the operator's behalf."""
+        return HubClient(Connection(self.access.connection.pool, *self.token_for(network_id)))
 
 
 def open_hub(
@@ -66,7 +71,10 @@ async def _remote_hub(home: Home, url: str) -> AsyncIterator[HubSide]:
             return HubClient(Connection(pool, token))
 
         yield HubSide(
-            url, HubAccess(url, owner, HubAddresses(tools, url), Connection(pool, "")), holder
+            url,
+            HubAccess(url, owner, HubAddresses(tools, url), Connection(pool, "")),
+            holder,
+            partial(_token_for, home, url),
         )
 
 
@@ -109,6 +117,7 @@ async def _own_hub(home: Home, listening: Mapping[str, object]) -> AsyncIterator
                             Connection(pool, ""),
                         ),
                         partial(LocalOwnerLink, hub),
+                        partial(_token_for, home, None),
                         hub,
                     )
                 finally:
