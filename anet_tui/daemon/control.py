@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from fastapi import Body, Depends, FastAPI, Request
 
 from anet_tui.daemon.callers import confine_mcp, require_hub_operator, require_operator
+from anet_tui.daemon.options import options_routes
 from anet_tui.settings import HomeConfig
 from channels.routes import channel_routes
 from hub.api.errors import translate_errors
@@ -39,6 +40,7 @@ def control_app(daemon: "Daemon") -> FastAPI:
     app.include_router(channel_routes(daemon.channels), dependencies=[Depends(operator)])
     app.include_router(gateway_routes(daemon.gateway), dependencies=[Depends(operator)])
     app.include_router(daemon.relay.routes(), dependencies=[Depends(operator)])
+    app.include_router(options_routes(daemon.fleet, operator, hub_operator))
     app.get("/status", response_model=None)(daemon.status)
     app.get("/dependents")(daemon.dependents)
 
