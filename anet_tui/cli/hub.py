@@ -1,15 +1,23 @@
 """`anet hub`. The hub runs inside the daemon, so starting one starts the other."""
 
+import os
+import socket
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
-from anet_tui.cli.common import Yes, with_client
+from anet_tui.cli.common import Yes, ask, with_client
 from anet_tui.cli.daemon import down, up
 from anet_tui.cli.output import AsJson, note, print_json, print_text
 from anet_tui.cli.prompts import confirm_as_operator
+from anet_tui.cli.tui_options import Readonly
 from anet_tui.client import Client
+from anet_tui.direct import DirectHub
 from anet_tui.format import counted, duration
+from anet_tui.settings import HomeConfig
+from hub.protocol.errors import AnetError, Reason
+from node.runtimes.catalog import install_extra
 
 app = typer.Typer(help="Start, stop and inspect the hub.")
 admin = typer.Typer(help="What only the hub's own machine can do.")
@@ -30,6 +38,39 @@ async def status(client: Client, as_json: AsJson = False) -> None:
         f"{url}: anet {health['version']}, up for {duration(health['uptime'])}, "
         f"{counted(health['sessions_count'], 'node')} online"
     )
+
+
+@app.command()
+def dashboard(
+    port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free one.")] = 3000,
+    readonly: Readonly = False,
+) -> None:
+    """Serve the control room to browsers on this machine. Each visitor signs in."""
+    if not find_spec("textual_serve"):
+        raise AnetError(
+            Reason.PROGRAM_MISSING,
+            f"The dashboard needs anet's `dashboard` extra; {install_extra('dashboard')}.",
+        )
+    from anet_tui.dashboard.server import serve
+
+    hub = ask(_without_token)
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise AnetError(
+            Reason.PORT_TAKEN,
+            f"Port {port} cannot be used ({os.strerror(error.errno or 0)}); "
+            "choose another with --port.",
+        ) from None
+    print_text(f"http://127.0.0.1:{listener.getsockname()[1]}")
+    note(f"Visitors sign in with their own account on {hub.url}. ctrl+c ends the dashboard.")
+    serve(listener, hub, readonly)
+
+
+async def _without_token(client: Client) -> DirectHub:
+    await client.hub.health()
+    certificate = (client.direct or HomeConfig.read(client.home)).certificate
+    return DirectHub(client.hub.connection.url, certificate=certificate)
 
 
 @admin.command("reset-user")
