@@ -40,6 +40,7 @@ class Move(StrEnum):
     EXPIRE = "expire"
     RETRY = "retry"
     REASSIGN = "reassign"
+    SUSPEND = "suspend"
 
 
 OPEN = frozenset({State.QUEUED, State.ACCEPTED, State.HELD, State.RUNNING, State.INPUT_REQUIRED})
@@ -60,10 +61,11 @@ MOVES: dict[Move, tuple[frozenset[State], State]] = {
     Move.EXPIRE: (frozenset({State.QUEUED}), State.EXPIRED),
     Move.RETRY: (UNFINISHED, State.QUEUED),
     Move.REASSIGN: (OPEN | UNFINISHED, State.QUEUED),
+    Move.SUSPEND: (frozenset({State.RUNNING}), State.QUEUED),
 }
 
 # These begin a new attempt, so whatever the old one still reports is refused.
-NEW_ATTEMPT = frozenset({Move.ANSWER, Move.RETRY, Move.REASSIGN})
+NEW_ATTEMPT = frozenset({Move.ANSWER, Move.RETRY, Move.REASSIGN, Move.SUSPEND})
 
 
 def allows(state: State, move: Move) -> bool:

@@ -45,6 +45,8 @@ class Assignment(Model):
     guest: Guest | None = None
     skill: str | None = None
     paid: bool = False
+    continuing: bool = Field(False, description="Whether an earlier attempt did a part of it.")
+    is_part: bool = Field(False, description="Whether another task has handed it on.")
     asked: list[Words] = Field(description="The task's text, and then each follow-up.")
     answering: bool = Field(description="Whether the last of those answers the node's question.")
 
@@ -130,7 +132,7 @@ class NodeRequest(Model):
     """The closed set of things that a hub may ask of a node."""
 
     id: str
-    action: NodeAction | Literal["logs", "output", "inbound"]
+    action: NodeAction | Literal["logs", "output", "inbound", "try_again"]
     attempt: Attempt | None = None
     lines: int = 0
     inbound: InboundChange | None = None
@@ -146,8 +148,9 @@ class Answer(Model):
 
 
 class Signal(Model):
-    """A push to a node. All but requests only hint that the inbox is worth reading."""
+    """A push to a node. One of the kind `inbox` only hints that the inbox is worth reading."""
 
     kind: Literal["connected", "inbox", "request", "renamed"]
     request: NodeRequest | None = None
     alias: str | None = Field(None, description="The node's name now, as the hub has it.")
+    paused: bool | None = Field(None, description="Whether its owner has paused it, if told.")

@@ -55,7 +55,7 @@ class Plan:
             self._pay_state = None
             self.set(price=None, pay_state=None, quote_expires_at=None)
             self._attempt += 1
-            self.set(attempt=self._attempt, claim=None, started_at=None)
+            self.set(attempt=self._attempt, claim=None, started_at=None, continued_from=None)
         self._enter(self._state, destination(move), reason, detail)
         if self._state.ended and self._task:
             self._settle(self._task, reason)

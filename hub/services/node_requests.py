@@ -44,13 +44,18 @@ class NodeRequests:
         self._pending: dict[str, _Pending] = {}
 
     async def control(self, caller: Caller, name: str, action: NodeAction) -> None:
-        node = await self._own_node(caller, name)
+        node = await self.own_node(caller, name)
         entry = audit.entry(caller, f"node_{action}_requested", ("node", node.id), node.alias)
         await self._store.audit.add(entry)
         await self._ask_once(node, NodeRequest(id="", action=action))
 
+    async def try_again(self, node: NodeRecord) -> None:
+        """A node that has just gone needs no telling: it reports afresh when it is back."""
+        with contextlib.suppress(AnetError):
+            await self._ask_once(node, NodeRequest(id="", action="try_again"))
+
     async def change_inbound(self, caller: Caller, name: str, change: InboundChange) -> Inbound:
-        node = await self._own_node(caller, name)
+        node = await self.own_node(caller, name)
         if change != InboundChange():
             detail = change.model_dump_json(exclude_defaults=True)
             await self._store.audit.add(
@@ -61,7 +66,7 @@ class NodeRequests:
 
     async def logs(self, caller: Caller, name: str, lines: int) -> str:
         request = NodeRequest(id="", action="logs", lines=lines)
-        return await self._ask_once(await self._own_node(caller, name), request)
+        return await self._ask_once(await self.own_node(caller, name), request)
 
     async def output(self, caller: Caller, task_id: str) -> AsyncGenerator[Chunk, None]:
         """Refusals are raised here, before the stream begins."""
@@ -102,7 +107,7 @@ class NodeRequests:
             if pending.node_id == node_id:
                 pending.interrupt()
 
-    async def _own_node(self, caller: Caller, name: str) -> NodeRecord:
+    async def own_node(self, caller: Caller, name: str) -> NodeRecord:
         node = await self._directory.find(caller, name)
         access.require_node_owner(caller, node.owner_id, node.alias)
         if node.aid is None:

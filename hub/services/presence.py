@@ -10,6 +10,7 @@ from hub.protocol.nodes import Presence
 from hub.services.bus import Bus, Subscription
 from hub.services.callers import Caller
 from hub.services.node_requests import NodeRequests
+from hub.store.nodes import NO_HOLD
 from hub.store.store import Store
 
 OFFLINE_AFTER_SECONDS = 600
@@ -44,7 +45,12 @@ class Presences:
                 await asyncio.shield(self.lost(node_id))
 
     async def report(self, caller: Caller, presence: Presence) -> None:
-        await self.heard(caller.as_node(), presence.model_dump())
+        hold = presence.hold
+        held = {
+            "hold": hold.model_dump_json() if hold else None,
+            "draining": int(hold is not None and hold.cause == "draining"),
+        }
+        await self.heard(caller.as_node(), presence.model_dump() | held)
 
     async def heard(self, node_id: str, columns: Mapping[str, object], online: bool = True) -> None:
         self._heard_at[node_id] = self._clock.now()
@@ -60,7 +66,7 @@ class Presences:
             return
         self._heard_at.pop(node_id, None)
         self._requests.abandon(node_id)
-        await self._store.nodes.set_presence(node_id, {"online": False})
+        await self._store.nodes.set_presence(node_id, {"online": False, **NO_HOLD})
 
     async def drop_silent(self) -> None:
         """A half-open stream looks alive, so only heartbeats count."""

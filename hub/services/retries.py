@@ -5,6 +5,7 @@ from dataclasses import fields
 
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.lifecycle import Move, State
+from hub.protocol.pausing import can_continue
 from hub.services import access
 from hub.services.admission import admit, hands_with
 from hub.services.callers import Caller
@@ -27,10 +28,22 @@ class Retries:
     async def retry(self, caller: Caller, task_id: str, ttl: float | None = None) -> TaskRecord:
         """`ttl` replaces the task's time to live, if it has one."""
         task = await self._tasks.find(caller, task_id)
+        return await self._requeue(caller, task, Move.RETRY, await self._node_of(caller, task), ttl)
+
+    async def carry_on(self, caller: Caller, task_id: str) -> TaskRecord:
+        """A retry that keeps the partial output, and tells the agent to go on from there."""
+        task = await self._tasks.find(caller, task_id)
+        access.require_task_manager(caller, task)
+        if not can_continue(task):
+            raise _nothing_to_continue(task)
+        node = await self._node_of(caller, task)
+        return await self._requeue(caller, task, Move.RETRY, node, continuing=True)
+
+    async def _node_of(self, caller: Caller, task: TaskRecord) -> NodeRecord:
         node = await self._store.nodes.get(task.node_id)
         if node.network_id != caller.network_id:  # It may have withdrawn its card since.
-            node = await self._directory.reachable(caller, node.aid or node.id)
-        return await self._requeue(caller, task, Move.RETRY, node, ttl)
+            return await self._directory.reachable(caller, node.aid or node.id)
+        return node
 
     async def reassign(self, caller: Caller, task_id: str, to: str) -> TaskRecord:
         task = await self._tasks.find(caller, task_id)
@@ -51,21 +64,26 @@ class Retries:
         move: Move,
         node: NodeRecord,
         ttl: float | None = None,
+        continuing: bool = False,
     ) -> TaskRecord:
         def decide(task: TaskRecord, queue: Queue) -> Change:
             _require_unchanged(caller, task, seen)
             note = f"from {task.node} to {queue.alias}" if move is Move.REASSIGN else "retried"
             action = "task_reassigned" if move is Move.REASSIGN else "task_retried"
             plan = audited_plan(caller, task, action).living_for(task.ttl and (ttl or task.ttl))
-            plan.move(move, detail=note).set(node_id=node.id, previous_node_id=task.node_id)
+            plan.move(move, detail="continued" if continuing else note)
+            plan.set(node_id=node.id, previous_node_id=task.node_id)
+            if continuing:
+                plan.set(continued_from=task.continued_from or task.attempt)
             return _entering(plan, caller, task, node, queue)
 
         if seen.stays_ended and seen.state.ended:
-            return access.task_for(caller, await self._as_new_task(caller, seen, move, node))
+            successor = await self._as_new_task(caller, seen, move, node, continuing)
+            return access.task_for(caller, successor)
         return access.task_for(caller, await self._store.tasks.requeue(seen, node.id, decide))
 
     async def _as_new_task(
-        self, caller: Caller, ended: TaskRecord, move: Move, node: NodeRecord
+        self, caller: Caller, ended: TaskRecord, move: Move, node: NodeRecord, continuing: bool
     ) -> TaskRecord:
         """A2A promises its clients that an ended task never changes."""
         _require_unchanged(caller, ended, ended)
@@ -83,10 +101,24 @@ class Retries:
         draft = TaskDraft(**copied | fresh | {"message_id": f"retry of {ended.id}"})  # type: ignore[arg-type]
 
         def decide(earlier: TaskRecord | None, queue: Queue, tree: Tree) -> Change | TaskRecord:
-            plan = Plan.new_task(caller.name, ended.ttl)
+            plan = Plan.new_task(caller.name, ended.ttl).set(
+                continued_from=1 if continuing else None
+            )
             return earlier or _entering(plan, caller, ended, node, queue)
 
         return await self._store.tasks.create(draft, decide)
+
+
+def _nothing_to_continue(task: TaskRecord) -> AnetError:
+    if task.node_paused:
+        why = f"waits for {task.node}, which is paused; `anet resume {task.node}` lets it go on"
+    elif not task.state.ended:
+        why = f"is {task.state}, and has not been cut short; `anet task watch` follows it"
+    elif task.state is State.COMPLETED:
+        why = "is completed; follow it up with `anet send --continue`"
+    else:
+        why = "has no unfinished turn to go on from; `anet task retry` runs it again"
+    return AnetError(Reason.WRONG_STATE, f"The task {why}.", task_status=task.state)
 
 
 def _require_unchanged(caller: Caller, task: TaskRecord, seen: TaskRecord) -> None:

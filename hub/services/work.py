@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.lifecycle import Move, State
 from hub.protocol.skills import SURELY_NOT_RUN
-from hub.protocol.tasks import Remark
+from hub.protocol.tasks import SUSPENDING, Remark
 from hub.protocol.together import together
 from hub.protocol.usage import Usage
 from hub.protocol.work import Attempt, Claim, Inbox, NodeRequest, Outcome, Signal, Spending
@@ -20,12 +20,17 @@ from hub.services.presence import Presences
 from hub.services.replies import title_of
 from hub.services.tasks import task_not_found
 from hub.services.usage import Usages
-from hub.store.records import MessageRecord, StoredEvent, TaskRecord
+from hub.store.records import MessageRecord, NodeRecord, StoredEvent, TaskRecord
 from hub.store.store import Store
 from hub.store.tasks import Change, RunOutput
 
 _MESSAGES_PER_FETCH = 20
 _MOVES_OF_THE_NODE = (State.ACCEPTED, State.RUNNING, State.COMPLETED)
+_GOES_ON = {
+    Reason.PAUSED: "It was paused, and goes on when its node does.",
+    Reason.USAGE_LIMIT: "Its node met a usage limit; it goes on when that lifts.",
+    Reason.LOGIN_EXPIRED: "Its node's login does not work; it goes on once that is put right.",
+}
 
 
 class NodeWork:
@@ -38,12 +43,14 @@ class NodeWork:
     async def signals(self, caller: Caller) -> AsyncGenerator[Signal, None]:
         async with self._presences.connection(caller) as pushes:
             node = await self._store.nodes.get(caller.as_node())
-            yield Signal(kind="connected", alias=node.alias)
+            yield Signal(kind="connected", alias=node.alias, paused=_braked(node))
             async for push in pushes:
                 if isinstance(push, NodeRequest):
                     yield Signal(kind="request", request=push)
                 elif isinstance(push, Renamed):
                     yield Signal(kind="renamed", alias=push.rename.new_alias)
+                elif isinstance(push, StoredEvent) and isinstance(push.subject, NodeRecord):
+                    yield Signal(kind="inbox", paused=_braked(push.subject))
                 elif isinstance(push, StoredEvent) and _changes_inbox(push):
                     yield Signal(kind="inbox")
 
@@ -96,6 +103,8 @@ class NodeWork:
                     at=datetime.now(UTC),
                 )
                 return replace(asking(plan, question).change(), remark=said)
+            if outcome.reason in SUSPENDING and not task.skill:
+                return _suspended(plan, task, outcome).change(output)
             # A call that surely never ran is rejected, unless it was paid for.
             unrun = task.skill and not task.pay_state and outcome.reason in SURELY_NOT_RUN
             plan.move(
@@ -134,6 +143,20 @@ class NodeWork:
         if task is None:
             raise task_not_found(attempt.task_id)
         return task
+
+
+def _suspended(plan: Plan, task: TaskRecord, outcome: Outcome) -> Plan:
+    """Its sender may be a stranger, so the provider's own words stay out of it."""
+    assert outcome.reason
+    # A provider that refused the first request leaves nothing to go on from.
+    did_some = outcome.reason is Reason.PAUSED or outcome.partial_output or outcome.steps
+    begun = task.attempt if did_some else None
+    plan.move(Move.SUSPEND, outcome.reason, _GOES_ON[outcome.reason])
+    return plan.set(continued_from=task.continued_from or begun)
+
+
+def _braked(node: NodeRecord) -> bool:
+    return node.pause is not None and node.pause.cause == "operator"
 
 
 def asking(plan: Plan, question: str) -> Plan:

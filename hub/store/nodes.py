@@ -1,10 +1,12 @@
 """Nodes and their presence."""
 
+import json
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 
 from hub.protocol.base import name_key
+from hub.protocol.nodes import Pause
 from hub.sqlite.database import Database, Queries
 from hub.sqlite.writer import Transaction
 from hub.store.audit import AuditEntry, insert_audit
@@ -19,23 +21,30 @@ def _count(states: str) -> str:
                 WHERE of_id = n.id AND state IN ({states}))"""
 
 
+NO_HOLD = {"hold": None, "draining": 0}
+"""A node's own pause lasts only while it is connected."""
+
 _QUIET = ("last_seen_at", "report", "process")
 _RUNNING = _count("'running'")
 _SELECT = f"""
     SELECT n.seq, n.id, n.network_id, n.alias, n.aid, n.owner_id, u.username AS owner, n.detail,
            n.runtime, n.model, n.host, n.workdir, n.concurrency, n.last_seen_at, n.created_at,
-           n.report, n.process, n.published, n.gatekeeping,
+           n.report, n.process, n.published, n.gatekeeping, coalesce(n.pause, n.hold) AS pause,
            n.deleted_at IS NOT NULL AS deleted, {_RUNNING} AS running,
            {_count("'queued', 'accepted'")} AS queued, {_count("'held'")} AS held,
            CASE WHEN NOT n.online THEN 'offline'
                 WHEN n.status = 'idle' AND {_RUNNING} > 0 THEN 'working'
+                WHEN n.status = 'idle' AND coalesce(n.pause, n.hold) IS NOT NULL THEN 'paused'
                 ELSE n.status END AS status
     FROM nodes n JOIN users u ON u.id = n.owner_id"""
 
 
 async def select_nodes(db: Queries, condition: str, /, **values: object) -> list[NodeRecord]:
     rows = await db.all(f"{_SELECT} WHERE {condition}", **values)
-    return [NodeRecord.model_validate(row) for row in rows]
+    return [
+        NodeRecord.model_validate(row | {"pause": json.loads(row["pause"] or "null")})
+        for row in rows
+    ]
 
 
 async def namesakes(
@@ -48,6 +57,16 @@ async def namesakes(
         network_id=network_id,
         key=name_key(alias),
         aid=aid,
+    )
+
+
+async def _renew_times_to_live(tx: Transaction, node_id: str) -> None:
+    """So that a pause uses up none of them."""
+    await tx.execute(
+        """UPDATE tasks SET expires_at = :now + ttl
+           WHERE node_id = :id AND state = 'queued' AND ttl IS NOT NULL""",
+        id=node_id,
+        now=time.time(),
     )
 
 
@@ -177,11 +196,35 @@ class NodeStore:
             if before is None:
                 return
             await tx.update("nodes", columns, id=node_id)
+            if before["hold"] and not columns.get("hold", True):
+                await _renew_times_to_live(tx, node_id)
             if any(before[name] != new for name, new in columns.items() if name not in _QUIET):
                 await self.logged(tx, node_id)
 
+    async def set_pause(
+        self, audits: Mapping[str, AuditEntry], pause: Pause | None
+    ) -> list[NodeRecord]:
+        """On the nodes with these ids, all at once. One that is so already stays as it is."""
+        nodes = []
+        async with self._db.write() as tx:
+            for node_id, audit in audits.items():
+                if await tx.execute(
+                    f"""UPDATE nodes SET pause = :pause
+                        WHERE id = :id AND pause IS {"NULL" if pause else "NOT NULL"}""",
+                    id=node_id,
+                    pause=pause.model_dump_json() if pause else None,
+                ):
+                    await _renew_times_to_live(tx, node_id)
+                    await insert_audit(tx, audit)
+                    await self.logged(tx, node_id)
+                nodes += await select_nodes(tx, "n.id = :id", id=node_id)
+        return nodes
+
     async def set_all_offline(self) -> None:
         async with self._db.write() as tx:
+            for row in await tx.all("SELECT id FROM nodes WHERE hold IS NOT NULL"):
+                await tx.update("nodes", NO_HOLD, id=row["id"])
+                await _renew_times_to_live(tx, row["id"])
             for row in await tx.all("UPDATE nodes SET online = 0 WHERE online RETURNING id"):
                 await self.logged(tx, row["id"])
 

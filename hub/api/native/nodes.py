@@ -5,10 +5,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from hub.api.context import InNetwork, Services
+from hub.api.context import Holder, InNetwork, Services
 from hub.protocol.base import Name
 from hub.protocol.inbound import Inbound, InboundOrder
-from hub.protocol.nodes import LogQuery, Node, NodeCredentials, NodeOrder, Registration
+from hub.protocol.nodes import LogQuery, Node, NodeCredentials, NodeOrder, PauseOrder, Registration
 
 router = APIRouter(prefix="/v1/nodes", tags=["nodes"])
 
@@ -36,6 +36,20 @@ async def delete_node(hub: Services, caller: InNetwork, node: Annotated[Name, Qu
 @router.post("/control", status_code=204)
 async def control_node(hub: Services, caller: InNetwork, order: NodeOrder) -> None:
     await hub.requests.control(caller, order.node, order.action)
+
+
+@router.post("/pause", response_model=list[Node])
+async def pause_nodes(
+    hub: Services, caller: InNetwork, holder: Holder, order: PauseOrder
+) -> Sequence[Node]:
+    return await hub.pausing.pause(caller, order.node, holder.callers.values())
+
+
+@router.post("/resume", response_model=list[Node])
+async def resume_nodes(
+    hub: Services, caller: InNetwork, holder: Holder, order: PauseOrder
+) -> Sequence[Node]:
+    return await hub.pausing.resume(caller, order.node, holder.callers.values())
 
 
 @router.get("/logs")
