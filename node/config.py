@@ -94,6 +94,7 @@ class NodeDraft(NodeSettings):
     alias: str
     workdir: Path | None = None
     worktree: bool = False
+    resume: Name | None = Field(None, description="The agent's id of a conversation to adopt.")
     cwd: Path
     search_path: str = Field(description="The creator's PATH, on which programs are looked up.")
     secrets: dict[VariableName, Argument] = Field({}, repr=False, description="For its `.env`.")

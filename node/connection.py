@@ -22,6 +22,7 @@ class HubConnection:
         introduce: Callable[[], Awaitable[None]],
         on_hint: Callable[[], None],
         on_alias: Callable[[str], None],
+        on_brake: Callable[[bool], None],
         on_request: Callable[[NodeRequest], Awaitable[None]],
         log: Logger,
     ) -> None:
@@ -33,6 +34,7 @@ class HubConnection:
         self._introduce = introduce
         self._on_hint = on_hint
         self._on_alias = on_alias
+        self._on_brake = on_brake
         self._on_request = on_request
         self._log = log
         self._reporting = asyncio.Lock()
@@ -63,6 +65,8 @@ class HubConnection:
                 async for signal in signals:
                     if signal.alias:
                         self._on_alias(signal.alias)
+                    if signal.paused is not None:
+                        self._on_brake(signal.paused)
                     if signal.kind == "connected":
                         await self._connected()
                         group.create_task(self._beat())

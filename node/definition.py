@@ -8,8 +8,9 @@ from pathlib import Path
 from hub.protocol.errors import AnetError, Reason
 from node.config import HUB_SERVER, NodeConfig, NodeDraft, NodeSettings
 from node.home import Home
-from node.runtimes.base import Runtime
+from node.runtimes.base import Interactive, Runtime
 from node.runtimes.catalog import RuntimeInfo, runtime_info
+from node.runtimes.environment import agent_environment
 from node.variables import resolved
 from node.worktree import add_worktree
 
@@ -28,7 +29,16 @@ def define(home: Home, alias: str, draft: NodeDraft) -> NodeConfig:
         program = _find_program(info, draft, search_path, [draft.cwd, workdir])
         settings["command"] = [program, *draft.command[1:]]
     config = NodeConfig(**settings, workdir=workdir)
-    info.load(resolved(config, draft.secrets))
+    complete = resolved(config, draft.secrets)
+    runtime = info.load(complete)
+    if draft.resume:
+        if draft.worktree:
+            raise AnetError(
+                Reason.INVALID_INPUT,
+                "A conversation goes on in the folder where it began; leave --worktree out.",
+            )
+        adopter = _require_interactive(runtime, config, "has no conversations of its own to adopt")
+        adopter.require_conversation(draft.resume, agent_environment(complete))
     if draft.worktree:
         tree, workdir = add_worktree(_named_folder(draft), home.work / alias, alias)
         return config.model_copy(update={"worktree": tree, "workdir": workdir})
@@ -46,6 +56,19 @@ def prepare(home: Home, config: NodeConfig) -> Runtime:
         search_path = config.variables.get("PATH", os.environ.get("PATH", os.defpath))
         _find_program(info, config, search_path, [config.workdir])
     return info.load(config)
+
+
+def interactive(home: Home, config: NodeConfig) -> Interactive:
+    return _require_interactive(prepare(home, config), config, "has no screen to attach to")
+
+
+def _require_interactive(runtime: Runtime, config: NodeConfig, lack: str) -> Interactive:
+    if not isinstance(runtime, Interactive):
+        raise AnetError(
+            Reason.INVALID_INPUT,
+            f"The runtime `{config.runtime}` {lack}; use a node of Claude Code or Codex for this.",
+        )
+    return runtime
 
 
 def _check_fit(info: RuntimeInfo, settings: NodeSettings) -> None:

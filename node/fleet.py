@@ -14,12 +14,14 @@ from hub.protocol.errors import AnetError, Reason
 from hub.protocol.nodes import Node, NodeAction
 from node.config import NodeDraft
 from node.definition import define
-from node.files import write_model
 from node.folder import NodeFolder, StoredCredentials
+from node.holds import MachineHolds
 from node.home import Home
+from node.journal import ADOPTED
 from node.mcp.token import issue_token
 from node.node import HubAddresses, RunningNode
 from node.processes.supervisor import Supervisor
+from node.registration import register
 from node.selection import chosen_default
 from node.worktree import remove_worktree
 
@@ -82,6 +84,7 @@ class Fleet:
     def __init__(self, home: Home, hub: HubAccess, supervisor: Supervisor) -> None:
         self.hub = hub
         self.home = home
+        self.holds = MachineHolds(home)
         self._supervisor = supervisor
         self._members: list[Member] = []
         self.changing = asyncio.Lock()
@@ -100,6 +103,7 @@ class Fleet:
                 async with fleet.changing:
                     retrying.cancel()
                     await asyncio.gather(*(m.resources.aclose() for m in fleet.members))
+                    fleet.holds.close()
 
     @property
     def members(self) -> list[Member]:
@@ -144,6 +148,9 @@ class Fleet:
             if member.problem:
                 await self.discard(member)
                 raise member.problem
+            if draft.resume and member.node:
+                adopted = member.node.surroundings.journal.conversation(ADOPTED)
+                await adopted.save_agent_id(draft.resume.lower())
         return next(node for node in await self.owner_of(member).nodes() if node.aid == member.aid)
 
     async def delete(self, name: str) -> str | None:
@@ -244,7 +251,7 @@ class Fleet:
             link = self.hub.owner(None).node_link(member.credentials.token)
             processes = self._supervisor.for_node(member.aid)
             node = await member.resources.enter_async_context(
-                RunningNode.open(self.home, folder, link, processes, self.hub.addresses)
+                RunningNode.open(self.home, folder, link, processes, self.hub.addresses, self.holds)
             )
             if identity.key_log.rotations:
                 await node.notary.catch_up()
@@ -257,23 +264,7 @@ class Fleet:
             await asyncio.wait_for(member.node.connection.tried.wait(), _CONNECT_SECONDS)
 
     async def register(self, folder: NodeFolder, owner: OwnerLink) -> StoredCredentials:
-        network_id = (await owner.whoami()).network_id
-        identity = folder.identity()
-        registration = identity.registration(folder.alias, network_id)
-        try:
-            issued = await owner.register_node(registration)
-        except AnetError as error:
-            if error.reason is not Reason.ALIAS_TAKEN or not folder.credentials_file.exists():
-                raise
-            raise AnetError(
-                Reason.ALIAS_TAKEN,
-                f"The network has another node called {folder.alias!r}; give this one a new name "
-                f"with `anet node rename {identity.aid} NAME`.",
-            ) from None
-        number = len(identity.key_log.rotations)
-        credentials = StoredCredentials(**dict(issued), hub=self.hub.url, key_number=number)
-        await asyncio.to_thread(write_model, folder.credentials_file, credentials)
-        return credentials
+        return await register(folder, owner, self.hub.url)
 
     async def discard(self, member: Member) -> str | None:
         await member.resources.aclose()

@@ -110,6 +110,11 @@ class NodeFolder:
         return self.path / "journal.db"
 
     @property
+    def attached_file(self) -> Path:
+        """Leased by the terminal that has taken the node over."""
+        return self.path / "attached.lock"
+
+    @property
     def log_file(self) -> Path:
         return self.path / "node.log"
 

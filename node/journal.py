@@ -13,6 +13,9 @@ from node.runtimes.base import Exchange
 
 _MIGRATIONS = load_migrations("node")
 
+ADOPTED = ""
+"""In place of a context id, for a conversation from outside anet that no task has joined yet."""
+
 
 class Journal:
     _db: Database
@@ -77,18 +80,30 @@ class Journal:
             for row in rows
         }
 
-    def conversation(self, context_id: str) -> "StoredConversation":
-        return StoredConversation(self, context_id)
+    def conversation(self, context_id: str, may_adopt: bool = False) -> "StoredConversation":
+        return StoredConversation(self, context_id, may_adopt)
 
 
 class StoredConversation:
-    def __init__(self, journal: Journal, context_id: str) -> None:
+    def __init__(self, journal: Journal, context_id: str, may_adopt: bool) -> None:
         self._journal = journal
+        self._may_adopt = may_adopt
         self._id = context_id
 
     async def agent_id(self) -> str | None:
         async with self._journal.transaction() as tx:
-            row = await tx.one("SELECT * FROM conversations WHERE context_id = :id", id=self._id)
+            row = await tx.one(
+                """SELECT * FROM conversations WHERE context_id IN (:id, :or_else)
+                   ORDER BY context_id <> :id""",
+                id=self._id,
+                or_else=ADOPTED if self._may_adopt else self._id,
+            )
+            if row and row["context_id"] != self._id:
+                await tx.execute(
+                    "UPDATE conversations SET context_id = :id WHERE context_id = :adopted",
+                    id=self._id,
+                    adopted=ADOPTED,
+                )
         return row["agent_id"] if row else None
 
     async def save_agent_id(self, agent_id: str | None) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Coroutine
 from dataclasses import dataclass
 
 from hub.client.link import HubLink
@@ -17,13 +17,15 @@ from node.config import NodeConfig
 from node.connection import HubConnection
 from node.definition import prepare
 from node.folder import NodeFolder
+from node.holds import Holds, MachineHolds
 from node.home import Home
 from node.journal import Journal
+from node.logins import login_of
 from node.logs import LogFile, tail
 from node.processes.supervisor import NodeProcesses
 from node.public import PublicFace
-from node.run import Agent, Surroundings
 from node.runtimes.catalog import runtime_info
+from node.surroundings import Agent, Surroundings
 from node.trust.notary import Notary
 from node.variables import read_secrets, resolved
 from node.worker import Worker
@@ -49,6 +51,7 @@ class RunningNode:
         journal: Journal,
         processes: NodeProcesses,
         addresses: HubAddresses,
+        machine: MachineHolds,
     ) -> None:
         self._log = logging.Logger(folder.alias, logging.INFO)
         self._log_file = LogFile(folder.log_file)
@@ -64,26 +67,26 @@ class RunningNode:
         self.notary = Notary(folder.identity(), journal)
         self.public = PublicFace(folder, link, self.notary, addresses.public_url)
         self.link = link
-        self.worker = Worker(
-            folder,
-            Surroundings(
-                journal,
-                processes,
-                self._log,
-                addresses.tools_url,
-                env,
-                link,
-                self.notary,
-                self.public,
-                home.work / ".files" / self.notary.signer.aid[-16:],
-            ),
+        self.holds = Holds(machine, folder, self._hold_changed)
+        self.surroundings = Surroundings(
+            journal,
+            processes,
+            self._log,
+            addresses.tools_url,
+            env,
+            link,
+            self.notary,
+            self.public,
+            home.work / ".files" / self.notary.signer.aid[-16:],
         )
+        self.worker = Worker(folder, self.surroundings, self.holds)
         self.connection = HubConnection(
             link,
             self.presence,
             self.public.publish,
             self.worker.wake,
             self._learn_alias,
+            self._brake,
             self._answer,
             self._log,
         )
@@ -91,7 +94,7 @@ class RunningNode:
         self._folder = folder
         self._journal = journal
         self._changing = asyncio.Lock()
-        self._moves: set[asyncio.Task[None]] = set()
+        self._chores: set[asyncio.Task[None]] = set()
 
     @classmethod
     @contextlib.asynccontextmanager
@@ -102,10 +105,12 @@ class RunningNode:
         link: HubLink,
         processes: NodeProcesses,
         addresses: HubAddresses,
+        machine: MachineHolds,
     ) -> AsyncIterator["RunningNode"]:
         async with Journal.open(folder) as journal:
-            node = cls(home, folder, link, journal, processes, addresses)
-            await node.worker.recover()
+            node = cls(home, folder, link, journal, processes, addresses, machine)
+            await node.worker.reporting.recover()
+            node.holds.open()
             node._load()
             loops = [
                 asyncio.create_task(node.worker.work_forever()),
@@ -116,7 +121,8 @@ class RunningNode:
             finally:
                 async with node._changing:
                     await node.worker.halt("The daemon was stopped")
-                    for task in (*loops, *node._moves):
+                    node.holds.close()
+                    for task in (*loops, *node._chores):
                         task.cancel()
                     await asyncio.wait(loops)
                     node._log_file.close()
@@ -131,6 +137,7 @@ class RunningNode:
             model=config.model if config else None,
             workdir=str(config.workdir) if config else None,
             concurrency=config.concurrency if config else 1,
+            hold=self.holds.own,
         )
 
     async def control(self, action: NodeAction) -> None:
@@ -141,10 +148,29 @@ class RunningNode:
             await self.worker.halt("The node was stopped")
             self._load()
         await self.public.publish_soon()
-        with contextlib.suppress(AnetError, TimeoutError):  # Connecting reports it too.
-            await asyncio.wait_for(self.connection.report(), _REPORT_SECONDS)
+        await self._report()
         if self.problem:
             raise self.problem
+
+    async def _report(self) -> None:
+        with contextlib.suppress(AnetError, TimeoutError):  # Connecting reports it too.
+            await asyncio.wait_for(self.connection.report(), _REPORT_SECONDS)
+
+    def _brake(self, paused: bool) -> None:
+        if paused != self.holds.paused:
+            self._log.info("Paused" if paused else "Resumed")
+        self.holds.paused = paused
+        if paused:
+            self.worker.brake()
+
+    def _hold_changed(self) -> None:
+        self.worker.wake()
+        self._meanwhile(self._report())
+
+    def _meanwhile(self, chore: Coroutine[None, None, None]) -> None:
+        task = asyncio.create_task(chore)
+        self._chores.add(task)
+        task.add_done_callback(self._chores.discard)
 
     def _load(self) -> None:
         """Read the definition afresh, and take work unless it is stopped or broken."""
@@ -158,6 +184,8 @@ class RunningNode:
                 self.public.skills()
                 config = resolved(self.config, read_secrets(self._folder.path))
                 self.worker.agent = Agent(config, prepare(self._home, config))
+                self.holds.login = login_of(config)
+                self.holds.review()
                 self.worker.wake()
         except AnetError as error:
             self.problem = None if stopped else error
@@ -165,9 +193,7 @@ class RunningNode:
 
     def _learn_alias(self, alias: str) -> None:
         """The hub's name counts, and each connection tells it, so a crash only delays this."""
-        move = asyncio.create_task(self._move_folder(alias))
-        self._moves.add(move)
-        move.add_done_callback(self._moves.discard)
+        self._meanwhile(self._move_folder(alias))
 
     async def _move_folder(self, alias: str) -> None:
         async with self._changing:
@@ -186,6 +212,9 @@ class RunningNode:
         last = Answer()
         if request.action == "output":
             await self._stream_output(request)
+        elif request.action == "try_again":
+            self.holds.machine.logins.try_again(self.holds.login)
+            await self._report()
         elif request.action == "logs":
             text = tail(self._folder.log_file, request.lines)
             for start in range(0, len(text), _LOG_BATCH_CHARACTERS):

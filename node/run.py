@@ -3,77 +3,28 @@
 import asyncio
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from logging import Logger
-from pathlib import Path
 from typing import TypeVar
 
-from hub.client.link import HubLink
 from hub.protocol import limits
 from hub.protocol.base import check_text
 from hub.protocol.clock import TICK_SECONDS, AwakeClock
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.work import Assignment, Attempt, Outcome
+from hub.protocol.work import Assignment, Outcome
 from node import worktree
 from node.attachments import Attachments
 from node.briefing import presented
-from node.config import NodeConfig
+from node.endings import CARRY_ON, failure, interrupted
 from node.gateway.places import starting_folder
-from node.journal import Journal
 from node.live_output import LiveOutput, result_too_large
 from node.metering import RunMeter
-from node.processes.supervisor import NodeProcesses
-from node.public import PublicFace
 from node.questions import Questions
-from node.runtimes.base import FILES_IN, FILES_OUT, HubTools, NeedsInput, Runtime, Turn
+from node.runtimes.base import FILES_IN, FILES_OUT, HubTools, NeedsInput, Turn
 from node.runtimes.catalog import runtime_info
 from node.runtimes.environment import agent_environment
 from node.skills.runtime import doubts_its_effect
-from node.trust.notary import Notary
+from node.surroundings import Agent, Surroundings
 
 T = TypeVar("T")
-
-_DETAIL_CHARACTERS = 4_000
-
-
-@dataclass(frozen=True)
-class Agent:
-    config: NodeConfig
-    runtime: Runtime
-
-
-@dataclass(frozen=True)
-class Surroundings:
-    """What all of a node's runs share."""
-
-    journal: Journal
-    processes: NodeProcesses
-    log: Logger
-    tools_url: str
-    env: dict[str, str]
-    """What lets an agent's own `anet` find this home and network."""
-    link: HubLink
-    notary: Notary
-    public: PublicFace
-    files_root: Path
-    """Holds the files of runs, away from the node's keys."""
-
-
-def interrupted(cause: str) -> AnetError:
-    return AnetError(
-        Reason.INTERRUPTED,
-        f"{cause} during this run, which may have done part of its work; "
-        "`anet task retry` runs it again.",
-    )
-
-
-def failure(attempt: Attempt, error: AnetError, partial_output: str | None = None) -> Outcome:
-    detail = error.message.encode(errors="replace").decode()
-    if len(detail) > _DETAIL_CHARACTERS:
-        detail = detail[: _DETAIL_CHARACTERS - 1] + "…"
-    return Outcome(
-        attempt=attempt, reason=error.reason, detail=detail, partial_output=partial_output or None
-    )
 
 
 class Run:
@@ -93,6 +44,8 @@ class Run:
         self.meter = RunMeter(agent.config, self.cut)
         self.excused = False
         """Set while a task that it has handed on waits for a person."""
+        self.error: AnetError | None = None
+        """Why it ended without a result."""
         self._attempt = work.attempt
         self._agent = agent
         self._output = output
@@ -100,8 +53,12 @@ class Run:
         self._wake_worker = wake_worker
         self._working: asyncio.Task[str] | None = None
         self._cut_by: AnetError | None = None
+        # Any other runtime keeps nothing of an unfinished turn, and begins it again.
+        carries_on = work.continuing and runtime_info(agent.config.runtime).has_tools
+        # An adopted conversation is its owner's private one.
+        owners_own = work.from_owner and not (work.from_agent or work.guest or work.strangers)
         self._turn = Turn(
-            text=presented(work, agent.config, self._files),
+            text=(CARRY_ON if carries_on else "") + presented(work, agent.config, self._files),
             workdir=starting_folder(agent.config.workdir, work.guest),
             env={
                 **agent_environment(agent.config),
@@ -110,7 +67,7 @@ class Run:
                 FILES_IN: str(self._files.incoming),
                 FILES_OUT: str(self._files.outgoing),
             },
-            conversation=node.journal.conversation(work.context_id),
+            conversation=node.journal.conversation(work.context_id, may_adopt=owners_own),
             output=output,
             log=node.log,
             processes=node.processes,
@@ -151,6 +108,7 @@ class Run:
         except NeedsInput as needed:
             outcome = Outcome(attempt=self._attempt, question=needed.question)
         except AnetError as error:
+            self.error = error
             outcome = failure(self._attempt, error, self._output.text())
         diff = (
             await self._with_git(lambda: worktree.diff_since(tree, before))
@@ -194,21 +152,21 @@ class Run:
                     AnetError(
                         Reason.TIMEOUT,
                         f"The agent was still at it after {timeout:g} s and was stopped; "
-                        f"retry, or raise {setting}.",
+                        f"{'' if self.work.skill else 'continue or '}retry it, or raise {setting}.",
                     )
                 )
-            paused = self._waits_for_a_person
+            paused = self.waits_for_a_person
             remaining = math.inf if self._cut_by else timeout - worked
             await asyncio.wait([working], timeout=min(remaining, TICK_SECONDS))
             reading = clock.now()
-            if not (paused or self._waits_for_a_person):
+            if not (paused or self.waits_for_a_person):
                 worked += reading - last_reading
             last_reading = reading
             if not working.done():
                 self._wake_worker()  # It reports what we have used, and learns if we are excused.
 
     @property
-    def _waits_for_a_person(self) -> bool:
+    def waits_for_a_person(self) -> bool:
         return self.excused or self.questions.waiting
 
     def _result(self, working: asyncio.Task[str]) -> str:

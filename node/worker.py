@@ -10,25 +10,29 @@ import contextlib
 from hub.client.backoff import Backoff
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.messages import Message
-from hub.protocol.receipts import Digest
 from hub.protocol.together import together
-from hub.protocol.work import Assignment, Attempt, Claim, Inbox, Outcome, Spending, new_run_token
-from node.attachments import Attachments
+from hub.protocol.work import Assignment, Attempt, Claim, Inbox, Spending, new_run_token
+from node.endings import failure, interrupted, paused
 from node.folder import NodeFolder
+from node.holds import Holds
 from node.live_output import LiveOutput, Spool
 from node.payments.wallet import Wallet
-from node.run import Agent, Run, Surroundings, failure, interrupted
+from node.reporting import Reporting, is_final
+from node.run import Run
 from node.runtimes.catalog import runtime_info
 from node.skills.runtime import SkillRuntime, skill_config
+from node.surroundings import Agent, Surroundings
 
 _LAST_WORDS_SECONDS = 5
 
 
 class Worker:
-    def __init__(self, folder: NodeFolder, surroundings: Surroundings) -> None:
+    def __init__(self, folder: NodeFolder, surroundings: Surroundings, holds: Holds) -> None:
         self.agent: Agent | None = None
         """While there is none, tasks stay in the queue."""
-        self.outputs: dict[Attempt, LiveOutput] = {}
+        self.reporting = Reporting(folder, surroundings, self.wake)
+        self.outputs = self.reporting.outputs
+        self._holds = holds
         self._link = surroundings.link
         self._notary = surroundings.notary
         self._journal = surroundings.journal
@@ -37,7 +41,6 @@ class Worker:
         self._log = surroundings.log
         self._claims: dict[Claim, tuple[Assignment, str]] = {}  # made, but not yet answered
         self._runs: dict[Attempt, tuple[Run, asyncio.Task[None]]] = {}
-        self._unreported: dict[Attempt, Outcome] = {}
         self._wanted = asyncio.Event()
         self.wallet = Wallet(folder, self._link, self._journal, self._notary, self.wake)
         self._in_round = asyncio.Lock()
@@ -49,9 +52,27 @@ class Worker:
     def wake(self) -> None:
         self._wanted.set()
 
-    async def recover(self) -> None:
-        for attempt, outcome in (await self._journal.unsettled()).items():
-            self._unreported[attempt] = outcome or self._lost(attempt)
+    def unfinished(self) -> dict[Attempt, bool]:
+        """What it has taken on, and whether each waits for a person."""
+        waiting = {attempt: run.waits_for_a_person for attempt, (run, _) in self._runs.items()}
+        return {claim.attempt: False for claim in self._claims} | waiting
+
+    def brake(self, context_id: str | None = None) -> list[asyncio.Task[None]]:
+        """Send runs back to the queue: all, or one conversation's.
+
+        A skill's call is left to finish, since it cannot go on later and must not be made twice.
+        """
+        endings = []
+        for run, ending in self._runs.values():
+            if not run.work.skill and context_id in (None, run.work.context_id):
+                run.cut(paused())
+                endings.append(ending)
+        return endings
+
+    async def suspend(self, context_id: str) -> None:
+        """Returns once that conversation has no agent."""
+        if endings := self.brake(context_id):
+            await asyncio.wait(endings)
 
     async def work_forever(self) -> None:
         backoff = Backoff()
@@ -78,12 +99,12 @@ class Worker:
             await asyncio.wait([settling for _, settling in running])
         with contextlib.suppress(AnetError, TimeoutError):
             async with asyncio.timeout(_LAST_WORDS_SECONDS), self._in_round:
-                await self._report_all()
+                await self.reporting.report_all()
 
     async def _round(self) -> None:
         async with self._in_round:
             await self._claim_all()
-            await self._report_all()
+            await self.reporting.report_all()
             await self.wallet.resubmit()
             inbox = await self._fetch()
             self._reconcile(set(inbox.running))
@@ -97,31 +118,36 @@ class Worker:
             await together(*(self._speak_for(a, run, inbox.unanswered) for a, run in running))
 
     async def _fetch(self) -> Inbox:
-        if self.agent is None:
+        if self.agent is None or self._holds.everything:
             return await self._link.inbox(0)
         config = self.agent.config
         free = max(config.concurrency - len(self._runs), 0)
-        return await self._link.inbox(free, skills_only=runtime_info(config.runtime).by_hand)
+        skills_only = runtime_info(config.runtime).by_hand or self._holds.for_login is not None
+        return await self._link.inbox(free, skills_only=skills_only)
 
     def _reconcile(self, running_on_hub: set[Attempt]) -> None:
         for attempt in self._runs.keys() - running_on_hub:
             self._runs[attempt][0].cut(AnetError(Reason.CANCELED, "The task was withdrawn."))
-        for attempt in running_on_hub - self._runs.keys() - self._unreported.keys():
-            self._unreported[attempt] = self._lost(attempt)
+        for attempt in running_on_hub - self._runs.keys() - self.reporting.unreported.keys():
+            self.reporting.unreported[attempt] = self.reporting.lost(attempt)
             self.wake()
 
     async def _admit(self, assignments: list[Assignment]) -> None:
         # The hub no longer counts a withdrawn run, but its agent may still be in the conversation.
-        ending = {run.work.context_id for run, _ in self._runs.values()}
+        busy = {run.work.context_id for run, _ in self._runs.values()}
         public = self._surroundings.public
         admitted = list(filter(public.admits, assignments))
         if len(admitted) < len(assignments):  # The hub's copy of our policy must be out of date.
             await public.publish()
         for assignment in admitted:
-            if assignment.context_id not in ending:
+            if assignment.context_id not in busy and self._may_start(assignment):
+                busy.add(assignment.context_id)
                 token, key = new_run_token()
                 self._claims[Claim(attempt=assignment.attempt, key=key)] = assignment, token
         await self._claim_all()
+
+    def _may_start(self, work: Assignment) -> bool:
+        return self._holds.lets_start(is_skill=work.skill is not None, is_part=work.is_part)
 
     async def _claim_all(self) -> None:
         await together(*map(self._claim, list(self._claims)))
@@ -133,10 +159,10 @@ class Worker:
         try:
             await together(self._enter(self._claims[claim][0]), self._link.start(claim))
         except AnetError as error:
-            if not _is_final(error):
+            if not is_final(error):
                 raise  # The hub may have taken it. The next round asks again with the same key.
             del self._claims[claim]
-            await self._settled(attempt)
+            await self.reporting.settled(attempt)
             self.wake()
         else:
             self._launch(*self._claims.pop(claim))
@@ -152,17 +178,20 @@ class Worker:
         try:
             agent = self._agent_for(assignment)
         except AnetError as error:
-            self._unreported[attempt] = failure(attempt, error)
+            self.reporting.unreported[attempt] = failure(attempt, error)
             self.wake()
             return
         self._log.info("task %s from %s started", attempt.task_id[:8], assignment.sender)
-        run = Run(assignment, token, agent, self.outputs[attempt], self._surroundings, self.wake)
-        self._runs[attempt] = run, asyncio.create_task(self._await_outcome(run))
+        output = self.outputs[attempt]
+        run = Run(assignment, token, agent, output, self._surroundings, self.wake)
+        self._runs[attempt] = run, asyncio.create_task(self._await_outcome(run, self._holds.login))
 
     def _agent_for(self, work: Assignment) -> Agent:
         if self.agent is None:
             raise interrupted("The node was stopped")
         if work.skill is None:
+            if self._holds.everything:  # It came while the claim was on its way.
+                raise paused()
             return self.agent
         if (skill := self._surroundings.public.skills().get(work.skill)) is None:
             raise AnetError(
@@ -182,74 +211,18 @@ class Worker:
             await self._link.spend(Spending(attempt=attempt, usage=usage))
             run.meter.reported = usage
 
-    async def _await_outcome(self, run: Run) -> None:
+    async def _await_outcome(self, run: Run, login: str) -> None:
         outcome = await run.outcome()
-        self._log.info("task %s: %s", outcome.attempt.task_id[:8], outcome.detail or "completed")
-        work, event = run.work, "task.ended"
-        facts: dict[str, object] = {"task_id": work.attempt.task_id, "peer": work.sender_id}
-        if outcome.result is None:
-            facts["reason"] = outcome.reason or Reason.INPUT_REQUIRED
-        else:
-            result = Digest.of(outcome.result, outcome.files)
-            receipt, facts = self._notary.receipt(
-                work.attempt.task_id, work.sender_id, work.asked, result
-            )
-            outcome, event = outcome.model_copy(update={"receipt": receipt}), "interaction.receipt"
-        try:
-            async with self._journal.transaction() as tx:
-                await self._journal.record(tx, outcome)
-                await self._notary.note_in(tx, event, **facts)
-        except AnetError as error:  # The hub's disk may be well even if ours is not.
-            self._log.warning("%s", error)
-        self._unreported[outcome.attempt] = outcome
+        logins = self._holds.machine.logins
+        if run.error and run.error.reason in (Reason.USAGE_LIMIT, Reason.LOGIN_EXPIRED):
+            logins.refused(login, run.error)  # Before the slot is free for the next task.
+        elif outcome.result is not None and not run.work.skill:
+            logins.worked(login)
+        await self.reporting.record(run.work, outcome)
         del self._runs[outcome.attempt]
         self.wake()
-
-    async def _report_all(self) -> None:
-        await together(*map(self._report, list(self._unreported.values())))
-
-    async def _report(self, outcome: Outcome) -> None:
-        try:
-            await self._files_of(outcome.attempt).deliver(self._link, outcome.files)
-            await self._link.finish(outcome)
-        except AnetError as error:
-            if not _is_final(error):
-                if error.transient or error.http_status in (401, 403):
-                    raise
-                # Left as it is, it would be refused for ever, and hold up all that follows.
-                plain = failure(outcome.attempt, error, outcome.result)
-                if outcome.reason is not error.reason:
-                    self._unreported[outcome.attempt] = plain
-                    return self.wake()
-            self._log.info("task %s: not taken: %s", outcome.attempt.task_id[:8], error)
-        del self._unreported[outcome.attempt]
-        return await self._settled(outcome.attempt)
-
-    def _files_of(self, attempt: Attempt) -> Attachments:
-        return Attachments(self._surroundings.files_root, attempt)
-
-    async def _settled(self, attempt: Attempt) -> None:
-        if output := self.outputs.pop(attempt, None):
-            output.close()
-        await self._journal.forget(attempt)
-        Spool(self._folder, attempt).remove()
-        self._files_of(attempt).remove()
 
     async def _receive(self, message: Message) -> None:
         self._log.info("%s from %s: %s", message.kind, message.sender, message.title)
         await self._link.acknowledge(message.id)
         self.wake()  # There may be more than one fetch brings.
-
-    def _lost(self, attempt: Attempt) -> Outcome:
-        partial_output = Spool(self._folder, attempt).read()
-        return failure(attempt, interrupted("The daemon ended"), partial_output)
-
-
-def _is_final(error: AnetError) -> bool:
-    """Whether the hub has ruled on this attempt, rather than on our token or its own health."""
-    return error.reason in (
-        Reason.STALE_ATTEMPT,
-        Reason.TASK_ENDED,
-        Reason.TASK_NOT_FOUND,
-        Reason.WRONG_STATE,
-    )

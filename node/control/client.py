@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import httpx
 
+from hub.client.http import reads_answers
 from hub.client.responses import raise_for_refusal
 from hub.protocol.base import Model
 from hub.protocol.directory import Listing
@@ -15,9 +16,12 @@ from hub.protocol.inbound import Inbound, InboundChange, InboundOrder
 from hub.protocol.messages import MessageSummary, NewMessage
 from hub.protocol.nodes import Node, NodeAction
 from hub.protocol.tasks import Broadcast, NewTask, TaskSummary, Work
+from hub.protocol.versions import OUR_HEADERS
 from hub.protocol.work import HandReply
 from node.config import NodeDraft
+from node.control.drain import Unfinished
 from node.control.market_client import MarketClient
+from node.control.seat import Seat, SeatOrder
 from node.control.status import CONTROL_URL, DaemonStatus, not_answering, not_running
 from node.gateway.control import GatewayControl
 from node.home import Home
@@ -26,12 +30,14 @@ from node.trust.chain import ChainEntry, ChainQuery, ChainState
 from node.trust.sealing import Protect, Recover, Rotate
 
 
+@reads_answers
 class ControlClient:
     def __init__(self, home: Home, token: str | None = None) -> None:
         """With a token, the daemon allows only what its holder may do."""
         self._home = home
         bearer = f"Bearer {quote(os.fsencode(token.strip() or token))}" if token else None
-        self._headers = {"Authorization": bearer} if bearer else {}
+        self._bearer = {"Authorization": bearer} if bearer else {}
+        self._headers = OUR_HEADERS | self._bearer
         transport = httpx.AsyncHTTPTransport(uds=str(home.socket), verify=False)
         self._http = httpx.AsyncClient(transport=transport, base_url=CONTROL_URL, timeout=60)
         self.market = MarketClient(self.request)
@@ -66,6 +72,19 @@ class ControlClient:
 
     async def control_node(self, node: str, action: NodeAction) -> None:
         await self.request("POST", "/nodes/control", json={"node": node, "action": action})
+
+    async def seat(self, order: SeatOrder) -> Seat:
+        found = await self.request("POST", "/nodes/seat", json=order.model_dump(mode="json"))
+        return Seat.model_validate(found)
+
+    async def vacate(self, order: SeatOrder) -> None:
+        await self.request("POST", "/nodes/vacate", json=order.model_dump(mode="json"))
+
+    async def drain(self) -> list[Unfinished]:
+        """What still runs. Nothing new is taken on while the caller leases `drain_file`."""
+        # With no protocol number, since this is how a daemon of another version gets replaced.
+        left = await self.request("POST", "/nodes/drain", headers=self._bearer)
+        return [Unfinished.model_validate(turn) for turn in left]
 
     async def import_node(self, request: Import) -> None:
         await self.request("POST", "/nodes/import", json=request.model_dump(mode="json"))
@@ -148,7 +167,7 @@ class ControlClient:
             async with self._http.stream("GET", path, headers=self._headers, timeout=None) as reply:
                 if not reply.is_success:
                     await reply.aread()
-                    raise_for_refusal(reply)
+                    raise_for_refusal(reply, "daemon")
                 async for line in reply.aiter_lines():
                     yield line
         except httpx.ConnectError:
@@ -158,10 +177,12 @@ class ControlClient:
 
     async def request(self, method: str, path: str, **options: Any) -> Any:
         try:
-            response = await self._http.request(method, path, headers=self._headers, **options)
+            response = await self._http.request(
+                method, path, **{"headers": self._headers} | options
+            )
         except httpx.ConnectError:
             raise not_running(self._home) from None
         except httpx.TransportError:
             raise not_answering(self._home) from None
-        raise_for_refusal(response)
+        raise_for_refusal(response, "daemon")
         return response.json() if response.content else None

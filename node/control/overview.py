@@ -5,6 +5,7 @@ import contextlib
 
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.nodes import Node
+from hub.protocol.pausing import notices
 from node.control.status import LocalNode
 from node.fleet import Fleet, Member, shut_out
 
@@ -22,13 +23,15 @@ async def as_hub_sees(fleet: Fleet) -> list[Node]:
 
 async def local_nodes(fleet: Fleet) -> list[LocalNode]:
     known = {node.id: node for node in await as_hub_sees(fleet)}
+    here = {m: known.get(m.credentials.node_id) if m.credentials else None for m in fleet.members}
+    said = {notice.pause.id: notice.text for notice in notices(filter(None, here.values()))}
     return [
-        _describe(member, known.get(member.credentials.node_id) if member.credentials else None)
-        for member in fleet.members
+        _describe(member, node, said[node.pause.id] if node and node.pause else None)
+        for member, node in here.items()
     ]
 
 
-def _describe(member: Member, on_hub: Node | None) -> LocalNode:
+def _describe(member: Member, on_hub: Node | None, notice: str | None) -> LocalNode:
     node, status, problem = member.node, "error", member.problem
     if node and node.connection.problem:
         status, problem = "offline", node.connection.problem
@@ -44,4 +47,5 @@ def _describe(member: Member, on_hub: Node | None) -> LocalNode:
         status=status,
         reason=problem.reason if problem else None,
         detail=problem.message if problem else None,
+        notice=notice,
     )

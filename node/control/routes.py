@@ -11,8 +11,11 @@ from hub.protocol.messages import MessageSummary, NewMessage
 from hub.protocol.nodes import LogQuery, Node, NodeOrder
 from hub.protocol.tasks import Broadcast, NewTask, TaskSummary, Work
 from hub.protocol.work import HandReply
+from node import drain, takeover
 from node.config import NodeDraft
+from node.control.drain import Unfinished
 from node.control.faults import definition_fault
+from node.control.seat import Seat, SeatOrder
 from node.desk import desk_of
 from node.fleet import Fleet
 from node.importing.applying import apply_import
@@ -37,6 +40,18 @@ def node_routes(fleet: Fleet) -> APIRouter:
     @router.post("/control", status_code=204)
     async def control(order: NodeOrder) -> None:
         await fleet.control(order.node, order.action)
+
+    @router.post("/seat")
+    async def seat(order: SeatOrder) -> Seat:
+        return await takeover.seat(fleet, order)
+
+    @router.post("/vacate", status_code=204)
+    async def vacate(order: SeatOrder) -> None:
+        await takeover.vacate(fleet, order)
+
+    @router.post("/drain")
+    async def unfinished() -> list[Unfinished]:
+        return drain.unfinished(fleet)
 
     @router.post("/token", status_code=204)
     async def reissue_token(node: str, revive: bool) -> None:

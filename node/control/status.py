@@ -18,6 +18,8 @@ class LocalNode(TypedDict):
     status: str
     reason: str | None
     detail: str | None
+    notice: str | None
+    """Why it is paused, in the same words for all nodes that share the cause."""
 
 
 class DaemonStatus(TypedDict):

@@ -1,4 +1,6 @@
-"""The next step after a model's endpoint has refused a request."""
+"""What follows when a model's endpoint has refused a request."""
+
+from hub.protocol.errors import AnetError, Reason
 
 
 def advice_for(status: int | None, *, login: str) -> str:
@@ -11,3 +13,15 @@ def advice_for(status: int | None, *, login: str) -> str:
     if status and status < 500:
         return "check the node's model and URL"
     return "check the model's endpoint, then retry the task"
+
+
+def model_refusal(
+    what: str, status: int | None, *, login: str, resets_at: float | None = None
+) -> AnetError:
+    """A limit or a login would fail every task alike, so those pause the node instead."""
+    if status == 429 and "request too large" in what.lower():
+        status = 413  # OpenAI's word for one that no minute's allowance would ever cover.
+    if status in (402, 429):
+        return AnetError(Reason.USAGE_LIMIT, f"{what}.", resets_at=resets_at)
+    reason = Reason.LOGIN_EXPIRED if status == 401 else Reason.BACKEND_FAILED
+    return AnetError(reason, f"{what}; {advice_for(status, login=login)}.")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from logging import Logger
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from hub.protocol.approvals import ToolUse, Verdict
 from hub.protocol.tasks import Step
@@ -85,9 +85,23 @@ class Runtime(Protocol):
     async def run(self, turn: Turn) -> str:
         """Do one turn and return its result.
 
-        Raises `AnetError` with the cause when there is no result. When cancelled, it ends every
-        process that it started before the cancellation goes on.
+        Raises `AnetError` with the cause when there is no result. With the reason `usage_limit`
+        (and perhaps `resets_at`, in Unix seconds) or `login_expired`, the task waits and does not
+        fail. When cancelled, it ends every process that it started before the cancellation goes on.
         """
+
+
+@runtime_checkable
+class Interactive(Protocol):
+    """A runtime whose agent also has a screen of its own, on the same conversations."""
+
+    def in_terminal(
+        self, agent_id: str, env: Mapping[str, str], private: Path
+    ) -> tuple[list[str], dict[str, str]]:
+        """The command and environment that open it. Files with secrets go into `private`."""
+
+    def require_conversation(self, agent_id: str, env: Mapping[str, str]) -> None:
+        """Raises `AnetError` unless the node could resume it."""
 
 
 class NeedsInput(Exception):

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import time
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,7 +16,7 @@ from hub.protocol.base import Model
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.usage import Usage
 from node.config import NodeConfig
-from node.runtimes.advice import advice_for
+from node.runtimes.advice import model_refusal
 from node.runtimes.base import Exchange, Turn
 from node.runtimes.catalog import runtime_info
 from node.runtimes.endpoint import Endpoint, read_body
@@ -110,7 +111,7 @@ class OpenAiChat:
 
         async with self._endpoint.post("chat/completions", body, self._headers, turn.env) as reply:
             if not reply.is_success:
-                raise self._refusal(reply.status_code, await read_body(reply), turn)
+                raise self._refusal(reply, await read_body(reply), turn)
             answer = await self._receive(reply, turn, call)
         if not answer.strip():
             raise AnetError(
@@ -159,11 +160,14 @@ class OpenAiChat:
             )
         return (completion.choices or [])[:1]
 
-    def _refusal(self, status: int, body: str, turn: Turn) -> AnetError:
+    def _refusal(self, reply: httpx.Response, body: str, turn: Turn) -> AnetError:
+        status, wait = reply.status_code, reply.headers.get("retry-after", "")
         said = quote(_complaint(body), turn.env) or httpx.codes.get_reason_phrase(status)
-        advice = advice_for(status, login=f"check {_KEY_VARIABLE} in the node's env")
-        return AnetError(
-            Reason.BACKEND_FAILED, f'{self._endpoint} answered {status}, "{said}"; {advice}.'
+        return model_refusal(
+            f'{self._endpoint} answered {status}, "{said}"',
+            status,
+            login=f"check {_KEY_VARIABLE} in the node's env",
+            resets_at=time.time() + float(wait) if wait.isdecimal() else None,
         )
 
 

@@ -12,7 +12,7 @@ from hub.protocol.approvals import ToolUse
 from hub.protocol.errors import AnetError, Reason
 from node.config import HUB_SERVER, NodeConfig
 from node.runtimes.acp.calls import Call, Json, describe
-from node.runtimes.advice import advice_for
+from node.runtimes.advice import model_refusal
 from node.runtimes.base import Turn
 from node.runtimes.quoting import quote
 
@@ -88,13 +88,12 @@ class Agent:
     async def settle(self) -> None:
         """Called once a prompt has been answered."""
 
-    def failure(self, cause: str, status: int | None = None) -> AnetError:
+    def failure(
+        self, cause: str, status: int | None = None, resets_at: float | None = None
+    ) -> AnetError:
         code = f" with status {status}" if status else ""
-        return AnetError(
-            Reason.BACKEND_FAILED,
-            f'{self.name} failed{code}: "{quote(cause, self.turn.env)}"; '
-            f"{advice_for(status, login=self.login)}.",
-        )
+        what = f'{self.name} failed{code}: "{quote(cause, self.turn.env)}"'
+        return model_refusal(what, status, login=self.login, resets_at=resets_at)
 
     def unfinished(self, stop: str) -> AnetError:
         return AnetError(Reason.BACKEND_FAILED, f"{self.name} did not finish: {_UNFINISHED[stop]}.")

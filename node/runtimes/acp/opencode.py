@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import contextlib
+import re
 import secrets
 import socket
 import tempfile
@@ -27,6 +28,7 @@ from node.runtimes.consent import command_use, edit_use, other_use
 from node.runtimes.quoting import quote
 
 _CUT_SHORT = {"length": "max_tokens", "content-filter": "refusal"}
+_LIMIT = re.compile("rate.?limit|usage.?limit|too many requests|quota", re.IGNORECASE)
 _RETRIES = 2
 _LONGEST_PAUSE_SECONDS = 30
 _LAG_SECONDS = 5  # By which one of its two channels may trail the other.
@@ -137,6 +139,12 @@ class _Opencode(Agent):
                     if event.get("properties", {}).get("sessionID") == session_id:
                         self._note(event["type"], event["properties"])
 
+    def _given_up(self, cause: str, next_try: float, pause: float) -> AnetError:
+        """Of an error that it retries it tells no status. Only a provider asks for a long pause."""
+        if pause > _LONGEST_PAUSE_SECONDS:
+            return self.failure(cause, 429, resets_at=next_try)
+        return self.failure(cause, 429 if _LIMIT.search(cause) else None)
+
     def _note(self, kind: str, news: Json) -> None:
         match kind, news:
             case "session.status", {"status": {"type": "idle"}}:
@@ -144,7 +152,7 @@ class _Opencode(Agent):
             case "session.status", {"status": {"type": "retry"} as retry}:
                 pause = retry["next"] / 1000 - time.time()
                 if retry["attempt"] > _RETRIES or pause > _LONGEST_PAUSE_SECONDS:
-                    raise self.failure(retry["message"])
+                    raise self._given_up(retry["message"], retry["next"] / 1000, pause)
                 self.turn.log.info("opencode retries: %s", quote(retry["message"], self.turn.env))
             case "session.error", {"error": {"name": "APIError", "data": dict(error)}}:
                 raise self.failure(error["message"], error.get("statusCode"))

@@ -1,11 +1,9 @@
 """Claude Code's stream-json events, turned into live text, steps and a result."""
 
 import json
-import re
 from typing import Any
 
-from hub.protocol.errors import AnetError, Reason
-from node.runtimes.advice import advice_for
+from node.runtimes.advice import model_refusal
 from node.runtimes.base import Turn
 from node.runtimes.quoting import quote
 from node.runtimes.transcript import Ending, Transcript, final_answer
@@ -17,7 +15,8 @@ OUT_OF_BUDGET = "error_max_budget_usd"
 
 _SUBJECTS = ("command", "file_path", "pattern", "url", "query", "description")
 _OUT_OF_TOKENS = ("max_tokens", "model_context_window_exceeded")
-_LOGGED_OUT = re.compile("/login|OAuth|Failed to authenticate")
+_TROUBLE = "anet_trouble"  # What earlier events said of an error, kept with the result.
+_AS_STATUS = {"authentication_failed": 401, "billing_error": 402, "rate_limit": 429}
 _LOGIN = "run `claude` in a terminal and log in, or check the key in the node's env"
 
 
@@ -30,6 +29,7 @@ class Progress:
         self._streamed_message: str | None = None
         self._message_text: list[str] = []
         self._cut_text = ""
+        self._trouble: Event = {}
 
     def show(self, event: Event) -> None:
         from_subagent = bool(event.get("parent_tool_use_id"))
@@ -38,6 +38,8 @@ class Progress:
                 self._show_piece(piece)
             # An API error is dressed as a message too; the result reports it.
             case {"type": "assistant", "message": {"content": list(blocks)} as message}:
+                if not from_subagent:
+                    self._trouble["kind"] = event.get("error")
                 unseen = message.get("id") != self._streamed_message
                 with_text = unseen and not from_subagent and not event.get("error")
                 for block in blocks:
@@ -45,6 +47,9 @@ class Progress:
             case {"type": "user", "message": {"content": list(blocks)}}:
                 for block in blocks:
                     self._show_block(block, with_text=False)
+            case {"type": "rate_limit_event", "rate_limit_info": dict(limit)}:
+                rejected = limit.get("status") == "rejected"
+                self._trouble["resets_at"] = limit.get("resetsAt") if rejected else None
             case {"type": "system", "subtype": "api_retry"}:
                 cause = event.get("error_status") or event.get("error")
                 self._turn.log.info("claude retries after a model error (%s)", cause)
@@ -60,7 +65,7 @@ class Progress:
             result = {**result, "subtype": "success", "is_error": False, "result": answer}
         # It continues an answer that ran out of tokens, but reports only the last piece.
         if result.get("is_error") or not result.get("result"):
-            return result
+            return {**result, _TROUBLE: self._trouble}
         return {**result, "result": self._cut_text + result["result"]}
 
     def _show_piece(self, piece: Event) -> None:
@@ -100,11 +105,14 @@ def answer_in(result: Event, turn: Turn) -> str:
     if result.get("is_error") or result.get("subtype") != "success":
         cause = text or " ".join(map(str, result.get("errors") or [result.get("subtype")]))
         status = result.get("api_error_status")
-        advice = _LOGIN if _LOGGED_OUT.search(cause) else advice_for(status, login=_LOGIN)
+        trouble = result.get(_TROUBLE, {})
         code = f" with status {status}" if status else ""
-        raise AnetError(
-            Reason.BACKEND_FAILED,
-            f'Claude Code failed{code}: "{quote(cause, turn.env)}"; {advice}.',
+        raise model_refusal(
+            f'Claude Code failed{code}: "{quote(cause, turn.env)}"',
+            # A missing login has no status, and an empty account has that of any bad request.
+            _AS_STATUS.get(trouble.get("kind"), status) if status in (None, 400) else status,
+            login=_LOGIN,
+            resets_at=trouble.get("resets_at"),
         )
     return final_answer(NAME, text)
 

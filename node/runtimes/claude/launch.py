@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from hub.protocol.errors import AnetError, Reason
@@ -71,22 +72,32 @@ class Launch:
 
     def command(self, turn: Turn, session_flag: str, private: Path) -> list[str]:
         """What may be secret goes into files in the folder `private`, not the process list."""
-        config = self._config
-        servers = private / "mcp.json"
-        servers.write_text(json.dumps({"mcpServers": self._servers(turn)}))
         flags = [
             session_flag,
             *_FLAGS,
-            f"--mcp-config={servers}",
             f"--disallowedTools={','.join(_UNUSABLE_TOOLS)}",
-            *(f"--allowedTools={tool}" for tool in (f"mcp__{HUB_SERVER}", *config.allowed_tools)),
+            f"--allowedTools=mcp__{HUB_SERVER}",
+        ]
+        if self.priced:
+            flags.append(f"--max-budget-usd={self._config.max_cost}")
+        return self._command(flags, {HUB_SERVER: _hub_entry(turn)}, private)
+
+    def terminal_command(self, session_id: str, private: Path) -> list[str]:
+        return self._command([f"--resume={session_id}"], {}, private)
+
+    def _command(self, flags: list[str], hub: dict[str, object], private: Path) -> list[str]:
+        config, servers = self._config, private / "mcp.json"
+        others = {name: _entry(server) for name, server in config.mcp_servers.items()}
+        servers.write_text(json.dumps({"mcpServers": {**others, **hub}}))
+        flags = [
+            *flags,
+            f"--mcp-config={servers}",
+            *(f"--allowedTools={tool}" for tool in config.allowed_tools),
         ]
         if not config.my_setup:
             flags += ["--setting-sources=", "--strict-mcp-config"]
         if self._model:
             flags.append(f"--model={self._model}")
-        if self.priced:
-            flags.append(f"--max-budget-usd={config.max_cost}")
         if config.system_prompt:
             prompt = private / "prompt.txt"
             prompt.write_text(config.system_prompt, encoding="utf-8")
@@ -95,7 +106,11 @@ class Launch:
         return [self.program, *flags, *self._extra]
 
     def environment(self, turn: Turn) -> dict[str, str]:
-        env = dict(_DEFAULT_ENV)
+        return without_proxy_for(turn.hub_tools.url, _DEFAULT_ENV | self.variables(turn.env))
+
+    def variables(self, given: Mapping[str, str]) -> dict[str, str]:
+        """Those that hold in a terminal too."""
+        env = {}
         if not self._config.my_setup:
             # It keeps memories by directory, so two nodes there would share them.
             env["CLAUDE_CODE_DISABLE_AUTO_MEMORY"] = "1"
@@ -104,20 +119,19 @@ class Launch:
             env["CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST"] = "1"
         if self._provider and self._model:
             env |= {f"ANTHROPIC_DEFAULT_{slot}_MODEL": self._model for slot in _MODEL_SLOTS}
-        env |= turn.env
+        env |= given
         if self._provider and not self._config.variables.get(ANTHROPIC_ENDPOINT):
             env[ANTHROPIC_ENDPOINT] = self._provider.url
-        return without_proxy_for(turn.hub_tools.url, env)
+        return env
 
-    def _servers(self, turn: Turn) -> dict[str, object]:
-        hub = {
-            "type": "http",
-            "url": turn.hub_tools.url,
-            "headers": {"Authorization": "Bearer ${ANET_TOKEN}"},
-            "alwaysLoad": True,
-        }
-        others = {name: _entry(server) for name, server in self._config.mcp_servers.items()}
-        return {**others, HUB_SERVER: hub}
+
+def _hub_entry(turn: Turn) -> dict[str, object]:
+    return {
+        "type": "http",
+        "url": turn.hub_tools.url,
+        "headers": {"Authorization": "Bearer ${ANET_TOKEN}"},
+        "alwaysLoad": True,
+    }
 
 
 def _entry(server: McpServer) -> dict[str, object]:

@@ -1,13 +1,17 @@
 """One `claude` process for each turn, resuming the conversation by its id."""
 
 import contextlib
+import json
 import tempfile
 import uuid
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from pathlib import Path
 
+from hub.protocol.errors import AnetError, Reason
 from node.config import NodeConfig
 from node.metering import cap_reached
+from node.runtimes.adopting import stored_conversation
 from node.runtimes.base import Exchange, Turn
 from node.runtimes.claude.events import NAME, OUT_OF_BUDGET, answer_in, lost_conversation
 from node.runtimes.claude.launch import Launch
@@ -27,6 +31,23 @@ class ClaudeRuntime(ABC):
     @abstractmethod
     async def converse(self, session: Session) -> None:
         """Check the servers, put the task, and answer requests until the session has a result."""
+
+    def in_terminal(
+        self, agent_id: str, env: Mapping[str, str], private: Path
+    ) -> tuple[list[str], dict[str, str]]:
+        return self._launch.terminal_command(agent_id, private), self._launch.variables(env)
+
+    def require_conversation(self, agent_id: str, env: Mapping[str, str]) -> None:
+        home = Path(env.get("CLAUDE_CONFIG_DIR") or Path(env.get("HOME", "/")) / ".claude")
+        advice = "`/status` in Claude Code shows its id"
+        began_in = _folder_of(
+            stored_conversation(NAME, agent_id, home, "projects/*/{id}.jsonl", advice)
+        )
+        if began_in and began_in.resolve() != self._config.workdir:
+            raise AnetError(
+                Reason.INVALID_INPUT,
+                f"That conversation began in {began_in}; name that folder with --workdir.",
+            )
 
     async def run(self, turn: Turn) -> str:
         session_id = await turn.conversation.agent_id()
@@ -71,3 +92,12 @@ class ClaudeRuntime(ABC):
                 return answer
             finally:
                 session.settle()  # Last, so that no cap can cut a run that has its answer.
+
+
+def _folder_of(conversation: Path) -> Path | None:
+    with conversation.open("rb") as lines:
+        for line in lines:
+            with contextlib.suppress(ValueError):  # It may be writing the last line right now.
+                if folder := json.loads(line).get("cwd"):
+                    return Path(folder)
+    return None

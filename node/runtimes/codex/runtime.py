@@ -2,10 +2,13 @@
 
 import asyncio
 import contextlib
+from collections.abc import Mapping
 from importlib.metadata import version
+from pathlib import Path
 
 from hub.protocol.errors import AnetError, Reason
 from node.config import HUB_SERVER, NodeConfig
+from node.runtimes.adopting import stored_conversation
 from node.runtimes.base import Exchange, Turn
 from node.runtimes.codex.server import AppServer, Ended, Refused
 from node.runtimes.codex.session import NAME, Session
@@ -27,6 +30,16 @@ class Codex:
         self._settings = Settings(config)
         self._ask = not config.skip_permissions
         self._client = {"name": "anet", "version": version("anet-tui")}
+
+    def in_terminal(
+        self, agent_id: str, env: Mapping[str, str], private: Path
+    ) -> tuple[list[str], dict[str, str]]:
+        return self._settings.terminal_command(agent_id), dict(env)
+
+    def require_conversation(self, agent_id: str, env: Mapping[str, str]) -> None:
+        home = Path(env.get("CODEX_HOME") or Path(env.get("HOME", "/")) / ".codex")
+        pattern = "sessions/*/*/*/rollout-*-{id}.jsonl*"
+        stored_conversation(NAME, agent_id, home, pattern, "`/status` in Codex shows its id")
 
     async def run(self, turn: Turn) -> str:
         thread_id = await turn.conversation.agent_id()

@@ -6,9 +6,9 @@ import json
 from collections.abc import Callable
 
 from hub.protocol.approvals import ToolUse
-from hub.protocol.errors import AnetError, Reason
+from hub.protocol.errors import AnetError
 from hub.protocol.usage import Usage
-from node.runtimes.advice import advice_for
+from node.runtimes.advice import model_refusal
 from node.runtimes.base import Turn
 from node.runtimes.codex import tool_use
 from node.runtimes.codex.server import AppServer, Json, Refused
@@ -42,6 +42,7 @@ class Session:
         self._open_calls: dict[str, Json] = {}
         self._streamed = ""
         self._answer = ""
+        self._resets_at: float | None = None
         self._ended: asyncio.Future[Json] = asyncio.Future()
 
     async def take_turn(self, thread_id: str) -> str:
@@ -56,6 +57,8 @@ class Session:
     def note(self, method: str, news: Json) -> None:
         if method == "thread/tokenUsage/updated":
             self._count(news)
+        if method == "account/rateLimits/updated":
+            self._resets_at = _when_all_lift(news.get("rateLimits") or {})
         if news.get("threadId") != self._thread_id:
             return
         match method, news:
@@ -151,8 +154,16 @@ class Session:
             status = _STATUSES.get(kind or "")
         cause = quote(f"{error['message']} {error.get('additionalDetails') or ''}", self._turn.env)
         code = f" with status {status}" if status else ""
-        advice = advice_for(status, login=_LOGIN)
-        return AnetError(Reason.BACKEND_FAILED, f'{NAME} failed{code}: "{cause}"; {advice}.')
+        what = f'{NAME} failed{code}: "{cause}"'
+        return model_refusal(what, status, login=_LOGIN, resets_at=self._resets_at)
+
+
+def _when_all_lift(limits: Json) -> float | None:
+    windows = [limits.get(name) or {} for name in ("primary", "secondary")]
+    used_up = [
+        w["resetsAt"] for w in windows if w.get("usedPercent", 0) >= 100 and w.get("resetsAt")
+    ]
+    return max(used_up, default=None)
 
 
 def _title(item: Json) -> str | None:

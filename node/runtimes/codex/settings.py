@@ -38,6 +38,14 @@ class Settings:
             overrides.append('cli_auth_credentials_store="ephemeral"')
         return [self.program, "app-server", *(f"--config={o}" for o in overrides), *self._extra]
 
+    def terminal_command(self, thread_id: str) -> list[str]:
+        # Codex's background server would keep the thread open after the terminal has gone.
+        off = ["daemon_auto_start", *(() if self._config.my_setup else _USERS_OWN)]
+        flags = [f"--config=features.{name}=false" for name in off]
+        if self._config.model:
+            flags.append(f"--model={self._config.model}")
+        return [self.program, "resume", *flags, *self._extra, thread_id]
+
     def thread(self, turn: Turn, users: Json) -> Json:
         """Given a `cwd`, codex would mark the project as trusted in the user's file."""
         node = self._config

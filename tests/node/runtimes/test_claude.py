@@ -70,7 +70,7 @@ async def test_tools_are_steps_and_permission_is_denied(node, model):
     assert not (node.workdir / "made").exists()
 
 
-@pytest.mark.parametrize("parts", [[Refuse(401, DUMMY_KEY)], ["half", StreamError("overloaded")]])
+@pytest.mark.parametrize("parts", [[Refuse(403, DUMMY_KEY)], ["half", StreamError("overloaded")]])
 async def test_a_model_error_is_no_output_and_shows_no_key(node, model, parts):
     model.on("", *parts)
     message = await node.failure()
@@ -88,7 +88,9 @@ async def test_retries_are_few_by_default(node, model):
 
 async def test_not_logged_in(node):
     del node.env["ANTHROPIC_API_KEY"]
-    assert "run `claude` in a terminal and log in" in await node.failure()
+    assert "run `claude` in a terminal and log in" in await node.failure(
+        reason=Reason.LOGIN_EXPIRED
+    )
 
 
 async def test_a_cancelled_turn_can_be_followed_up(node, model):
@@ -122,7 +124,9 @@ async def test_an_expired_login(node, model):
     node.env["CLAUDE_CODE_OAUTH_TOKEN"] = "dummy-login"
     node.env["HTTPS_PROXY"] = model.url  # Whatever else it would ask about a login ends here.
     model.on("go", Refuse(401, "OAuth token has expired."))
-    assert "run `claude` in a terminal and log in" in await node.failure()
+    assert "run `claude` in a terminal and log in" in await node.failure(
+        reason=Reason.LOGIN_EXPIRED
+    )
 
 
 async def test_a_missing_sdk_names_the_install_command(claude, monkeypatch):

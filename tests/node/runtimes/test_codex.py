@@ -188,7 +188,7 @@ async def test_a_key_from_the_environment_is_used_and_not_stored(
     settings["env"]["CODEX_API_KEY"] = "the-nodes-own-key"
     node = drive(**settings)
     model.on("go", Refuse(401, "the-nodes-own-key has expired"))
-    message = await node.failure()
+    message = await node.failure(reason="login_expired")
     assert "codex login" in message and "the-nodes-own-key" not in message
     assert model.requests[-1].headers["authorization"] == "Bearer the-nodes-own-key"
     assert not users_config.with_name("auth.json").exists()

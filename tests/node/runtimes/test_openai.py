@@ -58,8 +58,7 @@ async def test_only_a_remote_endpoint_goes_through_the_proxy(drive, model):
 @pytest.mark.parametrize(
     ("parts", "cause", "partial"),
     [
-        ([Refuse(401, f"bad key {KEY}")], '401, "bad key [OPENAI_API_KEY]"; check OPENAI', ""),
-        ([Refuse(429, "slow down")], '429, "slow down"; wait', ""),
+        ([Refuse(403, f"bad key {KEY}")], '403, "bad key [OPENAI_API_KEY]"; check OPENAI', ""),
         ([Raw("<p>" * 9999, "text/html", 502)], "502", ""),
         ([Raw("", status=500)], "Internal Server Error", ""),
         (["half", StreamError("out of memory")], "out of memory", "half"),

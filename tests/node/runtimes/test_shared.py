@@ -160,8 +160,7 @@ async def test_a_cap_stops_work_mid_turn(client, program, settings, model, cap):
 
 async def test_a_model_error_fails_the_task_with_its_cause(client, settings, model):
     cases = {
-        "401": [Refuse(401, "no such key")],
-        "429": [Refuse(429, "slow down")],
+        "403": [Refuse(403, "not this model")],
         "500": [Refuse(500, "it broke")],
         "empty answer": [],
         "": ["half", Cut()],
@@ -172,7 +171,7 @@ async def test_a_model_error_fails_the_task_with_its_cause(client, settings, mod
         task = await answer(client, "agent", f"case-{number}")
         assert (task.state, task.reason, task.result) == ("failed", "backend_failed", None), cause
         if settings["runtime"] == "opencode":  # Of an error that it retries, it tells no status.
-            cause = {"429": "slow down", "500": "it broke"}.get(cause, cause)
+            cause = {"500": "it broke"}.get(cause, cause)
         assert cause in task.detail
     assert task.partial_output.startswith("half")
 

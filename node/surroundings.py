@@ -1,0 +1,36 @@
+"""What a run works with."""
+
+from dataclasses import dataclass
+from logging import Logger
+from pathlib import Path
+
+from hub.client.link import HubLink
+from node.config import NodeConfig
+from node.journal import Journal
+from node.processes.supervisor import NodeProcesses
+from node.public import PublicFace
+from node.runtimes.base import Runtime
+from node.trust.notary import Notary
+
+
+@dataclass(frozen=True)
+class Agent:
+    config: NodeConfig
+    runtime: Runtime
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What all of a node's runs share."""
+
+    journal: Journal
+    processes: NodeProcesses
+    log: Logger
+    tools_url: str
+    env: dict[str, str]
+    """What lets an agent's own `anet` find this home and network."""
+    link: HubLink
+    notary: Notary
+    public: PublicFace
+    files_root: Path
+    """Holds the files of runs, away from the node's keys."""

@@ -1,0 +1,130 @@
+"""Pauses, limits and interruptions as the real programs take them, through a real daemon."""
+
+import asyncio
+import time
+
+import pytest
+
+from anet_tui import steering
+from hub.protocol.pausing import notices
+from node.endings import CARRY_ON
+from tests.node.runtimes.test_shared import PROGRAMS, streamed
+from tests.node.test_limits import notice_for
+from tests.support import claude, codex
+from tests.support.agents import answer, ended
+from tests.support.hub import send
+from tests.support.model import Gate, Refuse
+from tests.support.waiting import eventually
+
+
+@pytest.fixture(params=PROGRAMS)
+async def agent(request, client, model, tmp_path):
+    settings = PROGRAMS[request.param].settings(model, tmp_path / "agent-home")
+    return await client.create_node(alias="agent", **settings)
+
+
+def subscriber(model, folder):
+    """A Claude login rather than a key. Whatever else it asks about one ends at the model."""
+    settings = claude.CLI.settings(model, folder)
+    del settings["env"]["ANTHROPIC_API_KEY"]
+    settings["env"] |= {"CLAUDE_CODE_OAUTH_TOKEN": "dummy-login", "HTTPS_PROXY": model.url}
+    return settings
+
+
+def claude_limit(reset):
+    said = {"status": "rejected", "reset": str(reset), "representative-claim": "five_hour"}
+    headers = {f"anthropic-ratelimit-unified-{name}": value for name, value in said.items()}
+    return Refuse(429, "limit", headers, type="rate_limit_error")
+
+
+def codex_limit(reset):
+    said = {"used-percent": "100", "window-minutes": "300", "reset-at": str(reset)}
+    headers = {f"x-codex-primary-{name}": value for name, value in said.items()}
+    return Refuse(429, "limit", headers, type="usage_limit_reached", resets_at=reset)
+
+
+async def test_a_paused_turn_goes_on_in_its_conversation(client, agent, model):
+    opening = await answer(client, "agent", "The word is plum.")
+    model.on("essay", "Chapter one. ", Gate())
+    model.on(CARRY_ON, "Chapter two.")
+    task = await send(client.hub, "agent", "Write the essay.", continues=opening.id)
+    await streamed(client, task, "Chapter one.")
+    assert [node.status for node in await steering.pause(client, None)] == ["paused"]
+    await client.hub.resume(None)
+    done = await ended(client, task)
+    assert (done.result, done.partial_output) == ("Chapter two.", "Chapter one. ")
+    assert ("user", "The word is plum.") in model.requests[-1].said
+    assert model.requests[-1].prompt.endswith("Write the essay.")
+
+
+async def test_an_interruption_redirects_the_turn(client, agent, model):
+    opening = await answer(client, "agent", "The word is plum.")
+    model.on("essay", "Chapter one. ", Gate())
+    task = await send(client.hub, "agent", "Write the essay.", continues=opening.id)
+    await streamed(client, task, "Chapter one.")
+    turn = await steering.turn_to_interrupt(client, "agent")
+    instead = await send(client.hub, "agent", "A poem instead.", continues=turn.id)
+    assert (await steering.turn_ahead_of(client, instead)).id == task.id
+    await client.hub.interrupt(instead.id)
+    assert (await ended(client, instead)).result == "You said: A poem instead."
+    assert ("user", "The word is plum.") in model.requests[-1].said
+    assert (await client.hub.task(task.id)).partial_output == "Chapter one. "
+
+
+@pytest.mark.parametrize(("status", "cause"), [(401, "login"), (429, "limit")])
+async def test_a_refusal_pauses_the_node_and_ends_no_task(client, agent, model, status, cause):
+    model.on("go", Refuse(status, "rate limit reached" if status == 429 else "no such key"))
+    task = await send(client.hub, "agent", "go")
+    assert (await notice_for(client, "agent")).pause.cause == cause
+    model.on("go", "Gone.")
+    await client.hub.resume("agent")
+    assert (await ended(client, task)).result == "Gone."
+
+
+@pytest.mark.parametrize(
+    ("settings", "limit"), [(subscriber, claude_limit), (codex.codex_settings, codex_limit)]
+)
+async def test_the_notice_has_the_providers_reset_time(client, model, tmp_path, settings, limit):
+    await client.create_node(alias="agent", **settings(model, tmp_path / "agent-home"))
+    reset = int(time.time()) + 3600
+    model.on("go", limit(reset))
+    await send(client.hub, "agent", "go")
+    assert (await notice_for(client, "agent")).pause.resets_at.timestamp() == reset
+
+
+async def test_claude_without_a_login_or_without_credit(claude, model):
+    model.on("go", Refuse(400, "Your credit balance is too low to access the Anthropic API."))
+    node = claude()
+    assert "Credit balance" in await node.failure(reason="usage_limit")
+    del node.env["ANTHROPIC_API_KEY"]
+    assert "log in" in await node.failure(reason="login_expired")
+
+
+async def test_six_nodes_with_thirty_tasks_meet_a_limit_and_finish_after_it(
+    client, model, tmp_path
+):
+    aliases = [f"n{number}" for number in range(6)]
+    for alias in aliases:
+        await client.create_node(alias=alias, **subscriber(model, tmp_path / "agent-home"))
+    await client.hub.pause(None)
+    tasks = [await send(client.hub, aliases[n % 6], f"job {n}") for n in range(30)]
+    reset, refusals, together = [], [], Gate()
+
+    def reply(request):
+        if not reset or time.time() < reset[0]:
+            refusals.append(request)
+            together.hold()
+            return claude_limit(reset[0])
+        return f"Did {request.prompt}."
+
+    model.on("job", reply)
+    await client.hub.resume(None)
+    await eventually(lambda: len(refusals) == 6, patience=90)
+    reset.append(int(time.time()) + 6)
+    together.release()
+    assert (await notice_for(client, *aliases)).pause.resets_at.timestamp() == reset[0]
+    for _ in range(4):
+        done = await asyncio.gather(*(ended(client, task) for task in tasks))
+    assert [task.result for task in done] == [f"Did job {n}." for n in range(30)]
+    assert len(refusals) == 6 and sum(task.attempt for task in done) == 36
+    assert notices(await client.hub.nodes()) == []
