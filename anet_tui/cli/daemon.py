@@ -1,5 +1,6 @@
-"""`anet up` and `anet down`."""
+"""`anet up`, `anet down` and `anet restart`."""
 
+import contextlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +8,7 @@ from typing import Annotated
 import typer
 
 from anet_tui.cli.common import ask
+from anet_tui.cli.drain import drained
 from anet_tui.cli.output import note
 from anet_tui.daemon.launcher import start_daemon, stop_daemon
 from anet_tui.settings import HomeConfig, ServerConfig
@@ -15,6 +17,11 @@ from hub.protocol.errors import AnetError, Reason
 from node.addresses import is_loopback
 from node.control.status import daemon_status
 from node.home import Home
+
+Drain = Annotated[bool, typer.Option("--drain", help="First let running turns finish.")]
+DrainTimeout = Annotated[
+    float | None, typer.Option(min=0, help="Drain for at most these seconds, then interrupt.")
+]
 
 
 def up(
@@ -117,6 +124,20 @@ def _refuse_other_settings(home: Home, listening: Mapping[str, object], pid: int
         )
 
 
-def down() -> None:
-    """Stop the daemon and its agents. Queued tasks wait; running ones end as interrupted."""
-    note("anet is down." if stop_daemon(Home.from_environment()) else "anet was not running.")
+def down(drain: Drain = False, timeout: DrainTimeout = None) -> None:
+    """Stop the daemon and its agents. Queued tasks wait, and without --drain runs are cut."""
+    note("anet is down." if _stop(drain, timeout) else "anet was not running.")
+
+
+def restart(drain: Drain = False, timeout: DrainTimeout = None) -> None:
+    """Stop the daemon and start it again, as after an upgrade."""
+    _stop(drain, timeout)
+    up()
+
+
+def _stop(drain: bool, timeout: float | None) -> bool:
+    if timeout is not None and not drain:
+        raise typer.BadParameter("--timeout bounds --drain; add that.")
+    home = Home.from_environment()
+    with drained(home, timeout) if drain else contextlib.nullcontext():
+        return stop_daemon(home)

@@ -47,6 +47,14 @@ async def create(
         typer.Option(metavar="K=V", help="For the agent. A bare K copies it from this shell."),
     ] = None,
     model: Annotated[str | None, typer.Option(help="Its model.", rich_help_panel=_AGENT)] = None,
+    resume: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ID",
+            help="Adopt this conversation of Claude Code or Codex.",
+            rich_help_panel=_AGENT,
+        ),
+    ] = None,
     url: Annotated[
         str | None,
         typer.Option(
@@ -120,6 +128,7 @@ async def create(
     optional = {
         "command": command,
         "model": model,
+        "resume": resume,
         "url": url,
         "provider": provider,
         "workdir": workdir,
@@ -143,6 +152,8 @@ async def create(
         **{option: value for option, value in optional.items() if value is not None},
     )
     note(f"{node.alias} is ready, working in {node.workdir}; try `anet send {node.alias} TEXT`.")
+    if resume:
+        note("Your first task goes on in that conversation; close it wherever it is still open.")
     if runtime in RUNTIMES and RUNTIMES[runtime].has_tools and not my_setup:
         note("It loads none of your instruction files, rules or MCP servers; --my-setup would.")
     if max_cost and runtime in RUNTIMES and RUNTIMES[runtime].reports_no_cost:

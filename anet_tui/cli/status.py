@@ -30,4 +30,6 @@ def status(as_json: AsJson = False) -> None:
     for node in daemon["nodes"]:
         if node["detail"]:
             print_text(f"{node['alias']}: {node['detail']}")
+    for notice in filter(None, dict.fromkeys(node.get("notice") for node in daemon["nodes"])):
+        print_text(notice)
     return None

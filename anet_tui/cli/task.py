@@ -28,6 +28,7 @@ from anet_tui.cli.output import (
 )
 from anet_tui.cli.reply import reply
 from anet_tui.cli.skill_text import skill_lines
+from anet_tui.cli.standstill import explain_pause
 from anet_tui.cli.task_text import describe
 from anet_tui.cli.watch import watch
 from anet_tui.client import Client
@@ -44,9 +45,10 @@ from hub.protocol import limits
 from hub.protocol.base import build
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.lifecycle import State
+from hub.protocol.pausing import reassign_warning
 from hub.protocol.tasks import TaskFilter, TaskSummary
 
-app = typer.Typer(help="List, read, follow, answer, cancel, retry and reassign tasks.")
+app = typer.Typer(help="List, read, follow, answer, cancel, continue, retry and reassign tasks.")
 
 OLDER = "There are older ones; raise --limit to see them."
 
@@ -93,7 +95,8 @@ def _state(task: TaskSummary) -> str:
 
 
 def task_row(task: TaskSummary) -> list[str]:
-    node = f"{task.node} (unreachable)" if task.node_unreachable else task.node
+    standstill = "unreachable" if task.node_unreachable else "paused" if task.node_paused else None
+    node = f"{task.node} ({standstill})" if standstill else task.node
     title = task.title if task.readable else "(private)"
     return [short_id(task.id), _state(task), node, sender_of(task), age(task.created_at), title]
 
@@ -171,17 +174,35 @@ async def retry(client: Client, task_id: TaskId, as_json: AsJson = False) -> Non
     await show_move(client, await client.hub.retry(task_id), as_json)
 
 
+@app.command("continue")
+@with_node_client
+async def carry_on(client: Client, task_id: TaskId, as_json: AsJson = False) -> None:
+    """Let a task that was cut short go on from where it was, keeping its partial output."""
+    await show_move(client, await client.hub.continue_task(task_id), as_json)
+
+
+@app.command()
+@with_node_client
+async def interrupt(client: Client, task_id: TaskId, as_json: AsJson = False) -> None:
+    """Let a waiting follow-up stop the turn that is under way, and go next."""
+    await show_move(client, await client.hub.interrupt(task_id), as_json)
+
+
 @app.command()
 @with_node_client
 async def reassign(
     client: Client, task_id: TaskId, node: NodeName, as_json: AsJson = False
 ) -> None:
     """Give a task to another node, under the same id."""
-    await show_move(client, await client.hub.reassign(task_id, node), as_json)
+    before = await client.hub.wait(task_id, 0)
+    await show_move(client, await client.hub.reassign(before.id, node), as_json)
+    if warning := reassign_warning(before):
+        note(f"Warning: {warning}")
 
 
 async def show_move(client: Client, task: TaskSummary, as_json: bool) -> None:
     note(f"Task {short_id(task.id)} is {task.state} on {task.node}, attempt {task.attempt}.")
+    await explain_pause(client, task)
     for line in skill_lines(task):
         note(line)
     if as_json:

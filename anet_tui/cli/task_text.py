@@ -7,6 +7,7 @@ from anet_tui.format import STATE_GLYPHS, dollars, duration, local_time, sender_
 from anet_tui.safe_text import safe_line
 from hub.protocol.files import FileRef
 from hub.protocol.lifecycle import State
+from hub.protocol.pausing import can_continue
 from hub.protocol.receipts import Verification, verify_result, verify_sender
 from hub.protocol.tasks import Task
 
@@ -26,6 +27,8 @@ def describe(task: Task) -> Iterator[str]:
         yield f"A retry of task {short_id(task.retry_of)}."
     if task.node_unreachable:
         yield f"{task.node} is unreachable; the task stays open until it is back."
+    if task.node_paused:
+        yield f"{task.node} is paused; the task waits until it goes on."
     if task.approvals_waiting:
         yield "Its agent waits for a permission; see `anet approvals ls`."
     if task.usage.tokens:
@@ -37,6 +40,8 @@ def describe(task: Task) -> Iterator[str]:
         yield f"It waits for payment; {how_to_pay(task)}."
     elif task.detail:
         yield task.detail
+    if can_continue(task) and "anet task continue" not in (task.detail or ""):
+        yield f"`anet task continue {short_id(task.id)}` goes on from where it stopped."
     yield f"\nTimeline, from {local_time(task.created_at)}"
     for move in task.timeline:
         since = duration((move.at - task.created_at).total_seconds())

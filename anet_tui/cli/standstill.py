@@ -1,0 +1,65 @@
+"""Telling whoever waits for a task that a pause, or an earlier turn, is in its way."""
+
+import contextlib
+
+from anet_tui.cli.output import note
+from anet_tui.client import Client
+from anet_tui.format import short_id
+from anet_tui.steering import turn_ahead_of
+from hub.protocol.errors import AnetError
+from hub.protocol.events import Event
+from hub.protocol.lifecycle import State
+from hub.protocol.nodes import Node
+from hub.protocol.pausing import notices
+from hub.protocol.tasks import TaskSummary
+
+_told: set[str] = set()
+
+
+async def explain_pause(client: Client, task: TaskSummary) -> None:
+    """Once for each pause."""
+    if not task.node_paused:
+        return
+    try:
+        _tell_of(await client.hub.node(task.node_id))
+    except AnetError:  # Another network's node, or a token that may not see nodes.
+        _once(task.node_id, f"{task.node} is paused; the task waits until it goes on.")
+
+
+async def explain_turn_ahead(client: Client, task: TaskSummary) -> None:
+    with contextlib.suppress(AnetError):  # The task is sent, which a failed look must not hide.
+        if task.state is State.QUEUED and (ahead := await turn_ahead_of(client, task)):
+            note(
+                f"It waits for task {short_id(ahead.id)}, the turn that is running; "
+                f"`anet task interrupt {short_id(task.id)}` stops that and goes now."
+            )
+
+
+async def interrupt_with(client: Client, task: TaskSummary) -> None:
+    try:
+        await client.hub.interrupt(task.id)
+    except AnetError:
+        note(f"Task {task.id} is sent, but has interrupted nothing; it waits its turn.")
+        raise
+
+
+async def watch_for_pauses(client: Client, top: TaskSummary, event: Event) -> None:
+    """Given every event while `top` is awaited."""
+    if event.task and top.id in (event.task.id, event.task.root_id):
+        await explain_pause(client, event.task)
+    elif event.kind == "reset" or (
+        event.node and event.node.pause and event.node.id == top.node_id
+    ):
+        with contextlib.suppress(AnetError):
+            await explain_pause(client, await client.hub.wait(top.id, 0))
+
+
+def _tell_of(node: Node) -> None:
+    for notice in notices([node]):
+        _once(notice.pause.id, notice.text)
+
+
+def _once(key: str, text: str) -> None:
+    if key not in _told:
+        _told.add(key)
+        note(text)
