@@ -26,7 +26,7 @@ from node.home import Home
 from node.payments.limits import PolicyChange
 from node.skills.definition import Skill
 
-NETWORK = "demo: programs, not AI"
+NETWORK = "programs, not AI"
 
 _PROGRAMS = Path(__file__).with_name("programs")
 _REST_SECONDS = 5
@@ -94,9 +94,10 @@ async def _add_your_nodes(you: Client, places: Places) -> None:
     for name in ("planner", "reviewer", "counter", "packer"):
         await _add(you, places, name, "command", _command(name))
     await _add(you, places, "tester", "acp", [sys.executable, "-I", str(_PROGRAMS / "tester.py")])
-    await you.hub.grant(Grant(node="planner.py", amount=20, reference="demo"))
-    limits = PolicyChange(limits={"explicit_max": 5, "daily_max": 20})
-    await you.daemon.market.change_spending("planner.py", limits)
+    limits = PolicyChange(limits={"explicit_max": 5, "daily_max": 10})
+    for node in await you.hub.nodes():
+        await you.hub.grant(Grant(node=node.id, amount=10, reference="demo"))
+        await you.daemon.market.change_spending(node.id, limits)
 
 
 async def _add_guests_nodes(guest: Client, places: Places, welcome: str) -> None:

@@ -15,7 +15,7 @@ def send(**message: object) -> None:
 
 
 def run_tests(session: str) -> None:
-    def update(kind: str, **news: object) -> None:
+    def update(kind: str, /, **news: object) -> None:
         about = {"sessionId": session, "update": {"sessionUpdate": kind, **news}}
         send(method="session/update", params=about)
 

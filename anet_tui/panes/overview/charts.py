@@ -65,7 +65,7 @@ def _bars(chart: Chart, width: int, height: int) -> Iterator[list[Span]]:
     count, peak = len(chart.values), max(chart.values) or 1
     # Rounded up, so that no period in which anything happened looks empty.
     heights = [math.ceil(value / peak * height * 8) for value in chart.values]
-    cells = [heights[column * count // width] for column in range(width)]
+    cells = [each for each in heights for _ in range(max(width // count, 1))]
     for row in reversed(range(height)):
         yield [
             Span(_EIGHTHS[max(0, min(8, cell - 8 * row))], chart.tone)

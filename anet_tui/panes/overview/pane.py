@@ -46,7 +46,7 @@ class OverviewPane(Pane):
     .-wide OverviewPane #waiting { max-height: 8; }
     OverviewPane #middle { height: 2fr; min-height: 8; }
     OverviewPane #map { width: 1fr; }
-    OverviewPane #charts { width: 36; height: 100%; }
+    OverviewPane #charts { width: 34; height: 100%; }
     .-wide OverviewPane #charts { width: 64; }
     OverviewPane #alerts { display: none; max-height: 4; }
     OverviewPane #lower { height: 1fr; min-height: 3; }
