@@ -8,7 +8,7 @@ from anet_tui.cli.common import not_blank, print_models, with_client
 from anet_tui.cli.output import AsJson, note, print_json, print_table, print_text
 from anet_tui.client import Client
 from anet_tui.format import age
-from hub.protocol.accounts import NewToken
+from hub.protocol.accounts import NewSendToken, NewToken
 from hub.protocol.base import build
 
 app = typer.Typer(help="List, create and revoke your tokens.")
@@ -25,7 +25,8 @@ async def ls(client: Client, as_json: AsJson = False) -> None:
         ["", "TOKEN", "SCOPE", "NETWORK", "AGE", "USED", "NAME"],
         (
             [
-                *("*" * t.current, t.token_id, t.scope, t.network_id or "all", age(t.created_at)),
+                *("*" * t.current, t.token_id, f"send to {t.send_to}" if t.send_to else t.scope),
+                *(t.network_id or "all", age(t.created_at)),
                 *(age(t.last_used_at) if t.last_used_at else "never", t.name),
             ]
             for t in tokens
@@ -37,7 +38,11 @@ async def ls(client: Client, as_json: AsJson = False) -> None:
 @with_client
 async def create(
     client: Client,
-    name: str,
+    name: Annotated[str | None, typer.Argument(help="Optional with --send-to.")] = None,
+    send_to: Annotated[
+        str | None,
+        typer.Option(metavar="NODE", help="It can only send there, and follow what it sent."),
+    ] = None,
     worker: Annotated[
         bool, typer.Option("--worker", help="For an outside worker whose alias is NAME.")
     ] = False,
@@ -47,10 +52,19 @@ async def create(
     as_json: AsJson = False,
 ) -> None:
     """Print a new token for a script, once."""
+    if send_to is not None and (worker or all_networks):
+        raise typer.BadParameter("--send-to goes with neither --worker nor --all-networks.")
+    if name is None and send_to is None:
+        raise typer.BadParameter("Give the token a NAME, by which you will know it later.")
+    name = "script" if name is None else name
     if worker and all_networks:
         raise typer.BadParameter("A worker belongs to one network; drop --all-networks.")
     accounts, network_id = client.hub.accounts, (await client.hub.whoami()).network_id
-    if worker:
+    token_id: str | None
+    if send_to is not None:
+        sender = build(NewSendToken, name=name, network_id=network_id, node=send_to)
+        token_id, secret = await accounts.create_send_token(sender)
+    elif worker:
         token_id, secret = None, await accounts.create_worker_token(network_id, name)
     else:
         new = build(NewToken, name=name, network_id=None if all_networks else network_id)

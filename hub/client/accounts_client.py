@@ -1,6 +1,6 @@
 """Accounts, networks and tokens, through the routes that CommHub's clients use too."""
 
-from hub.client.http import Connection, segment
+from hub.client.http import Connection, reads_answers, segment
 from hub.protocol.accounts import (
     AuditFilter,
     AuditPage,
@@ -11,6 +11,7 @@ from hub.protocol.accounts import (
     NetworkChange,
     NewInvite,
     NewNetwork,
+    NewSendToken,
     NewToken,
     NewUser,
     PasswordChange,
@@ -21,6 +22,7 @@ from hub.protocol.accounts import (
 )
 
 
+@reads_answers
 class AccountsClient:
     def __init__(self, connection: Connection) -> None:
         self._request = connection.request
@@ -53,6 +55,10 @@ class AccountsClient:
     async def create_token(self, token: NewToken) -> tuple[str, str]:
         """Its id, and its secret."""
         issued = await self._request("POST", "/api/auth/tokens", token)
+        return issued["token_id"], issued["token"]
+
+    async def create_send_token(self, token: NewSendToken) -> tuple[str, str]:
+        issued = await self._request("POST", "/api/auth/send-token", token)
         return issued["token_id"], issued["token"]
 
     async def create_worker_token(self, network_id: str, alias: str) -> str:

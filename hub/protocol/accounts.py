@@ -129,10 +129,19 @@ class NewToken(Model):
     network_id: Name | None = Field(None, description="Confines the token to one network.")
 
 
+class NewSendToken(Model):
+    """For a token that sends to one node, and reads and cancels only what it has sent."""
+
+    name: Name
+    network_id: Name
+    node: Name
+
+
 class TokenInfo(Model):
     token_id: str
     name: str
-    scope: Literal["user", "network", "full"]
+    scope: Literal["user", "network", "full", "send"]
+    send_to: str | None = Field(None, description="The node, for the scope `send`.")
     network_id: str | None
     last_used_at: Stamp | None
     created_at: Stamp

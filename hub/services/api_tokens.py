@@ -1,9 +1,12 @@
 """A person's tokens: listed, made and revoked."""
 
-from hub.protocol.accounts import NewToken, TokenInfo
+from dataclasses import replace
+
+from hub.protocol.accounts import NewSendToken, NewToken, Role, TokenInfo
 from hub.protocol.errors import AnetError, Reason
 from hub.services import audit
 from hub.services.callers import Principal, TokenKind
+from hub.services.directory import Directory
 from hub.services.tokens import Authenticator, new_token
 from hub.store.store import Store
 
@@ -12,6 +15,7 @@ class ApiTokens:
     def __init__(self, store: Store, authenticator: Authenticator) -> None:
         self._store = store
         self._authenticator = authenticator
+        self._directory = Directory(store, authenticator)
 
     async def all(self, principal: Principal) -> list[TokenInfo]:
         principal.require_account()
@@ -31,6 +35,17 @@ class ApiTokens:
             principal, "token_created", ("token", token.id), new.name, new.network_id
         )
         await self._store.tokens.create(token, entry)
+        return token.id, secret
+
+    async def create_sender(self, principal: Principal, new: NewSendToken) -> tuple[str, str]:
+        principal.require_account()
+        caller = principal.within(new.network_id)
+        caller.require_role(Role.MEMBER)
+        node = await self._directory.find(caller, new.node)
+        secret, token = new_token(TokenKind.SEND, new.name, caller.user_id, caller.network_id)
+        detail = f"{new.name}, sending to {node.alias}"
+        entry = audit.entry(caller, "token_created", ("token", token.id), detail)
+        await self._store.tokens.create(replace(token, send_to=node.id), entry)
         return token.id, secret
 
     async def revoke(self, principal: Principal, token_id: str) -> None:

@@ -17,6 +17,10 @@ from hub.store.records import TaskRecord
 from hub.store.store import Store
 
 _SHORTEST_PREFIX = 4
+_NOBODY_TO_ASK = Verdict(
+    allowed=False,
+    reason="This task runs unattended (--no-ask), so nobody can allow that; do without it.",
+)
 
 
 class Approvals:
@@ -32,7 +36,9 @@ class Approvals:
             run = (task.node_id, task.attempt, task.state)
             if question.withdrawn or run != (node_id, question.attempt.number, State.RUNNING):
                 return Verdict(allowed=False, reason="The request was withdrawn.")
-            return Verdict(allowed=True) if covered(use.kind, use.subjects, rules) else None
+            if covered(use.kind, use.subjects, rules):
+                return Verdict(allowed=True)
+            return _NOBODY_TO_ASK if task.no_ask else None
 
         return await self._store.approvals.ask(question, title_of(", ".join(use.subjects)), decide)
 

@@ -109,10 +109,14 @@ class Authenticator:
 
 
 def _caller(row: Row, as_of: int) -> Caller:
-    values = {name: row[name] for name in row.keys() - {"kind", "confined_to"}}
+    values = {name: row[name] for name in row.keys() - {"kind", "confined_to", "token_name"}}
     values |= {name: bool(row[name]) for name in ("hub_admin", "open_content")}
     values["role"] = Role(row["role"])
     if row["kind"] == TokenKind.NODE and row["node_id"] is None:
         # It names its node at its first report, and until then has the id that this will get.
         values["node_id"] = f"n_{row['token_id'][-8:]}"
+    if row["kind"] == TokenKind.SEND:  # Of its maker's rights it has a member's at most.
+        role = Role.MEMBER if values["role"].includes(Role.MEMBER) else values["role"]
+        values |= {"role": role, "hub_admin": False, "open_content": False}
+        values["label"] = f"token:{row['token_name']}"
     return Caller(**values, as_of=as_of)

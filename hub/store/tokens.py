@@ -18,6 +18,7 @@ class TokenDraft:
     name: str
     user_id: str
     network_id: str | None = None
+    send_to: str | None = None
 
 
 async def insert_token(tx: Transaction, token: TokenDraft, node_id: str | None = None) -> None:
@@ -35,10 +36,12 @@ class TokenStore:
 
     async def of_user(self, user_id: str) -> list[TokenInfo]:
         rows = await self._db.all(
-            """SELECT *, id AS token_id,
-                      CASE kind WHEN 'utok' THEN 'user' WHEN 'ntok' THEN 'network' ELSE 'full' END
-                          AS scope
-               FROM tokens WHERE user_id = :user_id ORDER BY created_at DESC""",
+            """SELECT k.id AS token_id, k.name, k.network_id, k.last_used_at, k.created_at,
+                      n.alias AS send_to,
+                      CASE k.kind WHEN 'utok' THEN 'user' WHEN 'ntok' THEN 'network'
+                                  WHEN 'stok' THEN 'send' ELSE 'full' END AS scope
+               FROM tokens k LEFT JOIN nodes n ON n.id = k.send_to
+               WHERE k.user_id = :user_id ORDER BY k.created_at DESC""",
             user_id=user_id,
         )
         return [TokenInfo.model_validate(row) for row in rows]
@@ -63,7 +66,7 @@ class TokenStore:
         """Who holds a token, with a row for each network that it reaches, oldest first."""
         return await self._db.all(
             """SELECT k.id AS token_id, k.kind, k.network_id AS confined_to, k.node_id,
-                      n.alias, n.aid,
+                      k.send_to, k.name AS token_name, n.alias, n.aid,
                       u.id AS user_id, u.username, u.hub_admin,
                       m.network_id, m.role, w.name AS network, w.open_content
                FROM tokens k JOIN users u ON u.id = k.user_id

@@ -10,6 +10,7 @@ from hub.api.commhub.task_shapes import Ok
 from hub.api.context import Holder, Services
 from hub.protocol.accounts import (
     Login,
+    NewSendToken,
     NewToken,
     NewUser,
     PasswordChange,
@@ -128,6 +129,13 @@ async def list_tokens(hub: Services, principal: Holder) -> Tokens:
 @router.post("/auth/tokens")
 async def create_token(hub: Services, principal: Holder, new: NewToken | None = None) -> Issued:
     token_id, token = await hub.api_tokens.create(principal, new or NewToken())
+    return Issued(token=token, token_id=token_id)
+
+
+# A route of its own: a hub that ignored a new field would issue a token with every right.
+@router.post("/auth/send-token")
+async def create_send_token(hub: Services, principal: Holder, new: NewSendToken) -> Issued:
+    token_id, token = await hub.api_tokens.create_sender(principal, new)
     return Issued(token=token, token_id=token_id)
 
 
