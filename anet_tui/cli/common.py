@@ -1,6 +1,5 @@
 """What the commands that talk to a hub share."""
 
-import asyncio
 import functools
 import inspect
 from collections.abc import Awaitable, Callable, Iterable
@@ -10,7 +9,9 @@ import typer
 from pydantic import BaseModel
 
 from anet_tui.cli.output import print_json
+from anet_tui.cli.signals import run_interruptibly
 from anet_tui.client import Client
+from anet_tui.direct import DirectHub
 from anet_tui.safe_text import safe_line
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.receipts import Verification, verify_result
@@ -25,12 +26,12 @@ T = TypeVar("T")
 
 def ask(question: Callable[[Client], Awaitable[T]], as_node: bool = False) -> T:
     async def session() -> T:
-        async with Client.open(Home.from_environment()) as client:
-            if as_node and (folder := explicit_identity(client.home)):
+        async with Client.open(DirectHub.from_environment() or Home.from_environment()) as client:
+            if as_node and not client.direct and (folder := explicit_identity(client.home)):
                 await join_network_of(client, folder)
             return await question(client)
 
-    return asyncio.run(session())
+    return run_interruptibly(session)
 
 
 async def join_network_of(client: Client, folder: NodeFolder) -> None:
@@ -63,7 +64,7 @@ def with_node_client(
 
 def acting_aid(client: Client) -> str | None:
     """None when the person acts as themselves."""
-    folder = explicit_identity(client.home)
+    folder = None if client.direct else explicit_identity(client.home)
     return folder.identity().aid if folder else None
 
 

@@ -3,7 +3,6 @@
 import os
 import sys
 
-from anet_tui.safe_text import safe
 from hub.protocol.errors import AnetError, Reason, agent_refused
 
 _FOR_AGENTS = {"send", "task", "pull", "message", "node", "status", "--help", "-h", "--version"}
@@ -13,7 +12,10 @@ def main() -> None:
     try:
         _run(sys.argv[1:])
     except AnetError as error:
-        sys.exit(safe(f"anet: {error.message} [{error.reason}]"))
+        from anet_tui.cli.output import note
+
+        note(f"anet: {error.message} [{error.reason}]")
+        sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(130)
 

@@ -10,6 +10,7 @@ import typer
 
 from anet_tui.cli.output import Exit, note
 from anet_tui.cli.skill_text import how_to_pay, quote, skill_lines
+from anet_tui.cli.standstill import explain_pause, watch_for_pauses
 from anet_tui.client import Client, Disconnected
 from anet_tui.format import counted, short_id
 from anet_tui.task_tree import tasks_below
@@ -25,7 +26,7 @@ Timeout = Annotated[
 ]
 
 OUTAGE_SECONDS = 60
-_POLL_SECONDS = 30
+POLL_SECONDS = 30
 _QUICK_SECONDS = 0.5
 
 
@@ -33,11 +34,19 @@ async def explain_standstill(client: Client, task: TaskSummary) -> None:
     """Say so if the task's node cannot take it now."""
     if task.state is not State.QUEUED:
         return
+    await explain_pause(client, task)
     if task.external:  # Of a node in another network, only this much is told.
         if task.node_unreachable:
             note(f"{task.node} is unreachable; the task waits for it, though not for ever.")
         return
-    node = await client.hub.node(task.node_id)
+    try:
+        node = await client.hub.node(task.node_id)
+    except AnetError as error:
+        if error.reason is not Reason.PERMISSION_DENIED:
+            raise
+        if task.node_unreachable:  # A token that only sends is told no more.
+            note(f"{task.node} is unreachable; the task waits until it is back.")
+        return
     why = {
         NodeStatus.OFFLINE: "is unreachable; the task waits until it is back.",
         NodeStatus.STOPPED: f"is stopped; the task waits for `anet node start {node.alias}`.",
@@ -49,23 +58,58 @@ async def explain_standstill(client: Client, task: TaskSummary) -> None:
         note(f"{node.alias} has no runtime; the task waits for `anet task reply`.")
 
 
-async def wait_for(client: Client, task: TaskSummary, timeout: float | None) -> TaskSummary:
+def is_outage(error: AnetError) -> bool:
+    passing = error.transient or error.reason is Reason.DAEMON_NOT_RUNNING
+    return passing and error.reason is not Reason.VERSION_MISMATCH
+
+
+async def wait_or_cancel(client: Client, task: TaskSummary, timeout: float | None) -> bool:
+    """Cancels the task if the wait ends in any way before it does. True if time ran out."""
+    try:
+        task = await wait_for(client, task, timeout, goes_on=False)
+    except BaseException:
+        await _cancel(client, task, "The wait was cut short")
+        raise
+    if task.state.ended or task.waits_for_someone:
+        return False
+    return await _cancel(client, task, "The time ran out")
+
+
+async def _cancel(client: Client, task: TaskSummary, why: str) -> bool:
+    """False if it had ended by itself."""
+    try:
+        task = await client.hub.cancel(task.id)
+    except AnetError as error:
+        if error.reason is Reason.TASK_ENDED:
+            return False
+        note(f"{why}, and the task could not be canceled; run `anet task cancel {task.id}`.")
+    else:
+        how = "canceled" if task.state is State.CANCELED else f"{task.state} all the same"
+        note(f"anet: {why}, and task {task.id} is {how}. [{Reason.TIMEOUT}]")
+    return True
+
+
+async def wait_for(
+    client: Client, task: TaskSummary, timeout: float | None, goes_on: bool = True
+) -> TaskSummary:
     """Rides out a restart of the daemon or the hub."""
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
     telling = asyncio.create_task(_tell_of_permissions(client, task))
     try:
         while not (task.state.ended or task.waits_for_someone):
-            seconds = min(deadline - time.monotonic(), _POLL_SECONDS)
+            seconds = min(deadline - time.monotonic(), POLL_SECONDS)
             if seconds <= 0:
                 break
             try:
                 task = await client.hub.wait(task.id, seconds)
+                await explain_pause(client, task)  # For a token that follows no events.
             except AnetError as error:
-                if not error.transient:
+                if not is_outage(error):
                     raise
-                await _ride_out(client, task, min(deadline, time.monotonic() + OUTAGE_SECONDS))
+                await ride_out(client, task, min(deadline, time.monotonic() + OUTAGE_SECONDS))
     except asyncio.CancelledError:
-        note(f"The task goes on; `anet task cancel {task.id}` stops it.")
+        if goes_on:
+            note(f"The task goes on; `anet task cancel {task.id}` stops it.")
         raise
     finally:
         telling.cancel()
@@ -91,9 +135,11 @@ async def _tell_of_permissions(client: Client, top: TaskSummary) -> None:
 
     async with contextlib.aclosing(client.follow()) as events:
         async for event in events:
+            if not isinstance(event, Disconnected):
+                await watch_for_pauses(client, top, event)
             if isinstance(event, Disconnected):
                 if event.error.reason is Reason.PERMISSION_DENIED:
-                    return  # An agent's token follows no events.
+                    break
             elif event.task and top.id in (event.task.id, event.task.root_id):
                 tell(event.task)
             elif event.kind == "reset":
@@ -103,9 +149,13 @@ async def _tell_of_permissions(client: Client, top: TaskSummary) -> None:
                         *await tasks_below(client.hub, top.id),
                     ]:
                         tell(task)
+    # The tokens of agents and of senders follow no events, and see no parts.
+    with contextlib.suppress(AnetError):
+        while not top.state.ended:
+            tell(top := await client.hub.wait(top.id, POLL_SECONDS, top.version))
 
 
-async def _ride_out(client: Client, task: TaskSummary, deadline: float) -> None:
+async def ride_out(client: Client, task: TaskSummary, deadline: float) -> None:
     note("The hub is gone; waiting for it to return.")
     backoff = Backoff(first=0.2, longest=2)
     while time.monotonic() < deadline:
@@ -115,9 +165,9 @@ async def _ride_out(client: Client, task: TaskSummary, deadline: float) -> None:
             await client.hub.wait(task.id, 0)
             return
         except AnetError as error:
-            if not (error.transient or error.reason is Reason.DAEMON_NOT_RUNNING):
+            if not is_outage(error):
                 raise
-    note(f"The hub did not return; after `anet up`, run `anet task watch {task.id}`.")
+    note(f"The hub did not return; once it has, run `anet task watch {task.id}`.")
     raise typer.Exit(Exit.WAIT_RAN_OUT)
 
 

@@ -1,10 +1,12 @@
 """Results go to stdout, everything else to stderr. Only a terminal gets filtered text."""
 
+import os
 import shutil
+import stat
 import sys
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, NoReturn
 
 import typer
 
@@ -19,15 +21,38 @@ class Exit(IntEnum):
     USAGE = 2
     NEEDS_SOMEONE = 3
     WAIT_RAN_OUT = 4
+    PIPE_CLOSED = 141  # As the shell reports a death by SIGPIPE.
+
+
+_mid_line = False
+
+
+def pipe_closed() -> NoReturn:
+    # Python flushes once more as it exits, and would complain.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(Exit.PIPE_CLOSED)
 
 
 def _write(text: str) -> None:
-    sys.stdout.buffer.write(text.encode(errors="replace"))
-    sys.stdout.buffer.flush()
+    global _mid_line
+    try:
+        sys.stdout.buffer.write(text.encode(errors="replace"))
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        pipe_closed()
+    if text:
+        _mid_line = not text.endswith("\n")
 
 
 def note(text: str) -> None:
-    print(safe(text), file=sys.stderr, flush=True)
+    """On a line of its own, without adding a byte to the result. It may go unread."""
+    global _mid_line
+    apart = stat.S_ISREG(os.fstat(1).st_mode) and not os.path.sameopenfile(1, 2)
+    try:
+        print("\n" * (_mid_line and not apart) + safe(text), file=sys.stderr, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+    _mid_line = False
 
 
 def print_text(text: str) -> None:
@@ -44,7 +69,7 @@ def print_piece(text: str) -> None:
 
 def print_result(text: str) -> None:
     print_piece(text)
-    if sys.stdout.isatty() and not text.endswith("\n"):
+    if sys.stdout.isatty() and _mid_line:
         _write("\n")
 
 

@@ -11,7 +11,14 @@ import typer
 
 from anet_tui.cli.common import NodeName, acting_aid, print_model, task_json, with_node_client
 from anet_tui.cli.files import Attach, check_attachments, upload
-from anet_tui.cli.outcome import Timeout, exit_code, explain_standstill, require_genuine, wait_for
+from anet_tui.cli.outcome import (
+    Timeout,
+    exit_code,
+    explain_standstill,
+    require_genuine,
+    wait_for,
+    wait_or_cancel,
+)
 from anet_tui.cli.output import (
     AsJson,
     Exit,
@@ -22,7 +29,9 @@ from anet_tui.cli.output import (
     print_text,
 )
 from anet_tui.cli.skill_text import how_to_pay, quote
+from anet_tui.cli.standstill import explain_turn_ahead, interrupt_with
 from anet_tui.client import Client
+from anet_tui.steering import turn_to_interrupt
 from hub.protocol import limits
 from hub.protocol.base import build
 from hub.protocol.errors import AnetError, Reason
@@ -42,6 +51,9 @@ MessageId = Annotated[
     str | None, typer.Option(help="Makes a resend safe: the same id never sends twice.")
 ]
 PriorityOption = Annotated[Priority, typer.Option(help="Its place in the node's queue.")]
+NoAsk = Annotated[
+    bool, typer.Option("--no-ask", help="Deny requests for permission, and never wait for one.")
+]
 Ttl = Annotated[float | None, typer.Option(help="Expire if not started within these seconds.")]
 
 
@@ -52,10 +64,21 @@ async def send(
     words: Words = None,
     wait: Annotated[bool, typer.Option("--wait", "-w", help="Print the result.")] = False,
     timeout: Timeout = None,
+    cancel: Annotated[
+        bool,
+        typer.Option("--cancel-on-timeout", help="Cancel it at --timeout, Ctrl-C or SIGTERM."),
+    ] = False,
+    no_ask: NoAsk = False,
+    notify: Annotated[
+        bool, typer.Option("--notify", help="Post the result to the paired phone.")
+    ] = False,
     continues: Annotated[
         str | None,
         typer.Option("--continue", metavar="TASK", help="Answer or follow up that task."),
     ] = None,
+    interrupt: Annotated[
+        bool, typer.Option("--interrupt", help="Stop the turn under way, and go next in its place.")
+    ] = False,
     attach: Attach = None,
     skill: Annotated[
         str | None, typer.Option(metavar="ID", help="Call this skill, in place of a text.")
@@ -71,22 +94,43 @@ async def send(
     """Give a node a task, signed if you act as an identity. Prints its id, or its result."""
     if timeout is not None and not wait:
         raise typer.BadParameter("--timeout bounds --wait; add --wait, or use --ttl.")
+    if cancel and timeout is None:
+        raise typer.BadParameter("--cancel-on-timeout goes with --wait and --timeout.")
     if skill is None and arguments is not None:
         raise typer.BadParameter("--args goes with --skill.")
-    if skill is not None and (words or attach or continues):
-        raise typer.BadParameter("A skill takes --args, and no text, --attach or --continue.")
+    if skill is not None and (words or attach or continues or interrupt):
+        raise typer.BadParameter(
+            "A skill takes --args, and no text, --attach, --continue or --interrupt."
+        )
     check_attachments(attach or [])
     text = read_text(words) if skill is None else _skill_call(skill, arguments).text
+    if interrupt and not continues:
+        continues = (await turn_to_interrupt(client, node)).id
     work = {"text": text, "priority": priority, "ttl": ttl, "continues": continues}
+    work["no_ask"] = no_ask
+    if notify:
+        await _notify(client, None)
     me = acting_aid(client)
     files = await upload(client, attach or [], me)
     with _sending(message_id) as once:
         new = build(NewTask, to=node, message_id=once, files=files, calls_skill=bool(skill), **work)
         sent = await (client.daemon.send(me, new) if me else client.hub.send(new))
+    if notify:
+        await _notify(client, sent.id)
+    if no_ask and not sent.no_ask:
+        note("The task began without --no-ask, so its requests for permission still wait.")
+    if interrupt and sent.state is State.QUEUED:
+        await interrupt_with(client, sent)
+    elif continues:
+        await explain_turn_ahead(client, sent)
     await explain_standstill(client, sent)
-    if wait:
+    if cancel and await wait_or_cancel(client, sent, timeout):
+        if as_json:
+            print_json(task_json(await client.hub.task(sent.id)))
+        raise typer.Exit(Exit.WAIT_RAN_OUT)
+    if wait and not cancel:
         await wait_for(client, sent, timeout)
-    elif not as_json:
+    elif not (wait or as_json):
         print_text(sent.id)
     settled = wait or sent.waits_for_someone or sent.state is State.REJECTED
     if sent.pay_state == "required" and not settled:
@@ -167,6 +211,18 @@ def read_text(words: list[str] | None, limit: int = limits.TEXT_BYTES) -> str:
             f"Line {line} of the input is not UTF-8 text; convert it, for example with `iconv`.",
         ) from None
     return f"{' '.join(words[:-1])}\n\n{text}" if words and words[:-1] else text
+
+
+async def _notify(client: Client, task_id: str | None) -> None:
+    """Without a task, this only checks that a phone is paired."""
+    from channels.client import ChannelClient  # A plain send starts sooner without it.
+
+    try:
+        await ChannelClient(client.daemon).notify(task_id)
+    except AnetError:
+        if task_id:
+            note(f"Task {task_id} was sent, but no phone will hear of it.")
+        raise
 
 
 def _skill_call(skill: str, typed: str | None) -> SkillCall:

@@ -2,12 +2,23 @@
 
 import asyncio
 import contextlib
+import time
 
 import typer
 
 from anet_tui.cli.common import TaskId, task_json, with_node_client
-from anet_tui.cli.outcome import Timeout, exit_code, explain_standstill, require_genuine
+from anet_tui.cli.outcome import (
+    OUTAGE_SECONDS,
+    POLL_SECONDS,
+    Timeout,
+    exit_code,
+    explain_standstill,
+    is_outage,
+    require_genuine,
+    ride_out,
+)
 from anet_tui.cli.output import AsJson, note, print_json, print_piece, print_result
+from anet_tui.cli.standstill import explain_pause
 from anet_tui.client import Client, Disconnected
 from anet_tui.format import STATE_GLYPHS, short_id
 from hub.protocol.errors import AnetError, Reason
@@ -29,7 +40,8 @@ async def watch(
         )
     await explain_standstill(client, watcher.task)
     with contextlib.suppress(TimeoutError):
-        await asyncio.wait_for(watcher.follow(), timeout)
+        async with asyncio.timeout(timeout):
+            await watcher.follow()
     watcher.finish()
     raise typer.Exit(exit_code(watcher.task))
 
@@ -46,7 +58,9 @@ class _Watcher:
         async with contextlib.aclosing(self._client.follow()) as events:
             async for event in events:
                 if isinstance(event, Disconnected):
-                    if event.error.reason in (Reason.UNAUTHORIZED, Reason.PERMISSION_DENIED):
+                    if event.error.reason is Reason.PERMISSION_DENIED:
+                        break
+                    if not is_outage(event.error):
                         raise event.error
                     if connected:
                         note(f"{event.error.message} Waiting for it.")
@@ -55,6 +69,20 @@ class _Watcher:
                     if self.task.state.ended or self.task.waits_for_someone:
                         return
                 connected = not isinstance(event, Disconnected)
+        await self._follow_alone()
+
+    async def _follow_alone(self) -> None:
+        """For the tokens of agents and of senders, which follow no events."""
+        while True:
+            await self._catch_up()
+            if self.task.state.ended or self.task.waits_for_someone:
+                return
+            try:
+                await self._client.hub.wait(self.task.id, POLL_SECONDS, self.task.version)
+            except AnetError as error:
+                if not is_outage(error):
+                    raise
+                await ride_out(self._client, self.task, time.monotonic() + OUTAGE_SECONDS)
 
     def finish(self) -> None:
         if self._as_json:
@@ -83,7 +111,7 @@ class _Watcher:
         except AnetError as error:
             if error.reason is Reason.NODE_UNREACHABLE:
                 note(error.message)
-            elif not error.transient:  # The event stream notices an outage, and resumes.
+            elif not is_outage(error):  # Our caller notices an outage, and resumes.
                 raise
 
     async def _refresh(self) -> None:
@@ -93,6 +121,7 @@ class _Watcher:
         for move in self.task.timeline[len(before.timeline) :]:
             if not move.state.ended:
                 note(f"{STATE_GLYPHS[move.state]} {move.state}")
+        await explain_pause(self._client, self.task)
 
     async def _stream(self) -> None:
         repeated = sum(map(len, self._shown))  # A stream always replays from the start.

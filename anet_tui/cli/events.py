@@ -1,0 +1,82 @@
+"""`anet events`."""
+
+import asyncio
+import contextlib
+import os
+import stat
+import sys
+from typing import Annotated
+
+import typer
+
+from anet_tui.cli.common import with_client
+from anet_tui.cli.outcome import is_outage
+from anet_tui.cli.output import AsJson, note, pipe_closed, print_json, print_text
+from anet_tui.client import Client, Disconnected
+from anet_tui.format import short_id
+from anet_tui.safe_text import safe_line
+from hub.protocol.events import Event
+
+
+@with_client
+async def events(
+    client: Client,
+    after: Annotated[
+        str | None, typer.Option(metavar="ID", help="Begin with what came after this event.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Follow the network's tasks, nodes and messages, a line for each change."""
+    racing = [asyncio.create_task(job) for job in (_follow(client, after, as_json), _reader_gone())]
+    try:
+        await next(asyncio.as_completed(racing))
+    finally:
+        for job in racing:
+            job.cancel()
+        await asyncio.wait(racing)
+    pipe_closed()
+
+
+async def _follow(client: Client, after: str | None, as_json: bool) -> None:
+    """Returns when there is nobody to print for."""
+    connected: bool | None = None
+    async with contextlib.aclosing(client.follow(after)) as stream:
+        async for event in stream:
+            if isinstance(event, Disconnected):
+                if connected is None or not is_outage(event.error):
+                    raise event.error
+                if connected:
+                    note("The hub is gone; waiting for it to return.")
+                connected = False
+                continue
+            if event.kind == "reset" and (after or connected is not None):
+                note("The hub cannot replay what was missed; these events begin now.")
+            connected = True
+            try:
+                _show(event, as_json)
+            except SystemExit:  # It would end the loop under the command's feet.
+                return
+
+
+def _show(event: Event, as_json: bool) -> None:
+    if as_json:
+        line = event.model_dump(mode="json")
+        print_json({key: value for key, value in line.items() if value is not None}, indent=None)
+    elif task := event.task:
+        state = event.transition.state if event.transition else task.state
+        print_text(safe_line(f"task {short_id(task.id)} {state} on {task.node}: {task.title}"))
+    elif node := event.node:
+        print_text(safe_line(f"node {node.alias} {node.status}"))
+    elif message := event.message:
+        print_text(safe_line(f"message from {message.sender}: {message.title}"))
+
+
+async def _reader_gone() -> None:
+    """So that `anet events | head -1` ends without waiting for one more event."""
+    loop, gone, stdout = asyncio.get_running_loop(), asyncio.Event(), sys.stdout.fileno()
+    if stat.S_ISFIFO(os.fstat(stdout).st_mode):
+        loop.add_reader(stdout, gone.set)  # A pipe's writing end turns readable only then.
+    try:
+        await gone.wait()
+    finally:
+        loop.remove_reader(stdout)
