@@ -62,7 +62,7 @@ def _check_version(daemon: DaemonStatus) -> Finding:
         "daemon",
         False,
         f"The daemon runs anet {daemon['version']}, and {installed} is installed; "
-        "run `anet down`, then `anet up`.",
+        "run `anet restart --drain`.",
     )
 
 
