@@ -16,6 +16,7 @@ PANELS = {
         "demo": "demo:demo",
         "up": "daemon:up",
         "down": "daemon:down",
+        "restart": "daemon:restart",
         "status": "status:status",
         "logs": "logs:logs",
         "service": "service:app",
@@ -23,6 +24,9 @@ PANELS = {
     },
     "Nodes and agents": {
         "node": "node:app",
+        "pause": "pause:pause",
+        "resume": "pause:resume",
+        "attach": "attach:attach",
         "project": "project:app",
         "approvals": "approvals:app",
         "usage": "usage:usage",

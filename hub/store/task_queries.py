@@ -10,6 +10,7 @@ from hub.protocol.tasks import Remark, Task, Words
 from hub.protocol.work import Assignment, Attempt
 from hub.sqlite.database import Database, Queries
 from hub.sqlite.writer import Row
+from hub.store.continued import as_one_run
 from hub.store.records import TaskContent, TaskRecord
 from hub.store.sql import literals
 
@@ -82,7 +83,7 @@ class TaskQueries:
             for name in ("guest", "diff", "node_keys", "sender_keys")
         }
         if task.continued_from:
-            body["partial_output"] = await self._written_so_far(task)
+            body |= await self._done_so_far(task)
         body["timeline"] = await self._db.all(
             """SELECT * FROM events WHERE kind = 'task' AND subject_seq = :seq AND state IS NOT NULL
                ORDER BY seq""",
@@ -90,16 +91,15 @@ class TaskQueries:
         )
         return Task.model_validate(dict(task) | body | {"remarks": await self.remarks(task)})
 
-    async def _written_so_far(self, task: TaskRecord) -> str | None:
+    async def _done_so_far(self, task: TaskRecord) -> dict[str, object]:
         rows = await self._db.all(
-            """SELECT partial_output FROM task_outputs
-               WHERE task_seq = :seq AND attempt BETWEEN :first AND :last
-                 AND partial_output IS NOT NULL ORDER BY attempt""",
+            """SELECT partial_output, steps, diff FROM task_outputs
+               WHERE task_seq = :seq AND attempt BETWEEN :first AND :last ORDER BY attempt""",
             seq=task.seq,
             first=task.continued_from,
             last=task.attempt if task.state.ended else task.attempt - 1,
         )
-        return "\n\n".join(row["partial_output"] for row in rows) or None
+        return as_one_run(rows)
 
     async def remarks(self, task: TaskRecord) -> list[Remark]:
         return await select_remarks(self._db, task.seq)
