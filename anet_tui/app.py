@@ -3,6 +3,7 @@
 import os
 import traceback
 from collections.abc import Sequence
+from pathlib import Path
 
 from rich.text import Text
 from textual import events
@@ -26,7 +27,7 @@ class ControlRoom(App[AnetError | None], inherit_bindings=False):
     """Ends with the error that kept it from opening, if one did."""
 
     TITLE = "anet"
-    CSS_PATH = "app.tcss"
+    CSS_PATH = Path(__file__).with_suffix(".tcss")
     ENABLE_COMMAND_PALETTE = False
     AUTO_FOCUS = None
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]

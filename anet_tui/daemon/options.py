@@ -22,7 +22,7 @@ from node.variables import read_secrets, resolved
 
 Guard = Callable[[Request], Awaitable[None]]
 
-_ABOUT_HUB = {
+ABOUT_HUB = {
     "host": "The address to listen on. 0.0.0.0 lets other machines in.",
     "port": "The port to listen on. Machines that have joined know the old one.",
     "public_url": "The address that other machines use, if it differs, as behind a proxy.",
@@ -93,7 +93,7 @@ async def _hub_options(home: Home, change: OptionsChange) -> Options:
         if change.save and (new.host, new.port) != (server.host, server.port):
             hub_socket(new.host, 0 if new.port == server.port else new.port).close()
 
-    options = options_of(server, _ABOUT_HUB, ServerConfig.model_fields.keys() - _ABOUT_HUB.keys())
+    options = options_of(server, ABOUT_HUB, ServerConfig.model_fields.keys() - ABOUT_HUB.keys())
     new, problems = await asyncio.to_thread(_tried, server, options, change, check)
     if change.save and not problems:
         await asyncio.to_thread(new.write, home)

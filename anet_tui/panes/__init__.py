@@ -21,7 +21,7 @@ class PaneInfo(NamedTuple):
 
 
 PANES = (
-    PaneInfo("1", "overview", "Overview", "anet_tui.panes.overview.pane:OverviewPane", "Home"),
+    PaneInfo("1", "overview", "Overview", "anet_tui.panes.overview.pane:OverviewPane"),
     PaneInfo("2", "nodes", "Nodes", "anet_tui.panes.nodes:NodesPane"),
     PaneInfo("3", "tasks", "Tasks", "anet_tui.panes.tasks:TasksPane"),
     PaneInfo("4", "messages", "Messages", "anet_tui.panes.messages:MessagesPane", "Msgs"),

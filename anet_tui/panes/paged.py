@@ -49,8 +49,8 @@ class PagedPane(SendingPane[Row]):
         self._has_older = False
         self._turned = False
         self._during_load: list[Row] | None = None
-        self._reload = Coalesced(self, self._load, pause=0.1)
-        self._redraw_soon = Coalesced(self, self._draw_later)
+        self._reload = Coalesced(self, self._load, pause=0.1, paced=True)
+        self._redraw_soon = Coalesced(self, self._draw_later, pause=0.2, paced=True)
 
     async def fetch(self, cursor: str | None) -> tuple[list[Row], str | None]:
         """A page that matches `self.search`, and the cursor of the next."""
@@ -74,6 +74,10 @@ class PagedPane(SendingPane[Row]):
     def on_mount(self) -> None:
         self.redraw()
         self._reload.request()
+
+    def come_forward(self, subject: object = None) -> None:
+        self.redraw()
+        super().come_forward(subject)
 
     def notice(self, event: Event) -> None:
         if row := self.row_in(event):
@@ -128,8 +132,12 @@ class PagedPane(SendingPane[Row]):
             self.table.top()
         self._turned = False
 
+    def network_changed(self) -> None:
+        self._redraw_soon.request()
+
     async def _draw_later(self) -> None:
-        self.redraw()
+        if self.in_front or len(self._rows or ()) > 2 * self.PAGE_ROWS:  # Drawing also trims.
+            self.redraw()
 
     def redraw(self) -> None:
         if self._rows is None:

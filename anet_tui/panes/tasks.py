@@ -78,11 +78,12 @@ class TasksPane(PagedPane[TaskSummary]):
         return page.tasks, page.next_cursor
 
     def rows_for(self, page: list[TaskSummary]) -> list[TaskSummary]:
+        # An older page's tasks have their children on the newer ones.
+        if self.at_newest and not self.search:
+            self._trees.keep_only(page)
         if self.search:
             rows = [branch for task in page for branch in branches(task, ())]
         else:
-            if self.at_newest:  # An older page's tasks have their children on the newer ones.
-                self._trees.keep_only(page)
             rows = self._trees.arrange(page)
         self._branches = {branch.task.id: branch for branch in rows}
         return [branch.task for branch in rows]
@@ -137,14 +138,21 @@ class TasksPane(PagedPane[TaskSummary]):
 
     def notice(self, event: Event) -> None:
         self._trees.notice(event)
+        if self._trees.crowded:
+            self._trees.keep_only(self.table.rows)
         super().notice(event)
         if self._watch:
             self._watch.notice(event)
-        if event.task and (task := self.table.selected) and root_of(task) == root_of(event.task):
+        if (
+            self.in_front
+            and event.task
+            and (task := self.table.selected)
+            and root_of(task) == root_of(event.task)
+        ):
             self.reader.update()
 
     def network_changed(self) -> None:
-        self.redraw()
+        super().network_changed()
         self.reader.update()
 
     def selected_node(self) -> Node | None:

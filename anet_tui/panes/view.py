@@ -1,12 +1,13 @@
 """A view in a tabbed pane, whose list is loaded only while it is in front."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 
 from anet_tui.panes.base import ListPane
 from anet_tui.room.jobs import Coalesced
 from anet_tui.room.network import is_fresh_start
 from anet_tui.room.spans import Span, content
 from anet_tui.safe_text import safe_line
+from anet_tui.screens.bulk import Deed, confirm_for_marked
 from anet_tui.screens.choose import Choice, Confirm
 from anet_tui.screens.room import Room
 from anet_tui.widgets.blocks import GAP, Block, fact, note
@@ -127,3 +128,15 @@ class FetchedView(ListPane[Row]):
             self.reload()
 
         await self.app.push_screen(Confirm(f"{choice.label}?", question, choice._replace(run=run)))
+
+    async def confirm_for_marked(
+        self, verb: str, noun: str, do: Callable[[Row], Awaitable[object]], harm: str
+    ) -> None:
+        def name(row: Row) -> str:
+            return next(iter(self.facts(row).values())) or ""
+
+        async def run(row: Row) -> None:
+            await do(row)
+            self.reload()
+
+        await confirm_for_marked(self.table, Deed(verb, noun, name, run, harm=harm))

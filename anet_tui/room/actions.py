@@ -115,6 +115,11 @@ def key_name(key: str) -> str:
     return SHORT_KEY_NAMES.get(key, key)
 
 
+def first_key(widget: Widget, action_id: str, usual: str) -> list[str]:
+    """For a hint outside the footer. Empty if the user has taken the action's keys away."""
+    return [key_name(key) for key in app_of(widget).keymap.get(action_id, (usual,))[:1]]
+
+
 class Offered(NamedTuple):
     """An action as it stands where the focus is."""
 

@@ -53,7 +53,9 @@ def status_label(status: NodeStatus) -> Span:
 
 
 def age_label(moment: datetime) -> Span:
-    return ranked(muted(age(moment, now())), -moment.timestamp())
+    """No seconds, or a list of new rows would be drawn again each second."""
+    text = age(moment, now())
+    return ranked(muted("<1m" if text.endswith("s") else text), -moment.timestamp())
 
 
 def run_time(task: TaskSummary) -> str:

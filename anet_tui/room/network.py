@@ -40,7 +40,7 @@ class Network:
         self.spending = Spending(owner, client, self._changed)
         self.credits = Credits(owner, self, self._changed)
         self._owner = owner
-        self._reload = Coalesced(owner, self._load, pause=0.15)
+        self._reload = Coalesced(owner, self._load, pause=0.15, paced=True)
         self._additions = 0
         self.following = False
         self._me_is_stale = True

@@ -30,7 +30,7 @@ class Spending:
         self._changed = changed
         self._counted: dict[str, Usage] = {}
         self._midnight: Timer | None = None
-        self.reload = Coalesced(owner, self._load, pause=0.5).request
+        self.reload = Coalesced(owner, self._load, pause=0.5, paced=True).request
 
     @property
     def today(self) -> Usage:

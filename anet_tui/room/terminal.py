@@ -1,6 +1,7 @@
 """Running the control room for as long as its terminal is there, and no longer."""
 
 import asyncio
+import gc
 import os
 import signal
 import sys
@@ -14,6 +15,8 @@ from anet_tui.room.paste import keep_pastes_whole
 from hub.protocol.errors import AnetError
 
 _CHECK_SECONDS = 0.5
+_OBJECTS_PER_COLLECTION = 20_000
+"""At Python's usual 700, a busy network brings a full collection, and a stall, every second."""
 
 
 def run_in_terminal(app: App[AnetError | None]) -> None:
@@ -25,6 +28,7 @@ def run_in_terminal(app: App[AnetError | None]) -> None:
             asyncio.get_running_loop().add_signal_handler(number, leave)
         return await app.run_async()
 
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     keep_pastes_whole()
     threading.Thread(target=_watch_terminal, daemon=True).start()
     try:

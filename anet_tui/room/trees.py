@@ -11,6 +11,8 @@ from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import Event
 from hub.protocol.tasks import Task, TaskSummary
 
+_MOST_TREES = 2_000
+
 
 def root_of(task: TaskSummary) -> str:
     return task.root_id or task.id
@@ -22,6 +24,8 @@ class Trees:
         self._changed = changed
         self._members: dict[str, dict[str, TaskSummary]] = {}
         """By the id of their root, and then by their own."""
+        self._drawn: dict[str, list[Branch]] = {}
+        """Those that have not changed since they were last arranged."""
         self._fetched: set[str] = set()
         self._wanted: set[str] = set()
         self._fetch = Coalesced(owner, self._fetch_wanted)
@@ -40,7 +44,12 @@ class Trees:
         for root_id in roots:
             if not listed >= {root_id, *self._members[root_id]}:
                 self._want(root_id)
-        return forest(task for root_id in roots for task in self._members[root_id].values())
+        self._drawn = {
+            root_id: self._drawn.get(root_id) or forest(self._members[root_id].values())
+            for root_id in roots
+        }
+        trees = sorted(self._drawn.values(), key=lambda t: t[0].task.created_at, reverse=True)
+        return [branch for tree in trees for branch in tree]
 
     def around(self, task: TaskSummary, fetch: bool = False) -> list[Branch]:
         """The tree that a task is in. With `fetch`, the hub is asked for the rest of it."""
@@ -49,6 +58,10 @@ class Trees:
             self._want(root_of(task))
         return forest(self._members[root_of(task)].values())
 
+    @property
+    def crowded(self) -> bool:
+        return len(self._members) > _MOST_TREES
+
     def keep_only(self, page: Sequence[TaskSummary]) -> None:
         roots = set(map(root_of, page))
         self._members = {root: tasks for root, tasks in self._members.items() if root in roots}
@@ -56,7 +69,9 @@ class Trees:
 
     def _take(self, task: TaskSummary) -> None:
         members = self._members.setdefault(root_of(task), {})
-        if task.version >= members.get(task.id, task).version:
+        known = members.get(task.id)
+        if known is None or (task is not known and task.version >= known.version):
+            self._drawn.pop(root_of(task), None)
             whole = isinstance(task, Task)  # Its text and result are not worth keeping.
             members[task.id] = TaskSummary.model_validate(dict(task)) if whole else task
 

@@ -6,7 +6,7 @@ from textual.app import ComposeResult
 from textual.widgets import Static
 
 from anet_tui.format import counted
-from anet_tui.room.actions import action
+from anet_tui.room.actions import action, first_key
 from anet_tui.room.draft import Draft
 from anet_tui.room.spans import Span, content, muted
 from anet_tui.safe_text import safe_line
@@ -31,7 +31,7 @@ _NEXT_PRIORITY = {
 
 
 class _ComposeForm(Form):
-    SCOPE = "form"
+    SCOPE = "task_form"
 
     def __init__(
         self,
@@ -80,6 +80,9 @@ class _ComposeForm(Form):
         spans = [muted("To "), Span(listed([node.alias for node in self.to]) or everyone, "bold")]
         if self.priority:
             spans += [muted("   Priority "), Span(self.priority.value, "bold")]
+            spans += [
+                muted(f" ({key})") for key in first_key(self, "task_form.change_priority", "ctrl+p")
+            ]
         self._envelope.update(content(*spans))
 
     @action("ctrl+t", "to", "Choose another node", when=lambda form: form.to)
@@ -90,13 +93,17 @@ class _ComposeForm(Form):
 
         await self.app.push_screen(node_picker("Send to", self.room.network.nodes.values(), chosen))
 
-    @action("ctrl+p", "priority", "Change the priority", when=lambda form: form.priority)
+    @action(
+        "ctrl+p", "priority", "Change the priority", when=lambda form: form.priority, footer=False
+    )
     def change_priority(self) -> None:
         self.priority = _NEXT_PRIORITY[self.priority or Priority.LOW]
         self._show_envelope()
 
 
 class TaskForm(_ComposeForm):
+    SCOPE = "task_form"
+
     def __init__(self, room: Room, *to: Node) -> None:
         super().__init__(room, "New task", "What should it do?", to, Priority.NORMAL)
 

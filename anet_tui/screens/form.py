@@ -2,6 +2,8 @@
 
 from textual.screen import Screen
 
+from anet_tui.room.access import Need
+from anet_tui.room.actions import action
 from anet_tui.room.jobs import attempt
 from anet_tui.screens.dialog import Dialog
 from anet_tui.screens.room import Room
@@ -40,3 +42,9 @@ class Form(Dialog):
                 await self.room.app.push_screen(self.following)
         finally:
             self._submitting = False
+
+    @action("f1", "help", "Show the keys that work here", needs=Need.NOTHING, essential=True)
+    async def show_help(self) -> None:
+        from anet_tui.screens.help import Help
+
+        await self.app.push_screen(Help(self, "This form"))

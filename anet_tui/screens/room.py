@@ -219,7 +219,7 @@ class Room(Screen[None]):
         self.set_class(self.network.problem is not None, "-stale")
         if self._unsteered and self.network.loaded:
             self._unsteered = False
-            if not self.network.nodes:
+            if not self.network.nodes and self.current is PANES[0]:
                 attempt(self, partial(self.show, "nodes"))
         self.refresh_bindings()
 

@@ -11,7 +11,7 @@ from textual.widgets import Static
 
 from anet_tui.format import spent
 from anet_tui.panes import PANES
-from anet_tui.room.actions import Offered, app_of, key_name, offered
+from anet_tui.room.actions import Offered, first_key, key_name, offered
 from anet_tui.room.spans import Span, content, dotted, muted
 from anet_tui.safe_text import safe_line
 
@@ -25,11 +25,6 @@ _LONGEST_NAME = 20
 def _shortened(name: str) -> str:
     """A long name must not push the counts off the line."""
     return Content(safe_line(name)).truncate(_LONGEST_NAME, ellipsis=True).plain
-
-
-def _first_key(widget: Static, action_id: str, usual: str) -> list[str]:
-    """None, if the user has taken its keys away."""
-    return [key_name(key) for key in app_of(widget).keymap.get(action_id, (usual,))[:1]]
 
 
 class Counts(Static):
@@ -54,7 +49,7 @@ class Counts(Static):
         running = sum(node.running for node in nodes)
         queued = sum(node.queued for node in nodes)
         waiting = len(network.waiting.items)
-        key = "".join(f" ({key})" for key in _first_key(self, "room.show_waiting", "w"))
+        key = "".join(f" ({key})" for key in first_key(self, "room.show_waiting", "w"))
         held = sum(node.held for node in nodes if not network.is_mine(node.owner_id))
         cost = spent(network.spending.today)
         name = Span(_shortened(network.me.network))
@@ -148,11 +143,11 @@ class PaneTabs(Tabs):
 
     def redraw(self) -> None:
         def label(name: str, key: str, title: str) -> str:
-            return f" {' '.join([*_first_key(self, f'room.show_{name}', key), title])} "
+            return f" {' '.join([*first_key(self, f'room.show_{name}', key), title])} "
 
         def too_long() -> bool:  # Room is kept for a count, so that one never moves the others.
             shared = sum(len(each) - 1 for each in labels.values())
-            return shared + len(" (99)") > self.size.width
+            return shared + len(f" ({self._waiting})") > self.size.width
 
         labels = {pane.name: label(pane.name, pane.key, pane.title) for pane in PANES}
         labels["servers"] = label("servers", "s", "Servers")

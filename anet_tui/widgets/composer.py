@@ -48,6 +48,6 @@ class Composer(TextArea):
     def new_line(self) -> None:
         self.move_cursor(self.replace("\n", *self.selection).end_location)
 
-    @action("ctrl+x f4", "editor", "Write it in $EDITOR", needs=Need.MACHINE)
+    @action("ctrl+x f4", "editor", "Write it in $EDITOR", needs=Need.MACHINE, footer=False)
     def open_editor(self) -> None:
         self.replace_all(edit(self.app, self.text))

@@ -6,7 +6,7 @@ from typing import Generic
 from rich.cells import cell_len
 from rich.segment import Segment
 from textual import events
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
@@ -21,6 +21,8 @@ __all__ = ["Column", "Row", "Table"]
 
 _GAP = 2
 _LEAST_FLEXIBLE = 8
+_TALLEST = 200
+"""Beyond any screen, so that rows which come and go past it need no new layout."""
 _MEASURED_BEYOND_VIEW = 20
 
 
@@ -119,7 +121,7 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
             place, self.wanted = keys.index(self.wanted) if self.wanted in keys else place, None
         self.cursor = max(0, min(old_place, len(rows) - 1)) if place is None else place
         self.virtual_size = Size(0, len(rows) + self._heading)
-        self.styles.height = max(len(rows), 1) + self._heading + self.gutter.height
+        self.styles.height = min(max(len(rows), 1), _TALLEST) + self._heading + self.gutter.height
         self._measured_at = None
         if self.cursor != old_place:
             # At the top, new rows come into view; further down, the view stays on its rows.
@@ -257,8 +259,12 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
     def _redraw_aged_rows(self) -> None:
         if self.is_on_screen:
             for y, drawn in self._drawn.items():
-                if drawn != self._spans(y):
-                    self.refresh_line(self.scroll_offset.y + y)
+                x = 0
+                for old, new in zip(drawn, self._spans(y), strict=False):
+                    width = cell_len(old.text)
+                    if old != new:
+                        self.refresh(Region(x, y, width, 1))
+                    x += width
 
     @property
     def _page(self) -> int:

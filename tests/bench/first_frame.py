@@ -62,7 +62,7 @@ def main(runs=15):
             anet("node", "create", "parrot", "--runtime", "echo")
             samples = [
                 seconds_until([b"drawn"], [sys.executable, "-c", MINIMAL], anet)
-                + seconds_until([b"Messages", b"parrot"], [BIN / "anet", "tui"], anet)
+                + seconds_until([b"Approvals", b"1/1 online"], [BIN / "anet", "tui"], anet)
                 for _ in range(runs + 1)
             ]
         finally:

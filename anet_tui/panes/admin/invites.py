@@ -32,6 +32,7 @@ _COLUMNS: list[Column[Invite]] = [
 
 class InvitesView(FetchedView[Invite]):
     TITLE = "Invites"
+    MARKS = True
     EMPTY = "No invite is open. Press n to invite a member, or a machine of yours."
     ABOUT = "An invite's line is shown only when it is made. Admins see all invites, others theirs."
 
@@ -63,9 +64,14 @@ class InvitesView(FetchedView[Invite]):
 
     @action("d", "withdraw", "Withdraw the invite", unless=FetchedView.without_row)
     async def withdraw(self) -> None:
-        revoke = partial(self.accounts.revoke_invite, self.me.network_id, self.row.invite_id)
+        async def revoke(invite: Invite) -> None:
+            await self.accounts.revoke_invite(self.me.network_id, invite.invite_id)
+
+        if self.table.marked:
+            await self.confirm_for_marked("Withdraw", "invite", revoke, "Their lines stop working.")
+            return
         await self.confirm(
             "Its line stops working. Whoever has used it already stays.",
-            Choice("Withdraw the invite", revoke),
+            Choice("Withdraw the invite", partial(revoke, self.row)),
             "The invite is withdrawn.",
         )

@@ -28,6 +28,7 @@ def _last_use(token: TokenInfo) -> Span:
 
 class TokensView(FetchedView[TokenInfo]):
     TITLE = "Tokens"
+    MARKS = True
     ABOUT = "Your own tokens, in all networks. A secret is shown only when it is made."
 
     def __init__(self, room: Room) -> None:
@@ -87,6 +88,14 @@ class TokensView(FetchedView[TokenInfo]):
 
     @action("d", "revoke", "Revoke the token", unless=FetchedView.without_row)
     async def revoke(self) -> None:
+        if marked := self.table.marked:
+            harm = "Whatever uses them is disconnected at once"
+            harm += ", this control room too." if any(each.current for each in marked) else "."
+            revoke_token = self.accounts.revoke_token
+            await self.confirm_for_marked(
+                "Revoke", "token", lambda t: revoke_token(t.token_id), harm
+            )
+            return
         token = self.row
         question = (
             "This control room uses it. You are signed out here until you run `anet login`."

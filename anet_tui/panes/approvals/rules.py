@@ -48,6 +48,7 @@ _COLUMNS: list[Column[Standing]] = [
 
 class RulesView(FetchedView[Standing]):
     TITLE = "Rules"
+    MARKS = True
     ABOUT = "A rule answers for you from now on. In Waiting, A makes one."
     EMPTY = "There are no rules."
 
@@ -135,6 +136,10 @@ class RulesView(FetchedView[Standing]):
 
     @action("d", "remove", "Remove the rule", unless=FetchedView.without_row)
     async def remove_rule(self) -> None:
+        if self.table.marked:
+            harm = "These nodes lose the marked rules."
+            await self.confirm_for_marked("Remove", "rule", lambda row: row.remove(), harm)
+            return
         row = self.row
         question = f"{row.node} loses its rule for {named(row.shown[:200]).text}."
         await self.confirm(question, Choice("Remove the rule", row.remove), "The rule is removed.")

@@ -1,5 +1,6 @@
 """The real command in a real terminal, with a daemon in a process of its own."""
 
+import base64
 import re
 import signal
 import socket
@@ -9,11 +10,13 @@ from pathlib import Path
 import pytest
 
 from anet_tui.daemon.lock import lock_holder
+from anet_tui.room.memory import Memory
 from anet_tui.settings import HomeConfig, ServerConfig
 from tests.support.claude import CLAUDE, claude_env
 from tests.support.command import BIN
 from tests.support.model import Gate, ScriptedModel, Tool
 from tests.support.terminal import DOWN, ENTER, ESCAPE, NEW_LINE, TAB, Terminal
+from tests.support.waiting import until
 
 CTRL_L = "\x0c"
 
@@ -21,6 +24,8 @@ CTRL_L = "\x0c"
 @pytest.fixture
 def tui(anet):
     def open_it(command=(BIN / "anet", "tui"), env=None, **options):
+        if anet.home.path.exists():
+            Memory(anet.home).keep(bookmarks={"Room": {"pane": "nodes"}})
         return Terminal(command, anet.env | (env or {}), anet.cwd, **options)
 
     return open_it
@@ -266,3 +271,32 @@ def test_a_daemon_that_cannot_start_gets_one_sentence(tui, home):
 def test_without_a_terminal_it_refuses(anet):
     assert "needs a terminal" in anet.refusal("tui")
     assert lock_holder(anet.home) is None
+
+
+def test_a_prompt_is_written_in_the_editor_and_its_result_read_in_the_pager(tui, anet):
+    anet.up()
+    anet("node", "create", "shouter", "--runtime", "command", "--", "tr", "a-z", "A-Z")
+    programs = {"EDITOR": 'sh -c \'echo " and more" >> "$0"\'', "PAGER": "tee paged"}
+    with tui(env=programs) as terminal:
+        terminal.see("● idle")
+        terminal.type("nbegun\x18")
+        terminal.see("begun and more")
+        terminal.type(ENTER)
+        terminal.see("✓ completed", "BEGUN AND MORE")
+        terminal.type("y")
+        terminal.see("Sent 14 characters")
+        terminal.type("v")
+        until(lambda: b"BEGUN AND MORE\x1b[?1049h" in terminal.output)
+        terminal.type("?")
+        terminal.see("Keys")
+    assert (anet.cwd / "paged").read_text() == "BEGUN AND MORE"
+    assert b"\x1b]52;c;" + base64.b64encode(b"BEGUN AND MORE") in terminal.output
+
+
+def test_an_editor_that_fails_costs_no_text(tui, anet):
+    anet.up()
+    anet("node", "create", "parrot", "--runtime", "echo")
+    with tui(env={"EDITOR": "no-such-editor"}) as terminal:
+        terminal.see("● idle")
+        terminal.type("nkept\x18")
+        terminal.see("`no-such-editor` was not found", "kept")

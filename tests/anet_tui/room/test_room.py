@@ -1,39 +1,9 @@
 import json
-from pathlib import Path
 
 import pytest
 
 from anet_tui.app import ControlRoom
-from anet_tui.panes import PANES
-from anet_tui.room.actions import actions_of, key_name
-from anet_tui.screens.room import Room
-from anet_tui.screens.servers import ServersDrawer
-from anet_tui.widgets.composer import Composer
-from anet_tui.widgets.table import Table
 from hub.protocol.errors import AnetError
-
-MANUAL = Path(__file__).parents[3] / "docs" / "control-room.md"
-
-
-def keys_table():
-    places = [("Everywhere", Room), ("Lists and text", Table), ("Text boxes", Composer)]
-    panes = [(pane.title, pane.load()) for pane in PANES]
-    views = [view for _, pane in panes for view in getattr(pane, "VIEWS", ())]
-    panes += [(view.TITLE, view) for view in views] + [("Servers", ServersDrawer)]
-    rows = ["| Where | Keys | Action |", "|---|---|---|"]
-    described = {}
-    for place, kind in places + panes:
-        for each in actions_of(kind):
-            described.setdefault(each, []).append(place)
-    for each, where in sorted(described.items(), key=lambda item: len(item[1]) > 1):
-        keys = " ".join(f"`{key_name(key)}`" for key in each.keys)
-        place = "Every pane" if len(where) > len(views) else ", ".join(where)
-        rows.append(f"| {place} | {keys} | {each.summary} |")
-    return "\n".join(rows)
-
-
-def test_the_manual_lists_every_key():
-    assert f"\n\n{keys_table()}\n\n" in MANUAL.read_text(), f"it should hold:\n{keys_table()}"
 
 
 async def test_help_and_palette_follow_the_pane_and_say_why_not(control_room, echo, send):
@@ -57,7 +27,7 @@ async def test_the_mouse_switches_panes_and_opens_rows(control_room, echo, send)
     for text in ("older", "newer"):
         await send("parrot", text, wait=True)
     async with control_room() as me:
-        await me.pilot.click(offset=(13, 1))
+        await me.pilot.click(offset=(23, 1))
         await me.see("older")
         await me.pilot.double_click(offset=(30, 5))
         await me.see("Timeline", "older", without=["newer"])

@@ -5,18 +5,17 @@ A real hub gives new ids, times and paths on every run, so these alone draw from
 
 import contextlib
 import time
-from types import SimpleNamespace
 
 import pytest
 
 from anet_tui.app import ControlRoom
 from anet_tui.joining import JoinLine
 from anet_tui.panes.approvals.queue import QueueView
-from anet_tui.room.session import Session
 from anet_tui.widgets.reader import Reader
 from node.runtimes.catalog import RUNTIMES
 from tests.anet_tui.room.market_records import MarketRecords
-from tests.anet_tui.room.records import FOR_ME, NODES, NOW, PERMISSIONS, TEAM, Records, node
+from tests.anet_tui.room.records import FOR_ME, NODES, NOW, PERMISSIONS, TEAM, node
+from tests.anet_tui.room.stand_in import Nothing, Records
 from tests.support.waiting import eventually
 
 SMALL, LARGE = (80, 24), (160, 48)
@@ -26,13 +25,13 @@ SMALL, LARGE = (80, 24), (160, 48)
 def picture(snap_compare, home, person, monkeypatch, tmp_path):
     def compare(size, keys, landmark, source=Records, **records):
         @contextlib.asynccontextmanager
-        async def open_session(home):
-            yield SimpleNamespace(client=source(**records))
+        async def connect(room):
+            yield source(**records)
 
         async def walk(pilot):
             me = person(pilot)
             await me.see(" running", without=["Connecting…"])
-            for key in keys:
+            for key in ["2", *keys]:
                 await settle(me)
                 await me.press(key)
             await me.see(landmark)
@@ -41,8 +40,7 @@ def picture(snap_compare, home, person, monkeypatch, tmp_path):
             me.app.screen.refresh()
             await pilot.pause()
 
-        monkeypatch.setattr(Session, "open", open_session)
-        return snap_compare(ControlRoom(home), terminal_size=size, run_before=walk)
+        return snap_compare(ControlRoom(home, connect=connect), terminal_size=size, run_before=walk)
 
     home.create()
     (tmp_path / "claude").touch(0o755)
@@ -86,17 +84,17 @@ def test_nodes(picture, size):
 
 @both_sizes
 def test_tasks(picture, size):
-    assert picture(size, "2jj", "One real fault")
+    assert picture(size, "3jj", "One real fault")
 
 
 @both_sizes
 def test_messages(picture, size):
-    assert picture(size, "3", "sent 09:29:00")
+    assert picture(size, "4", "sent 09:29:00")
 
 
 @both_sizes
 def test_chat(picture, size):
-    assert picture(size, "4", "Edit src/auth.py")
+    assert picture(size, "5", "Edit src/auth.py")
 
 
 @both_sizes
@@ -166,10 +164,17 @@ def test_balances(picture, size):
     assert picture(size, "7", "Spent in 14 days", MarketRecords)
 
 
+@both_sizes
+@pytest.mark.parametrize("view", ["ledger", "payees"])
+def test_credit(picture, size, view):
+    tabs, landmark = {"ledger": (1, "Receipt"), "payees": (2, "MAY PAY")}[view]
+    assert picture(size, ["7", *["tab"] * tabs], landmark, MarketRecords)
+
+
 @pytest.mark.parametrize(
     ("keys", "landmark"),
-    [(["7", "tab"], "Receipt"), ("7l", "Limits of coder"), ("wa", "is in the way")],
-    ids=["ledger", "limits", "paying"],
+    [("7l", "Limits of coder"), ("wa", "is in the way")],
+    ids=["limits", "paying"],
 )
 def test_payments(picture, keys, landmark):
     assert picture(SMALL, keys, landmark, MarketRecords)
@@ -177,7 +182,7 @@ def test_payments(picture, keys, landmark):
 
 @both_sizes
 def test_task_tree(picture, size):
-    assert picture(size, "2", "Edit src/auth.py", tasks=TEAM)
+    assert picture(size, "3", "Edit src/auth.py", tasks=TEAM)
 
 
 @both_sizes
@@ -186,7 +191,7 @@ def test_node_cost(picture, size):
 
 
 def test_failed_task_in_the_light_theme(picture):
-    assert picture(SMALL, [*"T2jjj", "enter"], "Timeline")
+    assert picture(SMALL, [*"T3jjj", "enter"], "Timeline")
 
 
 def test_node_form(picture):
@@ -207,3 +212,73 @@ def test_help(picture):
 
 def test_palette(picture):
     assert picture(SMALL, ":", "Go to Tasks")
+
+
+@both_sizes
+def test_overview(picture, size):
+    assert picture(size, "1", "4.1 GB of disk", **BUSY)
+
+
+EMPTY = {
+    "overview": ("1", "Nothing has happened yet"),
+    "tasks": ("3", "No tasks yet"),
+    "messages": ("4", "No messages yet"),
+    "chat": ("5", "no node to talk to"),
+    "waiting": ("6", "Nothing waits for you"),
+    "rules": ("6 tab", "There are no rules"),
+    "balances": ("7", "You have no nodes"),
+    "ledger": ("7 tab", "No credit has moved"),
+    "payees": ("7 tab tab", "has a payee"),
+    "members": ("9", "admin (you)"),
+    "invites": ("9 tab", "No invite is open"),
+    "tokens": ("9 tab tab", "There are none"),
+    "audit": ("9 tab tab tab", "Nothing is logged"),
+    "networks": ("N", "● current"),
+    "servers": ("s", "No machine has reported"),
+}
+
+
+@both_sizes
+@pytest.mark.parametrize("pane", EMPTY)
+def test_empty(picture, size, pane):
+    keys, landmark = EMPTY[pane]
+    assert picture(size, keys.split(), landmark, Nothing)
+
+
+@both_sizes
+def test_side_by_side(picture, size):
+    assert picture(size, "3*=ll", "One real fault")
+
+
+def test_marked_and_sorted(picture):
+    assert picture(SMALL, ["3", ">", ">", "g", "space", "space"], "2 marked")
+
+
+def test_confirmation_for_marked_rows(picture):
+    assert picture(SMALL, "3*c", "Left out")
+
+
+def test_search(picture):
+    assert picture(SMALL, "Fthe", "2 found")
+
+
+def test_settings(picture):
+    assert picture(SMALL, [",", "down", "enter", "tab", "end", "x"], "valid integer")
+
+
+@pytest.mark.parametrize("presses", [2, 3], ids=["16-colour", "high-contrast"])
+def test_theme(picture, presses):
+    assert picture(SMALL, "T" * presses + "3jj", "One real fault")
+
+
+def test_no_colour(picture, monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    assert picture(SMALL, "3jj", "One real fault")
+
+
+def test_very_wide(picture):
+    assert picture((260, 40), "3", "Edit src/auth.py", tasks=TEAM)
+
+
+def test_too_small(picture):
+    assert picture((70, 16), "3", "Too small: 70x16, needs 80x24.")

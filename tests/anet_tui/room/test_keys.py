@@ -1,0 +1,91 @@
+from pathlib import Path
+
+import pytest
+
+from anet_tui.panes import PANES, PaneInfo
+from anet_tui.room.actions import actions_of, key_name
+from anet_tui.room.keymap import load_keymap, places
+
+MANUAL = Path(__file__).parents[3] / "docs" / "keys.md"
+HEADING = "| Where | Keys | Action | Name |\n"
+
+
+def keys_table():
+    described = {}
+    for place, kind in places().items():
+        for each in actions_of(kind):
+            described.setdefault(each, []).append(place)
+    rows = ["|---|---|---|---|"]
+    for each, where in sorted(described.items(), key=lambda item: len(item[1]) > 1):
+        keys = " ".join(f"`{key_name(key)}`" for key in each.keys)
+        place = "Every list" if each.scope == "list" else ", ".join(where)
+        rows.append(f"| {place} | {keys} | {each.summary} | `{each.id}` |")
+    return "\n".join(rows) + "\n"
+
+
+def test_the_manual_lists_every_key(request):
+    before, _, table = MANUAL.read_text().partition(HEADING)
+    if request.config.option.update_snapshots:
+        MANUAL.write_text(before + HEADING + keys_table())
+    else:
+        assert table == keys_table(), "run this file with --snapshot-update"
+
+
+async def test_a_remapped_key_works_and_shows_everywhere(control_room, home, echo):
+    (home.path / "keys.toml").write_text(
+        '[nodes]\nstop = "X"\n[room]\nshow_tasks = ["F2"]\nshow_help = "h"\nquit = []\n'
+    )
+    async with control_room() as me:
+        await me.see("X stop", "f2 Tasks", "h help", without=["q quit"])
+        await me.press("x", "q", "h")
+        await me.see("X             Stop the node")
+        await me.press("escape", ":", *"stop")
+        await me.see("(X) Stop the node")
+        await me.press("escape")
+        await me.see("● idle")
+        await me.press("X")
+        await me.see("■ stopped")
+        await me.press("f2")
+        await me.see("No tasks yet")
+
+
+async def test_a_bad_keymap_is_named_and_the_usual_keys_hold(control_room, home, echo):
+    (home.path / "keys.toml").write_text('[nodes]\nstop = "X"\ndelet = "D"\n')
+    async with control_room(size=(200, 30)) as me:
+        await me.see("keys.toml names", "nodes.delete", "x stop")
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ('[tasks]\ncancel = "r"', "'r' to both tasks.cancel and tasks.retry"),
+        ('[tasks]\ncancel = "q"', "both tasks.cancel and room.quit"),
+        ('[move]\ndown = "n"', "move.down"),
+        ('[tasks]\ncancel = "control x"', "the key 'control x'"),
+        ("[tasks]\ncancel = true", "the key True"),
+        ('cancel = "x"', "no action"),
+        ("[tasks", "not valid TOML"),
+    ],
+)
+def test_a_keymap_is_refused_whole(tmp_path, text, complaint):
+    (file := tmp_path / "keys.toml").write_text(text)
+    keymap, [problem] = load_keymap(file)
+    assert (keymap, complaint in problem) == ({}, True), problem
+
+
+def test_keys_may_be_swapped_and_written_as_the_manual_writes_them(tmp_path):
+    text = '\ufefftasks.cancel = "r"\r\ntasks.retry = ["c", "Ctrl+R"]\r\nmove.top = ["↑"]\r\n'
+    (file := tmp_path / "keys.toml").write_text(text + 'move.up = "k"')
+    keymap, problems = load_keymap(file)
+    assert problems == []
+    assert keymap["tasks.retry"] == ("c", "ctrl+r")
+    assert keymap["move.top"] == ("up",)
+
+
+async def test_nine_tabs_and_a_count_fit_80_columns(control_room, monkeypatch):
+    channels = PaneInfo("8", "channels", "Channels", PANES[0].factory, "Chan")
+    panes = sorted({pane.key: pane for pane in (channels, *PANES)}.values())
+    monkeypatch.setattr("anet_tui.widgets.bars.PANES", panes)
+    async with control_room() as me:
+        me.app.room._tabs.count_waiting(120)
+        await me.see("1 Overview", "6 Approvals(120)", "8 Chan", "9 Admin")
