@@ -21,6 +21,8 @@ def main(folder):
         run("node", "create", "shouter", "--runtime", "command", "--", "tr", "a-z", "A-Z")
         assert run("send", "shouter", "--wait", text="installed") == "INSTALLED"
         with Terminal([program, "tui"], anet.env, anet.cwd) as terminal:
+            terminal.see("1/1 online")
+            terminal.type("2")
             terminal.see("shouter", "idle")
             terminal.type("q")
             assert terminal.exit_code() == 0
