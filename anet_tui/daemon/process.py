@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import resource
 import signal
@@ -43,6 +44,9 @@ async def _serve(
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with Daemon.open(home, persistent=persistent, **listening) as daemon:
         log.info("anet %s is up, with its hub at %s", VERSION, daemon.hub.url)
+        # What is loaded by now stays, and a busy hub makes short-lived objects by the million.
+        gc.freeze()
+        gc.set_threshold(20_000)
         on_ready(daemon.hub.url)
         await stop.wait()
         log.info("Stopping")

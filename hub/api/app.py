@@ -9,6 +9,7 @@ from typing import Any
 
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
+from starlette.routing import Route
 
 from hub.api import operations
 from hub.api.a2a.door import A2aDoor
@@ -83,15 +84,16 @@ async def open_app(hub: Hub, hosts: KnownHosts) -> AsyncIterator[FastAPI]:
         responses={"4XX": REFUSED},
     )
     app.state.hub, app.state.started, app.state.log = hub, time.monotonic(), operations.RecentLog()
-    app.router.routes += A2aDoor(hub).routes
+    mcp = McpDoor(hub)
+    # Routes are tried in order, so the busiest come first.
+    app.router.routes[:0] = [Route("/mcp", mcp, methods=["POST"]), *A2aDoor(hub).routes]
     for routes in (*_NATIVE, *_COMMHUB):
         app.include_router(routes.router)
     translate_errors(app)
     app.add_middleware(Gate, authenticator=hub.authenticator, hosts=hosts)
     logging.getLogger().addHandler(app.state.log)
     try:
-        async with contextlib.aclosing(McpDoor(hub)) as mcp:
-            app.router.add_route("/mcp", mcp, methods=["POST"])  # type: ignore[arg-type]
+        async with contextlib.aclosing(mcp):
             yield app
     finally:
         logging.getLogger().removeHandler(app.state.log)

@@ -1,5 +1,6 @@
 """Keeping web pages away from a hub that the browser's machine can reach."""
 
+import functools
 import ipaddress
 from collections.abc import Iterable
 from urllib.parse import urlsplit
@@ -9,6 +10,7 @@ from hub.protocol.errors import AnetError, Reason
 
 class KnownHosts:
     def __init__(self, names: Iterable[str] = ()) -> None:
+        self._is_ours = functools.lru_cache(64)(self._names_us)
         self._names = {"localhost", *(name.lower() for name in names)}
 
     def check(self, host: str, origin: str | None) -> None:
@@ -23,7 +25,7 @@ class KnownHosts:
                 "Pages of other sites may not call this hub; use a client.",
             )
 
-    def _is_ours(self, host: str) -> bool:
+    def _names_us(self, host: str) -> bool:
         try:
             name = urlsplit(f"//{host}").hostname or ""
             # DNS rebinding needs a name, so any bare address is safe to answer under.

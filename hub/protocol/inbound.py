@@ -23,7 +23,9 @@ class Hand(Model):
 
 class Inbound(Model):
     policy: Policy = "approve"
-    peers: dict[Name, Standing] = Field({}, max_length=1_000, description="By AID or user id.")
+    peers: dict[Name, Standing] = Field(
+        default_factory=dict, max_length=1_000, description="By AID or user id."
+    )
     max_pending: int = Field(200, ge=0, le=10_000)
     max_pending_per_peer: int = Field(3, ge=0, le=10_000)
     pending_hours: float = Field(72, gt=0, le=24 * 366)
@@ -62,10 +64,10 @@ class Ruling(Enum):
 
 
 class Gatekeeping(Model):
-    inbound: Inbound = Inbound()
+    inbound: Inbound = Field(default_factory=Inbound)
     acts: bool = Field(True, description="Whether a task can make its runtime do more than answer.")
     by_hand: bool = Field(False, description="Whether it has no runtime at all.")
-    skills: dict[SkillId, Terms] = Field({}, max_length=100)
+    skills: dict[SkillId, Terms] = Field(default_factory=dict, max_length=100)
 
     def serves(self, skill: str, strangers: list[Hand]) -> bool:
         """A skill is offered whatever the policy, but never to a denied peer."""

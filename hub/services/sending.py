@@ -6,7 +6,7 @@ import json
 import time
 import uuid
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from hub.protocol.accounts import Role
 from hub.protocol.errors import AnetError, Reason
@@ -67,6 +67,13 @@ class Sending:
     async def task(self, caller: Caller, new: NewTask, envelope: Envelope = _PLAIN) -> TaskRecord:
         caller.require_role(Role.MEMBER)
         node = await self._directory.reachable(caller, new.to)
+        return await self.task_to(caller, node, new, envelope)
+
+    async def task_to(
+        self, caller: Caller, node: NodeRecord, new: NewTask, envelope: Envelope = _PLAIN
+    ) -> TaskRecord:
+        """For a door that has just found `node` reachable for this caller."""
+        caller.require_role(Role.MEMBER)
         earlier = await self._continued(caller, new.continues, node) if new.continues else None
         if earlier and await self._is_answer(earlier, new):
             remark = NewRemark(
@@ -226,7 +233,7 @@ class Sending:
             ttl=work.ttl,
             broadcast=new is None,
             text=work.text,
-            **asdict(envelope),
+            **vars(envelope),
         )
 
         def decide(earlier: TaskRecord | None, queue: Queue, tree: Tree) -> Change | TaskRecord:

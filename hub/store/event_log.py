@@ -17,7 +17,7 @@ class EventLog:
     async def append(
         self, tx: Transaction, subject: Subject, transition: Transition | None = None
     ) -> None:
-        row: dict[str, object] = transition.model_dump() if transition else {}
+        row: dict[str, object] = dict(vars(transition)) if transition else {}
         row |= {
             "network_id": subject.network_id,
             "kind": KINDS[type(subject)],

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from hub.protocol.messages import Message, MessageFilter, MessageKind
 from hub.sqlite.database import Database, Queries
@@ -81,14 +81,14 @@ class MessageStore:
             return await self.insert(tx, draft)
 
     async def insert(self, tx: Transaction, draft: MessageDraft) -> MessageRecord:
-        await tx.insert("messages", asdict(draft) | {"created_at": time.time()})
+        await tx.insert("messages", vars(draft) | {"created_at": time.time()})
         return await self._logged(tx, draft.id)
 
     async def mark_delivered(self, mailbox: Mailbox, message_id: str) -> bool:
         """False if the mailbox has no such message."""
         async with self._db.write() as tx:
             found = await select_messages(
-                tx, f"m.id = :id AND {_IN_MAILBOX}", id=message_id, **asdict(mailbox)
+                tx, f"m.id = :id AND {_IN_MAILBOX}", id=message_id, **vars(mailbox)
             )
             if found and found[0].delivered_at is None:
                 await tx.update("messages", {"delivered_at": time.time()}, id=message_id)
@@ -103,7 +103,7 @@ class MessageStore:
 
     async def undelivered(self, mailbox: Mailbox, limit: int) -> list[Message]:
         condition = f"{_IN_MAILBOX} AND m.delivered_at IS NULL ORDER BY m.seq LIMIT :limit"
-        return await _select_whole(self._db, condition, limit=limit, **asdict(mailbox))
+        return await _select_whole(self._db, condition, limit=limit, **vars(mailbox))
 
     async def unread(self, mailbox: Mailbox) -> int:
         """Messages that are undelivered, and tasks that are unfetched."""
@@ -112,7 +112,7 @@ class MessageStore:
                                    WHERE of_id = :node_id AND state = 'queued') AS count
                 FROM messages m INDEXED BY messages_undelivered
                 WHERE {_IN_MAILBOX} AND m.delivered_at IS NULL""",
-            **asdict(mailbox),
+            **vars(mailbox),
         )
         return int(row["count"])
 

@@ -13,13 +13,15 @@ from a2a.utils.errors import (
     TaskNotCancelableError,
 )
 from a2a.utils.task import validate_history_length
+from google.protobuf.json_format import ParseDict
 
 from hub.api.a2a.errors import no_push, translated
 from hub.api.a2a.listing import list_tasks
 from hub.api.a2a.messages import deliver
-from hub.api.a2a.showing import history_length, shown
+from hub.api.a2a.showing import history_length, shown, shown_json
 from hub.api.a2a.streaming import progress
 from hub.api.a2a.visit import Visit
+from hub.protocol.a2a import Json
 from hub.services.moves import ended_already
 from hub.store.records import TaskRecord
 
@@ -29,16 +31,20 @@ def _visit(context: ServerCallContext) -> Visit:
     return visit
 
 
+async def send_message(params: types.SendMessageRequest, context: ServerCallContext) -> Json:
+    with translated():
+        visit = _visit(context)
+        task = await deliver(visit, params)
+        if not params.configuration.return_immediately:
+            task = await visit.settled(task)
+        return await shown_json(visit, task, history_length(params.configuration))
+
+
 class Handler(RequestHandler):
     async def on_message_send(
         self, params: types.SendMessageRequest, context: ServerCallContext
     ) -> types.Task:
-        with translated():
-            visit = _visit(context)
-            task = await deliver(visit, params)
-            if not params.configuration.return_immediately:
-                task = await visit.settled(task)
-            return await shown(visit, task, history_length(params.configuration))
+        return ParseDict(await send_message(params, context), types.Task())
 
     async def on_message_send_stream(
         self, params: types.SendMessageRequest, context: ServerCallContext

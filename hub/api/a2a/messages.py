@@ -57,7 +57,7 @@ async def deliver(visit: Visit, request: types.SendMessageRequest) -> TaskRecord
         context_id=message.context_id or None,
         stays_ended=True,
     )
-    return await hub.sending.task(visit.caller, new)
+    return await hub.sending.task_to(visit.caller, visit.node, new)
 
 
 def _is_skill_call(part: types.Part) -> bool:

@@ -5,13 +5,15 @@ import logging
 from typing import Any
 
 from a2a.server.context import ServerCallContext
-from a2a.server.routes import ServerCallContextBuilder, create_jsonrpc_routes
+from a2a.server.routes import ServerCallContextBuilder
+from a2a.server.routes.jsonrpc_dispatcher import JsonRpcDispatcher
+from a2a.types import SendMessageRequest
 from a2a.utils.constants import PROTOCOL_VERSION_1_0, VERSION_HEADER
 from pydantic_core import from_json
 from starlette.requests import Request
 from starlette.responses import Response
 
-from hub.api.a2a.handler import Handler
+from hub.api.a2a.handler import Handler, send_message
 from hub.api.a2a.visit import Visit
 
 
@@ -34,14 +36,21 @@ class _Contexts(ServerCallContextBuilder):
         )
 
 
+class _Dispatcher(JsonRpcDispatcher):
+    async def _handle_send_message(
+        self, request_obj: SendMessageRequest, context: ServerCallContext
+    ) -> dict[str, Any]:
+        """Spares the busiest method a trip from JSON to protobuf and back."""
+        return {"task": await send_message(request_obj, context)}
+
+
 # It logs every malformed request with a traceback and the sender's words.
 logging.getLogger("a2a.server.routes.jsonrpc_dispatcher").addFilter(
     lambda record: str(record.msg).startswith("Unhandled")
 )
-(_ROUTE,) = create_jsonrpc_routes(Handler(), "/", _Contexts())
+_DISPATCHER = _Dispatcher(Handler(), _Contexts())
 
 
 async def dispatch(request: Request, visit: Visit) -> Response:
     request.state.visit = visit
-    response: Response = await _ROUTE.endpoint(_StrictRequest(request.scope, request.receive))
-    return response
+    return await _DISPATCHER.handle_requests(_StrictRequest(request.scope, request.receive))

@@ -17,6 +17,10 @@ def history_length(request: types.SendMessageConfiguration | types.GetTaskReques
 
 
 async def shown(visit: Visit, record: TaskRecord, history: int | None = None) -> types.Task:
+    return ParseDict(await shown_json(visit, record, history), types.Task())
+
+
+async def shown_json(visit: Visit, record: TaskRecord, history: int | None) -> Json:
     """With the content of the files that the node has just sent. The history only names files."""
     task = await visit.hub.tasks.whole(visit.caller, record)
     contents = {
@@ -29,7 +33,7 @@ async def shown(visit: Visit, record: TaskRecord, history: int | None = None) ->
             return file_notice(file)
         return file_facts(file) | {"raw": base64.b64encode(contents[file]).decode()}
 
-    return ParseDict(task_json(task, "requester", history, part), types.Task())
+    return task_json(task, "requester", history, part)
 
 
 def _latest_files(task: Task) -> list[FileRef]:

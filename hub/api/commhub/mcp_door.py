@@ -9,8 +9,11 @@ from typing import TYPE_CHECKING
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
+from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
+from hub.api.commhub.plain_call import PlainCall
+from hub.api.commhub.tools.tool import Call
 from hub.api.gate import replaying
 from hub.services.hub import Hub
 
@@ -35,18 +38,21 @@ class McpDoor:
             await asyncio.wait([self._running])
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        body = _whole_characters(await request.body())
+        if "text/event-stream" in request.headers.get("accept", ""):
+            send = _as_event_stream(send)
+        if plain := PlainCall.read(body, request.headers.get("mcp-protocol-version")):
+            answer = await plain.answer(Call(self._hub, request.state.principal))
+            return await Response(answer, media_type="application/json")(scope, receive, send)
         self._running = self._running or asyncio.create_task(self._run())
         manager = await asyncio.shield(self._manager)
-        body = _whole_characters(await Request(scope, receive).body())
         headers = MutableHeaders(scope=scope)
-        wants_stream = "text/event-stream" in headers.get("accept", "")
         # The SDK insists on both, and always answers us in JSON.
         headers["accept"] = "application/json, text/event-stream"
         headers["content-type"] = "application/json"
         headers["content-length"] = str(len(body))
-        await manager.handle_request(
-            scope, replaying(body, receive), _as_event_stream(send) if wants_stream else send
-        )
+        return await manager.handle_request(scope, replaying(body, receive), send)
 
     async def _run(self) -> None:
         try:

@@ -11,6 +11,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import MCPError
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, LATEST_PROTOCOL_VERSION
 
+from hub.api.commhub.plain_call import HANDSHAKE_VERSIONS
 from hub.protocol import limits
 from tests.hub.wire import has, rpc
 
@@ -141,3 +142,7 @@ async def test_only_post_is_served_and_only_with_a_token(admin, nobody):
     has(await nobody.expect(401, "POST", "/mcp", STATUS), ok=False, error="unauthorized")
     for method in ("GET", "DELETE"):
         await admin.expect(405, method, "/mcp")
+
+
+def test_plain_calls_cover_the_versions_that_the_sdk_gives_a_handshake():
+    assert set(HANDSHAKE_VERSIONS) == set(HANDSHAKE_PROTOCOL_VERSIONS)
