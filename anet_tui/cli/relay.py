@@ -57,7 +57,8 @@ def relay(
     if not detach:
         _allow_many_sockets()
         return uvloop.run(_serve(options))
-    start_daemon(Home.from_environment(), persistent=True)
+    if start_daemon(Home.from_environment(), persistent=True):
+        note("anet is up; `anet down` stops it.")
     fields = options.model_dump(mode="json")
     return _announce(ask(lambda client: client.daemon.gateway.start_relay(fields)), options)
 

@@ -53,7 +53,7 @@ class Places:
         with contextlib.ExitStack() as opened:
             try:
                 descriptor = None
-                for step in (root, *resolved.relative_to(root).parts):
+                for step in (str(root), *resolved.relative_to(root).parts):
                     descriptor = os.open(step, flags, dir_fd=descriptor)
                     opened.callback(os.close, descriptor)
                 assert descriptor is not None

@@ -1,0 +1,81 @@
+import json
+import re
+
+from tests.support.agents import GATED, release
+from tests.support.waiting import until
+
+
+def test_a_colleague_reaches_an_agent_through_a_relay(machine):
+    server, laptop, colleague = machine("server"), machine("laptop"), machine("colleague")
+    with server.start("relay", "--domain", "127.0.0.1", "--port", 0) as relay:
+        try:
+            laptop.up()
+            laptop("node", "create", "gated", "--runtime", "command", "--", *GATED)
+            joined = ("--port", 0, "--relay", relay.stdout.readline().strip())
+            url = laptop.json("gateway", "start", *joined)["agents"]["gated"]
+            assert "anet auth" in colleague.refusal("ask", url, "hello")
+
+            issued = laptop.json("auth", "-n", "ada", "-a", "gated")
+            colleague("ask", url, "--login", input=issued["token"])
+            with colleague.start("ask", url, "hello") as asking:
+                assert asking.stdout.read(8) == "started "
+                until(lambda: release(laptop.cwd))
+                assert asking.stdout.read() == "hello"
+            assert [client["id"] for client in laptop.json("auths")] == [issued["id"]]
+            laptop("revoke", issued["id"])
+            assert "[unauthorized]" in colleague.refusal("ask", url, "hello")
+        finally:
+            relay.terminate()
+    assert relay.returncode == 0
+
+
+def test_pairing_pins_the_key(machine):
+    laptop, phone = machine("laptop"), machine("phone")
+    laptop.up()
+    laptop("node", "create", "cat", "--runtime", "command", "--", "cat")
+    assert laptop.run("gateway", "status").returncode == 1
+    port = laptop.json("gateway", "start", "--port", 0)["port"]
+    url = f"agent://127.0.0.1:{port}"
+    phone("ask", url, "--bind", laptop("pair").strip())
+    first = phone.json("ask", url, input="from\nstdin")
+    assert first["response"] == "from\nstdin"
+    assert phone("ask", f"{url}/cat", "again", "--session", first["sessionId"]) == "again"
+
+    laptop("down")
+    (laptop.home.path / "gateway/access.json").unlink()  # Another gateway, at the same port.
+    laptop.up()
+    assert "[unverified]" in phone.refusal("ask", url, "hello")
+    phone("ask", url, "--logout")
+    assert "[permission_denied]" in phone.refusal("ask", url, "hello")
+    assert "[tty_required]" in laptop.refusal("gateway", "start", "--access", "public")
+
+
+def test_a_relay_beside_the_hub_comes_back_with_it_and_find_gives_the_address(anet):
+    anet.up()
+    anet("node", "create", "echo", "--runtime", "echo")
+    anet("node", "publish", "echo", "--yes", env=anet.as_operator)
+    relay = anet("relay", "--detach", "--domain", "127.0.0.1", "--port", 0).strip()
+    anet("gateway", "start", "--port", 0, "--relay", relay)
+    token = {"AGC_TOKEN": anet("auth", "-n", "ada")}
+    anet("down")
+    anet.up()
+    (url,) = re.findall(r"agent\S+://\S+", anet("find"))
+    until(lambda: anet.json("gateway", "status")["relay_connected"])
+    assert "hello" in anet("ask", url, "hello", env=token)
+    anet("relay", "--stop")
+    assert "[node_unreachable]" in anet.refusal("ask", url, "hello", env=token)
+
+
+def test_an_import_shows_the_command_before_it_trusts_it(anet, project):
+    text = 'id = "say"\nname = "Say"\nagent_type = "echo"\n[command]\nargs = %s\n'
+    for folder, args in {"a": ["--yolo"], "b": ["second"]}.items():
+        (project / folder).mkdir()
+        (project / folder / "aginx.toml").write_text(text % json.dumps(args))
+    anet.up()
+    unconfirmed = anet.run("node", "import")
+    for words in ('["echo", "--yolo"]', "--yolo skips permissions", "passed over", "tty_required"):
+        assert words in unconfirmed.err
+    assert anet.json("node", "ls") == []
+    anet("node", "import", "--yes", env=anet.as_operator)
+    assert anet("send", "say", "hi", "--wait") == "--yolo\n"
+    assert "unchanged" in anet.run("node", "import", "a/aginx.toml").err
