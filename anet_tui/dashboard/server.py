@@ -18,11 +18,9 @@ from hub.protocol.errors import AnetError
 
 MOST_VISITORS = 20
 
+_OURS = files("anet_tui.dashboard")
 _KEPT = {"LANG", "LC_ALL", "TZ", "SSL_CERT_FILE", "SSL_CERT_DIR"}
 _PROXIES = {"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"}
-_FOCUS = (
-    'addEventListener("load", () => setTimeout(() => document.querySelector("textarea").focus()))'
-)
 _POLICY = (
     "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
 )
@@ -42,7 +40,7 @@ async def _refuse_foreigners(request: web.Request, handler: Handler) -> web.Stre
 class _Dashboard:
     def __init__(self, command: list[str]) -> None:
         self._rooms = Server(f"exec {shlex.join(command)}")
-        self._page = Template((files(__package__) / "page.html").read_text("utf-8"))
+        self._page = Template(_OURS.joinpath("page.html").read_text("utf-8"))
         self._visitors = 0
 
     def app(self) -> web.Application:
@@ -60,7 +58,9 @@ class _Dashboard:
         return web.Response(text=page, content_type="text/html", headers=headers)
 
     async def _show_script(self, request: web.Request) -> web.Response:
-        return web.Response(text=_FOCUS, content_type="text/javascript")
+        return web.Response(
+            text=_OURS.joinpath("focus.js").read_text("utf-8"), content_type="text/javascript"
+        )
 
     async def _admit(self, request: web.Request) -> web.WebSocketResponse:
         self._require_room()

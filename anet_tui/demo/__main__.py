@@ -14,7 +14,7 @@ from pathlib import Path
 
 from anet_tui.daemon.launcher import stop_daemon
 from anet_tui.demo.story import Places, begin, keep_busy
-from hub.protocol.errors import AnetError
+from hub.protocol.errors import AnetError, Reason
 
 
 def _report(body: dict[str, object]) -> None:
@@ -28,6 +28,11 @@ async def _play(places: Places) -> None:
             _report({"ok": True, "home": str(places.yours.path), "project": str(places.project)})
             await keep_busy(you)
     except AnetError as error:
+        logs = (home.log_file for home in (places.yours, places.guests))
+        last = [log.read_text("utf-8").splitlines()[-1:] for log in logs if log.exists()]
+        if error.reason is Reason.INTERNAL and any(last):  # It points to a log that is about to go.
+            said = "".join(last[-1])
+            error = AnetError(error.reason, f"A daemon of the demo failed, saying: {said}")
         _report(error.to_json())
 
 

@@ -43,7 +43,7 @@ async def test_the_command(anet, client, echo, send):
         return asyncio.to_thread(anet.run, "search", *arguments)
 
     done = await search("auth.py", "look", "--limit", "2")
-    heading, newest, _ = done.out.splitlines()
+    _, newest, _ = done.out.splitlines()
     assert newest.startswith(task.id[:8]) and newest.endswith("src/auth.py, take 2")
     assert "\x1b" not in done.out and "raise --limit" in done.err
     assert (await search("auth", "--kind", "message", "--json")).out.strip() == "[]"
