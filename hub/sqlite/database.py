@@ -32,7 +32,7 @@ class Database:
     async def open(
         cls, path: Path, migrations: list[str], *, readers: int
     ) -> AsyncIterator["Database"]:
-        """`readers` is how many long reads can run at once. With none, reads take their turn on the writer."""
+        """`readers` long reads can run at once. With none, reads take their turn on the writer."""
         async with contextlib.AsyncExitStack() as stack:
             with _translating_errors(path):
                 writer = GroupedWriter(await asyncio.to_thread(_connect, path, migrations))
