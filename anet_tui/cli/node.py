@@ -10,6 +10,7 @@ from anet_tui.cli.project import import_nodes
 from anet_tui.cli.prompts import confirm
 from anet_tui.client import Client
 from anet_tui.format import STATUS_GLYPHS
+from hub.protocol.pausing import notices
 
 app = typer.Typer(help="Create, list, start, stop, publish and delete nodes.")
 app.command()(create)
@@ -42,6 +43,8 @@ async def ls(client: Client, as_json: AsJson = False) -> None:
         for node in nodes:
             if node.detail:
                 note(f"{node.alias}: {node.detail}")
+        for notice in notices(nodes):
+            note(notice.text)
 
 
 @app.command()

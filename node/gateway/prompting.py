@@ -124,6 +124,9 @@ class _Turn:
         output = node.worker.outputs.get(attempt)
         if output is None or not (self._visit.caller.authenticated or only_answers):
             return
+        if any(self._streamed):  # A pause or a retry has begun the run anew.
+            self._streamed.clear()
+            await self._chunk("\n\n")
         async with contextlib.aclosing(output.follow()) as batches:
             async for chunks in batches:
                 self._streamed.append("".join(chunk.text for chunk in chunks))

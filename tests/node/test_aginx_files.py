@@ -15,10 +15,11 @@ RESUME = 'resume_args = ["--resume", "${SESSION_ID}"]\n'
 PRELUDE = "import json, sys; say = lambda **e: print(json.dumps(e)); args = ' '.join(sys.argv[1:]);"
 CLAUDE = """
 say(type='system', subtype='init', session_id='s-1'); print('a warning')
-say(type='assistant', message={'content': [{'type': 'text', 'text': 'Looking'}, {'type': 'tool_use'}]})
+blocks = [{'type': 'text', 'text': 'Looking'}, {'type': 'tool_use'}]
+say(type='assistant', message={'content': blocks})
 say(type='user', message={'content': [{'type': 'text', 'text': 'a tool result'}]})
 say(type='assistant', message={'content': [{'type': 'text', 'text': args}]})
-say(type='result', session_id='s-1', is_error=input() == 'fail', result='no credit', total_cost_usd=0.25)
+say(type='result', is_error=input() == 'fail', result='no credit', total_cost_usd=0.25)
 """
 CODEX = """
 say(type='thread.started', thread_id='s-1')
