@@ -74,7 +74,7 @@ async def _choose_network(client: Client) -> None:
     networks = await client.hub.accounts.networks()
     if not networks:
         raise AnetError(Reason.NETWORK_DENIED, "You are in no network here; ask for an invite.")
-    if client.network_id not in (network.network_id for network in networks):
+    if client.network_id not in [network.network_id for network in networks]:
         await client.use_network(networks[0].network_id)
 
 

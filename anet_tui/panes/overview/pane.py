@@ -41,6 +41,7 @@ def _without_item(pane: "OverviewPane") -> str | None:
 
 
 class OverviewPane(Pane):
+    SCOPED_CSS = False  # Or no rule could ask whether the screen is wide.
     DEFAULT_CSS = """
     OverviewPane #waiting { max-height: 6; }
     .-wide OverviewPane #waiting { max-height: 8; }
@@ -160,7 +161,7 @@ class OverviewPane(Pane):
         calm = "Nothing needs you." if waiting.loaded else unloaded
         self._fill(self._waiting, title, waiting.items, calm, lambda i: (i.kind, i.node, i.title))
 
-        idle = "No tasks yet; 5 opens Chat." if self._loaded else unloaded
+        idle = "No tasks yet. Send one from Chat." if self._loaded else unloaded
         self._fill(self._map, "Who asks whom", traffic.links(), idle, lambda link: (link.name,))
         if not self._charts.selected:
             self._charts.show([], unloaded)
