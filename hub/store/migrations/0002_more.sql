@@ -5,7 +5,8 @@ CREATE TABLE search_backlog (
     id INTEGER PRIMARY KEY,
     kind TEXT NOT NULL,
     seq INTEGER NOT NULL,
-    size INTEGER NOT NULL -- roughly, to keep a batch small
+    size INTEGER NOT NULL, -- roughly, to keep a batch small
+    early INTEGER NOT NULL DEFAULT 0 -- whether the task's ending will bring another note
 );
 INSERT INTO search_backlog (kind, seq, size)
 SELECT kind, seq, size FROM (
@@ -16,7 +17,8 @@ SELECT kind, seq, size FROM (
 ) stored ORDER BY created_at;
 
 CREATE TRIGGER note_task AFTER INSERT ON task_texts BEGIN
-    INSERT INTO search_backlog (kind, seq, size) VALUES ('task', new.task_seq, length(new.text));
+    INSERT INTO search_backlog (kind, seq, size, early)
+    SELECT 'task', seq, length(new.text), ended_at IS NULL FROM tasks WHERE seq = new.task_seq;
 END;
 CREATE TRIGGER note_remark AFTER INSERT ON remarks BEGIN
     INSERT INTO search_backlog (kind, seq, size) VALUES ('task', new.task_seq, length(new.text));
