@@ -34,9 +34,11 @@ class Kind(Model):
                 raise AnetError(Reason.INVALID_INPUT, f"{setting.label} is missing; give one.")
         try:
             platform: type[Platform] = pkgutil.resolve_name(self.platform)
-        except (ImportError, AttributeError) as error:
+            return platform(settings)
+        except AnetError:
+            raise
+        except Exception as error:  # Another package's fault must not keep the daemon down.
             raise _broken(self.name, error) from None
-        return platform(settings)
 
 
 TELEGRAM = Kind(

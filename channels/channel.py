@@ -23,6 +23,8 @@ from channels.reception import Reception
 from channels.turns import Turns
 from hub.client.backoff import Backoff
 from hub.protocol.errors import AnetError, Reason
+from hub.protocol.events import Event
+from hub.protocol.nodes import Node
 from hub.sqlite.database import Database
 from hub.sqlite.migrations import load_migrations
 from hub.sqlite.writer import Transaction
@@ -34,7 +36,8 @@ _REVOKED_SECONDS = 60
 
 
 class Channel:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, folder: ChannelFolder, context: Context) -> None:
+        self._folder = folder
         self.context = context
         self.people = people = People(context)
         self.chats = chats = Chats(context)
@@ -48,6 +51,7 @@ class Channel:
         reception = Reception(context, people, chats, outbox, turns, self._on_paired)
         self._inbox = Inbox(context, reception.receive, self._decisions.press)
         feed.listeners += [turns.notice, self._decisions.notice, self.notices.notice]
+        feed.listeners.append(self._notice_rename)
 
     @classmethod
     @contextlib.asynccontextmanager
@@ -60,7 +64,7 @@ class Channel:
         changes: Changes,
     ) -> AsyncIterator["Channel"]:
         async with Database.open(folder.database, load_migrations("channels"), readers=1) as db:
-            channel = cls(Context(folder.name, config, platform, db, hubs, changes))
+            channel = cls(folder, Context(folder.name, config, platform, db, hubs, changes))
             try:
                 yield channel
             finally:
@@ -107,7 +111,7 @@ class Channel:
         return lines if before else lines + self._outbox.drafts(chat)
 
     async def set_standing(self, user_id: str, standing: Literal["admitted", "refused"]) -> None:
-        """Refusing the owner leaves the channel without one."""
+        """Refusing someone ends their work. Refusing the owner leaves the channel without one."""
         self.context.platform.check_user_id(user_id)
         async with self.context.database.write() as tx:
             before = await self.people.find(tx, user_id)
@@ -117,6 +121,8 @@ class Channel:
             if before and before.chat and (before.standing, standing) == ("asking", "admitted"):
                 welcome = Entry("You are admitted. Send your message again, and an agent answers.")
                 await self._outbox.post(tx, before.chat, welcome)
+        if standing == "refused":
+            self.context.jobs.start(self._turns.cancel_all_of(user_id))
 
     async def say(self, new: NewLine) -> Written:
         self._require_voice()
@@ -159,6 +165,19 @@ class Channel:
                 Reason.WRONG_STATE,
                 f"Only its agent can write in {self.context.name}; ask that with `anet send`.",
             )
+
+    def _notice_rename(self, event: Event) -> None:
+        if event.node:
+            self.context.jobs.start(self._keep_alias(event.node))
+
+    async def _keep_alias(self, node: Node) -> None:
+        """Nodes are addressed by id, so this is for display alone."""
+        config = self.context.config
+        if node.id == config.node_id and node.alias != config.node:
+            self.context.config = config.model_copy(update={"node": node.alias})
+            self._folder.save(self.context.config)
+            self.context.changed()
+        await self.chats.rename_node(node.id, node.alias)
 
     def _on_paired(self) -> None:
         self._decisions.refresh()

@@ -63,6 +63,12 @@ class Chats:
         await tx.update("chats", columns, id=chat)
         tx.on_commit(lambda: self._context.changed(chat))
 
+    async def rename_node(self, node_id: str, alias: str) -> None:
+        sql = "SELECT id FROM chats WHERE node_id = :id AND node != :alias"
+        for chat in await self._context.database.all(sql, id=node_id, alias=alias):
+            async with self._context.database.write() as tx:
+                await self.change(tx, chat["id"], node=alias)
+
     async def start_afresh(self, tx: Transaction, chat: str) -> None:
         await self.change(tx, chat, context_id=str(uuid.uuid4()))
         await tx.update("turns", {"asking": None}, chat=chat)

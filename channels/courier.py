@@ -112,6 +112,7 @@ class Courier:
         posted = await self._database.one("SELECT * FROM drafts WHERE turn = :turn", turn=turn)
         if (draft := self.drafts.get(turn)) is None:
             return
+        self._platform.check_pace(to, urgent=posted is None)
         if (part := draft.newest_part(self._platform)) is None:
             with contextlib.suppress(Throttled):
                 await self._platform.show_typing(to)
@@ -174,7 +175,7 @@ class Courier:
                 if part != self._shown.get(draft["turn"]):
                     await self._platform.edit(to, draft["message"], part)
                 return str(draft["message"])
-        return await self._platform.post(to, part)
+        return await self._when_allowed(partial(self._platform.post, to, part))
 
     async def _remove_leftover(self, to: Address, message: str) -> None:
         sql = "SELECT 1 FROM posted WHERE chat = :chat AND message = :message"
@@ -196,7 +197,8 @@ class Courier:
             if may_pass(error) or isinstance(error, ChatClosed):
                 raise
             excuse = f"{file.name} cannot be sent; `anet pull {task_id}` has it. {error.message}"
-        return await self._platform.post(to, self._platform.split(excuse, False)[0])
+        part = self._platform.split(excuse, False)[0]
+        return await self._when_allowed(partial(self._platform.post, to, part))
 
     async def _send(self, row: Row, number: int, piece: Piece) -> None:
         await self._context.jobs.uninterrupted(self._send_and_note(row, number, piece))

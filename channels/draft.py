@@ -7,7 +7,7 @@ from channels.models import Line
 from channels.platform import Part, Platform
 from channels.wording import literal
 
-_SHOWN = 12_000  # Its markup is parsed anew for every edit.
+_SHOWN = 8_000  # Its markup is parsed anew for every edit.
 _TAIL = 1_500
 
 

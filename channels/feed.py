@@ -13,6 +13,7 @@ from hub.protocol.events import Event
 from hub.protocol.tasks import TaskSummary
 
 _REMEMBERED = 2_000
+_UNHEARD_SECONDS = 1
 
 
 class Feed:
@@ -45,7 +46,9 @@ class Feed:
         """The task once it has changed, or as it was after `seconds`."""
         if (heard := self._recent.get(task.id, task)).version > task.version:
             return heard
-        wake, gaps = asyncio.Event(), self._gaps
+        if task.id not in self._recent:  # It may have changed before the stream began.
+            seconds = min(seconds, _UNHEARD_SECONDS)
+        wake = asyncio.Event()
         self._waiters.setdefault(task.id, set()).add(wake)
         try:
             with contextlib.suppress(TimeoutError):
@@ -54,17 +57,26 @@ class Feed:
             self._waiters[task.id].remove(wake)
             if not self._waiters[task.id]:
                 del self._waiters[task.id]
-        if gaps != self._gaps or task.id not in self._recent:
-            return await patiently(lambda: self._context.hub.task(task.id))
-        return max(task, self._recent[task.id], key=lambda copy: copy.version)
+        heard = self._recent.get(task.id) or await patiently(lambda: self._load(task.id))
+        return max(task, heard, key=lambda copy: copy.version)
+
+    async def _load(self, task_id: str) -> TaskSummary:
+        gaps = self._gaps
+        task = await self._context.hub.wait(task_id, 0)
+        if gaps == self._gaps:
+            self._remember(task)
+        return task
+
+    def _remember(self, task: TaskSummary) -> None:
+        known = self._recent.pop(task.id, task)
+        self._recent[task.id] = max(task, known, key=lambda copy: copy.version)
+        if len(self._recent) > _REMEMBERED:
+            self._recent.popitem(last=False)
 
     def _take(self, event: Event) -> None:
         woken = []
         if task := event.task:
-            known = self._recent.pop(task.id, task)
-            self._recent[task.id] = max(task, known, key=lambda copy: copy.version)
-            if len(self._recent) > _REMEMBERED:
-                self._recent.popitem(last=False)
+            self._remember(task)
             woken = [self._waiters.get(task.id, set())]
         elif event.kind == "reset":
             self._gaps += 1

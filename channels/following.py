@@ -1,6 +1,7 @@
 """From a task to its chat: the answer as it grows, the agent's questions, and the outcome."""
 
 import contextlib
+from functools import partial
 
 from channels.chats import Chats, Entry
 from channels.context import Context
@@ -19,6 +20,7 @@ from node.runtimes.catalog import RUNTIMES
 
 SILENT_SECONDS = 4.0
 """After this without a word, a chat is shown that work goes on, or told why it does not."""
+_LONG_SECONDS = 3600
 
 
 def asks_its_sender(task: TaskSummary) -> bool:
@@ -43,14 +45,21 @@ class Following:
 
     async def to_its_end(self, turn: Row, task: TaskSummary) -> None:
         """A turn without a line began at the terminal, and gets the outcome alone."""
-        while not task.state.ended:
-            if not turn["line"]:
-                task = await self._feed.newer(task, 3600)
+        excuses: set[str] = set()
+        while True:
+            if task.state.ended:
+                task = whole = await patiently(partial(self._load, task.id))
+                if task.state.ended:  # Otherwise it has just been retried.
+                    return await patiently(partial(self._conclude, turn, whole))
+            elif not turn["line"]:
+                task = await self._feed.newer(task, _LONG_SECONDS)
             elif task.state is State.RUNNING:
                 task = await self._while_running(turn, task)
             else:
-                task = await self._while_waiting(turn, task)
-        await patiently(lambda: self._conclude(turn, task.id))
+                task = await self._while_waiting(turn, task, excuses)
+
+    async def _load(self, task_id: str) -> Task:
+        return await self._context.hub.task(task_id)
 
     async def _while_running(self, turn: Row, task: TaskSummary) -> TaskSummary:
         draft = Draft(task.node, task.id, await self._writes_markdown(task))
@@ -84,16 +93,19 @@ class Following:
                     if chunk.text:  # A step alone is shown once the agent has been silent a while.
                         self._outbox.show(turn["chat"], turn["id"], draft)
 
-    async def _while_waiting(self, turn: Row, task: TaskSummary) -> TaskSummary:
+    async def _while_waiting(self, turn: Row, task: TaskSummary, excuses: set[str]) -> TaskSummary:
+        """Each reason to wait is given once, though a usage limit may be met on every try."""
         if asks_its_sender(task):
             await patiently(lambda: self._relay_question(turn, task))
         later = await self._feed.newer(task, SILENT_SECONDS)
         if later.version == task.version:
-            if not asks_its_sender(task) and (why := await self._standstill(task)):
+            why = None if asks_its_sender(task) else await self._standstill(task)
+            if why and why not in excuses:
+                excuses.add(why)
                 async with self._context.database.write() as tx:
                     await self._say(tx, turn, Entry(why, task_id=task.id))
             while (later.state, later.attempt) == (task.state, task.attempt):
-                later = await self._feed.newer(later, 3600)
+                later = await self._feed.newer(later, _LONG_SECONDS)
         if asks_its_sender(task) and not asks_its_sender(later):
             async with self._context.database.write() as tx:
                 await tx.update("turns", {"asking": None}, id=turn["id"])
@@ -123,8 +135,7 @@ class Following:
             if is_new and turn["chat"] != await self._people.owner_chat(tx):
                 await self._say(tx, turn, entry)
 
-    async def _conclude(self, turn: Row, task_id: str) -> None:
-        task = await self._context.hub.task(task_id)
+    async def _conclude(self, turn: Row, task: Task) -> None:
         markdown = await self._writes_markdown(task)
         if task.state is State.COMPLETED:
             text = task.result or ""
@@ -132,8 +143,8 @@ class Following:
                 text = "(Done, with nothing to say.)"
         else:
             ending = f"Task {short_id(task.id)} {_ENDINGS[task.state]}. {task.detail or ''}".strip()
-            partial = f"{task.partial_output}\n\n" if task.partial_output else ""
-            text = partial + (literal(ending) if markdown else ending)
+            written = f"{task.partial_output}\n\n" if task.partial_output else ""
+            text = written + (literal(ending) if markdown else ending)
         if not turn["line"]:
             heading = f"{task.node}: {task.title}"
             text = f"**{literal(heading)}**\n\n{text}" if markdown else f"{heading}\n\n{text}"
@@ -149,6 +160,7 @@ class Following:
         shut_out = turn["person"] and (person is None or person.standing == "refused")
         if turn["line"] and (chat["taken_over"] or shut_out):
             await self._chats.write(tx, chat["id"], entry, "withheld")
+            await tx.execute("DELETE FROM drafts WHERE turn = :id", id=turn["id"])
         else:
             files = ended.result_files if ended else []
             await self._outbox.post(tx, chat["id"], entry, files=files, turn=turn["id"])

@@ -22,6 +22,7 @@ from hub.protocol.tasks import TaskFilter
 LOST_SECONDS = 30.0
 """A node that is back within this has only restarted."""
 _NEWS_SECONDS = 86_400
+_HOVERING_SECONDS = 3600  # A reading near its threshold crosses it again and again.
 _ONE_BY_ONE = 5
 
 News = AsyncIterator[tuple[str, str]]
@@ -99,12 +100,17 @@ class Notices:
 
     async def _tell(self, chat: str, kind: str, news: dict[str, str]) -> None:
         async with self._context.database.write() as tx:
-            told = {r["key"] for r in await tx.all("SELECT * FROM told WHERE kind = :k", k=kind)}
+            told = {r["key"] for r in await tx.all("SELECT key FROM told WHERE kind = :k", k=kind)}
             for key in told - news.keys():
-                await tx.execute("DELETE FROM told WHERE kind = :k AND key = :key", k=kind, key=key)
+                await tx.execute(
+                    "DELETE FROM told WHERE kind = :kind AND key = :key AND at <= :old",
+                    kind=kind,
+                    key=key,
+                    old=time.time() - (_HOVERING_SECONDS if kind == "hosts" else 0),
+                )
             fresh = [key for key in news if key not in told]
             for key in fresh:
-                await tx.insert("told", {"kind": kind, "key": key})
+                await tx.insert("told", {"kind": kind, "key": key, "at": time.time()})
             texts = [news[key] for key in fresh if news[key]]
             for text in texts if len(texts) <= _ONE_BY_ONE else ["\n\n".join(texts)]:
                 await self._outbox.post(tx, chat, Entry(text))

@@ -130,6 +130,9 @@ class Platform(ABC):
     def pairing_link(self, bot: User, code: str) -> str | None:
         return None
 
+    def check_pace(self, at: Address, urgent: bool) -> None:  # noqa: B027 (no limits by default)
+        """Raises `Throttled` if a message would now, so that none is prepared in vain."""
+
     def split(self, text: str, markdown: bool) -> Sequence[Part]:
         """The same parts for the same text, since a delivery resumes by counting them."""
         return [Part(text)]

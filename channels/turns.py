@@ -49,7 +49,7 @@ class Turns:
             text=said.text if said.text.strip() else "(A file, with no words.)",
             message_id=self._message_id(said),
             guest=self._guest(said, person),
-            **await self._destination(tx, said, chat),
+            **await self._destination(tx, said, person, chat),
         )
         request = Request(task=task, uploads=said.uploads).model_dump_json()
         await self._add(tx, chat["id"], person=person.id, line=line, request=request)
@@ -76,6 +76,15 @@ class Turns:
                 person=person.id,
                 owner=person.standing == "owner",
             )
+        return await self._cancel(turns)
+
+    async def cancel_all_of(self, user_id: str) -> None:
+        sql = (
+            "SELECT task_id FROM turns WHERE person = :id AND task_id IS NOT NULL ORDER BY id DESC"
+        )
+        await patiently(partial(self._cancel, await self._context.database.all(sql, id=user_id)))
+
+    async def _cancel(self, turns: list[Row]) -> int:
         ended = 0
         for turn in turns:
             try:
@@ -86,7 +95,9 @@ class Turns:
                     raise
         return ended
 
-    async def _destination(self, tx: Transaction, said: Said, chat: Row) -> dict[str, str]:
+    async def _destination(
+        self, tx: Transaction, said: Said, person: Person, chat: Row
+    ) -> dict[str, str]:
         """The task that it replies to, or that asked its sender something; or else the chat's."""
         earlier = await tx.one(
             """SELECT task_id, node_id FROM posted JOIN lines ON lines.id = line
@@ -101,6 +112,14 @@ class Turns:
             person=said.sender.id,
         )
         if earlier:
+            # An answer reaches the agent in the name of whoever it asked.
+            if person.standing != "owner" and await tx.one(
+                "SELECT 1 FROM turns WHERE task_id = :task AND chat = :chat AND person IS NOT :me",
+                task=earlier["task_id"],
+                chat=chat["id"],
+                me=person.id,
+            ):
+                raise AnetError(Reason.PERMISSION_DENIED, "That question is for someone else.")
             return {"to": earlier["node_id"], "continues": earlier["task_id"]}
         node_id = chat["node_id"] or self._context.config.node_id
         return {"to": node_id, "context_id": chat["context_id"]}

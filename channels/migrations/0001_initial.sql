@@ -94,4 +94,4 @@ CREATE TABLE prompts (
 
 CREATE TABLE notices (kind TEXT PRIMARY KEY, since REAL NOT NULL);
 INSERT INTO notices VALUES ('limits', 0);
-CREATE TABLE told (kind TEXT NOT NULL, key TEXT NOT NULL, PRIMARY KEY (kind, key));
+CREATE TABLE told (kind TEXT NOT NULL, key TEXT NOT NULL, at REAL NOT NULL, PRIMARY KEY (kind, key));

@@ -6,7 +6,6 @@ import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, NoReturn, TypeVar
 
-import httpx
 from telegram import (
     Bot,
     InlineKeyboardButton,
@@ -16,7 +15,6 @@ from telegram import (
     Update,
 )
 from telegram.error import BadRequest, ChatMigrated
-from telegram.request import HTTPXRequest
 
 from channels.platform import (
     Address,
@@ -31,6 +29,7 @@ from channels.platform import (
     User,
 )
 from channels.telegram import splitting
+from channels.telegram.access import TRANSFER_SECONDS, checked_token, checked_url, http_client
 from channels.telegram.faults import translated
 from channels.telegram.pacing import Pacing
 from channels.telegram.secrecy import keep_secret
@@ -45,7 +44,6 @@ API_URL = "https://api.telegram.org"
 DOWNLOAD_BYTES = 20 * limits.MIB
 _POLL_SECONDS = 30
 _ALBUM_SECONDS = 0.5
-_TRANSFER_SECONDS = 300
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 # For a preview Telegram would fetch whatever address an agent writes, with whatever is in it.
 _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
@@ -55,22 +53,16 @@ class Telegram(Platform):
     edits = True
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
-        token = _token(settings["token"])
+        token = checked_token(settings["token"])
         keep_secret(token)
-        url = _api_url(settings.get("api_url") or API_URL)
+        url = checked_url(settings.get("api_url") or API_URL)
         self._host, self._local = url.netloc.decode(), url.host in _LOOPBACK
         base = str(url).rstrip("/").removesuffix("/bot")
-        self._request = HTTPXRequest(
-            read_timeout=20,
-            write_timeout=20,
-            connect_timeout=10,
-            pool_timeout=30,
-            media_write_timeout=_TRANSFER_SECONDS,
-            httpx_kwargs={"trust_env": not self._local},
-        )
+        self._request = http_client(use_proxy=not self._local)
         self._bot = Bot(token, f"{base}/bot", f"{base}/file/bot", self._request, self._request)
         self._pacing = Pacing()
         self._has_menu = False
+        self._refused_markup: dict[Address, Part] = {}
         self._migrated: dict[str, int] = {}
 
     async def connect(self, commands: Mapping[str, str]) -> User:
@@ -113,6 +105,9 @@ class Telegram(Platform):
 
     def pairing_link(self, bot: User, code: str) -> str:
         return f"https://t.me/{bot.name.removeprefix('@')}?start={code}"
+
+    def check_pace(self, at: Address, urgent: bool) -> None:
+        self._pacing.check(at.chat, urgent)
 
     def split(self, text: str, markdown: bool) -> Sequence[Part]:
         return splitting.split(text, markdown)
@@ -160,7 +155,7 @@ class Telegram(Platform):
                 data,
                 filename=name,
                 message_thread_id=_thread(to),
-                read_timeout=_TRANSFER_SECONDS,
+                read_timeout=TRANSFER_SECONDS,
             )
             return str(sent.message_id)
 
@@ -180,7 +175,7 @@ class Telegram(Platform):
                     # The library reads a path from the disk, as a server on this machine wants.
                     if not (self._local or str(file.file_path).startswith(self._bot.base_file_url)):
                         raise Refused(f"{self._host} named no file that can be fetched.")
-                    return bytes(await file.download_as_bytearray())
+                    return bytes(await file.download_as_bytearray(read_timeout=TRANSFER_SECONDS))
             except Throttled as throttled:
                 await asyncio.sleep(throttled.seconds)
             except AnetError as error:
@@ -189,7 +184,7 @@ class Telegram(Platform):
                 raise (too_large if "too big" in error.message else error) from None
 
     async def remove(self, at: Address, message: str) -> None:
-        with self._pacing.courtesy(at.chat), translated(self._host):
+        with self._pacing.courtesy(at.chat, urgent=True), translated(self._host):
             await self._bot.delete_message(self._chat(at), int(message))
 
     async def show_typing(self, at: Address) -> None:
@@ -220,10 +215,11 @@ class Telegram(Platform):
         async def with_fallback(chat: int) -> T:
             if not (isinstance(part, StyledPart) and part.spans):
                 return await call(chat, part.text, [])
-            try:
-                return await call(chat, part.text, _entities(part))
-            except BadRequest:
-                return await call(chat, part.plain, [])
+            if self._refused_markup.get(to) != part:
+                with contextlib.suppress(BadRequest):
+                    return await call(chat, part.text, _entities(part))
+                self._refused_markup[to] = part  # The second call may meet a 429.
+            return await call(chat, part.plain, [])
 
         return await self._message(to, with_fallback, urgent)
 
@@ -256,25 +252,3 @@ def _entities(part: StyledPart) -> list[MessageEntity]:
         )
         for span in part.spans
     ]
-
-
-def _token(given: object) -> str:
-    if re.fullmatch(r"[0-9]+:[A-Za-z0-9_-]+", token := str(given).strip()):
-        return token
-    raise AnetError(
-        Reason.INVALID_INPUT,
-        "That is not a bot's token, which is a number, a colon and letters; copy it from "
-        "@BotFather again.",
-    )
-
-
-def _api_url(given: object) -> httpx.URL:
-    with contextlib.suppress(httpx.InvalidURL):
-        url = httpx.URL(str(given).strip())
-        plain = url.host and not (url.query or url.userinfo) and (url.port or 0) < 2**16
-        if plain and url.scheme in ("http", "https"):
-            return url
-    raise AnetError(
-        Reason.INVALID_INPUT,
-        "That is not the address of a Bot API server; write it as in http://127.0.0.1:8081.",
-    )

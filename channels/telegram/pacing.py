@@ -34,6 +34,15 @@ class Pacing:
     @contextlib.contextmanager
     def courtesy(self, chat: str, urgent: bool = False) -> Iterator[None]:
         """For a call that is no message, and so delays none in its chat."""
+        self.check(chat, urgent)
+        self._recent.append(time.monotonic())
+        try:
+            yield
+        except Throttled as throttled:
+            self._hold(chat, throttled.seconds)
+            raise
+
+    def check(self, chat: str, urgent: bool) -> None:
         now = time.monotonic()
         while self._recent and self._recent[0] <= now - _WINDOW_SECONDS:
             self._recent.popleft()
@@ -42,12 +51,6 @@ class Pacing:
         if len(self._recent) >= PER_SECOND * (1 if urgent else _SHARE_OF_DRAFTS):
             wait = self._recent[0] + _WINDOW_SECONDS - now
             raise Throttled(wait + random.uniform(0, 0.05 if urgent else _WINDOW_SECONDS))
-        self._recent.append(now)
-        try:
-            yield
-        except Throttled as throttled:
-            self._hold(chat, throttled.seconds)
-            raise
 
     def _hold(self, chat: str, seconds: float) -> None:
         self._not_before[chat] = max(self._not_before.get(chat, 0), time.monotonic() + seconds)

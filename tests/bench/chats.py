@@ -1,8 +1,8 @@
 """No chat waits for another: `python -m tests.bench.chats [ROUNDS]`.
 
-Fifty chats talk to one node, each again as soon as Telegram's real limits let them all be
-answered. The time to each first answer text is taken alone, beside a chat whose agent on another
-node writes without end, and beside a chat that Telegram throttles. The three take turns.
+Fifty chats ask one node for answers that grow for five seconds, so that all stream at once, under
+Telegram's real limits. The time to each first answer text is taken alone, beside a chat whose agent
+on another node writes without end, and beside a chat that Telegram throttles. The three take turns.
 """
 
 import asyncio
@@ -15,7 +15,9 @@ from tests.support.telegram import TOKEN, BotApi
 
 CHATS = 50
 SPACING = 0.1
-"""Ten messages a second. Each may take a draft and an edit, and Telegram allows thirty calls."""
+"""All at once, they would only measure Telegram's limit of thirty calls a second."""
+SHELL = ("--runtime", "command", "--", "sh", "-c")
+GROWING = "for part in 1 2 3 4 5; do echo part $part; sleep 1; done; echo end"
 DRIPPING = "while :; do echo still thinking; sleep 0.05; done"
 
 
@@ -39,7 +41,13 @@ async def measure(anet, rounds):
         await owner.sees("now talks to slow")
 
         async def wave():
-            return await asyncio.gather(*(first_text(p, n * SPACING) for n, p in enumerate(phones)))
+            times = await asyncio.gather(
+                *(first_text(p, n * SPACING) for n, p in enumerate(phones))
+            )
+            while not all(phone.texts[-1].endswith("end") for phone in phones):
+                await asyncio.sleep(0.1)
+            await asyncio.sleep(1.1)  # A chat takes one message a second.
+            return times
 
         async def beside_a_slow_agent():
             await first_text(owner, 0)
@@ -69,8 +77,8 @@ async def measure(anet, rounds):
 def main():
     with throwaway_anet() as anet:
         anet.up()
-        anet("node", "create", "quick", "--runtime", "echo", "--concurrency", CHATS)
-        anet("node", "create", "slow", "--runtime", "command", "--", "sh", "-c", DRIPPING)
+        anet("node", "create", "quick", "--concurrency", CHATS + 1, *SHELL, GROWING)
+        anet("node", "create", "slow", *SHELL, DRIPPING)
         alone, *beside = asyncio.run(measure(anet, int(sys.argv[1]) if sys.argv[1:] else 5))
     for what, times in zip(("a slow agent", "a throttled chat"), beside, strict=True):
         for which, pick in (("median", statistics.median), ("slowest", max)):

@@ -121,3 +121,26 @@ async def test_only_the_owner_drives_the_network(client, friend):
     friend.say("/help")
     assert "/nodes" not in (await friend.sees("/new")).text
     assert friend.texts[:6] == ["Only this bot's owner may do that."] * 6
+
+
+async def test_nobody_answers_in_the_owners_name(owner, friend, agent):
+    ada, bo = owner.in_group(), friend.in_group()
+    ada.say("@anet_bot ask Drop the table?")
+    question = await ada.sees("Drop the table?")
+    bo.say("yes", reply_to=question)
+    await bo.sees("That question is for someone else.")
+    ada.say("no", reply_to=question)
+    await ada.sees("re: no")
+    assert len(agent.prompts) == 2
+
+
+async def test_refusing_someone_ends_their_work(client, channels, friend, agent):
+    friend.say("slow")
+
+    async def known():
+        chats = await channels.chats(None)
+        return len(chats) == 2 and (await channels.transcript("telegram", "22"))[0].task_id
+
+    task_id = await eventually(known)
+    await channels.refuse(None, friend.id)
+    assert (await client.hub.wait(task_id, 30)).state == "canceled"

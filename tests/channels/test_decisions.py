@@ -2,7 +2,7 @@
 
 import json
 
-from channels import notices
+from channels import following, notices
 from hub.protocol.approvals import Decision
 from hub.protocol.guests import Guest
 from hub.protocol.inbound import InboundChange
@@ -12,6 +12,7 @@ from tests.channels.test_conversation import ACP_AGENT
 from tests.support.agents import answer, ended
 from tests.support.hub import send
 from tests.support.machines import Machine, second_home
+from tests.support.market import offer, skill_task
 from tests.support.waiting import eventually
 
 
@@ -116,3 +117,20 @@ async def test_notices_come_only_once_asked_for(client, channels, owner, monkeyp
     await owner.sees("has gone offline")
     words = ("fail early", "fail late", "gpu-1", "offline")
     assert [sum(word in text for text in owner.texts) for word in words] == [0, 1, 1, 1]
+
+
+async def test_a_usage_limit_is_told_to_the_owner_and_the_chat_waits(owner, friend, monkeypatch):
+    monkeypatch.setattr(following, "SILENT_SECONDS", 0.05)
+    friend.say("limit")
+    await owner.sees("paused by a usage limit. The plan is used up.")
+    assert "The plan" not in (await friend.sees("limit")).text
+    owner.say("/resume")
+    await friend.sees("re: ")
+
+
+async def test_a_price_is_announced_but_paid_at_the_terminal(client, owner):
+    await client.create_node(alias="seller", runtime="echo")
+    await offer(client, "seller", command=["cat"], price=5)
+    await client.daemon.send("agent", skill_task("seller"))
+    told = await owner.sees("seller asks 5 credits for work")
+    assert ("Decide at the terminal" in told.text, told.buttons) == (True, {})

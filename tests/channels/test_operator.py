@@ -80,3 +80,18 @@ async def test_no_other_token_reaches_a_channel(client, channels, owner):
         for attempt in (ChannelClient.all, lambda them: them.pair(None)):
             with refused("permission_denied"):
                 await attempt(ChannelClient(as_agent))
+
+
+async def test_a_renamed_node_stays_the_channels(client, channels, owner):
+    owner.say("/use agent")
+    await owner.sees("now talks to agent")
+    await client.rename_node("agent", "helper")
+
+    async def shown():
+        return {(await channels.status(None)).node, (await channels.chats(None))[0].node} == {
+            "helper"
+        }
+
+    await eventually(shown)
+    owner.say("hello")
+    await owner.sees("re: hello")

@@ -47,3 +47,12 @@ async def test_after_a_429_on_an_edit_that_chat_alone_rests(api, owner, friend, 
     later = [call.at for call in api.calls if call.chat == 22 and call.at > throttled[0]]
     assert min(later) >= throttled[0] + 3
     assert friend.texts == ["One, two, three"]
+
+
+async def test_the_answer_comes_although_its_draft_was_deleted(api, friend, agent):
+    friend.say("slow")
+    agent.steps.put_nowait("One")
+    del api.chats[22][(await friend.sees("One")).id]
+    agent.steps.put_nowait(", two")
+    agent.steps.put_nowait(None)
+    await friend.sees("One, two")

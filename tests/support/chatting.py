@@ -53,6 +53,8 @@ class Agent:
             case "fail":
                 turn.output.write("half of it")
                 raise AnetError(Reason.BACKEND_FAILED, "The model is down.")
+            case "limit" if len(self.prompts) == 1:
+                raise AnetError(Reason.USAGE_LIMIT, "The plan is used up.")
             case "repeat":
                 return "".join(f"line {number} 🙂\n" for number in range(int(rest)))
         return f"re: {text}"
