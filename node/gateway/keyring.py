@@ -24,19 +24,28 @@ class Keyring:
         self._file = gateway_folder(home) / "tokens.json"
 
     def lookup(self, address: Address) -> Known:
-        """An address that names another key is another gateway, and gets no token of this one's."""
-        known = self._read().get(address.gateway, Known())
-        return known if address.key_id in (None, known.key_id) else Known(key_id=address.key_id)
+        """A token follows its key to a new address, and never goes to another key."""
+        gateways = self._read()
+        if address.key_id is None:
+            return gateways.get(address.gateway, Known())
+        same = (known for known in gateways.values() if known.key_id == address.key_id)
+        return next(same, Known(key_id=address.key_id))
 
     def keep(self, address: Address, known: Known) -> None:
-        self._write(self._read() | {address.gateway: known})
+        gateways = self._read()
+        same = [name for name, old in gateways.items() if old.key_id and old.key_id == known.key_id]
+        self._write(gateways | dict.fromkeys([*same, address.gateway], known))
 
     def forget(self, address: Address) -> bool:
-        gateways = self._read()
-        if gateways.pop(address.gateway, None) is None:
-            return False
-        self._write(gateways)
-        return True
+        gateways, key_id = self._read(), self.lookup(address).key_id
+        kept = {
+            name: known
+            for name, known in gateways.items()
+            if name != address.gateway and not (key_id and known.key_id == key_id)
+        }
+        if kept != gateways:
+            self._write(kept)
+        return kept != gateways
 
     def _read(self) -> dict[str, Known]:
         return read_model(self._file, _Stored).gateways if self._file.exists() else {}

@@ -90,15 +90,15 @@ class Uplink:
                     self._report(None)
                     await self._carry(socket)
             except AnetError as error:
-                self._report(error.message)
+                self._report(f"The relay is out of reach. {error.message}")
             except (Broken, RpcError, TimeoutError) as error:
-                cause = str(error).rstrip(".")[:500] or "it does not answer"
+                cause = " ".join(str(error).split()).rstrip(".")[:500] or "it does not answer"
                 self._report(f"The gateway is not at {relay}: {cause}. It keeps trying.")
             await backoff.wait()
 
     def _report(self, problem: str | None) -> None:
         if problem != self.problem or not self.tried.is_set():
-            log.info("%r", problem or f"The gateway is at {self.address}")
+            log.info("%s", problem or f"The gateway is at {self.address}")
         self.connected, self.problem = problem is None, problem
         self.tried.set()
         self._on_change()

@@ -1,12 +1,16 @@
 import json
 
 import pytest
+import tomlkit
 
 from node.importing.aginx import read_agent
 from node.importing.plan import imported_from, plan_import
 from node.importing.project import importable_files
 from tests.support.agents import answer, python
+from tests.support.claude import CLI as REAL_CLAUDE
+from tests.support.codex import CODEX as REAL_CODEX
 from tests.support.hub import refused
+from tests.support.model import Refuse, ScriptedModel
 
 HEAD = 'id = "cli"\nname = "A CLI"\nagent_type = "process"\n'
 RESUME = 'resume_args = ["--resume", "${SESSION_ID}"]\n'
@@ -137,3 +141,33 @@ async def test_stdin_the_environment_and_the_output_folder(client, imported, pro
     task = await answer(client, "cli", "hi")
     assert task.result == "'hi\\n' $B False\n"
     assert [file.name for file in task.result_files] == ["deep-new.txt"]
+
+
+@pytest.mark.parametrize(
+    ("program", "args", "resume"),
+    [
+        (REAL_CLAUDE, ["--print", "--output-format", "stream-json", "--verbose"], "--resume"),
+        (REAL_CODEX, ["exec", "--json", "--skip-git-repo-check"], "resume"),
+    ],
+    ids=["claude", "codex"],
+)
+async def test_the_real_programs_speak_their_dialects(
+    client, write, tmp_path, program, args, resume
+):
+    with ScriptedModel() as model:
+        model.on("remember plums", "Noted.")
+        model.on(
+            "which fruit", lambda request: f"plums: {'remember plums' in str(request.messages)}"
+        )
+        model.on("break down", Refuse(400, "no credit"))
+        settings = program.settings(model, tmp_path / "agent-home")
+        command = {"path": settings["command"][0], "args": args, "env": settings["env"]}
+        session = {"resume_args": [resume, "${SESSION_ID}"]}
+        file = write(HEAD + tomlkit.dumps({"command": command, "session": session}))
+        await client.daemon.import_node(plan_import(client.home, file, {}, False).request)
+
+        first = await answer(client, "cli", "remember plums")
+        assert (first.result, first.usage.tokens > 0) == ("Noted.", True), first.detail
+        second = await answer(client, "cli", "which fruit", continues=first.id)
+        assert second.result == "plums: True", second.detail
+        assert "no credit" in (await answer(client, "cli", "break down")).detail

@@ -21,6 +21,8 @@ def test_a_colleague_reaches_an_agent_through_a_relay(machine):
                 assert asking.stdout.read(8) == "started "
                 until(lambda: release(laptop.cwd))
                 assert asking.stdout.read() == "hello"
+            direct = laptop.json("gateway", "status")["direct_address"]
+            assert [agent["id"] for agent in colleague.json("ask", direct, "--list")] == ["gated"]
             assert [client["id"] for client in laptop.json("auths")] == [issued["id"]]
             laptop("revoke", issued["id"])
             assert "[unauthorized]" in colleague.refusal("ask", url, "hello")
