@@ -34,8 +34,8 @@ class Search:
 
     async def index_backlog(self) -> None:
         """With long rests, so that sends never compete with it for much."""
-        end, started = await self._store.backlog_end(), time.monotonic()
-        while await self._store.index_batch(end):
+        started = time.monotonic()
+        while await self._store.index_batch():
             await asyncio.sleep((time.monotonic() - started) * (1 / _BACKGROUND_SHARE - 1))
             started = time.monotonic()
 
@@ -72,8 +72,8 @@ class Search:
 
     async def _catch_up(self) -> bool:
         """Whether all that was stored before this call is now indexed."""
-        end, deadline = await self._store.backlog_end(), time.monotonic() + PATIENCE_SECONDS
-        while await self._store.index_batch(end):
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while await self._store.index_batch():
             if time.monotonic() > deadline:
                 return False
         return True

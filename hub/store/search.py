@@ -1,6 +1,7 @@
 """The search index. A write only leaves a note in the backlog, which is indexed in batches."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -88,32 +89,30 @@ class SearchStore:
             parts.setdefault(row["seq"], []).append(Part(row["part"], row["text"]))
         return parts
 
-    async def backlog_end(self) -> int:
-        """The number of the latest note, or 0 if everything is indexed."""
-        (row,) = await self._db.all("SELECT coalesce(max(id), 0) AS id FROM search_backlog")
-        return int(row["id"])
-
-    async def index_batch(self, up_to: int) -> bool:
-        """The latest first, since those are looked for most. False once there were none."""
+    async def index_batch(self) -> bool:
+        """The latest first, since those are looked for most. True if it left some for later."""
         async with self._indexing:
             notes = await self._db.all(
-                "SELECT * FROM search_backlog WHERE id <= :up_to ORDER BY id DESC LIMIT :limit",
-                up_to=up_to,
-                limit=_BATCH_ITEMS,
+                """SELECT b.*, b.early = 1 AND t.ended_at IS NOT NULL AS overtaken
+                   FROM search_backlog b LEFT JOIN tasks t ON b.kind = 'task' AND t.seq = b.seq
+                   ORDER BY b.id DESC LIMIT :limit""",
+                limit=_BATCH_ITEMS + 1,
             )
-            size, batch = 0, []
-            for note in notes:
-                batch.append(note)
-                if (size := size + note["size"]) > _BATCH_CHARACTERS:
-                    break
-            kinds: set[Kind] = {note["kind"] for note in batch}
-            terms = {}
-            for kind in kinds:
-                parts = await self.parts(kind, {n["seq"] for n in batch if n["kind"] == kind})
-                terms[kind] = await asyncio.to_thread(_terms_by_number, parts)
-            if batch:
-                await self._store(terms, [note["id"] for note in batch])
-            return bool(batch)
+            size, done = 0, []
+            due: defaultdict[Kind, set[int]] = defaultdict(set)
+            for note in notes[:_BATCH_ITEMS]:
+                done.append(note["id"])
+                if not note["overtaken"]:
+                    due[note["kind"]].add(note["seq"])
+                    if (size := size + note["size"]) > _BATCH_CHARACTERS:
+                        break
+            terms = {
+                kind: await asyncio.to_thread(_terms_by_number, await self.parts(kind, numbers))
+                for kind, numbers in due.items()
+            }
+            if done:
+                await self._store(terms, done)
+            return len(done) < len(notes)
 
     async def _store(self, terms: dict[Kind, dict[int, str]], notes: list[int]) -> None:
         async with self._db.write() as tx:

@@ -9,6 +9,7 @@ from hub.protocol.search import SearchQuery
 from hub.protocol.work import Outcome
 from hub.services import search
 from hub.sqlite.migrations import load_migrations, migrate
+from hub.store.search import SearchStore
 from hub.store.terms import fold, terms_for, terms_of
 from tests.support.hub import TestHub, refused, send
 
@@ -178,3 +179,14 @@ async def test_what_an_older_hub_stored_is_indexed_latest_first(tmp_path, monkey
         monkeypatch.undo()
         page = await hub.admin.search(SearchQuery(words="note0x"))
         assert page.hits and not page.indexing
+
+
+async def test_long_results_are_read_once_and_a_few_at_a_time(hub, monkeypatch):
+    node, read, real = await hub.node("w"), [], SearchStore.parts
+    monkeypatch.setattr(SearchStore, "parts", lambda *args: read.append(args[2]) or real(*args))
+    for _ in range(3):
+        await send(hub.admin, "w")
+    for _ in range(3):
+        await node.complete("long " * 200_000)
+    assert not await find(hub.admin, "absent")
+    assert read == [{3}, {2}, {1}]
