@@ -34,7 +34,7 @@ _ROUTINE = (
     ("planner.py", "Get shop.py ready for release"),
     ("counter.py", "Measure the whole project"),
     ("planner.py", "Check labels.py before it is merged"),
-    ("reviewer.py", "Review test_shop.py"),
+    ("reviewer.py", "Review the whole project"),
 )
 
 
