@@ -27,18 +27,26 @@ async def events(
     as_json: AsJson = False,
 ) -> None:
     """Follow the network's tasks, nodes and messages, a line for each change."""
-    racing = [asyncio.create_task(job) for job in (_follow(client, after, as_json), _reader_gone())]
+    loop, stdout = asyncio.get_running_loop(), sys.stdout.fileno()
+
+    def reader_gone() -> None:
+        loop.remove_reader(stdout)
+        limit.reschedule(loop.time())
+
     try:
-        await next(asyncio.as_completed(racing))
+        async with asyncio.timeout(None) as limit:
+            # A pipe's writing end turns readable once its reader is gone, so that
+            # `anet events | head -1` need not wait for one more event.
+            if stat.S_ISFIFO(os.fstat(stdout).st_mode):
+                loop.add_reader(stdout, reader_gone)
+            await _follow(client, after, as_json)
+    except TimeoutError:
+        pipe_closed()
     finally:
-        for job in racing:
-            job.cancel()
-        await asyncio.wait(racing)
-    pipe_closed()
+        loop.remove_reader(stdout)
 
 
 async def _follow(client: Client, after: str | None, as_json: bool) -> None:
-    """Returns when there is nobody to print for."""
     connected: bool | None = None
     async with contextlib.aclosing(client.follow(after)) as stream:
         async for event in stream:
@@ -52,10 +60,7 @@ async def _follow(client: Client, after: str | None, as_json: bool) -> None:
             if event.kind == "reset" and (after or connected is not None):
                 note("The hub cannot replay what was missed; these events begin now.")
             connected = True
-            try:
-                _show(event, as_json)
-            except SystemExit:  # It would end the loop under the command's feet.
-                return
+            _show(event, as_json)
 
 
 def _show(event: Event, as_json: bool) -> None:
@@ -69,14 +74,3 @@ def _show(event: Event, as_json: bool) -> None:
         print_text(safe_line(f"node {node.alias} {node.status}"))
     elif message := event.message:
         print_text(safe_line(f"message from {message.sender}: {message.title}"))
-
-
-async def _reader_gone() -> None:
-    """So that `anet events | head -1` ends without waiting for one more event."""
-    loop, gone, stdout = asyncio.get_running_loop(), asyncio.Event(), sys.stdout.fileno()
-    if stat.S_ISFIFO(os.fstat(stdout).st_mode):
-        loop.add_reader(stdout, gone.set)  # A pipe's writing end turns readable only then.
-    try:
-        await gone.wait()
-    finally:
-        loop.remove_reader(stdout)

@@ -16,7 +16,12 @@ def confirm(question: str, yes: bool) -> None:
         raise AnetError(
             Reason.TTY_REQUIRED, f"{question} That needs a terminal to confirm on, or --yes."
         )
-    typer.confirm(safe(question), abort=True, err=True)
+    try:
+        typer.confirm(safe(question), abort=True, err=True)
+    except typer.Abort as abort:
+        if isinstance(abort.__context__, KeyboardInterrupt):  # Typer takes it for a no.
+            raise typer.Exit(130) from None
+        raise
 
 
 def confirm_as_operator(question: str, yes: bool) -> None:

@@ -1,6 +1,5 @@
 """What `join`, `login` and `register` share: reaching a hub, and making it this home's."""
 
-import asyncio
 import contextlib
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -12,6 +11,7 @@ import typer
 from anet_tui.cli.common import ask
 from anet_tui.cli.output import note
 from anet_tui.cli.prompts import confirm
+from anet_tui.cli.signals import run_interruptibly
 from anet_tui.client import Client
 from anet_tui.daemon.launcher import start_daemon, stop_daemon
 from anet_tui.daemon.lock import lock_holder
@@ -72,7 +72,7 @@ def sign_in(to: Destination, obtain: Callable[[HubClient], Awaitable[Credentials
                 me = await as_holder(hub, token, network_id).whoami()
                 note(f"Signed in as {me.username}, {me.role} of {me.network}.")
 
-    asyncio.run(exchange())
+    run_interruptibly(exchange)
     if os.environ.get("ANET_TOKEN"):
         note("ANET_TOKEN is set in this shell, and commands use that instead.")
     return home

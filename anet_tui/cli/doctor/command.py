@@ -1,6 +1,5 @@
 """`anet doctor`."""
 
-import asyncio
 from typing import Annotated
 
 import typer
@@ -10,6 +9,7 @@ from anet_tui.cli.doctor.examination import examine
 from anet_tui.cli.doctor.finding import Finding
 from anet_tui.cli.output import AsJson, Exit, note, print_json, print_text
 from anet_tui.cli.prompts import confirm_as_operator
+from anet_tui.cli.signals import run_interruptibly
 from anet_tui.safe_text import safe_line
 from hub.protocol.errors import AnetError
 from node.home import Home
@@ -28,7 +28,7 @@ def doctor(
         confirm_as_operator(f"Register {revive} again, though it was deleted on the hub?", yes)
         ask(lambda client: client.daemon.reissue_token(revive, revive=True))
         note(f"{revive} is registered again.")
-    rows = asyncio.run(_report(fix, yes, as_json))
+    rows = run_interruptibly(lambda: _report(fix, yes, as_json))
     healthy = all(row["status"] != "problem" for row in rows)
     if as_json:
         print_json({"ok": healthy, "findings": rows})
