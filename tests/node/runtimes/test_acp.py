@@ -61,7 +61,7 @@ async def test_an_expired_login_does_not_lose_the_conversation(small):
     await node.run()
     session_id = node.conversation.id
     (node.workdir / "logged-out").touch()
-    assert "log in" in await node.failure()
+    assert "log in" in await node.failure(reason="login_expired")
     assert node.conversation.id == session_id
 
 
