@@ -36,16 +36,17 @@ def require_same_protocol(theirs: str | None, server: str) -> None:
     )
 
 
-def blame_older(error: AnetError, theirs: str, server: str) -> AnetError:
+def blame_older(error: AnetError, theirs: str | None, server: str) -> AnetError:
     """What a server did not understand may be something that came after its time."""
-    if _numbers(theirs) >= _numbers(own_version()):
+    if theirs is None and error.reason is Reason.NOT_FOUND and "/openapi.json" in error.message:
+        # An unknown route, and too old to give its version or to drain.
+        which, advice = "an older anet", _upgrade(server, "anet restart")
+    elif theirs and _numbers(theirs) < _numbers(own_version()):
+        which, advice = f"anet {theirs[:40]}, older than this {own_version()},", _upgrade(server)
+    else:
         return error
-    return AnetError(
-        error.reason,
-        f"{error.message} The {server} runs anet {theirs[:40]}, older than this {own_version()}, "
-        f"and may not know this yet; {_upgrade(server)}.",
-        **error.facts,
-    )
+    message = f"{error.message} The {server} runs {which} and may not know this yet; {advice}."
+    return AnetError(error.reason, message, **error.facts)
 
 
 def not_understood(what: str) -> AnetError:
@@ -56,10 +57,10 @@ def not_understood(what: str) -> AnetError:
     )
 
 
-def _upgrade(server: str) -> str:
+def _upgrade(server: str, restart: str = "anet restart --drain") -> str:
     if server == "daemon":
-        return "`anet restart --drain` starts the installed version"
-    return "upgrade anet on the hub's machine, and run `anet restart --drain` there"
+        return f"`{restart}` starts the installed version"
+    return f"upgrade anet on the hub's machine, and run `{restart}` there"
 
 
 def _numbers(version: str) -> list[int]:
