@@ -17,5 +17,4 @@ def raise_for_refusal(response: httpx.Response, server: str = "hub") -> None:
             f"{response.url.netloc.decode()} answered HTTP {response.status_code}, and not as "
             "anet does; check the address and any proxy in front of it.",
         )
-    theirs = response.headers.get(VERSION_HEADER)
-    raise blame_older(error, theirs, server) if theirs else error
+    raise blame_older(error, response.headers.get(VERSION_HEADER), server)
