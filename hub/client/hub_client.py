@@ -77,6 +77,11 @@ class HubClient:
             await self._request("GET", path, seconds=seconds, after=after)
         )
 
+    async def result(self, task_id: str, seconds: float) -> Task:
+        """`wait` and then `task`, in one request."""
+        path = f"/v1/tasks/{segment(task_id)}/result"
+        return Task.model_validate(await self._request("GET", path, seconds=seconds))
+
     async def follow_up(self, task_id: str, remark: NewRemark) -> TaskSummary:
         path = f"/v1/tasks/{segment(task_id)}/remarks"
         return TaskSummary.model_validate(await self._request("POST", path, remark))

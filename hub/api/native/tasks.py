@@ -54,6 +54,18 @@ async def wait_for_task(
     return await hub.waiting.wait(caller, task_id, seconds, after)
 
 
+@router.get("/tasks/{task_id}/result")
+async def wait_for_result(
+    hub: Services,
+    caller: InNetwork,
+    task_id: str,
+    seconds: Annotated[float, Query(ge=0, le=60)] = 30,
+) -> Task:
+    """Waits like `wait`, and gives the whole task."""
+    task = await hub.waiting.wait(caller, task_id, seconds)
+    return await hub.tasks.get(caller, task.id)
+
+
 @router.get("/tasks/{task_id}/output", **STREAMED)
 async def follow_output(hub: Services, caller: InNetwork, task_id: str) -> Response:
     return EventStream(await hub.requests.output(caller, task_id), data_frame)

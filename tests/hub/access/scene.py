@@ -162,6 +162,7 @@ def routes(s):
         "GET /v1/tasks": Call(INSIDERS),
         f"GET {task}": Call(PEOPLE | {"node"}, {"task_id": s.failed}),
         f"GET {task}/wait": Call(PEOPLE | {"node"}, {"task_id": s.failed}),
+        f"GET {task}/result": Call(PEOPLE | {"node"}, {"task_id": s.failed}),
         f"GET {task}/output": Call(READERS, queued),
         f"POST {task}/cancel": Call(READERS, queued),
         f"POST {task}/retry": Call(READERS, {"task_id": s.failed}),
