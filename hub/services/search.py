@@ -1,7 +1,6 @@
 """Finding words in the tasks and messages that the caller may read."""
 
 import asyncio
-import bisect
 import re
 import time
 from collections.abc import AsyncIterator
@@ -113,25 +112,26 @@ def _locate(words: list[str], parts: list[Part]) -> dict[str, object] | None:
     word = max(words, key=len)
     part, text = next((p, text) for p, text in zip(parts, folded, strict=True) if word in text)
     at = text.index(word)
-    line = part.text.split("\n", (number := text.count("\n", 0, at)) + 1)[number]
-    return {
-        "found_in": part.name,
-        "excerpt": _excerpt(line, at - text.rfind("\n", 0, at) - 1, len(word)),
-    }
+    start, end = _unfolded(part.text, at), _unfolded(part.text, at + len(word))
+    return {"found_in": part.name, "excerpt": _excerpt(part.text, start, end)}
 
 
-def _excerpt(line: str, at: int, length: int) -> Excerpt:
-    """`at` and `length` count in the folded line, which may be longer or shorter."""
-    start, end = at, at + length
-    if not line.isascii():
-        start, end = (
-            bisect.bisect(range(len(line)), place, key=lambda n: len(fold(line[: n + 1])))
-            for place in (start, end)
-        )
-    before = ("…" if start > _BEFORE else "") + line[max(start - _BEFORE, 0) : start]
-    after = line[end : end + _AFTER] + ("…" if len(line) > end + _AFTER else "")
+def _unfolded(text: str, at: int) -> int:
+    """The place in `text` of a place in its folded form, which may be longer or shorter."""
+    place = 0
+    for step in (4096, 64, 1):
+        while (piece := text[place : place + step]) and (size := len(fold(piece))) <= at:
+            place, at = place + len(piece), at - size
+    return place
+
+
+def _excerpt(text: str, start: int, end: int) -> Excerpt:
+    before = text[max(start - _BEFORE - 1, 0) : start].rpartition("\n")[2]
+    after = text[end : end + _AFTER + 1].partition("\n")[0]
+    before = "…" + before[1:] if len(before) > _BEFORE else before
+    after = after[:-1] + "…" if len(after) > _AFTER else after
     return Excerpt(
         before=re.sub(r"\s+", " ", before).lstrip(),
-        match=line[start:end],
+        match=text[start:end],
         after=re.sub(r"\s+", " ", after).rstrip(),
     )

@@ -7,6 +7,7 @@ of a script without spaces. The index only narrows a search; the text itself has
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 UNLISTED = "0" * 33
@@ -57,9 +58,19 @@ def terms_for(word: str) -> Iterator[Term]:
 
 
 def _plain(text: str) -> str:
-    if text.isascii():
-        return text
-    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
+    # By the character: normalizing a long run of accents at once takes quadratic time.
+    return (
+        text
+        if text.isascii()
+        else text.translate(
+            {ord(character): _plain_character(character) for character in set(text)}
+        )
+    )
+
+
+@lru_cache(maxsize=20_000)
+def _plain_character(character: str) -> str:
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", character)))
 
 
 def _pairs(run: str) -> list[str]:

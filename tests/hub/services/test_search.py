@@ -190,3 +190,9 @@ async def test_long_results_are_read_once_and_a_few_at_a_time(hub, monkeypatch):
         await node.complete("long " * 200_000)
     assert not await find(hub.admin, "absent")
     assert read == [{3}, {2}, {1}]
+
+
+async def test_a_text_of_nothing_but_accents_does_not_stall_the_hub(hub):
+    await hub.node("w")
+    await send(hub.admin, "w", "a" + "\u0316\u0301" * 250_000 + " needle")
+    assert [hit.excerpt.match for hit in await find(hub.admin, "needle")] == ["needle"]
