@@ -83,7 +83,8 @@ class Launch:
         return self._command(flags, {HUB_SERVER: _hub_entry(turn)}, private)
 
     def terminal_command(self, session_id: str, private: Path) -> list[str]:
-        return self._command([f"--resume={session_id}"], {}, private)
+        # Left to itself it opens in auto mode, where a model answers in the person's place.
+        return self._command([f"--resume={session_id}", "--permission-mode=manual"], {}, private)
 
     def _command(self, flags: list[str], hub: dict[str, object], private: Path) -> list[str]:
         config, servers = self._config, private / "mcp.json"

@@ -93,6 +93,7 @@ def test_the_hold_outlasts_a_restart_but_not_its_terminal(anet, claude):
     anet("send", "agent", "The word is plum.", "--wait")
     with attached(anet) as terminal:
         terminal.see("You said: The word is plum.")
+        terminal.see("manual mode", without=["auto mode on"])
         with attached(anet) as second:
             second.see("Another terminal is attached")
         anet("restart")
