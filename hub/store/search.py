@@ -116,6 +116,8 @@ class SearchStore:
 
     async def _store(self, terms: dict[Kind, dict[int, str]], notes: list[int]) -> None:
         async with self._db.write() as tx:
+            # First: after a VACUUM from outside, SQLite fails a statement that begins with FTS5.
+            await tx.execute(f"DELETE FROM search_backlog WHERE id IN ({literals(notes)})")
             for kind, by_number in terms.items():
                 if not by_number:
                     continue
@@ -127,7 +129,6 @@ class SearchStore:
                         WHERE EXISTS (SELECT 1 FROM {kind}s WHERE seq = fresh.column1)""",
                     **{f"terms_{seq}": text for seq, text in by_number.items()},
                 )
-            await tx.execute(f"DELETE FROM search_backlog WHERE id IN ({literals(notes)})")
 
 
 def _terms_by_number(parts: dict[int, list[Part]]) -> dict[int, str]:

@@ -196,3 +196,11 @@ async def test_a_text_of_nothing_but_accents_does_not_stall_the_hub(hub):
     await hub.node("w")
     await send(hub.admin, "w", "a" + "\u0316\u0301" * 250_000 + " needle")
     assert [hit.excerpt.match for hit in await find(hub.admin, "needle")] == ["needle"]
+
+
+async def test_it_goes_on_after_the_file_was_vacuumed_from_outside(hub, database):
+    await hub.node("w")
+    for count in (1, 2):
+        await send(hub.admin, "w", "needle")
+        database.execute("VACUUM")
+        assert len(await find(hub.admin, "needle")) == count
