@@ -1,6 +1,7 @@
 """A picture of the demo's Overview, taken while work is being handed on."""
 
 import asyncio
+import re
 
 from anet_tui.app import ControlRoom
 from anet_tui.client import Client
@@ -24,7 +25,13 @@ async def take_picture(home: Home, after_seconds: float) -> str:
                 Reason.TIMEOUT, "The demo's agents handed nothing on; `anet demo` shows why."
             ) from None
         await pilot.pause(1)
-        return app.export_screenshot(title="anet demo", simplify=True)
+        return _self_contained(app.export_screenshot(title="anet demo", simplify=True))
+
+
+def _self_contained(svg: str) -> str:
+    """Rich's asks the web for its font, and some viewers drop its leading spaces."""
+    svg = re.sub(r"@font-face \{.*?\}\s*", "", svg, flags=re.DOTALL)
+    return svg.replace("<svg ", '<svg xml:space="preserve" ', 1)
 
 
 async def _until_a_tree_is_at_work(client: Client) -> None:
