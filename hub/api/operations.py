@@ -35,10 +35,13 @@ class RecentLog(logging.Handler):
 
 
 @router.get("/health")
-async def health(hub: Services, request: Request) -> dict[str, Any]:
-    """Open to all. With a token it also names the connected nodes of that token's networks."""
+async def health(hub: Services, request: Request, response: Response) -> dict[str, Any]:
+    """Open to all, and 503 without the database. A token adds its networks' connected nodes."""
+    reachable = await hub.database_is_reachable()
+    response.status_code = 200 if reachable else 503
     body: dict[str, Any] = {
-        "ok": True,
+        "ok": reachable,
+        "database": "reachable" if reachable else "unreachable",
         "version": request.app.version,
         "api_version": "v3",
         "transport": "streamable-http",
@@ -54,7 +57,7 @@ async def health(hub: Services, request: Request) -> dict[str, Any]:
         "uptime": round(time.monotonic() - request.app.state.started),
     }
     principal: Principal | None = getattr(request.state, "principal", None)
-    if principal:
+    if principal and reachable:
         body["sse_sessions"] = {
             f"{node.network_id}:{node.alias}": streams
             for caller in principal.callers.values()

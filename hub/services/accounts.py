@@ -6,6 +6,7 @@ from hub.protocol.clock import AwakeClock
 from hub.protocol.errors import AnetError, Reason
 from hub.services import audit
 from hub.services.callers import Principal, TokenKind
+from hub.services.cluster import Cluster
 from hub.services.invites import Invites
 from hub.services.passwords import Passwords, random_password
 from hub.services.throttle import Lockout, RateLimit
@@ -24,6 +25,7 @@ class Accounts:
         invites: Invites,
         passwords: Passwords,
         clock: AwakeClock,
+        cluster: Cluster,
         invite_only: bool,
     ) -> None:
         self._store = store
@@ -31,9 +33,9 @@ class Accounts:
         self._invites = invites
         self._passwords = passwords
         self._invite_only = invite_only
-        self._registrations = RateLimit(clock, 30, "registrations")
-        self._logins = RateLimit(clock, 10, "sign-ins")
-        self._lockout = Lockout(clock)
+        self._registrations = RateLimit(clock, cluster, 30, "registrations")
+        self._logins = RateLimit(clock, cluster, 10, "sign-ins")
+        self._lockout = Lockout(clock, cluster)
 
     async def register(self, new: NewUser) -> tuple[SignedIn, str]:
         """A new user gets a network of their own, and a token for a first worker."""
@@ -121,7 +123,7 @@ class Accounts:
                 f"The name {user.username!r} is taken; choose another, or run `anet login`.",
             )
         created = await self._existing(user.id)
-        self._authenticator.changed(created.first_network_id)
+        await self._authenticator.changed(created.first_network_id)
         return _signed_in(created, secret, token), worker_secret
 
     async def _check_password(self, username: str, password: str) -> UserRecord:
@@ -155,7 +157,7 @@ class Accounts:
             audit.entry(user, action, ("user", user.user_id)),
         )
         self._lockout.clear(name_key(user.username))
-        self._authenticator.changed(None, *revoked)
+        await self._authenticator.changed(None, *revoked)
         return _signed_in(user, secret, token), len(revoked)
 
     async def _existing(self, user_id: str) -> UserRecord:

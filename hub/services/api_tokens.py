@@ -56,4 +56,4 @@ class ApiTokens:
         entry = audit.entry(principal, "token_revoked", ("token", token_id))
         if not await self._store.tokens.revoke(principal.user_id, token_id, entry):
             raise AnetError(Reason.NOT_FOUND, "You have no such token; `anet token ls` lists them.")
-        self._authenticator.changed(None, token_id)
+        await self._authenticator.changed(None, token_id)

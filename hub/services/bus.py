@@ -13,6 +13,7 @@ from hub.protocol.outside import WorkerReport
 from hub.protocol.servers import HostSample, ProcessSample
 from hub.protocol.work import NodeRequest
 from hub.services.callers import Caller
+from hub.services.cluster import Cluster, Notice
 from hub.store.records import MessageRecord, NodeRecord, StoredEvent, TaskRecord
 from hub.store.renames import Rename
 
@@ -40,6 +41,11 @@ class Reported:
 
 
 Push = StoredEvent | NodeRequest | Hint | Renamed | Reported
+
+
+class Shared(Notice):
+    topic: str
+    push: Hint | Reported
 
 
 class Subscription:
@@ -84,7 +90,9 @@ def member_topic(network_id: str, user_id: str) -> str:
 class Bus:
     """A topic is the id of a network, task, node or token, or a `member_topic`."""
 
-    def __init__(self) -> None:
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        cluster.on(Shared, lambda shared: self.publish(shared.topic, shared.push))
         self._subscribers: defaultdict[str, set[Subscription]] = defaultdict(set)
         self._revoked_at: dict[str, int] = {}
         self._closed = False
@@ -119,6 +127,11 @@ class Bus:
         for subscription in self._subscribers.get(topic, ()):
             subscription.put(push)
 
+    def share(self, topic: str, push: Hint | Reported) -> None:
+        """Publish at every hub."""
+        self.publish(topic, push)
+        self.cluster.tell(Shared(topic=topic, push=push))
+
     def announce(self, event: StoredEvent) -> None:
         subject = event.subject
         if event.outbound and isinstance(subject, TaskRecord):
@@ -144,7 +157,10 @@ class Bus:
         self._revoked_at[topic] = self.revocations
         self.hang_up(topic)
 
-    def close(self) -> None:
-        self._closed = True
+    def hang_up_all(self) -> None:
         for topic in self._subscribers:
             self.hang_up(topic)
+
+    def close(self) -> None:
+        self._closed = True
+        self.hang_up_all()

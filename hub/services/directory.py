@@ -76,7 +76,7 @@ class Directory:
                 raise AnetError(Reason.INVALID_INPUT, "An alias has 1 to 200 characters; fix it.")
             draft = NodeDraft(node_id, caller.network_id, caller.user_id, normal_alias(alias))
             caller = acting_as(caller, await self._enrol(caller, draft, caller.token_id))
-            self._authenticator.changed(None)
+            await self._authenticator.changed(None)
         return await self.speaking_as(caller, alias)
 
     async def speaking_as(self, caller: Caller, name: str | None) -> Caller:
@@ -114,7 +114,7 @@ class Directory:
             )
         entry = audit.entry(caller, "node_deleted", ("node", node.id), node.alias)
         await self._store.nodes.delete(node.id, orphaning(caller), entry)
-        self._authenticator.changed(None, node.id)
+        await self._authenticator.changed(None, node.id)
         return node
 
     async def _with_new_token(
@@ -127,7 +127,7 @@ class Directory:
             draft = replace(draft, aid=signing.aid_of(log), key_log=log.model_dump_json())
         node = await self._enrol(caller, draft, token)
         if log and node.id != draft.id:
-            self._authenticator.changed(None, node.id)
+            await self._authenticator.changed(None, node.id)
         return NodeCredentials(node_id=node.id, network_id=network_id, token=secret)
 
     async def _enrol(self, caller: Caller, draft: NodeDraft, token: TokenDraft | str) -> NodeRecord:

@@ -10,12 +10,14 @@ from pathlib import Path
 from argon2 import PasswordHasher
 
 from hub.protocol.clock import TICK_SECONDS, AwakeClock
+from hub.protocol.errors import AnetError
 from hub.services.accounts import Accounts
 from hub.services.activity import Activity
 from hub.services.api_tokens import ApiTokens
 from hub.services.approvals import Approvals
 from hub.services.audit import Audit
 from hub.services.bus import Bus
+from hub.services.cluster import Cluster
 from hub.services.deadlines import Deadlines
 from hub.services.directory import Directory
 from hub.services.events import Events
@@ -47,9 +49,13 @@ from hub.services.tree_limits import TreeLimits
 from hub.services.usage import Usages
 from hub.services.waiting import Waiting
 from hub.services.work import NodeWork
+from hub.store.address import DatabaseUrl
+from hub.store.records import StoredEvent
 from hub.store.store import Store
 
 log = logging.getLogger(__name__)
+
+Chore = Callable[[], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -61,16 +67,23 @@ class HubOptions:
 
 
 class Hub:
-    def __init__(self, store: Store, bus: Bus, options: HubOptions) -> None:
-        clock = options.clock
-        self.bus = bus
+    def __init__(self, store: Store, options: HubOptions) -> None:
+        clock, cluster = options.clock, Cluster(store.peers)
+        self.bus = bus = Bus(cluster)
+        self.database_is_reachable = store.is_reachable
         self.authenticator = tokens = Authenticator(store, bus)
         self.audit = Audit(store)
         self.api_tokens = ApiTokens(store, tokens)
         self.networks = Networks(store, tokens)
-        self.invites = Invites(store, tokens, clock)
+        self.invites = Invites(store, tokens, clock, cluster)
         self.accounts = Accounts(
-            store, tokens, self.invites, Passwords(options.hasher), clock, options.invite_only
+            store,
+            tokens,
+            self.invites,
+            Passwords(options.hasher),
+            clock,
+            cluster,
+            options.invite_only,
         )
         self.directory = Directory(store, tokens)
         self.renames = Renames(store, bus, self.directory, tokens)
@@ -86,7 +99,7 @@ class Hub:
         self.schedules = Schedules(store, bus, self.directory, self.sending)
         self.ledger = Ledger(store, bus, self.directory)
         self.payments = Payments(store, self.tasks, self.ledger)
-        self.waiting = Waiting(store, self.tasks)
+        self.waiting = Waiting(store, self.tasks, cluster)
         self.approvals = Approvals(store)
         self.usage = Usages(store)
         self.reports = Reports(store)
@@ -107,37 +120,58 @@ class Hub:
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def open(cls, database: Path, options: HubOptions) -> AsyncIterator["Hub"]:
-        bus = Bus()
-        async with Store.open(database, bus.announce) as store:
-            await store.nodes.set_all_offline()
-            hub = cls(store, bus, options)
+    async def open(cls, database: Path | DatabaseUrl, options: HubOptions) -> AsyncIterator["Hub"]:
+        async with Store.open(database) as store, store.listening(hub := cls(store, options)):
+            await hub.presences.drop_those_of_ended_hubs()
             await hub.servers.prune()
+            own = [(TICK_SECONDS, hub.presences.drop_silent), (60, hub.authenticator.store_uses)]
             chores = asyncio.gather(
-                _every(1, hub.deadlines.expire_unfetched),
-                _every(1, hub.schedules.fire_due),
-                _every(TICK_SECONDS, hub.presences.drop_silent),
-                _every(30, hub.deadlines.fail_unanswered),
-                _every(30, hub.search.index_backlog),
-                _every(60, hub.approvals.deny_forgotten),
-                _every(60, hub.deadlines.reject_unapproved),
-                _every(3600, hub.files.drop_unattached),
-                _every(60, hub.deadlines.fail_unpaid),
-                _every(60, hub.authenticator.store_uses),
-                _every(3600, hub.servers.prune),
+                *(_every(*chore, lambda: True) for chore in own),
+                *(_every(*sweep, lambda: store.peers.leading) for sweep in hub._sweeps(store)),
             )
             try:
                 yield hub
             finally:
-                bus.close()
+                hub.bus.close()
                 chores.cancel()
                 await asyncio.gather(chores, return_exceptions=True)
 
+    def _sweeps(self, store: Store) -> list[tuple[float, Chore]]:
+        """Of the hubs on one database, only the leading one does these."""
+        sweeps: list[tuple[float, Chore]] = [
+            (1, self.deadlines.expire_unfetched),
+            (1, self.schedules.fire_due),
+            (30, self.deadlines.fail_unanswered),
+            (30, self.search.index_backlog),
+            (60, self.approvals.deny_forgotten),
+            (60, self.deadlines.reject_unapproved),
+            (60, self.deadlines.fail_unpaid),
+            (3600, self.files.drop_unattached),
+            (3600, self.servers.prune),
+        ]
+        if store.peers.possible:
+            sweeps.append((1, self.presences.drop_those_of_ended_hubs))
+        return sweeps
 
-async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
+    # What the store tells its listener.
+
+    def announce(self, event: StoredEvent) -> None:
+        self.bus.announce(event)
+
+    async def hear(self, notice: str) -> None:
+        await self.bus.cluster.hear(notice)
+
+    def cut_off(self) -> None:
+        self.authenticator.forget()
+        self.bus.hang_up_all()
+
+
+async def _every(seconds: float, chore: Chore, is_ours: Callable[[], bool]) -> None:
     while True:
         await asyncio.sleep(seconds)
         try:
-            await chore()
-        except Exception:
-            log.exception("%s failed and will be tried again", chore.__name__)
+            if is_ours():
+                await chore()
+        except Exception as error:
+            surprising = not isinstance(error, AnetError)
+            log.error("%s will be tried again: %s", chore.__name__, error, exc_info=surprising)

@@ -9,6 +9,7 @@ from hub.protocol.clock import AwakeClock
 from hub.protocol.errors import AnetError, Reason
 from hub.services import audit
 from hub.services.callers import Caller, Principal, TokenKind
+from hub.services.cluster import Cluster
 from hub.services.networks import require_grantable
 from hub.services.throttle import RateLimit
 from hub.services.tokens import Authenticator, digest, new_id, new_token
@@ -19,10 +20,12 @@ _MACHINE_INVITE_SECONDS = 3600
 
 
 class Invites:
-    def __init__(self, store: Store, authenticator: Authenticator, clock: AwakeClock) -> None:
+    def __init__(
+        self, store: Store, authenticator: Authenticator, clock: AwakeClock, cluster: Cluster
+    ) -> None:
         self._store = store
         self._authenticator = authenticator
-        self._tries = RateLimit(clock, 30, "invite codes")
+        self._tries = RateLimit(clock, cluster, 30, "invite codes")
 
     async def create(self, principal: Principal, network_id: str, new: NewInvite) -> str:
         """Returns the code, which is never shown again."""
@@ -45,7 +48,7 @@ class Invites:
         )
         entry = audit.entry(caller, "invite_created", ("invite", draft.id), role or "machine")
         await self._store.invites.create(draft, entry)
-        self._authenticator.changed(network_id)
+        await self._authenticator.changed(network_id)
         return code
 
     async def usable(self, caller: Caller) -> list[Invite]:
@@ -60,14 +63,14 @@ class Invites:
             raise AnetError(Reason.NOT_FOUND, "There is no such invite; check its id.")
         entry = audit.entry(caller, "invite_revoked", ("invite", invite_id))
         await self._store.invites.revoke(invite_id, entry)
-        self._authenticator.changed(caller.network_id)
+        await self._authenticator.changed(caller.network_id)
 
     async def join(self, principal: Principal, code: str) -> Invite:
         principal.require_account()
         self._tries.count(audit.client_address.get())
         decide = self.admitting(principal)
         invite = (await self._store.invites.redeem(principal.user_id, digest(code), decide)).invite
-        self._authenticator.changed(invite.network_id)
+        await self._authenticator.changed(invite.network_id)
         return invite
 
     def admitting(self, user: audit.Actor) -> Callable[[Invite | None, bool], Admission]:
@@ -102,7 +105,7 @@ class Invites:
         admission = await self._store.invites.redeem("", digest(code), decide)
         invite, user = admission.invite, await self._store.users.get(admission.invite.created_by_id)
         assert user and admission.token
-        self._authenticator.changed(invite.network_id)
+        await self._authenticator.changed(invite.network_id)
         return SignedIn(
             user=user, token=issued[0], token_id=admission.token.id, network_id=invite.network_id
         )

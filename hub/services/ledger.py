@@ -46,7 +46,7 @@ class Ledger:
         transfer = Transfer("grant", Account(HUB), Account(aid), grant.amount, grant.reference)
         entry = audit.entry(principal, "credit_granted", ("node", node.id), str(grant.amount))
         await self._store.ledger.transfer(transfer, aid, decide, entry)
-        self._bus.publish(node.network_id, Hint("credits"))
+        self._bus.share(node.network_id, Hint("credits"))
 
     async def redeem(self, caller: Caller, jws: str) -> None:
         order, current = await self.open(caller, Redemption, jws)
@@ -61,7 +61,7 @@ class Ledger:
         transfer = Transfer("redeem", Account(order.payer), Account(HUB), amount, order.reference)
         entry = audit.entry(caller, "credit_redeemed", ("node", caller.as_node()), order.amount)
         await self._store.ledger.transfer(transfer, order.payer, decide, entry)
-        self._bus.publish(caller.network_id, Hint("credits"))
+        self._bus.share(caller.network_id, Hint("credits"))
 
     async def balance(self, caller: Caller, query: LedgerQuery) -> Balance:
         """For the node itself, and for its owner."""

@@ -51,7 +51,7 @@ class Networks:
 
         entry = audit.entry(principal, "network_created", ("network", draft.id), new.name, draft.id)
         await self._store.networks.create(draft, check, entry)
-        self._authenticator.changed(None)
+        await self._authenticator.changed(None)
         return draft.id
 
     async def change(self, caller: Caller, change: NetworkChange) -> None:
@@ -65,7 +65,7 @@ class Networks:
             _require_unused(change.name, [n for n in owned if n.network_id != network_id])
             entry = audit.entry(caller, "network_renamed", target, change.name)
             await self._store.networks.update(network_id, {"name": change.name}, entry)
-            self._authenticator.changed(network_id)
+            await self._authenticator.changed(network_id)
         if change.open_content is not None:
             entry = audit.entry(
                 caller, f"content_{'opened' if change.open_content else 'closed'}", target
@@ -92,7 +92,7 @@ class Networks:
             caller, "network_deleted", ("network", caller.network_id), caller.network
         )
         await self._store.networks.delete(caller.network_id, orphaning(caller), entry)
-        self._authenticator.changed(None, *topics)
+        await self._authenticator.changed(None, *topics)
 
     async def members(self, caller: Caller) -> list[Member]:
         _require(caller, Role.ADMIN)
@@ -109,7 +109,7 @@ class Networks:
             raise AnetError(
                 Reason.WRONG_STATE, f"{user.username} is a member already; change their role."
             )
-        self._authenticator.changed(caller.network_id)
+        await self._authenticator.changed(caller.network_id)
 
     async def set_role(self, caller: Caller, user_id: str, role: Role) -> None:
         _require(caller, Role.OWNER)
@@ -118,7 +118,9 @@ class Networks:
         detail = f"{member.username} from {member.role} to {role}"
         entry = audit.entry(caller, "member_role_changed", ("user", user_id), detail)
         await self._store.networks.set_role(caller.network_id, user_id, role, entry)
-        self._authenticator.changed(caller.network_id, member_topic(caller.network_id, user_id))
+        await self._authenticator.changed(
+            caller.network_id, member_topic(caller.network_id, user_id)
+        )
 
     async def remove_member(self, caller: Caller, user_id: str) -> None:
         _require(caller, Role.VIEWER if user_id == caller.user_id else Role.ADMIN)
@@ -127,7 +129,9 @@ class Networks:
         await self._store.networks.remove_member(
             caller.network_id, user_id, orphaning(caller), entry
         )
-        self._authenticator.changed(caller.network_id, member_topic(caller.network_id, user_id))
+        await self._authenticator.changed(
+            caller.network_id, member_topic(caller.network_id, user_id)
+        )
 
     async def _not_the_owner(self, caller: Caller, user_id: str) -> Member:
         members = await self._store.networks.members(caller.network_id)
@@ -148,7 +152,7 @@ class Networks:
 
     async def _reconnect_everyone(self, network_id: str) -> None:
         """An open stream keeps the rights that it was opened with."""
-        self._authenticator.changed(network_id, *await self._member_topics(network_id))
+        await self._authenticator.changed(network_id, *await self._member_topics(network_id))
 
 
 def _require(caller: Caller, role: Role) -> None:

@@ -76,7 +76,7 @@ class OutsideStatus:
             await self._work.working_on(caller, report.task, heartbeat)
         reported = Reported(node.id, node.alias, report, host, process)
         for topic in (node.id, node.network_id):
-            self._bus.publish(topic, reported)
+            self._bus.share(topic, reported)
 
     async def set_idle(self, caller: Caller) -> None:
         said = (await self._store.nodes.get(caller.as_node())).report

@@ -10,7 +10,6 @@ from hub.protocol.nodes import Presence
 from hub.services.bus import Bus, Subscription
 from hub.services.callers import Caller
 from hub.services.node_requests import NodeRequests
-from hub.store.nodes import NO_HOLD
 from hub.store.store import Store
 
 OFFLINE_AFTER_SECONDS = 600
@@ -22,7 +21,8 @@ class Presences:
         self._bus = bus
         self._requests = requests
         self._clock = clock
-        self._heard_at: dict[str, float] = {}
+        self._heard_at: dict[str, tuple[float, float]] = {}
+        """By our own clock, and as it was stored."""
 
     @property
     def online(self) -> int:
@@ -38,7 +38,7 @@ class Presences:
         node_id = caller.as_node()
         try:
             with self._bus.subscribe(caller, node_id) as pushes:
-                await self.heard(node_id, {})
+                await self.heard(node_id, {}, connects=True)
                 yield pushes
         finally:
             if not self._bus.listeners(node_id):
@@ -48,29 +48,44 @@ class Presences:
         hold = presence.hold
         held = {
             "hold": hold.model_dump_json() if hold else None,
-            "draining": int(hold is not None and hold.cause == "draining"),
+            "draining": hold is not None and hold.cause == "draining",
         }
         await self.heard(caller.as_node(), presence.model_dump() | held)
 
-    async def heard(self, node_id: str, columns: Mapping[str, object], online: bool = True) -> None:
-        self._heard_at[node_id] = self._clock.now()
+    async def heard(
+        self,
+        node_id: str,
+        columns: Mapping[str, object],
+        online: bool = True,
+        connects: bool = False,
+    ) -> None:
+        self._heard_at[node_id] = self._clock.now(), (now := time.time())
         if not online:
             del self._heard_at[node_id]
-        await self._store.nodes.set_presence(
-            node_id, {**columns, "online": online, "last_seen_at": time.time()}
-        )
+        seen = {**columns, "online": online, "last_seen_at": now}
+        await self._store.nodes.set_presence(node_id, seen, connects)
 
     async def lost(self, node_id: str) -> None:
         # A node that came back between its stream closing and this call is not lost.
         if self._bus.listeners(node_id):
             return
         self._heard_at.pop(node_id, None)
-        self._requests.abandon(node_id)
-        await self._store.nodes.set_presence(node_id, {"online": False, **NO_HOLD})
+        if await self._store.nodes.set_lost(node_id) and not self._bus.listeners(node_id):
+            self._requests.abandon(node_id)
 
     async def drop_silent(self) -> None:
-        """A half-open stream looks alive, so only heartbeats count."""
+        """A half-open stream looks alive, so only heartbeats count. Another hub may get those."""
         cutoff = self._clock.now() - OFFLINE_AFTER_SECONDS
-        for node_id in [node for node, heard in self._heard_at.items() if heard < cutoff]:
-            self._bus.hang_up(node_id)
-            await self.lost(node_id)
+        for node_id, heard in [item for item in self._heard_at.items() if item[1][0] < cutoff]:
+            hub_id, last_seen = await self._store.nodes.whereabouts(node_id)
+            if self._heard_at.get(node_id) != heard:
+                continue
+            if hub_id == self._bus.cluster.own_id and last_seen and last_seen != heard[1]:
+                self._heard_at[node_id] = self._clock.now(), last_seen
+            else:
+                self._bus.hang_up(node_id)
+                await self.lost(node_id)
+
+    async def drop_those_of_ended_hubs(self) -> None:
+        for node_id in await self._store.nodes.lose_those_of_ended_hubs():
+            self._requests.abandon(node_id)

@@ -5,6 +5,7 @@ from hub.protocol.errors import AnetError, Reason
 from hub.services import access, audit
 from hub.services.bus import Bus, Renamed
 from hub.services.callers import Caller, Principal
+from hub.services.cluster import Notice
 from hub.services.directory import Directory, alias_taken, name_of_a_member
 from hub.services.tokens import Authenticator, new_id
 from hub.store.audit import AuditEntry
@@ -13,12 +14,17 @@ from hub.store.renames import Rename
 from hub.store.store import Store
 
 
+class NodeRenamed(Notice):
+    rename: Rename
+
+
 class Renames:
     def __init__(
         self, store: Store, bus: Bus, directory: Directory, authenticator: Authenticator
     ) -> None:
         self._store = store
         self._bus = bus
+        bus.cluster.on(NodeRenamed, self._publish)
         self._directory = directory
         self._authenticator = authenticator
 
@@ -39,10 +45,14 @@ class Renames:
 
     async def commit(self, principal: Principal, rename_id: str) -> None:
         if rename := await self._settle(principal, rename_id, "committed"):
-            self._authenticator.changed(None)
-            renamed = Renamed(rename, await self._store.nodes.get(rename.node_id))
-            for topic in (rename.node_id, rename.network_id):
-                self._bus.publish(topic, renamed)
+            await self._authenticator.changed(None)
+            self._bus.cluster.tell(notice := NodeRenamed(rename=rename))
+            await self._publish(notice)
+
+    async def _publish(self, notice: NodeRenamed) -> None:
+        renamed = Renamed(notice.rename, await self._store.nodes.get(notice.rename.node_id))
+        for topic in (notice.rename.node_id, notice.rename.network_id):
+            self._bus.publish(topic, renamed)
 
     async def abort(self, principal: Principal, rename_id: str) -> None:
         await self._settle(principal, rename_id, "aborted")

@@ -52,7 +52,7 @@ class Schedules:
         )
         entry = audit.entry(caller, "schedule_added", ("schedule", draft.id), node.alias)
         await self._store.schedules.create(draft, _require_room, entry)
-        self._bus.publish(caller.network_id, Hint("schedules"))
+        self._bus.share(caller.network_id, Hint("schedules"))
         return await self.get(caller, draft.id)
 
     async def all(self, caller: Caller) -> list[ScheduleSummary]:
@@ -75,7 +75,7 @@ class Schedules:
             )
         entry = audit.entry(caller, "schedule_removed", ("schedule", schedule.id), schedule.node)
         await self._store.schedules.remove(schedule.id, entry)
-        self._bus.publish(caller.network_id, Hint("schedules"))
+        self._bus.share(caller.network_id, Hint("schedules"))
 
     async def fire_due(self, now: datetime | None = None) -> None:
         """However many turns a schedule has missed, it takes one, and goes on from `now`."""
@@ -97,7 +97,7 @@ class Schedules:
         await self._store.schedules.advance(
             schedule, turn, following.timestamp() if following else None
         )
-        self._bus.publish(schedule.network_id, Hint("schedules"))
+        self._bus.share(schedule.network_id, Hint("schedules"))
 
     async def _take_turn(self, schedule: ScheduleRecord) -> Turn:
         if schedule.node_deleted:

@@ -43,7 +43,7 @@ class Servers:
     async def record(self, caller: Caller, report: HostReport) -> None:
         if report.host.hostname:
             await self._store.hosts.record(caller.network_id, caller.user_id, report, time.time())
-            self._bus.publish(caller.network_id, Hint("servers"))
+            self._bus.share(caller.network_id, Hint("servers"))
 
     async def all(self, caller: Caller) -> list[Server]:
         """Worst first."""

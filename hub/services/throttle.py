@@ -1,4 +1,4 @@
-"""Slowing down whoever guesses: per address, and per account."""
+"""Slowing down whoever guesses: per address, and per account, at whichever hub."""
 
 import ipaddress
 import math
@@ -6,6 +6,7 @@ from collections import Counter, OrderedDict, deque
 
 from hub.protocol.clock import AwakeClock
 from hub.protocol.errors import AnetError, Reason
+from hub.services.cluster import Cluster, Notice
 
 _MOST_KEYS = 100_000
 _FREE_FAILURES = 5
@@ -31,52 +32,83 @@ def _client(address: str | None) -> str:
     return str(parsed.ipv4_mapped or ipaddress.ip_network((parsed, 64), strict=False))
 
 
+class Tried(Notice):
+    what: str
+    client: str
+
+
+class Guessed(Notice):
+    name: str
+    rightly: bool
+
+
 class RateLimit:
-    def __init__(self, clock: AwakeClock, per_minute: int, what: str) -> None:
+    def __init__(self, clock: AwakeClock, cluster: Cluster, per_minute: int, what: str) -> None:
         self._clock = clock
         self._per_minute = per_minute
         self._what = what
         self._recent: OrderedDict[str, deque[float]] = OrderedDict()
         self._refusals: Counter[str] = Counter()
+        self._cluster = cluster
+        cluster.on(Tried, self._count_from_elsewhere)
 
     def count(self, address: str | None) -> None:
         key, now = _client(address), self._clock.now()
-        times = self._recent.setdefault(key, deque(maxlen=self._per_minute))
-        self._recent.move_to_end(key)
-        if len(self._recent) > _MOST_KEYS:
-            del self._refusals[self._recent.popitem(last=False)[0]]
+        times = self._times_of(key)
         if len(times) == self._per_minute and now - times[0] < 60:
             self._refusals[key] += 1
             cause = f"This address is past the limit of {self._per_minute} {self._what} a minute"
             raise _try_later(Reason.RATE_LIMITED, cause, times[0] + 60 - now)
         del self._refusals[key]
         times.append(now)
+        self._cluster.tell(Tried(what=self._what, client=key))
 
     def refusals(self, address: str | None) -> int:
         """How many in a row."""
         return self._refusals[_client(address)]
 
+    def _count_from_elsewhere(self, tried: Tried) -> None:
+        if tried.what == self._what:
+            self._times_of(tried.client).append(self._clock.now())
+
+    def _times_of(self, key: str) -> deque[float]:
+        times = self._recent.setdefault(key, deque(maxlen=self._per_minute))
+        self._recent.move_to_end(key)
+        if len(self._recent) > _MOST_KEYS:
+            del self._refusals[self._recent.popitem(last=False)[0]]
+        return times
+
 
 class Lockout:
-    def __init__(self, clock: AwakeClock) -> None:
+    def __init__(self, clock: AwakeClock, cluster: Cluster) -> None:
+        self._cluster = cluster
+        cluster.on(Guessed, self._note)
         self._clock = clock
         self._failures: OrderedDict[str, tuple[int, float]] = OrderedDict()
 
     def begin_attempt(self, name: str) -> None:
         """It counts as failed until `clear`, so that guesses made at once gain nothing."""
         now = self._clock.now()
-        failures, locked_until = self._failures.get(name, (0, 0.0))
-        if now < locked_until:
+        if now < (locked_until := self._failures.get(name, (0, 0.0))[1]):
             cause = "Too many wrong passwords have locked this account"
             raise _try_later(Reason.LOGIN_LOCKED, cause, locked_until - now)
-        failures += 1
-        if failures >= _FREE_FAILURES:
-            doublings = min(failures - _FREE_FAILURES, 10)
-            locked_until = now + min(_FIRST_LOCK_SECONDS * 2**doublings, _LONGEST_LOCK_SECONDS)
-        self._failures[name] = failures, locked_until
-        self._failures.move_to_end(name)
-        if len(self._failures) > _MOST_KEYS:
-            self._failures.popitem(last=False)
+        self._note_everywhere(Guessed(name=name, rightly=False))
 
     def clear(self, name: str) -> None:
-        self._failures.pop(name, None)
+        self._note_everywhere(Guessed(name=name, rightly=True))
+
+    def _note_everywhere(self, guess: Guessed) -> None:
+        self._note(guess)
+        self._cluster.tell(guess)
+
+    def _note(self, guess: Guessed) -> None:
+        failures, locked_until = self._failures.pop(guess.name, (0, 0.0))
+        if guess.rightly:
+            return
+        if (failures := failures + 1) >= _FREE_FAILURES:
+            doublings = min(failures - _FREE_FAILURES, 10)
+            seconds = min(_FIRST_LOCK_SECONDS * 2**doublings, _LONGEST_LOCK_SECONDS)
+            locked_until = self._clock.now() + seconds
+        self._failures[guess.name] = failures, locked_until
+        if len(self._failures) > _MOST_KEYS:
+            self._failures.popitem(last=False)

@@ -9,7 +9,8 @@ from hub.protocol.accounts import Role
 from hub.protocol.errors import AnetError, Reason
 from hub.services.bus import Bus, Hint
 from hub.services.callers import Caller, Principal, Run, TokenKind
-from hub.sqlite.writer import Row
+from hub.services.cluster import Notice
+from hub.store.engine import Row
 from hub.store.store import Store
 from hub.store.tokens import TokenDraft
 
@@ -29,12 +30,18 @@ def new_token(
     return secret, TokenDraft(new_id("tok"), digest(secret), kind, name, user_id, network_id)
 
 
+class RightsChanged(Notice):
+    network_id: str | None
+    lost_rights: tuple[str, ...]
+
+
 class Authenticator:
     def __init__(self, store: Store, bus: Bus) -> None:
         self._store = store
         self._bus = bus
         self._known: dict[str, Principal] = {}
         self._used_at: dict[str, float] = {}
+        bus.cluster.on(RightsChanged, self._apply)
 
     async def authenticate(self, token: str) -> Principal:
         token_hash = digest(token)
@@ -47,13 +54,24 @@ class Authenticator:
         self._used_at[principal.token_id] = time.time()
         return principal
 
-    def changed(self, network_id: str | None, *lost_rights: str) -> None:
+    async def changed(self, network_id: str | None, *lost_rights: str) -> None:
         """Call after any change to tokens, roles or names, with the topics to hang up on."""
+        change = RightsChanged(network_id=network_id, lost_rights=lost_rights)
+        self.forget()
+        try:
+            await self._bus.cluster.tell_now(change)
+        finally:
+            self._apply(change)
+
+    def forget(self) -> None:
         self._known = {}
-        for topic in lost_rights:
+
+    def _apply(self, change: RightsChanged) -> None:
+        self.forget()
+        for topic in change.lost_rights:
             self._bus.revoke(topic)
-        if network_id:
-            self._bus.publish(network_id, Hint("accounts"))
+        if change.network_id:
+            self._bus.publish(change.network_id, Hint("accounts"))
 
     async def store_uses(self) -> None:
         """Now and then rather than on each request, which would make every read a write."""

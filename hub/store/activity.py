@@ -3,7 +3,7 @@
 import time
 
 from hub.protocol.activity import ActivityQuery, Period
-from hub.sqlite.database import Database
+from hub.store.engine import Database
 
 
 class ActivityStore:

@@ -16,9 +16,8 @@ from hub.protocol.approvals import (
     ToolKind,
     Verdict,
 )
-from hub.sqlite.database import Database, Queries
-from hub.sqlite.writer import Transaction
 from hub.store.audit import AuditEntry, insert_audit
+from hub.store.engine import Database, Queries, Transaction
 from hub.store.records import TaskRecord
 from hub.store.task_queries import select_tasks
 from hub.store.tasks import Change, TaskStore

@@ -5,8 +5,7 @@ from collections.abc import Collection
 from dataclasses import asdict, dataclass
 
 from hub.protocol.accounts import AuditFilter, AuditRow
-from hub.sqlite.database import Database
-from hub.sqlite.writer import Transaction
+from hub.store.engine import Database, Transaction
 from hub.store.sql import Where
 
 
@@ -42,7 +41,7 @@ class AuditStore:
         where.add("TRUE")
         if networks is not None:
             listed = {f"network_{number}": name for number, name in enumerate(networks)}
-            names = ", ".join(f":{name}" for name in listed)
+            names = ", ".join(f":{name}" for name in listed) or "NULL"
             where.add(f"user_id = :me OR network_id IN ({names})", me=own_id or "", **listed)
         where.add("action = :action", action=wanted.action)
         where.add("user_id = :user_id", user_id=wanted.user_id)

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 
 from hub.protocol.base import Model, Stamp
-from hub.sqlite.database import Database
+from hub.store.engine import Database
 from hub.store.records import Scope, TaskRecord
 from hub.store.sql import Where, seconds
 from hub.store.task_queries import select_tasks

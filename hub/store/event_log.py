@@ -1,18 +1,17 @@
 """Every change is logged in its own transaction, and announced once that has committed."""
 
 import time
-from collections.abc import Callable
 
 from hub.protocol.tasks import Transition
-from hub.sqlite.writer import Transaction
+from hub.store.engine import Database, Transaction
 from hub.store.records import MessageRecord, NodeRecord, StoredEvent, Subject, TaskRecord
 
 KINDS = {TaskRecord: "task", MessageRecord: "message", NodeRecord: "node"}
 
 
 class EventLog:
-    def __init__(self, announce: Callable[[StoredEvent], None]) -> None:
-        self._announce = announce
+    def __init__(self, db: Database) -> None:
+        self._db = db
 
     async def append(
         self, tx: Transaction, subject: Subject, transition: Transition | None = None
@@ -24,9 +23,7 @@ class EventLog:
             "subject_seq": subject.seq,
             "at": transition.at.timestamp() if transition else time.time(),
         }
-        event = StoredEvent(await tx.insert("events", row), subject, transition)
-        tx.on_commit(lambda: self._announce(event))
+        await self._db.log(tx, row, StoredEvent(0, subject, transition))
         if isinstance(subject, TaskRecord) and subject.sender_network_id:
             row |= {"network_id": subject.sender_network_id, "kind": "outbound"}
-            copy = StoredEvent(await tx.insert("events", row), subject, transition, outbound=True)
-            tx.on_commit(lambda: self._announce(copy))
+            await self._db.log(tx, row, StoredEvent(0, subject, transition, outbound=True))

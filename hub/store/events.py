@@ -1,12 +1,13 @@
 """Reading the event log back."""
 
+import json
+
 from hub.protocol.tasks import Transition
-from hub.sqlite.database import Database
-from hub.sqlite.writer import Row
+from hub.store.engine import Database, Queries, Row
 from hub.store.messages import select_messages
 from hub.store.nodes import select_nodes
 from hub.store.records import Scope, StoredEvent, Subject
-from hub.store.sql import Where, literals
+from hub.store.sql import Where, among
 from hub.store.task_queries import select_tasks
 
 
@@ -29,7 +30,7 @@ class EventStore:
             seq=seq,
             limit=limit,
         )
-        return await self._with_subjects(rows)
+        return await _with_subjects(self._db, rows)
 
     async def moves(
         self, scope: Scope, task_seq: int | None, limit: int, cursor: str | None
@@ -51,24 +52,43 @@ class EventStore:
             limit=limit + 1,
             **where.values,
         )
-        return await self._with_subjects(rows)
+        return await _with_subjects(self._db, rows)
 
-    async def _with_subjects(self, rows: list[Row]) -> list[StoredEvent]:
-        def of(*kinds: str) -> str:
-            return literals({row["subject_seq"] for row in rows if row["kind"] in kinds})
 
-        subjects: dict[tuple[str, int], Subject] = {}
-        for task in await select_tasks(self._db, f"t.seq IN ({of('task', 'outbound')})"):
+async def latest_event(db: Queries) -> int:
+    (row,) = await db.all("SELECT coalesce(max(seq), 0) AS seq FROM events")
+    return int(row["seq"])
+
+
+async def events_since(db: Queries, seq: int, limit: int) -> list[StoredEvent]:
+    """Of all networks."""
+    later = "SELECT * FROM events WHERE seq > :seq ORDER BY seq LIMIT :limit"
+    return await _with_subjects(db, await db.all(later, seq=seq, limit=limit))
+
+
+async def _with_subjects(db: Queries, rows: list[Row]) -> list[StoredEvent]:
+    """Less any whose subject has just been pruned."""
+
+    def of(*kinds: str) -> list[int]:
+        return list({row["subject_seq"] for row in rows if row["kind"] in kinds})
+
+    subjects: dict[tuple[str, int], Subject] = {}
+    if numbers := of("task", "outbound"):
+        for task in await select_tasks(db, f"t.seq {among('n')}", n=json.dumps(numbers)):
             subjects["task", task.seq] = subjects["outbound", task.seq] = task
-        for message in await select_messages(self._db, f"m.seq IN ({of('message')})"):
+    if numbers := of("message"):
+        for message in await select_messages(db, f"m.seq {among('n')}", n=json.dumps(numbers)):
             subjects["message", message.seq] = message
-        for node in await select_nodes(self._db, f"n.seq IN ({of('node')})"):
+    if numbers := of("node"):
+        for node in await select_nodes(db, f"n.seq {among('n')}", n=json.dumps(numbers)):
             subjects["node", node.seq] = node
-        return [
-            StoredEvent(
-                row["seq"],
-                subjects[row["kind"], row["subject_seq"]],
-                Transition.model_validate(row) if row["state"] else None,
-            )
-            for row in rows
-        ]
+    return [
+        StoredEvent(
+            row["seq"],
+            subject,
+            Transition.model_validate(row) if row["state"] else None,
+            outbound=row["kind"] == "outbound",
+        )
+        for row in rows
+        if (subject := subjects.get((row["kind"], row["subject_seq"])))
+    ]

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from hub.protocol.files import FileRef
-from hub.sqlite.database import Database
+from hub.store.engine import Database
 
 
 class FileStore:
@@ -41,8 +41,9 @@ class FileStore:
                 file
                 for file in files
                 if not await tx.execute(
-                    """UPDATE files SET attached = 1 WHERE cid = :cid AND size = :size AND EXISTS (
-                           SELECT 1 FROM file_uploaders WHERE cid = :cid AND uploader_id = :id)""",
+                    """UPDATE files SET attached = TRUE WHERE cid = :cid AND size = :size
+                       AND EXISTS (SELECT 1 FROM file_uploaders
+                                   WHERE cid = :cid AND uploader_id = :id)""",
                     cid=file.cid,
                     size=file.size,
                     id=uploader_id,

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 
 from hub.protocol.servers import Bucket, HostReport, HostSample
-from hub.sqlite.database import Database
+from hub.store.engine import Database
 
 
 @dataclass(frozen=True)
@@ -17,23 +17,22 @@ class Host:
     last_seen: float
 
 
-def _extreme(pick: str, column: str) -> str:
-    # SQLite's min and max of two values are NULL if either is.
-    new = f"excluded.{column}"
-    return f"{column} = coalesce({pick}({column}, {new}), {column}, {new})"
+def _extreme(beats: str, column: str) -> str:
+    old, new = f"m.{column}", f"excluded.{column}"
+    return f"{column} = CASE WHEN {old} IS NULL OR {new} {beats} {old} THEN {new} ELSE {old} END"
 
 
 _ADD_TO_MINUTE = f"""
-    INSERT INTO host_minutes VALUES (
-        :seq, :minute, 1, :cpu IS NOT NULL, coalesce(:cpu, 0),
-        :cpu_load_1min IS NOT NULL, coalesce(:cpu_load_1min, 0),
+    INSERT INTO host_minutes AS m VALUES (
+        :seq, :minute, 1, CAST(:cpu IS NOT NULL AS INTEGER), coalesce(:cpu, 0),
+        CAST(:cpu_load_1min IS NOT NULL AS INTEGER), coalesce(:cpu_load_1min, 0),
         :mem_avail_gb, :mem_used_gb, :disk_avail_gb, :disk_used_gb)
-    ON CONFLICT DO UPDATE SET samples = samples + 1,
-        cpu_samples = cpu_samples + excluded.cpu_samples, cpu_sum = cpu_sum + excluded.cpu_sum,
-        load_samples = load_samples + excluded.load_samples,
-        load_sum = load_sum + excluded.load_sum,
-        {_extreme("min", "mem_avail_gb")}, {_extreme("max", "mem_used_gb")},
-        {_extreme("min", "disk_avail_gb")}, {_extreme("max", "disk_used_gb")}"""
+    ON CONFLICT (host_seq, minute) DO UPDATE SET samples = m.samples + 1,
+        cpu_samples = m.cpu_samples + excluded.cpu_samples, cpu_sum = m.cpu_sum + excluded.cpu_sum,
+        load_samples = m.load_samples + excluded.load_samples,
+        load_sum = m.load_sum + excluded.load_sum,
+        {_extreme("<", "mem_avail_gb")}, {_extreme(">", "mem_used_gb")},
+        {_extreme("<", "disk_avail_gb")}, {_extreme(">", "disk_used_gb")}"""
 
 
 class HostStore:
@@ -46,7 +45,8 @@ class HostStore:
             (row,) = await tx.all(
                 """INSERT INTO hosts (network_id, owner_id, hostname, sample, last_seen)
                    VALUES (:network_id, :owner_id, :hostname, :sample, :at)
-                   ON CONFLICT DO UPDATE SET sample = :sample, last_seen = :at RETURNING seq""",
+                   ON CONFLICT (network_id, owner_id, hostname)
+                   DO UPDATE SET sample = :sample, last_seen = :at RETURNING seq""",
                 hostname=host.hostname,
                 sample=host.model_dump_json(),
                 at=at,
@@ -58,7 +58,7 @@ class HostStore:
             for node_id, sample in report.agents.items():
                 await tx.execute(
                     """UPDATE nodes SET process = :process WHERE id = :id AND owner_id = :owner_id
-                       AND network_id = :network_id AND process IS NOT :process""",
+                       AND network_id = :network_id AND coalesce(process, '') <> :process""",
                     id=node_id,
                     process=sample.model_dump_json(),
                     **whose,
@@ -77,8 +77,10 @@ class HostStore:
     async def history(self, host_seq: int, minutes: int, bucket_minutes: int) -> list[Bucket]:
         rows = await self._db.all(
             """SELECT minute / :size * :size * 60 AS ts, sum(samples) AS count,
-                      round(sum(cpu_sum) / sum(cpu_samples), 1) AS cpu_pct,
-                      round(sum(load_sum) / sum(load_samples), 2) AS cpu_load_1min,
+                      round(CAST(sum(cpu_sum) / nullif(sum(cpu_samples), 0) AS NUMERIC), 1)
+                          AS cpu_pct,
+                      round(CAST(sum(load_sum) / nullif(sum(load_samples), 0) AS NUMERIC), 2)
+                          AS cpu_load_1min,
                       min(mem_avail_gb) AS mem_avail_gb, max(mem_used_gb) AS mem_used_gb,
                       min(disk_avail_gb) AS disk_avail_gb, max(disk_used_gb) AS disk_used_gb
                FROM host_minutes WHERE host_seq = :seq AND minute > :start

@@ -5,9 +5,8 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
 from hub.protocol.accounts import Invite, Role
-from hub.sqlite.database import Database, Queries
-from hub.sqlite.writer import Transaction
 from hub.store.audit import AuditEntry, insert_audit
+from hub.store.engine import Database, Queries, Transaction
 from hub.store.networks import insert_member
 from hub.store.tokens import TokenDraft, insert_token
 

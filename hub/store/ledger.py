@@ -5,9 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from hub.protocol.ledger import EntryKind, LedgerEntry
-from hub.sqlite.database import Database, Queries
-from hub.sqlite.writer import Transaction
 from hub.store.audit import AuditEntry, insert_audit
+from hub.store.engine import Database, Queries, Transaction
 from hub.store.sql import Where
 
 HUB = "hub"
@@ -92,15 +91,18 @@ class LedgerStore:
         of_a_task = "t.payee IS NOT NULL"
         balance = "SELECT balance FROM balances WHERE owner = :owner AND held ="
         rows = await self._db.all(
-            f"""SELECT t.seq, t.at, t.kind, ({balance} 0) AS balance, ({balance} 1) AS held,
-                       sum(iif(e.held, 0, e.amount)) AS change,
-                       sum(iif(e.held, e.amount, 0)) AS held_change,
-                       iif(t.party = :owner, t.payee, t.party) AS peer,
-                       iif({of_a_task}, t.reference, NULL) AS task_id,
-                       iif({of_a_task}, NULL, t.reference) AS reference
-                FROM entries e INDEXED BY entries_by_owner
-                CROSS JOIN transfers t ON t.seq = e.transfer_seq
-                WHERE {where} GROUP BY e.transfer_seq ORDER BY e.transfer_seq DESC LIMIT :limit""",
+            f"""SELECT t.seq, t.at, t.kind,
+                       ({balance} FALSE) AS balance, ({balance} TRUE) AS held,
+                       e.change, e.held_change,
+                       CASE WHEN t.party = :owner THEN t.payee ELSE t.party END AS peer,
+                       CASE WHEN {of_a_task} THEN t.reference END AS task_id,
+                       CASE WHEN NOT {of_a_task} THEN t.reference END AS reference
+                FROM (SELECT transfer_seq,
+                             sum(CASE WHEN held THEN 0 ELSE amount END) AS change,
+                             sum(CASE WHEN held THEN amount ELSE 0 END) AS held_change
+                      FROM entries e INDEXED BY entries_by_owner WHERE {where}
+                      GROUP BY transfer_seq ORDER BY transfer_seq DESC LIMIT :limit) e
+                CROSS JOIN transfers t ON t.seq = e.transfer_seq ORDER BY t.seq DESC""",
             limit=limit,
             **where.values,
         )

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from hub.protocol.messages import Message, MessageFilter, MessageKind
-from hub.sqlite.database import Database, Queries
-from hub.sqlite.writer import Transaction
+from hub.store.engine import Database, Queries, Transaction
 from hub.store.event_log import EventLog
 from hub.store.records import MessageRecord, Scope
 from hub.store.sql import Where, containing, seconds
@@ -68,7 +67,7 @@ class MessageStore:
         self, draft: MessageDraft, check_repeat: Callable[[Message], None]
     ) -> MessageRecord:
         """A repeated message id returns the first message, if `check_repeat` lets it."""
-        async with self._db.write() as tx:
+        async with self._db.write(draft.sender_id) as tx:
             for earlier in await _select_whole(
                 tx,
                 "m.to_node_id = :to AND m.sender_id = :sender_id AND m.message_id = :message_id",
@@ -86,7 +85,7 @@ class MessageStore:
 
     async def mark_delivered(self, mailbox: Mailbox, message_id: str) -> bool:
         """False if the mailbox has no such message."""
-        async with self._db.write() as tx:
+        async with self._db.write(message_id) as tx:
             found = await select_messages(
                 tx, f"m.id = :id AND {_IN_MAILBOX}", id=message_id, **vars(mailbox)
             )

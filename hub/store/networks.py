@@ -5,9 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 
 from hub.protocol.accounts import Member, Network, Role
-from hub.sqlite.database import Database, Queries
-from hub.sqlite.writer import Transaction
 from hub.store.audit import AuditEntry, insert_audit
+from hub.store.engine import Database, Queries, Transaction
 from hub.store.nodes import NodeStore
 from hub.store.records import TaskRecord
 from hub.store.tasks import Change

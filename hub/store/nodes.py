@@ -7,9 +7,8 @@ from dataclasses import asdict, dataclass
 
 from hub.protocol.base import name_key
 from hub.protocol.nodes import Pause
-from hub.sqlite.database import Database, Queries
-from hub.sqlite.writer import Transaction
 from hub.store.audit import AuditEntry, insert_audit
+from hub.store.engine import Database, Queries, Row, Transaction
 from hub.store.event_log import EventLog
 from hub.store.records import NodeRecord, TaskRecord
 from hub.store.tasks import Change, TaskStore
@@ -21,10 +20,10 @@ def _count(states: str) -> str:
                 WHERE of_id = n.id AND state IN ({states}))"""
 
 
-NO_HOLD = {"hold": None, "draining": 0}
+_GONE = {"online": False, "hold": None, "draining": False}
 """A node's own pause lasts only while it is connected."""
 
-_QUIET = ("last_seen_at", "report", "process")
+_QUIET = ("last_seen_at", "hub_id", "report", "process")
 _RUNNING = _count("'running'")
 _SELECT = f"""
     SELECT n.seq, n.id, n.network_id, n.alias, n.aid, n.owner_id, u.username AS owner, n.detail,
@@ -58,6 +57,10 @@ async def namesakes(
         key=name_key(alias),
         aid=aid,
     )
+
+
+async def _presence(db: Queries, node_id: str) -> Row | None:
+    return await db.one("SELECT * FROM nodes WHERE id = :id AND deleted_at IS NULL", id=node_id)
 
 
 async def _renew_times_to_live(tx: Transaction, node_id: str) -> None:
@@ -187,19 +190,37 @@ class NodeStore:
             await tx.update("nodes", {"deleted_at": time.time(), "online": False}, id=row["id"])
             await self.logged(tx, row["id"])
 
-    async def set_presence(self, node_id: str, columns: Mapping[str, object]) -> None:
+    async def set_presence(
+        self, node_id: str, columns: Mapping[str, object], connects: bool = False
+    ) -> None:
+        """A node is this hub's once it connects here, or if this hub is the first to hear it."""
+        async with self._db.write(node_id) as tx:
+            if before := await _presence(tx, node_id):
+                here = {"hub_id": self._db.peers.own_id} if connects or not before["online"] else {}
+                await self._change_presence(tx, before, {**columns, **here})
+
+    async def set_lost(self, node_id: str) -> bool:
+        """False, and no change, if it has connected to another hub since."""
+        async with self._db.write(node_id) as tx:
+            before = await _presence(tx, node_id)
+            if before and before["hub_id"] == self._db.peers.own_id:
+                await self._change_presence(tx, before, _GONE)
+            return not before or before["hub_id"] == self._db.peers.own_id
+
+    async def whereabouts(self, node_id: str) -> tuple[int | None, float | None]:
+        """The hub at which it is online, and when any hub last heard it."""
+        row = await _presence(self._db, node_id)
+        return (row["hub_id"], row["last_seen_at"]) if row and row["online"] else (None, None)
+
+    async def _change_presence(
+        self, tx: Transaction, before: Row, columns: Mapping[str, object]
+    ) -> None:
         """A heartbeat that changes nothing is not an event."""
-        async with self._db.write() as tx:
-            before = await tx.one(
-                "SELECT * FROM nodes WHERE id = :id AND deleted_at IS NULL", id=node_id
-            )
-            if before is None:
-                return
-            await tx.update("nodes", columns, id=node_id)
-            if before["hold"] and not columns.get("hold", True):
-                await _renew_times_to_live(tx, node_id)
-            if any(before[name] != new for name, new in columns.items() if name not in _QUIET):
-                await self.logged(tx, node_id)
+        await tx.update("nodes", columns, id=before["id"])
+        if before["hold"] and not columns.get("hold", True):
+            await _renew_times_to_live(tx, before["id"])
+        if any(before[name] != new for name, new in columns.items() if name not in _QUIET):
+            await self.logged(tx, before["id"])
 
     async def set_pause(
         self, audits: Mapping[str, AuditEntry], pause: Pause | None
@@ -220,13 +241,17 @@ class NodeStore:
                 nodes += await select_nodes(tx, "n.id = :id", id=node_id)
         return nodes
 
-    async def set_all_offline(self) -> None:
+    async def lose_those_of_ended_hubs(self) -> list[str]:
+        """Returns their ids."""
+        stranded = """SELECT * FROM nodes WHERE (online OR hold IS NOT NULL)
+                      AND coalesce(hub_id, 0) NOT IN (SELECT id FROM hubs)"""
+        if not await self._db.one(f"{stranded} LIMIT 1"):
+            return []
         async with self._db.write() as tx:
-            for row in await tx.all("SELECT id FROM nodes WHERE hold IS NOT NULL"):
-                await tx.update("nodes", NO_HOLD, id=row["id"])
-                await _renew_times_to_live(tx, row["id"])
-            for row in await tx.all("UPDATE nodes SET online = 0 WHERE online RETURNING id"):
-                await self.logged(tx, row["id"])
+            rows = await tx.all(stranded)
+            for row in rows:
+                await self._change_presence(tx, row, _GONE)
+        return [row["id"] for row in rows]
 
     async def logged(self, tx: Transaction, node_id: str) -> NodeRecord:
         (node,) = await select_nodes(tx, "n.id = :id", id=node_id)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from hub.protocol.directory import Entry, EntryFilter, Profile
 from hub.protocol.keys import KeyLog
-from hub.sqlite.database import Database, Queries
+from hub.store.engine import Database, Queries
 from hub.store.nodes import NodeStore, select_nodes
 from hub.store.records import NodeRecord, TaskRecord
 from hub.store.task_queries import OPEN_STATES, select_tasks
@@ -17,7 +17,7 @@ Review = Callable[[TaskRecord], Change | None]
 async def _key_log(db: Queries, aid: str) -> KeyLog | None:
     row = await db.one(
         """SELECT key_log FROM nodes n JOIN node_papers p ON p.node_id = n.id WHERE n.aid = :aid
-           ORDER BY json_array_length(key_log, '$.rotations') DESC LIMIT 1""",
+           ORDER BY length(key_log) DESC LIMIT 1""",
         aid=aid,
     )
     return KeyLog.model_validate_json(row["key_log"]) if row else None
@@ -44,7 +44,8 @@ class ProfileStore:
             (node,) = await select_nodes(tx, "n.id = :id", id=node_id)
             review = decide(node, await _key_log(tx, node.aid or ""))
             await tx.execute(
-                "INSERT OR REPLACE INTO node_papers VALUES (:id, :key_log, :card)",
+                """INSERT INTO node_papers VALUES (:id, :key_log, :card)
+                   ON CONFLICT (node_id) DO UPDATE SET key_log = :key_log, card = :card""",
                 id=node_id,
                 key_log=profile.key_log.model_dump_json(),
                 card=json.dumps(profile.card),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from hub.protocol.inbound import Gatekeeping
 from hub.protocol.skills import SkillCall
-from hub.sqlite.writer import Transaction
+from hub.store.engine import Transaction
 from hub.store.task_queries import OPEN_STATES
 
 _MINUTE, _DAY = 60, 86_400

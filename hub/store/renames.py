@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields
 
 from hub.protocol.base import name_key
-from hub.sqlite.database import Database, Queries
 from hub.store.audit import AuditEntry, insert_audit
+from hub.store.engine import Database, Queries
 from hub.store.nodes import NodeStore, namesakes
 from hub.store.records import NodeRecord
 

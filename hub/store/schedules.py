@@ -7,8 +7,8 @@ from pydantic import Field
 
 from hub.protocol.accounts import Role
 from hub.protocol.schedules import Outcome, ScheduleSummary
-from hub.sqlite.database import Database
 from hub.store.audit import AuditEntry, insert_audit
+from hub.store.engine import Database
 
 
 class ScheduleRecord(ScheduleSummary):

@@ -6,12 +6,12 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from hub.protocol.search import Kind
-from hub.sqlite.database import Database
+from hub.store.engine import Database
 from hub.store.messages import select_messages
 from hub.store.records import MessageRecord, Scope, TaskRecord
 from hub.store.sql import Where, literals
 from hub.store.task_queries import select_tasks
-from hub.store.terms import UNLISTED, Term, terms_of
+from hub.store.terms import Term, terms_of
 
 _BATCH_ITEMS = 200
 _BATCH_CHARACTERS = 500_000
@@ -41,19 +41,9 @@ class Part(NamedTuple):
     text: str
 
 
-def _matching(kind: Kind, terms: Collection[Term]) -> tuple[str, str]:
-    """All that is particular to FTS5: a query for each `seq` with the terms, and its `:terms`."""
-    every = " AND ".join(f'"{term.text}"{"*" if term.is_start else ""}' for term in terms)
-    return (
-        f"SELECT rowid AS seq FROM {kind}_index WHERE {kind}_index MATCH :terms",
-        f'({every}) OR "{UNLISTED}"',
-    )
-
-
 class SearchStore:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._indexing = asyncio.Lock()
 
     async def candidates(
         self,
@@ -65,7 +55,7 @@ class SearchStore:
         limit: int,
     ) -> Sequence[TaskRecord | MessageRecord]:
         """Newest first. They have the terms, though perhaps not side by side."""
-        matching, expression = _matching(kind, terms)
+        matching, expression = self._db.matching(kind, terms)
         where = Where()
         reader = scope.content_of_user_id or ""
         where.add(
@@ -91,9 +81,9 @@ class SearchStore:
 
     async def index_batch(self) -> bool:
         """The latest first, since those are looked for most. True if it left some for later."""
-        async with self._indexing:
+        async with self._db.turn("indexing"):
             notes = await self._db.all(
-                """SELECT b.*, b.early = 1 AND t.ended_at IS NOT NULL AS overtaken
+                """SELECT b.*, b.early AND t.ended_at IS NOT NULL AS overtaken
                    FROM search_backlog b LEFT JOIN tasks t ON b.kind = 'task' AND t.seq = b.seq
                    ORDER BY b.id DESC LIMIT :limit""",
                 limit=_BATCH_ITEMS + 1,
@@ -115,7 +105,7 @@ class SearchStore:
             return len(done) < len(notes)
 
     async def _store(self, terms: dict[Kind, dict[int, str]], notes: list[int]) -> None:
-        async with self._db.write() as tx:
+        async with self._db.write("indexing") as tx:
             # First: after a VACUUM from outside, SQLite fails a statement that begins with FTS5.
             await tx.execute(f"DELETE FROM search_backlog WHERE id IN ({literals(notes)})")
             for kind, by_number in terms.items():

@@ -37,7 +37,14 @@ def cursor_number(cursor: str) -> int:
 
 def literals(constants: Iterable[str | int]) -> str:
     """Our own enum values or row numbers as an SQL list, which the planner can then see."""
-    return ", ".join(f"'{c}'" if isinstance(c, str) else str(c) for c in sorted(constants))
+    return (
+        ", ".join(f"'{c}'" if isinstance(c, str) else str(c) for c in sorted(constants)) or "NULL"
+    )
+
+
+def among(numbers: str) -> str:
+    """`IN` a parameter that holds a JSON list. Unlike with `literals`, the SQL is prepared once."""
+    return f"IN (SELECT value FROM json_each(:{numbers}))"
 
 
 def containing(text: str | None) -> str | None:

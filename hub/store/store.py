@@ -1,15 +1,15 @@
 """All of the hub's tables behind one object."""
 
 import contextlib
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from pathlib import Path
 
-from hub.sqlite.database import Database
-from hub.sqlite.migrations import load_migrations
 from hub.store.activity import ActivityStore
+from hub.store.address import DatabaseUrl, require_driver
 from hub.store.approvals import ApprovalStore
 from hub.store.audit import AuditStore
 from hub.store.completions import CompletionStore
+from hub.store.engine import Database
 from hub.store.event_log import EventLog
 from hub.store.events import EventStore
 from hub.store.files import FileStore
@@ -20,10 +20,10 @@ from hub.store.messages import MessageStore
 from hub.store.networks import NetworkStore
 from hub.store.nodes import NodeStore
 from hub.store.profiles import ProfileStore
-from hub.store.records import StoredEvent
 from hub.store.renames import RenameStore
 from hub.store.schedules import ScheduleStore
 from hub.store.search import SearchStore
+from hub.store.sqlite import SqliteEngine
 from hub.store.task_pages import TaskPages
 from hub.store.task_queries import TaskQueries
 from hub.store.tasks import TaskStore
@@ -34,8 +34,9 @@ from hub.store.users import UserStore
 
 
 class Store:
-    def __init__(self, db: Database, announce: Callable[[StoredEvent], None]) -> None:
-        log = EventLog(announce)
+    def __init__(self, db: Database) -> None:
+        self.peers, self.listening, self.is_reachable = db.peers, db.listening, db.is_reachable
+        log = EventLog(db)
         self.events = EventStore(db)
         self.messages = MessageStore(db, log)
         self.tasks = TaskStore(db, log, self.messages)
@@ -62,8 +63,15 @@ class Store:
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def open(
-        cls, path: Path, announce: Callable[[StoredEvent], None]
-    ) -> AsyncIterator["Store"]:
-        async with Database.open(path, load_migrations("hub.store"), readers=2) as db:
-            yield cls(db, announce)
+    async def open(cls, place: Path | DatabaseUrl) -> AsyncIterator["Store"]:
+        async with _engine(place) as db:
+            yield cls(db)
+
+
+def _engine(place: Path | DatabaseUrl) -> contextlib.AbstractAsyncContextManager[Database]:
+    if isinstance(place, Path):
+        return SqliteEngine.open(place)
+    require_driver()
+    from hub.store.postgres.engine import PostgresEngine
+
+    return PostgresEngine.open(place)

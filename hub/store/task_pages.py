@@ -8,7 +8,7 @@ from typing import Any
 
 from hub.protocol.lifecycle import State
 from hub.protocol.tasks import TaskFilter
-from hub.sqlite.database import Database
+from hub.store.engine import Database
 from hub.store.records import Scope, TaskRecord
 from hub.store.sql import Where, containing, cursor_number, literals
 from hub.store.task_queries import select_tasks
@@ -47,7 +47,11 @@ class TaskPages:
         """Newest first, and one row more than asked for if there is another page."""
         where = Where()
         where.before("t.seq", wanted.cursor)
-        matches, values = await self._matching(scope, wanted, node_id, sender_node_id, where)
+        runs, values = await self._matching(scope, wanted, node_id, sender_node_id, where)
+        # Each run is cut by itself, or PostgreSQL would read all of it before it merges them.
+        matches = " UNION ".join(
+            f"SELECT * FROM ({run} ORDER BY t.seq DESC LIMIT :limit) run" for run in runs
+        )
         return await select_tasks(
             self._db,
             f"t.seq IN ({matches} ORDER BY 1 DESC LIMIT :limit) ORDER BY t.seq DESC",
@@ -59,15 +63,17 @@ class TaskPages:
         self, scope: Scope, wanted: TaskFilter, node_id: str | None, sender_node_id: str | None
     ) -> tuple[list[TaskRecord], str | None, int]:
         """A page, the next one's cursor and the total. Unlike `page`, it visits every match."""
-        matches, values = await self._matching(scope, wanted, node_id, sender_node_id, Where())
-        (counted,) = await self._db.all(f"SELECT count(*) AS total FROM ({matches})", **values)
+        runs, values = await self._matching(scope, wanted, node_id, sender_node_id, Where())
+        matches = " UNION ".join(runs)
+        (counted,) = await self._db.all(f"SELECT count(*) AS total FROM ({matches}) m", **values)
         changed, _, seq = (wanted.cursor or "").partition("-")
         places = await self._db.all(
-            f"""SELECT seq, CAST(updated_at * 1e6 AS INTEGER) AS changed FROM tasks
-                WHERE seq IN ({matches}) AND (:seq IS NULL OR (changed, seq) < (:changed, :seq))
+            f"""SELECT * FROM (SELECT seq, CAST(updated_at * 1e6 AS BIGINT) AS changed FROM tasks
+                               WHERE seq IN ({matches})) places
+                WHERE :seq IS NULL OR (changed, seq) < (:changed, :seq)
                 ORDER BY changed DESC, seq DESC LIMIT :limit""",
-            changed=wanted.cursor and cursor_number(changed),
-            seq=wanted.cursor and cursor_number(seq),
+            changed=cursor_number(changed) if wanted.cursor else None,
+            seq=cursor_number(seq) if wanted.cursor else None,
             limit=wanted.limit + 1,
             **values,
         )
@@ -84,8 +90,8 @@ class TaskPages:
         node_id: str | None,
         sender_node_id: str | None,
         where: Where,
-    ) -> tuple[str, dict[str, Any]]:
-        """A query for the numbers of the wanted tasks, and its parameters."""
+    ) -> tuple[list[str], dict[str, Any]]:
+        """Queries for the numbers of the wanted tasks, and their parameters."""
         where.add("TRUE")
         where.add("t.admitted OR t.sender_node_id = :me", me=scope.only_node_id)
         where.add(f"{_OWNER} = :owner_id", owner_id=scope.user_id if wanted.inbound else None)
@@ -107,7 +113,7 @@ class TaskPages:
         ]
         runs.append(_outbound_run(given, set(wanted.state), where, scope.only_node_id))
         caller = {"network_id": scope.network_id, "user_id": scope.user_id}
-        return " UNION ".join(runs), {**caller, **given, **where.values}
+        return runs, {**caller, **given, **where.values}
 
     async def _sides(self, given: dict[str, str | None], me: str | None) -> list[Filters]:
         """A node's page has two sides: what it was sent, and what it sent."""

@@ -4,15 +4,14 @@ import json
 import time
 from collections.abc import Sequence
 
-from hub.protocol.inbound import Inbound
+from hub.protocol.inbound import Gatekeeping
 from hub.protocol.lifecycle import OPEN, State
 from hub.protocol.tasks import Remark, Task, Words
 from hub.protocol.work import Assignment, Attempt
-from hub.sqlite.database import Database, Queries
-from hub.sqlite.writer import Row
 from hub.store.continued import as_one_run
+from hub.store.engine import Database, Queries, Row
 from hub.store.records import TaskContent, TaskRecord
-from hub.store.sql import literals
+from hub.store.sql import among, literals
 
 OPEN_STATES = literals(OPEN)
 _MAY_BE_FETCHED = """t.node_id = :node_id AND t.state = 'queued'
@@ -27,7 +26,7 @@ async def select_tasks(
     rows = await db.all(
         f"""SELECT t.*, n.alias AS node, n.owner_id AS node_owner_id, n.aid AS node_aid,
                    t.sender_network_id IS NOT NULL OR t.network_id <> n.network_id AS external,
-                   iif(t.price, (SELECT 'hub:' || id FROM hub), NULL) AS ledger,
+                   CASE WHEN t.price > 0 THEN (SELECT 'hub:' || id FROM hub) END AS ledger,
                    (SELECT username FROM users WHERE id = t.sender_user_id) AS sender_user,
                    n.deleted_at IS NOT NULL AS node_deleted,
                    t.state = 'queued' AND coalesce(n.pause, n.hold) IS NOT NULL AS node_paused,
@@ -123,22 +122,36 @@ class TaskQueries:
 
     async def held_too_long(self) -> list[TaskRecord]:
         """Those that have waited longer than their node lets them."""
-        condition = """t.state = 'held' AND :now - t.updated_at
-            >= 3600 * coalesce(json_extract(n.gatekeeping, '$.inbound.pending_hours'), :hours)"""
-        return await select_tasks(
-            self._db, condition, "tasks_held", now=time.time(), hours=Inbound().pending_hours
+        nodes = await self._db.all(
+            """SELECT id, gatekeeping FROM nodes
+               WHERE id IN (SELECT node_id FROM tasks INDEXED BY tasks_held WHERE state = 'held')"""
         )
+        overdue = []
+        for node in nodes:
+            hours = Gatekeeping.model_validate_json(node["gatekeeping"]).inbound.pending_hours
+            overdue += await select_tasks(
+                self._db,
+                "t.node_id = :id AND t.state = 'held' AND t.updated_at <= :moment",
+                "tasks_held",
+                id=node["id"],
+                moment=time.time() - 3600 * hours,
+            )
+        return overdue
 
     async def contents(self, tasks: Sequence[TaskRecord]) -> dict[int, TaskContent]:
-        reported_id = "SELECT json_extract(report, '$.node_id') FROM nodes WHERE id ="
+        report_of = "SELECT report FROM nodes WHERE id ="
         rows = await self._db.all(
             f"""SELECT t.seq, x.text, x.context, x.meta_json, o.result,
-                       ({reported_id} t.node_id) AS node_reported_id,
-                       ({reported_id} t.sender_node_id) AS sender_reported_id
+                       ({report_of} t.node_id) AS node_reported_id,
+                       ({report_of} t.sender_node_id) AS sender_reported_id
                 FROM tasks t JOIN task_texts x ON x.task_seq = t.seq
                 LEFT JOIN task_outputs o ON o.task_seq = t.seq AND o.attempt = t.attempt
-                WHERE t.seq IN ({literals(task.seq for task in tasks)})"""
+                WHERE t.seq {among("numbers")}""",
+            numbers=json.dumps([task.seq for task in tasks]),
         )
+        for row in rows:
+            for end in ("node_reported_id", "sender_reported_id"):
+                row[end] = row[end] and json.loads(row[end]).get("node_id")
         return {row.pop("seq"): TaskContent(**row) for row in rows}
 
     async def counts(self, of_id: str | None) -> dict[State, int]:
@@ -169,16 +182,16 @@ class TaskQueries:
         self, node_id: str, state: State, text: str, whole: bool
     ) -> TaskRecord | None:
         """A node's task whose text is, or only begins with, `text`."""
-        stored = "CAST(text AS BLOB)"  # As text, SQLite would stop at a NUL.
-        compared = stored if whole else f"substr({stored}, 1, length(:text))"
+        compared = "text = :text" if whole else "text >= :text AND text < :beyond"
         found = await select_tasks(
             self._db,
             f"""t.node_id = :node_id AND t.state = '{state}'
-                AND (SELECT {compared} FROM task_texts WHERE task_seq = t.seq) = :text
+                AND (SELECT {compared} FROM task_texts WHERE task_seq = t.seq)
                 ORDER BY t.seq LIMIT 1""",
             "tasks_by_node",
             node_id=node_id,
-            text=text.encode(),
+            text=text,
+            beyond=text + "\U0010ffff",
         )
         return next(iter(found), None)
 
@@ -187,10 +200,10 @@ class TaskQueries:
         rows = await self._db.all(
             f"""SELECT t.seq, t.id, t.attempt, t.context_id, t.sender, t.sender_id, t.hands,
                       t.sender_user_id, t.sender_node_id IS NOT NULL AS from_agent,
-                      t.skill, t.pay_state IS 'held' AS paid,
+                      t.skill, coalesce(t.pay_state, '') = 'held' AS paid,
                       t.continued_from IS NOT NULL AS continuing,
                       t.parent_id IS NOT NULL AS is_part,
-                      t.trust IS 'approved' AS approved, x.text, x.files, x.guest,
+                      coalesce(t.trust, '') = 'approved' AS approved, x.text, x.files, x.guest,
                       (SELECT username FROM users WHERE id = t.sender_user_id) AS sender_user,
                       (SELECT owner_id FROM nodes WHERE id = t.node_id) AS owner_id,
                       EXISTS (SELECT 1 FROM remarks WHERE task_seq = t.seq) AS has_remarks
@@ -200,12 +213,12 @@ class TaskQueries:
                      SELECT 1 FROM tasks o INDEXED BY tasks_by_context
                      WHERE o.context_id = t.context_id AND o.node_id = t.node_id
                        AND o.state IN ('accepted', 'running'))
-                 AND (t.interrupts <> 0 OR NOT EXISTS (
+                 AND (t.interrupts OR NOT EXISTS (
                      SELECT 1 FROM tasks o INDEXED BY tasks_by_context
                      WHERE o.context_id = t.context_id AND o.node_id = t.node_id
                        AND o.state = 'queued' AND o.seq < t.seq))
                  AND (SELECT pause FROM nodes WHERE id = :node_id) IS NULL
-                 AND ((SELECT draining FROM nodes WHERE id = :node_id) = 0
+                 AND (NOT (SELECT draining FROM nodes WHERE id = :node_id)
                       OR (SELECT state FROM tasks p WHERE p.id = t.parent_id) = 'running')
                ORDER BY {_MOST_URGENT_FIRST} LIMIT :limit""",
             node_id=node_id,

@@ -9,9 +9,8 @@ from hub.protocol.files import FileRef
 from hub.protocol.guests import Guest
 from hub.protocol.skills import SkillCall
 from hub.protocol.tasks import Diff, Priority, Remark, Step, Transition
-from hub.sqlite.database import Database
-from hub.sqlite.writer import Transaction
 from hub.store.audit import AuditEntry, insert_audit
+from hub.store.engine import Database, Transaction
 from hub.store.event_log import EventLog
 from hub.store.ledger import Account, Transfer, balance_of, post
 from hub.store.messages import MessageDraft, MessageStore
@@ -91,7 +90,8 @@ class TaskStore:
         decide: Callable[[TaskRecord | None, Queue, Tree], Change | TaskRecord],
     ) -> TaskRecord:
         """`decide` is shown the send that this one may repeat, and can return that instead."""
-        async with self._db.write() as tx:
+        # Its node has limits, and so has its tree.
+        async with self._db.write(draft.node_id, draft.root_id or draft.node_id) as tx:
             call = SkillCall.parse(draft.text) if draft.skill else None
             queue = await queue_of(tx, draft.node_id, draft.sender_user_id, call)
             tree = await tree_of(tx, draft.root_id, draft.parent_id) if draft.root_id else Tree()
@@ -113,7 +113,7 @@ class TaskStore:
         self, task_id: str, decide: Callable[[TaskRecord], Change | None]
     ) -> TaskRecord | None:
         """None if there is no such task. `decide` returns None to leave the task as it is."""
-        async with self._db.write() as tx:
+        async with self._db.write(task_id) as tx:
             for task in await select_tasks(tx, "t.id = :id", id=task_id):
                 change = decide(task)
                 return await self.apply(tx, task, change) if change else task
@@ -165,7 +165,7 @@ class TaskStore:
         if task.approvals_waiting and change.transitions:  # They were the ended run's.
             columns["approvals_waiting"] = 0
             await tx.execute(
-                "UPDATE approvals SET allowed = 0 WHERE task_seq = :seq AND allowed IS NULL",
+                "UPDATE approvals SET allowed = FALSE WHERE task_seq = :seq AND allowed IS NULL",
                 seq=task.seq,
             )
         if remark := change.remark:

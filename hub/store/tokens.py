@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
 from hub.protocol.accounts import TokenInfo
-from hub.sqlite.database import Database
-from hub.sqlite.writer import Row, Transaction
 from hub.store.audit import AuditEntry, insert_audit
+from hub.store.engine import Database, Row, Transaction
 
 
 @dataclass(frozen=True)

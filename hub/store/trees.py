@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from hub.protocol.work import Attempt
-from hub.sqlite.database import Database, Queries
+from hub.store.engine import Database, Queries
 from hub.store.records import TaskRecord
 from hub.store.task_queries import PAUSED_NODES, select_tasks
 from hub.store.tasks import Change, TaskStore
@@ -58,7 +58,7 @@ class TreeStore:
                WHERE node_id = :node_id AND state = 'running' AND EXISTS (
                    SELECT 1 FROM tasks below WHERE below.root_id = coalesce(t.root_id, t.id)
                    AND below.depth > t.depth
-                   AND (below.state = 'held' OR below.approvals_waiting
+                   AND (below.state = 'held' OR below.approvals_waiting > 0
                         OR below.state = 'queued' AND below.node_id IN ({PAUSED_NODES})))""",
             node_id=node_id,
         )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from hub.protocol.usage import DailyUsage, Usage, UsageFilter
 from hub.protocol.work import Spending
-from hub.sqlite.database import Database
+from hub.store.engine import Database
 from hub.store.records import TaskRecord
 from hub.store.task_queries import select_tasks
 from hub.store.tasks import Change, TaskStore
@@ -22,7 +22,7 @@ class UsageStore:
     async def record(
         self, node_id: str, spending: Spending, check: Callable[[TaskRecord | None], TaskRecord]
     ) -> None:
-        async with self._db.write() as tx:
+        async with self._db.write(spending.attempt.task_id) as tx:
             found = await select_tasks(tx, "t.id = :id", id=spending.attempt.task_id)
             task = check(next(iter(found), None))
             key = {"task_seq": task.seq, "attempt": spending.attempt.number}
@@ -33,22 +33,20 @@ class UsageStore:
             added = spending.usage - before
             if added == before - before:
                 return
+            if row:
+                await tx.update("spending", dict(before + added), **key)
+            else:
+                await tx.insert("spending", key | dict(before + added))
             await tx.execute(
-                """INSERT OR REPLACE INTO spending
-                   VALUES (:task_seq, :attempt, :input_tokens, :output_tokens, :cost)""",
-                **key,
-                **dict(before + added),
-            )
-            await tx.execute(
-                """INSERT INTO usage_quarters
+                """INSERT INTO usage_quarters AS q
                    VALUES (:node_id, :quarter, :tasks, :input_tokens, :output_tokens, :cost)
-                   ON CONFLICT DO UPDATE SET tasks = tasks + :tasks,
-                       input_tokens = input_tokens + :input_tokens,
-                       output_tokens = output_tokens + :output_tokens,
-                       cost = coalesce(cost + :cost, cost, :cost)""",
+                   ON CONFLICT (node_id, quarter) DO UPDATE SET tasks = q.tasks + :tasks,
+                       input_tokens = q.input_tokens + :input_tokens,
+                       output_tokens = q.output_tokens + :output_tokens,
+                       cost = coalesce(q.cost + :cost, q.cost, :cost)""",
                 node_id=node_id,
                 quarter=int(time.time() // _QUARTER),
-                tasks=row is None,
+                tasks=0 if row else 1,
                 **dict(added),
             )
             await self._tasks.apply(tx, task, Change(dict(task.usage + added), []))
@@ -56,12 +54,12 @@ class UsageStore:
     async def by_day(self, network_id: str, wanted: UsageFilter) -> list[DailyUsage]:
         today = int(time.time() + wanted.utc_offset) // _DAY
         rows = await self._db.all(
-            f"""SELECT date(q.quarter * {_QUARTER} + :offset, 'unixepoch') AS day,
+            f"""SELECT (q.quarter * {_QUARTER} + :offset) / {_DAY} * {_DAY} AS day,
                        n.alias AS node, n.id AS node_id, sum(q.tasks) AS tasks, sum(q.cost) AS cost,
                        sum(q.input_tokens) AS input_tokens, sum(q.output_tokens) AS output_tokens
                 FROM nodes n CROSS JOIN usage_quarters q ON q.node_id = n.id AND q.quarter >= :start
                 WHERE n.network_id = :network_id
-                GROUP BY day, n.id ORDER BY day DESC, n.alias_key""",
+                GROUP BY day, n.seq ORDER BY day DESC, n.alias_key""",
             network_id=network_id,
             offset=wanted.utc_offset,
             start=((today - wanted.days + 1) * _DAY - wanted.utc_offset) // _QUARTER,

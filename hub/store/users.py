@@ -8,8 +8,8 @@ from pydantic import Field
 
 from hub.protocol.accounts import Invite, User
 from hub.protocol.base import name_key
-from hub.sqlite.database import Database
 from hub.store.audit import AuditEntry, insert_audit
+from hub.store.engine import Database
 from hub.store.invites import Admission, admit
 from hub.store.networks import NetworkDraft, insert_network
 from hub.store.tokens import TokenDraft, insert_token

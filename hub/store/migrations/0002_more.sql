@@ -122,3 +122,7 @@ ALTER TABLE nodes ADD COLUMN hold TEXT; -- JSON: the pause that it has put on it
 ALTER TABLE nodes ADD COLUMN draining INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE tasks ADD COLUMN continued_from INTEGER; -- the first attempt whose work this one carries on
 ALTER TABLE tasks ADD COLUMN interrupts INTEGER NOT NULL DEFAULT 0; -- it goes before older turns
+
+-- The hubs that share the database. A file is never shared, so here it stays empty.
+CREATE TABLE hubs (id INTEGER PRIMARY KEY);
+ALTER TABLE nodes ADD COLUMN hub_id INTEGER; -- the one that it is connected to

@@ -1,0 +1,156 @@
+"""Carrying a request to a node and its answers back, each through whichever hub it reaches."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass, field
+
+from hub.protocol.errors import AnetError, Reason
+from hub.protocol.events import KEEPALIVE_SECONDS
+from hub.protocol.work import Answer, NodeRequest
+from hub.services.bus import Bus, Subscription
+from hub.services.cluster import Notice
+from hub.store.store import Store
+
+_PATIENCE_SECONDS = 2 * KEEPALIVE_SECONDS
+
+
+class Asked(Notice):
+    node_id: str
+    request: NodeRequest
+
+
+class Answered(Notice):
+    node_id: str
+    request_id: str
+    answer: Answer
+    through_hub: int
+    ticket: str
+
+
+class Taken(Notice):
+    ticket: str
+    listening: bool
+
+
+class Gone(Notice):
+    node_id: str
+
+
+@dataclass
+class _Pending:
+    node_id: str
+    # A short queue makes a fast node wait for a slow viewer. None says that the node is gone.
+    answers: asyncio.Queue[Answer | None] = field(default_factory=lambda: asyncio.Queue(4))
+
+    def interrupt(self) -> None:
+        if not self.answers.full():
+            self.answers.put_nowait(None)
+
+
+class Exchange:
+    def __init__(self, store: Store, bus: Bus) -> None:
+        self._store = store
+        self._bus = bus
+        self._cluster = bus.cluster
+        self._pending: dict[str, _Pending] = {}
+        self._passed_on: dict[str, asyncio.Future[bool]] = {}
+        self._taking: set[asyncio.Task[None]] = set()
+        bus.cluster.on(Asked, lambda asked: bus.publish(asked.node_id, asked.request))
+        bus.cluster.on(Answered, self._take_soon)
+        bus.cluster.on(Taken, self._was_taken)
+        bus.cluster.on(Gone, self._give_up)
+
+    async def ask(
+        self, node_id: str, alias: str, request: NodeRequest, rights: Subscription | None = None
+    ) -> AsyncGenerator[Answer, None]:
+        hub_id, _ = await self._store.nodes.whereabouts(node_id)
+        here = hub_id in (None, self._cluster.own_id)
+        if here and not self._bus.listeners(node_id):
+            raise unreachable(alias)
+        request = request.model_copy(
+            update={"id": f"{self._cluster.own_id}-{secrets.token_hex(8)}"}
+        )
+        pending = self._pending[request.id] = _Pending(node_id)
+        if rights:
+            rights.on_close = pending.interrupt
+        try:
+            if here:
+                self._bus.publish(node_id, request)
+            else:
+                self._cluster.tell(Asked(node_id=node_id, request=request), hub_id)
+            while True:
+                try:
+                    answer = await asyncio.wait_for(pending.answers.get(), _PATIENCE_SECONDS)
+                except TimeoutError:
+                    answer = None
+                if rights and rights.closed:
+                    return
+                if answer is None:
+                    raise unreachable(alias)
+                if answer.reason:
+                    raise AnetError(answer.reason, answer.detail or answer.reason)
+                yield answer
+                if answer.done:
+                    return
+        finally:
+            del self._pending[request.id]
+
+    async def answer(self, node_id: str, request_id: str, answer: Answer) -> bool:
+        asker, _, _ = request_id.partition("-")
+        elsewhere = asker.isdecimal() and len(asker) < 10 and int(asker) != self._cluster.own_id
+        if not (elsewhere and self._store.peers.possible):
+            return await self._take(node_id, request_id, answer)
+        ticket = secrets.token_hex(8)
+        taken = self._passed_on[ticket] = asyncio.Future()
+        answered = Answered(
+            node_id=node_id,
+            request_id=request_id,
+            answer=answer,
+            through_hub=self._cluster.own_id,
+            ticket=ticket,
+        )
+        self._cluster.tell(answered, int(asker))
+        try:
+            return await asyncio.wait_for(taken, KEEPALIVE_SECONDS)
+        except TimeoutError:
+            return False
+        finally:
+            del self._passed_on[ticket]
+
+    def abandon(self, node_id: str) -> None:
+        self._cluster.tell(gone := Gone(node_id=node_id))
+        self._give_up(gone)
+
+    async def _take(self, node_id: str, request_id: str, answer: Answer) -> bool:
+        pending = self._pending.get(request_id)
+        if pending is None or pending.node_id != node_id:
+            return False
+        try:
+            await asyncio.wait_for(pending.answers.put(answer), KEEPALIVE_SECONDS)
+        except TimeoutError:
+            return False
+        return True
+
+    def _take_soon(self, passed: Answered) -> None:
+        async def take() -> None:
+            listening = await self._take(passed.node_id, passed.request_id, passed.answer)
+            self._cluster.tell(Taken(ticket=passed.ticket, listening=listening), passed.through_hub)
+
+        self._taking.add(taking := asyncio.create_task(take()))
+        taking.add_done_callback(self._taking.discard)
+
+    def _was_taken(self, taken: Taken) -> None:
+        if (waiting := self._passed_on.get(taken.ticket)) and not waiting.done():
+            waiting.set_result(taken.listening)
+
+    def _give_up(self, gone: Gone) -> None:
+        for pending in self._pending.values():
+            if pending.node_id == gone.node_id:
+                pending.interrupt()
+
+
+def unreachable(alias: str) -> AnetError:
+    return AnetError(
+        Reason.NODE_UNREACHABLE, f"{alias} cannot be reached; run `anet up` on its machine."
+    )

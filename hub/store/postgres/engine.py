@@ -1,0 +1,92 @@
+"""The store's database, on a PostgreSQL server."""
+
+import asyncio
+import contextlib
+from collections import defaultdict
+from collections.abc import AsyncIterator, Collection
+from contextlib import AbstractAsyncContextManager
+
+from hub.protocol.errors import AnetError
+from hub.store.address import DatabaseUrl
+from hub.store.engine import Listener, Row, Transaction
+from hub.store.postgres import locks
+from hub.store.postgres.connecting import Session, connect, failing_clearly
+from hub.store.postgres.peers import SharedPeers
+from hub.store.postgres.pool import Pool
+from hub.store.postgres.schema import migrate, numbered_columns
+from hub.store.postgres.writing import Writing
+from hub.store.records import StoredEvent
+from hub.store.terms import UNLISTED, Term
+
+_HEALTH_SECONDS = 2
+
+
+class PostgresEngine:
+    def __init__(self, url: DatabaseUrl, numbered: dict[str, str]) -> None:
+        self._pool = Pool(url)
+        self._numbered = numbered
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.peers = SharedPeers(url, self._pool)
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def open(cls, url: DatabaseUrl) -> AsyncIterator["PostgresEngine"]:
+        connection = await connect(url)
+        try:
+            with failing_clearly(url):
+                await migrate(connection, url)
+                engine = cls(url, await numbered_columns(connection))
+        finally:
+            connection.terminate()
+        try:
+            yield engine
+        finally:
+            engine._pool.close_idle()
+
+    async def all(self, sql: str, /, **parameters: object) -> list[Row]:
+        async with self._pool.connection() as connection:
+            return await Session(connection).all(sql, **parameters)
+
+    async def one(self, sql: str, /, **parameters: object) -> Row | None:
+        return next(iter(await self.all(sql, **parameters)), None)
+
+    @contextlib.asynccontextmanager
+    async def write(self, *about: str) -> AsyncIterator[Transaction]:
+        async with self._pool.connection() as connection:
+            await connection.execute(f"BEGIN; {locks.for_writing(about)}")
+            writing = Writing(connection, self._numbered)
+            try:
+                yield writing
+            except AnetError:  # A rule has refused, and the connection is as good as before.
+                await connection.execute("ROLLBACK")
+                raise
+            await writing.commit()
+
+    async def log(self, tx: Transaction, row: Row, event: StoredEvent) -> None:
+        """Every hub announces it when it reads it back, this one too."""
+        assert isinstance(tx, Writing)
+        tx.log(row)
+
+    def listening(self, listener: Listener) -> AbstractAsyncContextManager[None]:
+        return self.peers.listening(listener)
+
+    @contextlib.asynccontextmanager
+    async def turn(self, job: str) -> AsyncIterator[None]:
+        # Waiting here first keeps the pool from filling with those who only wait.
+        async with self._turns[job], self._pool.connection() as connection:
+            await connection.execute(f"BEGIN; SELECT pg_advisory_xact_lock({locks.of_job(job)})")
+            yield
+            await connection.execute("COMMIT")
+
+    def matching(self, kind: str, terms: Collection[Term]) -> tuple[str, str]:
+        every = " & ".join(f"'{term.text}'{':*' if term.is_start else ''}" for term in terms)
+        return (
+            f"SELECT seq FROM {kind}_terms WHERE searchable(terms) @@ CAST(:terms AS tsquery)",
+            f"({every}) | '{UNLISTED}'",
+        )
+
+    async def is_reachable(self) -> bool:
+        with contextlib.suppress(AnetError, TimeoutError):
+            async with asyncio.timeout(_HEALTH_SECONDS):
+                return self.peers.connected and bool(await self.all("SELECT 1"))
+        return False

@@ -1,0 +1,30 @@
+"""The advisory locks by which hubs keep out of each other's way, each as its two keys."""
+
+import zlib
+from collections.abc import Iterable
+
+_ANET = 0x616E6500
+
+WRITING = f"{_ANET}, 0"
+COMMITTING = f"{_ANET}, 1"
+MIGRATING = f"{_ANET}, 2"
+LEADING = f"{_ANET}, 3"
+ALIVE = _ANET + 1
+"""With a hub's id. That hub holds it for as long as it is connected."""
+
+
+def of_job(job: str) -> str:
+    return f"{_ANET + 2}, {_number(job)}"
+
+
+def for_writing(about: Iterable[str]) -> str:
+    """Always taken in the same order, so that no two writes wait for each other."""
+    numbers = sorted(set(map(_number, about)))
+    if not numbers:
+        return f"SELECT pg_advisory_xact_lock({WRITING})"
+    each = (f"pg_advisory_xact_lock({_ANET + 3}, {number})" for number in numbers)
+    return f"SELECT pg_advisory_xact_lock_shared({WRITING}), {', '.join(each)}"
+
+
+def _number(name: str) -> int:
+    return zlib.crc32(name.encode(errors="replace")) >> 1

@@ -1,0 +1,200 @@
+"""A hub's standing line to the database, on which it learns what every hub has done.
+
+A NOTIFY only says that it is worth looking. Events are read from their table, and notices from a
+mailbox, so a lost one costs a moment and nothing else.
+"""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import AsyncIterator
+
+import asyncpg
+
+from hub.client.backoff import Backoff
+from hub.protocol.errors import AnetError
+from hub.store.address import DatabaseUrl
+from hub.store.engine import Listener
+from hub.store.events import events_since, latest_event
+from hub.store.postgres import locks
+from hub.store.postgres.connecting import PATIENCE_SECONDS, Session, connect, failing_clearly
+from hub.store.postgres.pool import Pool
+
+log = logging.getLogger(__name__)
+
+_LOOK_SECONDS = 1
+_CONFIRM_SECONDS = 2
+_PAGE = 500
+_POST = """
+    WITH posted AS (
+        INSERT INTO notices (hub_id, body)
+        SELECT h.id, n.body
+        FROM unnest($1::integer[], $2::text[]) WITH ORDINALITY n (hub_id, body, place)
+        JOIN hubs h ON h.id = n.hub_id OR n.hub_id IS NULL AND h.id <> $3 ORDER BY n.place
+        RETURNING id)
+    SELECT id, pg_notify('anet', 'notices') FROM posted"""
+
+
+class SharedPeers:
+    possible = True
+
+    def __init__(self, url: DatabaseUrl, pool: Pool) -> None:
+        self.own_id = 0
+        self.leading = self.connected = False
+        self._url = url
+        self._pool = pool
+        self._announced = 0
+        self._news, self._notices_wait = asyncio.Event(), False
+        self._catching_up: list[asyncio.Future[None]] = []
+        self._outbox: asyncio.Queue[tuple[int | None, str]] = asyncio.Queue()
+
+    @contextlib.asynccontextmanager
+    async def listening(self, listener: Listener) -> AsyncIterator[None]:
+        line = await self._join()
+        loops = [
+            asyncio.create_task(self._follow_forever(line, listener)),
+            asyncio.create_task(self._post_forever()),
+        ]
+        try:
+            yield
+        finally:
+            for loop in loops:
+                loop.cancel()
+            await asyncio.wait(loops)
+            line.terminate()
+
+    def tell(self, notice: str, hub_id: int | None) -> None:
+        if self.connected:
+            self._outbox.put_nowait((hub_id, notice))
+
+    async def tell_now(self, notice: str) -> None:
+        """A hub that is slower acts on it when it can, or is cut off and forgets all it knew."""
+        self._catching_up.append(caught_up := asyncio.Future[None]())
+        self._news.set()
+        try:
+            posted = await self._post([(None, notice)])
+        except AnetError:  # Said again as soon as the database is back.
+            self._outbox.put_nowait((None, notice))
+            return
+        with contextlib.suppress(AnetError, TimeoutError):
+            async with asyncio.timeout(_CONFIRM_SECONDS):
+                await asyncio.shield(caught_up)
+                while posted and await self._is_unread(posted):
+                    await asyncio.sleep(0.005)
+
+    async def _is_unread(self, ids: list[int]) -> bool:
+        async with self._pool.connection() as connection:
+            return bool(await connection.fetch("SELECT 1 FROM notices WHERE id = ANY ($1)", ids))
+
+    async def _post(self, notices: list[tuple[int | None, str]]) -> list[int]:
+        async with self._pool.connection() as connection:
+            rows = await connection.fetch(_POST, *zip(*notices, strict=True), self.own_id)
+        return [row["id"] for row in rows]
+
+    async def _post_forever(self) -> None:
+        while True:
+            notices = [await self._outbox.get()]
+            notices += [self._outbox.get_nowait() for _ in range(self._outbox.qsize())]
+            backoff = Backoff(first=0.1, longest=1.0)
+            while notices:
+                try:
+                    await self._post(notices)
+                    notices = []
+                except AnetError:
+                    await backoff.wait()
+
+    async def _join(self) -> asyncpg.Connection:
+        """Under a new id each time, since the others may have written the last one off."""
+        line = await connect(self._url, PATIENCE_SECONDS)
+        try:
+            with failing_clearly(self._url):
+                await line.add_listener("anet", self._notified)
+                # So the server ends the locks of a hub that is frozen, or cut off without a word.
+                await line.execute(f"SET idle_session_timeout = '{2 * PATIENCE_SECONDS}s'")
+                self.own_id = await line.fetchval(
+                    f"""INSERT INTO hubs DEFAULT VALUES
+                        RETURNING id, pg_advisory_lock({locks.ALIVE}, id)"""
+                )
+                self._announced = await latest_event(Session(line))
+                await self._look_after_the_rest(line)
+        except BaseException:
+            line.terminate()
+            raise
+        line.add_termination_listener(lambda _: self._news.set())
+        self.connected = True
+        return line
+
+    def _notified(self, line: object, pid: int, channel: str, what: str) -> None:
+        self._notices_wait = self._notices_wait or what == "notices"
+        self._news.set()
+
+    async def _follow_forever(self, line: asyncpg.Connection, listener: Listener) -> None:
+        while True:
+            try:
+                with failing_clearly(self._url):
+                    await self._follow(line, listener)
+            except Exception as error:
+                log.warning("%s", error, exc_info=not isinstance(error, AnetError))
+            finally:
+                line.terminate()
+                self.leading = self.connected = False
+            self._pool.close_idle()
+            listener.cut_off()
+            line = await self._join_again()
+            listener.cut_off()  # Whatever began meanwhile has missed its news.
+            log.info("The database is back")
+
+    async def _join_again(self) -> asyncpg.Connection:
+        backoff = Backoff(first=0.1, longest=1.0)
+        while True:
+            await backoff.wait()
+            with contextlib.suppress(AnetError):
+                return await self._join()
+
+    async def _follow(self, line: asyncpg.Connection, listener: Listener) -> None:
+        clock = asyncio.get_running_loop().time
+        next_look = clock() + _LOOK_SECONDS
+        while True:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout_at(next_look):
+                    await self._news.wait()
+            self._news.clear()
+            if clock() >= next_look:
+                await self._look_after_the_rest(line)
+                self._notices_wait, next_look = True, clock() + _LOOK_SECONDS
+            waiting, self._catching_up = self._catching_up, []
+            await self._read(line, listener)
+            for caught_up in waiting:
+                caught_up.set_result(None)
+
+    async def _read(self, line: asyncpg.Connection, listener: Listener) -> None:
+        """Notices are read first and acted on last, so that none overtakes an earlier event."""
+        notices = []
+        if self._notices_wait:
+            self._notices_wait = False
+            mine = "SELECT id, body FROM notices WHERE hub_id = $1 ORDER BY id"
+            notices = await line.fetch(mine, self.own_id)
+        more = True
+        while more:
+            events = await events_since(Session(line), self._announced, _PAGE)
+            for event in events:
+                listener.announce(event)
+                self._announced = event.seq
+            more = len(events) == _PAGE
+        for notice in notices:
+            await listener.hear(notice["body"])
+        if notices:
+            read = [notice["id"] for notice in notices]
+            await line.execute("DELETE FROM notices WHERE id = ANY ($1)", read)
+
+    async def _look_after_the_rest(self, line: asyncpg.Connection) -> None:
+        """A hub whose lock is free has gone."""
+        if not self.leading:
+            self.leading = await line.fetchval(f"SELECT pg_try_advisory_lock({locks.LEADING})")
+        if self.leading:
+            await line.execute(
+                f"""DELETE FROM hubs
+                    WHERE id <> $1 AND pg_try_advisory_xact_lock({locks.ALIVE}, id)""",
+                self.own_id,
+            )
+            await line.execute("DELETE FROM notices WHERE hub_id NOT IN (SELECT id FROM hubs)")

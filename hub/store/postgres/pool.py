@@ -1,0 +1,47 @@
+"""Connections that a hub's requests take turns with.
+
+asyncpg's own pool starts a task for each release, which costs as much as the query did.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+
+import asyncpg
+
+from hub.store.address import DatabaseUrl
+from hub.store.postgres.connecting import PATIENCE_SECONDS, connect, failing_clearly
+
+SIZE = 8
+
+
+class Pool:
+    def __init__(self, url: DatabaseUrl) -> None:
+        self._url = url
+        self._idle: list[asyncpg.Connection] = []
+        self._room = asyncio.Semaphore(SIZE)
+
+    @contextlib.asynccontextmanager
+    async def connection(self) -> AsyncIterator[asyncpg.Connection]:
+        """One that is left in any doubtful state is closed, which also undoes what it had begun."""
+        async with self._room:
+            self._idle = [each for each in self._idle if not each.is_closed()]
+            taken = (
+                self._idle.pop() if self._idle else await connect(self._url, 3 * PATIENCE_SECONDS)
+            )
+            try:
+                with failing_clearly(self._url):
+                    try:
+                        yield taken
+                    except (asyncio.CancelledError, OSError):
+                        taken.terminate()
+                        raise
+            finally:
+                if taken.is_closed() or taken.is_in_transaction():
+                    taken.terminate()
+                else:
+                    self._idle.append(taken)
+
+    def close_idle(self) -> None:
+        while self._idle:
+            self._idle.pop().terminate()

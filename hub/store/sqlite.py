@@ -1,0 +1,67 @@
+"""The store in one SQLite file, which one hub has to itself."""
+
+import asyncio
+import contextlib
+from collections import defaultdict
+from collections.abc import AsyncIterator, Collection
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+
+from hub.sqlite import database, writer
+from hub.sqlite.migrations import load_migrations
+from hub.store.engine import Listener, Row, Transaction
+from hub.store.records import StoredEvent
+from hub.store.terms import UNLISTED, Term
+
+
+class NoPeers:
+    possible, own_id, leading = False, 0, True
+
+    def tell(self, notice: str, hub_id: int | None) -> None:
+        """Nobody is there to tell."""
+
+    async def tell_now(self, notice: str) -> None:
+        """Nobody is there to tell."""
+
+
+class SqliteEngine:
+    peers = NoPeers()
+    _listener: Listener
+
+    def __init__(self, file: database.Database) -> None:
+        self._file = file
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.all, self.one = file.all, file.one
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def open(cls, path: Path) -> AsyncIterator["SqliteEngine"]:
+        async with database.Database.open(path, load_migrations("hub.store"), readers=2) as file:
+            yield cls(file)
+
+    def write(self, *about: str) -> AbstractAsyncContextManager[Transaction]:
+        return self._file.write()
+
+    async def log(self, tx: Transaction, row: Row, event: StoredEvent) -> None:
+        assert isinstance(tx, writer.Transaction)
+        seq = await tx.insert("events", row)
+        numbered = StoredEvent(seq, event.subject, event.transition, event.outbound)
+        tx.on_commit(lambda: self._listener.announce(numbered))
+
+    @contextlib.asynccontextmanager
+    async def listening(self, listener: Listener) -> AsyncIterator[None]:
+        self._listener = listener
+        yield
+
+    def turn(self, job: str) -> asyncio.Lock:
+        return self._turns[job]
+
+    def matching(self, kind: str, terms: Collection[Term]) -> tuple[str, str]:
+        every = " AND ".join(f'"{term.text}"{"*" if term.is_start else ""}' for term in terms)
+        return (
+            f"SELECT rowid AS seq FROM {kind}_index WHERE {kind}_index MATCH :terms",
+            f'({every}) OR "{UNLISTED}"',
+        )
+
+    async def is_reachable(self) -> bool:
+        return True

@@ -1,0 +1,89 @@
+"""A real PostgreSQL server on loopback, in a temporary folder."""
+
+import contextlib
+import itertools
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+PASSWORD = "sesame-4711"
+# PostgreSQL refuses to run as root.
+_AS = {"user": "nobody", "group": "nogroup", "extra_groups": []} if os.geteuid() == 0 else {}
+
+
+def programs():
+    """Debian keeps them off the PATH."""
+    found = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")), shutil.which("initdb")]
+    return next((Path(initdb).resolve().parent for initdb in reversed(found) if initdb), None)
+
+
+class Postgres:
+    def __init__(self, folder, durable):
+        self._bin, self._data = programs(), folder / "data"
+        self._names = (f"anet_{number}" for number in itertools.count())
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        (folder / "password").write_text(PASSWORD)
+        if _AS:
+            shutil.chown(folder, _AS["user"])
+        how = ["--no-sync", "-U", "anet", "-A", "md5", "-E", "UTF8", "--locale", "C.UTF-8"]
+        self._run("initdb", "-D", self._data, f"--pwfile={folder / 'password'}", *how)
+        with (self._data / "postgresql.conf").open("a") as settings:
+            settings.write(
+                f"port = {self.port}\nlisten_addresses = '127.0.0.1'\n"
+                f"unix_socket_directories = ''\nfsync = {'on' if durable else 'off'}\n"
+            )
+
+    @classmethod
+    @contextlib.contextmanager
+    def open(cls, durable=True):
+        """Without `durable` it is quicker, and still survives its own restart."""
+        with tempfile.TemporaryDirectory(prefix="anet-postgres-") as folder:
+            server = cls(Path(folder), durable)
+            server.start()
+            try:
+                yield server
+            finally:
+                server.stop("immediate")
+
+    @property
+    def pid(self):
+        return int((self._data / "postmaster.pid").read_text().partition("\n")[0])
+
+    def start(self):
+        self._run("pg_ctl", "-D", self._data, "-l", self._data / "log", "-w", "start")
+
+    def stop(self, mode="fast"):
+        """`immediate` is a crash."""
+        if (self._data / "postmaster.pid").exists():
+            self._run("pg_ctl", "-D", self._data, "-m", mode, "-w", "stop")
+
+    def url(self, name):
+        return f"postgresql://anet:{PASSWORD}@127.0.0.1:{self.port}/{name}"
+
+    def new_database(self):
+        """The URL of an empty one."""
+        name = next(self._names)
+        self.sql(self.url("postgres"), f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def drop(self, url):
+        self.sql(self.url("postgres"), f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+    def sql(self, url, statement):
+        return self._run("psql", "-XAtq", "-v", "ON_ERROR_STOP=1", "-c", statement, url).strip()
+
+    def _run(self, program, *arguments):
+        done = subprocess.run(
+            [self._bin / program, *arguments],
+            capture_output=True,
+            text=True,
+            cwd="/",
+            env={"PATH": os.defpath},
+            **_AS,
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
