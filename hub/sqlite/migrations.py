@@ -5,6 +5,11 @@ from importlib.resources import files
 from pathlib import Path
 
 from hub.protocol.errors import AnetError, Reason
+from hub.protocol.limits import MIB
+from hub.sqlite.files import copy, damaged, require_sound, snapshot
+
+_CHECKED_WHOLE_BYTES = 256 * MIB
+"""Reading more would hold up the start. In a larger file, damage shows when it is met."""
 
 
 def load_migrations(package: str) -> list[str]:
@@ -12,15 +17,41 @@ def load_migrations(package: str) -> list[str]:
     return [script.read_text("utf-8") for script in sorted(scripts, key=lambda file: file.name)]
 
 
-def stored_version(connection: sqlite3.Connection, path: Path, migrations: list[str]) -> int:
-    version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+def examine(path: Path, migrations: list[str]) -> int:
+    """The version of a file that is fit to open. One that is due to be migrated is copied."""
+    if not (size := path.stat().st_size):
+        return 0
+    with snapshot(path) as reader:
+        version = stored_version(reader, path, migrations)
+        due = 0 < version < len(migrations)
+        if due or size <= _CHECKED_WHOLE_BYTES:
+            require_sound(reader, path)
+        if due:
+            _keep_copy(reader, path.with_name(f"{path.name}.v{version}"))
+    return version
+
+
+def stored_version(reader: sqlite3.Connection, path: Path, migrations: list[str]) -> int:
+    version: int = reader.execute("PRAGMA user_version").fetchone()[0]
     if version > len(migrations):
         raise AnetError(
             Reason.STORAGE_FAILED,
             f"{path} was written by a newer anet (format {version}, this one reads up to "
             f"{len(migrations)}); upgrade anet to open it.",
         )
+    if version < 1 and reader.execute("SELECT 1 FROM sqlite_master").fetchone():
+        raise damaged(path, "its tables are not anet's")
     return version
+
+
+def _keep_copy(reader: sqlite3.Connection, target: Path) -> None:
+    unfinished = target.with_name(f"{target.name}-unfinished")
+    unfinished.unlink(missing_ok=True)
+    try:
+        copy(reader, unfinished)
+        unfinished.replace(target)
+    finally:
+        unfinished.unlink(missing_ok=True)
 
 
 def migrate(connection: sqlite3.Connection, version: int, migrations: list[str]) -> None:

@@ -13,6 +13,8 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from hub.sqlite.room import Room
+
 Row = dict[str, Any]
 
 log = logging.getLogger(__name__)
@@ -78,8 +80,9 @@ class _Group:
 
 
 class GroupedWriter:
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: sqlite3.Connection, room: Room | None = None) -> None:
         self._connection = connection
+        self._room = room
         self._lock = asyncio.Lock()
         self._open: tuple[_Group, asyncio.Task[None]] | None = None
 
@@ -101,14 +104,23 @@ class GroupedWriter:
         if group.failure:
             raise group.failure
 
+    async def alone(self, script: str) -> None:
+        """In a thread, and outside any transaction."""
+        await asyncio.shield(self._between_groups(lambda: self._connection.executescript(script)))
+
     async def close(self) -> None:
+        await asyncio.shield(self._between_groups(self._connection.close))
+
+    async def _between_groups(self, action: Callable[[], object]) -> None:
         """Writers that are already waiting get their commit first."""
-        while True:
-            async with self._lock:
-                if self._open is None:
-                    return await asyncio.to_thread(self._connection.close)
+        async with self._lock:
+            if self._open:
+                await self._finish(self._open[0])
+            await asyncio.to_thread(action)
 
     def _begin(self) -> tuple[_Group, asyncio.Task[None]]:
+        if self._room:
+            self._room.measure()
         self._connection.execute("BEGIN IMMEDIATE")
         group = _Group(self._connection.total_changes)
         self._open = group, asyncio.create_task(self._commit(group))
@@ -127,20 +139,22 @@ class GroupedWriter:
     async def _commit(self, group: _Group) -> None:
         # The lock is fair, so every writer that was already waiting joins the group first.
         async with self._lock:
-            if group.failure:
-                return
-            self._open = None
+            if self._open and self._open[0] is group:
+                await self._finish(group)
+
+    async def _finish(self, group: _Group) -> None:
+        self._open = None
+        try:
+            if self._connection.total_changes == group.changes_before:
+                self._connection.commit()  # It has only read, and waits for no disk.
+            else:
+                await asyncio.to_thread(self._connection.commit)
+        except sqlite3.Error as error:
+            group.failure = error
+            self._connection.rollback()
+            return
+        for callback in group.callbacks:
             try:
-                if self._connection.total_changes == group.changes_before:
-                    self._connection.commit()  # It has only read, and waits for no disk.
-                else:
-                    await asyncio.to_thread(self._connection.commit)
-            except sqlite3.Error as error:
-                group.failure = error
-                self._connection.rollback()
-                return
-            for callback in group.callbacks:
-                try:
-                    callback()
-                except Exception:
-                    log.exception("A callback failed after its write was committed")
+                callback()
+            except Exception:
+                log.exception("A callback failed after its write was committed")

@@ -1,0 +1,65 @@
+"""Looking at a database file, and copying it, without changing a byte of it."""
+
+import contextlib
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+
+from hub.protocol.errors import AnetError, Reason
+
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+@contextlib.contextmanager
+def snapshot(path: Path) -> Iterator[sqlite3.Connection]:
+    """The database as it is now, whatever is written to it later."""
+    # A connection that may write would fold the write-ahead log into the file as it closes.
+    address = f"{path.absolute().as_uri()}?mode=ro"
+    with contextlib.closing(sqlite3.connect(address, uri=True, isolation_level=None)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT count(*) FROM sqlite_master").fetchone()
+        yield reader
+
+
+def copy(source: sqlite3.Connection, target: Path) -> None:
+    target.touch(0o600, exist_ok=False)
+    with contextlib.closing(sqlite3.connect(target)) as written:
+        source.backup(written)
+
+
+def require_sound(reader: sqlite3.Connection, path: Path) -> None:
+    """Reads every page."""
+    (verdict,) = reader.execute("PRAGMA quick_check(1)").fetchone()
+    if verdict != "ok":
+        raise damaged(path, verdict.splitlines()[-1])
+
+
+def damaged(path: Path, finding: object) -> AnetError:
+    return AnetError(
+        Reason.STORAGE_FAILED,
+        f"The database {path} is damaged ({finding}), and anet writes nothing more to it; "
+        "bring back a backup with `anet restore`.",
+    )
+
+
+def is_damage(error: sqlite3.Error) -> bool:
+    return (getattr(error, "sqlite_errorcode", 0) & 0xFF) in _DAMAGE
+
+
+def translated(error: sqlite3.Error, path: Path) -> Exception:
+    if isinstance(error, sqlite3.IntegrityError | sqlite3.ProgrammingError):
+        return error  # A fault of ours, not of the disk.
+    if is_damage(error):
+        return damaged(path, error)
+    return AnetError(
+        Reason.STORAGE_FAILED,
+        f"The database {path} failed ({error}); check its disk for space, and try again.",
+    )
+
+
+@contextlib.contextmanager
+def translating_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        raise translated(error, path) from error

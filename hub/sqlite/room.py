@@ -1,0 +1,60 @@
+"""The last of a disk's space, which is kept for ending the work that is under way."""
+
+import contextlib
+import os
+from pathlib import Path
+
+from hub.protocol.errors import AnetError, Reason
+from hub.protocol.limits import MIB
+
+KEPT_BYTES = 128 * MIB
+_SPARE_BYTES = 16 * MIB
+
+
+class Room:
+    """Refusing new work keeps our own writes off that space. Against other programs' writes there
+    is a spare file, which is given up once they have taken the rest."""
+
+    def __init__(self, database: Path) -> None:
+        self._folder = str(database.parent)
+        self._spare = database.with_name(f"{database.name}.spare")
+        self._has_spare = self._spare.exists()
+        self._free = 0
+
+    def measure(self) -> None:
+        """Once for each group of writes."""
+        try:
+            disk = os.statvfs(self._folder)
+        except OSError:  # The write will meet the same, and report it.
+            return
+        # Some network and FUSE file systems have no size.
+        self._free = disk.f_bavail * disk.f_frsize if disk.f_blocks else 2**62
+        if self._has_spare and self._free < _SPARE_BYTES:
+            self.release_spare()
+        elif not self._has_spare and self._free > KEPT_BYTES + _SPARE_BYTES:
+            self._set_spare_aside()
+
+    def take(self, size: int) -> None:
+        """For new work. It is written twice: to the write-ahead log, and then to its place."""
+        if self._free - 2 * size < KEPT_BYTES:
+            raise AnetError(
+                Reason.DISK_FULL,
+                f"The hub's disk is nearly full, and its last {KEPT_BYTES // MIB} MiB are kept for "
+                "running tasks; free some space there, or run `anet prune`, and send this again.",
+            )
+        self._free -= 2 * size
+
+    def release_spare(self) -> None:
+        self._has_spare = False
+        with contextlib.suppress(OSError):
+            self._spare.unlink()
+
+    def _set_spare_aside(self) -> None:
+        self._has_spare = True
+        with contextlib.suppress(OSError):
+            self._spare.touch(0o600)
+            with self._spare.open("r+b") as file:
+                if hasattr(os, "posix_fallocate"):
+                    os.posix_fallocate(file.fileno(), 0, _SPARE_BYTES)
+                else:
+                    file.write(bytes(_SPARE_BYTES))
