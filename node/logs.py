@@ -1,5 +1,6 @@
 """Log files: private, bounded in size, and read from the end."""
 
+import contextlib
 import io
 import logging
 import os
@@ -19,9 +20,35 @@ class LogFile(RotatingFileHandler):
         """After its folder was renamed. The open file has moved with that."""
         self.baseFilename = str(path)
 
+    def doRollover(self) -> None:
+        """The daemon's log is also its stdout and stderr, which must not stay with the old file."""
+        old = Path(self.baseFilename)
+        sharing = [number for number in (1, 2) if _is_open_on(number, old)]
+        self._drop_stream()
+        super().doRollover()
+        self.stream = self._open()
+        for number in sharing:
+            os.dup2(self.stream.fileno(), number)
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):  # On a full disk, the last lines cannot be written.
+            super().close()
+
+    def _drop_stream(self) -> None:
+        with contextlib.suppress(OSError):
+            if self.stream:
+                self.stream.close()
+
     def _open(self) -> io.TextIOWrapper:
         descriptor = os.open(self.baseFilename, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         return os.fdopen(descriptor, "a", encoding="utf-8", errors="backslashreplace")
+
+
+def _is_open_on(descriptor: int, path: Path) -> bool:
+    try:
+        return os.path.samestat(os.fstat(descriptor), path.stat())
+    except OSError:
+        return False
 
 
 def tail(path: Path, lines: int) -> str:
