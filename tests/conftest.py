@@ -10,6 +10,7 @@ from anet_tui.daemon.lock import lock_holder
 from node.home import Home
 from tests.support.command import Anet
 from tests.support.hub import TestHub
+from tests.support.postgres import Postgres, require_postgres
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -64,3 +65,18 @@ def anet(home, project):
 async def hub(tmp_path):
     async with TestHub.open(tmp_path) as hub:
         yield hub
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    require_postgres()
+    with Postgres.open(durable=False) as server:
+        yield server
+
+
+@pytest.fixture
+def database_url(postgres):
+    """An empty PostgreSQL database. The address has a password in it."""
+    url = postgres.new_database()
+    yield url
+    postgres.drop(url)

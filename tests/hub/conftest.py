@@ -1,9 +1,11 @@
 import contextlib
-import sqlite3
 
 import pytest
 
+from hub.store.address import DatabaseUrl
+from tests.hub.insides import InsidePostgres, InsideSqlite
 from tests.hub.wire import Wire
+from tests.support.hub import TestHub
 
 
 @pytest.fixture
@@ -42,8 +44,25 @@ async def worker(admin):
     return await admin.worker("w")
 
 
+@pytest.fixture(params=["sqlite", "postgres"])
+def place(request, tmp_path):
+    """Where the hub stores. Every test of the hub runs on both."""
+    if request.param == "sqlite":
+        return tmp_path
+    return DatabaseUrl.parse(request.getfixturevalue("database_url"))
+
+
 @pytest.fixture
-def database(hub, tmp_path):
-    """The hub's own file, in which a test can make rows older or see that none has changed."""
-    with contextlib.closing(sqlite3.connect(tmp_path / "hub.db", isolation_level=None)) as db:
-        yield db
+async def hub(place):
+    async with TestHub.open(place) as hub:
+        yield hub
+
+
+@pytest.fixture
+def database(request, hub, place):
+    if isinstance(place, DatabaseUrl):
+        inside = InsidePostgres(request.getfixturevalue("postgres"), place.whole)
+    else:
+        inside = InsideSqlite(place)
+    with contextlib.closing(inside):
+        yield inside

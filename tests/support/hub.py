@@ -3,6 +3,7 @@
 import contextlib
 import uuid
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 from argon2 import PasswordHasher
@@ -45,11 +46,13 @@ class TestHub:
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def open(cls, folder, invite_only=False):
+    async def open(cls, place, invite_only=False):
+        """`place` is a folder, or a `DatabaseUrl`."""
+        database = place / "hub.db" if isinstance(place, Path) else place
         clock, listener = ManualClock(), hub_socket("127.0.0.1", 0)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         async with (
-            Hub.open(folder / "hub.db", HubOptions(invite_only, clock, CHEAP_HASHER)) as services,
+            Hub.open(database, HubOptions(invite_only, clock, CHEAP_HASHER)) as services,
             open_app(services, KnownHosts(["hub.example"])) as app,
             serving(app, listener),
             connection_pool(url) as pool,

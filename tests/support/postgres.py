@@ -9,6 +9,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import pytest
+
 PASSWORD = "sesame-4711"
 # PostgreSQL refuses to run as root.
 _AS = {"user": "nobody", "group": "nogroup", "extra_groups": []} if os.geteuid() == 0 else {}
@@ -18,6 +20,12 @@ def programs():
     """Debian keeps them off the PATH."""
     found = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")), shutil.which("initdb")]
     return next((Path(initdb).resolve().parent for initdb in reversed(found) if initdb), None)
+
+
+def require_postgres():
+    if programs() is None:
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up("PostgreSQL is not installed, so nothing was tested on it")
 
 
 class Postgres:

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import json
-import sqlite3
 
 import pytest
 
@@ -43,10 +42,8 @@ async def attempt(wire, name, given, network):
 
 def rows(database):
     # When a token was last used is noted whatever it was used for.
-    tokens = database.execute("SELECT id, hash, name, node_id FROM tokens").fetchall()
-    tables = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name <> 'tokens'"
-    names = database.execute(tables).fetchall()
-    return [tokens, *(database.execute(f"SELECT * FROM {name}").fetchall() for (name,) in names)]
+    tokens = database.select("SELECT id, hash, name, node_id FROM tokens ORDER BY id")
+    return tokens, database.contents([name for name in database.tables() if name != "tokens"])
 
 
 @pytest.fixture
@@ -74,24 +71,20 @@ async def test_all_others_are_refused_and_change_nothing(scene, calls, database)
         assert rows(database) == before, name
 
 
-async def test_those_let_in_succeed_and_only_readers_see_content(hub, scene, calls, tmp_path):
-    live, saved = (
-        sqlite3.connect(path, check_same_thread=False) for path in (tmp_path / "hub.db", ":memory:")
-    )
+async def test_those_let_in_succeed_and_only_readers_see_content(hub, scene, calls, database):
     showing = set()
-    with contextlib.closing(live), contextlib.closing(saved):
-        live.backup(saved)
-        for name, call in calls.items():
-            for actor in sorted(call.let_in):
-                hub.clock.seconds += 7 * (name == "POST /api/auth/login")
-                wire = scene.actors[actor]
-                status, reason, text = await attempt(wire, name, call.given, scene.network)
-                assert status == call.status if call.status else reason is None, (name, actor, text)
-                assert actor in READERS or SECRET not in text, (name, actor, text)
-                showing |= {name} if SECRET in text else set()
-                if not name.startswith(("GET", "get_", "list_")):
-                    await asyncio.to_thread(saved.backup, live)
-                    hub.services.authenticator.changed(None)
+    database.save()
+    for name, call in calls.items():
+        for actor in sorted(call.let_in):
+            hub.clock.seconds += 7 * (name == "POST /api/auth/login")
+            wire = scene.actors[actor]
+            status, reason, text = await attempt(wire, name, call.given, scene.network)
+            assert status == call.status if call.status else reason is None, (name, actor, text)
+            assert actor in READERS or SECRET not in text, (name, actor, text)
+            showing |= {name} if SECRET in text else set()
+            if not name.startswith(("GET", "get_", "list_")):
+                await asyncio.to_thread(database.restore)
+                hub.services.authenticator.forget()
     assert {"get_all_status", "GET /v1/events", "GET /api/task_events"} <= showing
     assert "GET /api/audit-log" not in showing
 

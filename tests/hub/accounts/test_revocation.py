@@ -16,7 +16,7 @@ async def test_tokens_are_listed_without_their_secrets(admin, worker, network, d
     has(api, "created_at", token_id=issued["token_id"], name="ci", scope="full", last_used_at=None)
     has(node, name="node:w", scope="network", network_id=network)
     assert has(user, scope="user", current=True)["last_used_at"]
-    stored = str(tokens) + "".join(database.iterdump())
+    stored = str(tokens) + str(database.contents(database.tables()))
     assert not any(secret in stored for secret in (issued["token"], worker.token, admin.token))
 
 

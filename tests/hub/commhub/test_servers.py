@@ -75,7 +75,7 @@ async def test_old_samples_and_then_silent_hosts_are_pruned(hub, admin, worker, 
     await report(worker)
     now.seconds += 86_400 + 60
     await hub.services.servers.prune()
-    assert database.execute("SELECT count(*) FROM host_minutes").fetchone() == (0,)
+    assert database.select("SELECT count(*) FROM host_minutes") == [(0,)]
     has(await admin.get("/api/server/box/health"), alert_level="yellow")
     now.seconds += 6 * 86_400
     await hub.services.servers.prune()

@@ -156,9 +156,7 @@ async def test_cancel_retry_and_reassign(admin, worker, database):
 
     has(await admin.ok("retry_task", **task), retried_to="w", **task)
     has(await admin.task(**task), status="delivered", result=None, completed_at=None)
-    assert (
-        database.execute("SELECT round(expires_at - updated_at) FROM tasks").fetchone()[0] == 3600
-    )
+    assert database.select("SELECT round(expires_at - updated_at) FROM tasks")[0] == (3600,)
     has(await admin.tool("reassign_task", new_alias="nobody", **task), error="alias_not_found")
     moved = await admin.ok("reassign_task", new_alias="other", **task)
     has(moved, reassigned_from="w", reassigned_to="other", **task)

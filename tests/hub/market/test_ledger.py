@@ -1,9 +1,7 @@
 """The hub's side of paying, with both nodes played by the test."""
 
 import asyncio
-import contextlib
 import json
-import sqlite3
 import time
 
 import pytest
@@ -290,19 +288,17 @@ async def test_only_the_hubs_admin_grants_and_only_whole_credits_once(deal, hub)
         await hub.admin.delete_node("seller")
 
 
-async def test_the_books_sum_to_zero_and_cannot_be_rewritten(deal, tmp_path):
+async def test_the_books_sum_to_zero_and_cannot_be_rewritten(deal, database):
     await deal.paid()
-    with contextlib.closing(sqlite3.connect(tmp_path / "hub.db")) as books:
-        sums = books.execute("SELECT sum(amount) FROM entries GROUP BY transfer_seq").fetchall()
-        assert sums == [(0,), (0,)]
-        for change in (
-            "UPDATE entries SET amount = 1",
-            "DELETE FROM entries",
-            "UPDATE transfers SET kind = 'grant'",
-            "DELETE FROM transfers",
-        ):
-            with pytest.raises(sqlite3.IntegrityError, match="append-only"):
-                books.execute(change)
+    assert database.select("SELECT sum(amount) FROM entries GROUP BY transfer_seq") == [(0,), (0,)]
+    for change in (
+        "UPDATE entries SET amount = 1",
+        "DELETE FROM entries",
+        "UPDATE transfers SET kind = 'grant'",
+        "DELETE FROM transfers",
+    ):
+        with pytest.raises(database.Refusal, match="append-only"):
+            database.execute(change)
 
 
 async def test_an_agent_calls_a_skill_with_its_hub_tool(deal, hub):

@@ -19,13 +19,13 @@ async def test_a_stream_opens_with_reset_and_then_pushes_each_move(hub):
     assert states == ["queued", "accepted", "running", "completed"]
 
 
-async def test_a_reader_resumes_by_id_even_across_a_restart(tmp_path):
-    async with TestHub.open(tmp_path) as hub:
+async def test_a_reader_resumes_by_id_even_across_a_restart(place):
+    async with TestHub.open(place) as hub:
         await hub.node("worker")
         async with aclosing(hub.admin.events()) as events:
             last = await anext(events)
         await send(hub.admin, "worker", "before")
-    async with TestHub.open(tmp_path) as hub:
+    async with TestHub.open(place) as hub:
         await send(hub.admin, "worker", "after")
         async with aclosing(hub.admin.events(last.id)) as events:
             *missed, ready = await take(events, 3)

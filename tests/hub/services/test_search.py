@@ -11,6 +11,7 @@ from hub.services import search
 from hub.sqlite.migrations import load_migrations, migrate
 from hub.store.search import SearchStore
 from hub.store.terms import fold, terms_for, terms_of
+from tests.hub.insides import only_on_sqlite
 from tests.support.hub import TestHub, refused, send
 
 TEXTS = {
@@ -142,20 +143,21 @@ async def test_a_text_with_too_many_words_to_index_is_still_found(hub):
 
 
 @pytest.mark.parametrize("indexed", [True, False])
+@only_on_sqlite
 async def test_a_pruned_row_leaves_no_words_behind(hub, database, indexed):
     await hub.node("w")
     await send(hub.admin, "w", "ephemeral")
     await hub.admin.send_message(NewMessage(to="w", text="ephemeral"))
     if indexed:
         await hub.services.search.index_backlog()
-    database.executescript(
+    database.execute(
         "PRAGMA foreign_keys = ON; DELETE FROM task_texts; DELETE FROM tasks; DELETE FROM messages"
     )
     await send(hub.admin, "w", "successor")  # It is given the same number.
     assert not await find(hub.admin, "ephemeral")
     assert await find(hub.admin, "successor")
     for index in ("task_index", "message_index"):
-        assert not database.execute(f"SELECT rowid FROM {index}('ephemeral')").fetchall()
+        assert not database.select(f"SELECT rowid FROM {index}('ephemeral')")
 
 
 async def test_what_an_older_hub_stored_is_indexed_latest_first(tmp_path, monkeypatch):
@@ -198,6 +200,7 @@ async def test_a_text_of_nothing_but_accents_does_not_stall_the_hub(hub):
     assert [hit.excerpt.match for hit in await find(hub.admin, "needle")] == ["needle"]
 
 
+@only_on_sqlite
 async def test_it_goes_on_after_the_file_was_vacuumed_from_outside(hub, database):
     await hub.node("w")
     for count in (1, 2):
