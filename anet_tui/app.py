@@ -1,5 +1,6 @@
 """The control room. Its first frame needs only Textual; the client and panes load afterwards."""
 
+import asyncio
 import os
 import traceback
 from collections.abc import Sequence
@@ -22,6 +23,8 @@ from hub.protocol.errors import AnetError
 from node.home import Home
 from themes.loader import DEFAULT_THEME, shipped, users_themes
 
+_LONGEST_FRAME = 0.5
+
 
 class ControlRoom(App[AnetError | None], inherit_bindings=False):
     """Ends with the error that kept it from opening, if one did."""
@@ -41,6 +44,9 @@ class ControlRoom(App[AnetError | None], inherit_bindings=False):
         self.access = access
         self.home = home = home if access.machine else None
         self.keymap: dict[str, tuple[str, ...]] = {}
+        self.key_drawn = asyncio.Event()
+        """Clear from a key until its frame. What follows the hub waits for it."""
+        self.key_drawn.set()
         self.preferences = Preferences(home)
         own, problems = users_themes(home.path / "themes") if home else ({}, [])
         self.palettes = shipped() | own
@@ -61,16 +67,23 @@ class ControlRoom(App[AnetError | None], inherit_bindings=False):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste | events.MouseUp):
             self.room.remember_soon()
+        if not isinstance(event, events.Key) or event.is_forwarded:
+            await super().on_event(event)
+            return
+        self.key_drawn.clear()
+        # A screen that closes never calls back.
+        overdue = asyncio.get_running_loop().call_later(_LONGEST_FRAME, self.key_drawn.set)
         # Acting here, before the key is queued for a widget, sends keys that were typed ahead to
         # the pane or dialog that this key opens.
-        if (
-            isinstance(event, events.Key)
-            and not event.is_forwarded
-            and await dispatch(self.screen, event)
-        ):
+        if await dispatch(self.screen, event):
             self.app_focus = True
         else:
             await super().on_event(event)
+        self.screen.call_after_refresh(self._drawn, overdue)
+
+    def _drawn(self, overdue: asyncio.TimerHandle) -> None:
+        overdue.cancel()
+        self.key_drawn.set()
 
     def _fatal_error(self) -> None:
         # Textual's own report prints local variables, and some of those are tokens.

@@ -95,8 +95,9 @@ def _users_palette(name: str, given: dict[str, Any]) -> Palette:
     if unknown := sorted(given.keys() - {"extends", "dark", "colours"}):
         raise BadFile(f"has {unknown[0]!r}, but knows only extends, dark and [colours]")
     usual = "light" if given.get("dark") is False else DEFAULT_THEME
-    if (base := shipped().get(str(given.get("extends", usual)))) is None:
-        raise BadFile(f"can extend only {', '.join(shipped())}")
+    extends = str(given.get("extends", usual))
+    if (base := shipped().get(extends.strip().lower())) is None:
+        raise BadFile(f"names {extends!r:.40}, but can extend only {', '.join(shipped())}")
     dark, colours = given.get("dark", base.dark), given.get("colours", {})
     if not isinstance(dark, bool):
         raise BadFile("should have `dark = true` or `dark = false`")

@@ -87,7 +87,7 @@ class MessagesPane(PagedPane[MessageSummary]):
 
     def document(self) -> list[Block]:
         if (message := self.table.selected) is None:
-            return []
+            return [note("A message tells a node or a person something, and starts no run.")]
         facts = dotted(
             _delivery(message),
             Span(f"reply to task {short_id(message.task_id)}") if message.task_id else None,

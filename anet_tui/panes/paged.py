@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Protocol, TypeVar
 
 from anet_tui.panes.base import LOADING
-from anet_tui.panes.sending import SendingPane
+from anet_tui.panes.sending import SendingPane, without_nodes
 from anet_tui.room.access import Need
 from anet_tui.room.actions import action
 from anet_tui.room.jobs import Coalesced, attempt
@@ -50,7 +50,7 @@ class PagedPane(SendingPane[Row]):
         self._turned = False
         self._during_load: list[Row] | None = None
         self._reload = Coalesced(self, self._load, pause=0.1, paced=True)
-        self._redraw_soon = Coalesced(self, self._draw_later, pause=0.2, paced=True)
+        self._redraw_soon = Coalesced(self, self._draw_later, pause=0.1, paced=True)
 
     async def fetch(self, cursor: str | None) -> tuple[list[Row], str | None]:
         """A page that matches `self.search`, and the cursor of the next."""
@@ -74,10 +74,6 @@ class PagedPane(SendingPane[Row]):
     def on_mount(self) -> None:
         self.redraw()
         self._reload.request()
-
-    def come_forward(self, subject: object = None) -> None:
-        self.redraw()
-        super().come_forward(subject)
 
     def notice(self, event: Event) -> None:
         if row := self.row_in(event):
@@ -136,8 +132,7 @@ class PagedPane(SendingPane[Row]):
         self._redraw_soon.request()
 
     async def _draw_later(self) -> None:
-        if self.in_front or len(self._rows or ()) > 2 * self.PAGE_ROWS:  # Drawing also trims.
-            self.redraw()
+        self.redraw()  # Even when hidden: it trims the rows, and spares the key that returns.
 
     def redraw(self) -> None:
         if self._rows is None:
@@ -150,6 +145,8 @@ class PagedPane(SendingPane[Row]):
             rows, self._has_older = rows[: self.PAGE_ROWS] + under_cursor, True
             self._rows = {row.id: row for row in rows}
         empty = self.no_match() if self.search else self.EMPTY
+        if not self.search and (obstacle := without_nodes(self)):
+            empty = f"No {self.TITLE.lower()} yet. {obstacle}"
         self.show_rows(self.rows_for(rows), empty, page_place(len(self._cursors), self._has_older))
 
     @action(

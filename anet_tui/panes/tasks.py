@@ -31,6 +31,7 @@ from hub.protocol.lifecycle import Move, State, allows
 from hub.protocol.nodes import Node
 from hub.protocol.tasks import Priority, TaskFilter, TaskSummary
 
+_ABOUT = "A task is one request to one node. Its steps, output and result appear here."
 _PRIORITY_MARKS = {Priority.HIGH: "↑ ", Priority.NORMAL: "", Priority.LOW: "↓ "}
 
 
@@ -174,7 +175,7 @@ class TasksPane(PagedPane[TaskSummary]):
 
     def document(self) -> list[Block]:
         if (watch := self._watch) is None:
-            return []
+            return [note(_ABOUT)]
         if watch.task is None:
             return [note(watch.problem.message if watch.problem else LOADING)]
         # A filtered list holds only parts of a tree.

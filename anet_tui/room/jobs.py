@@ -6,13 +6,15 @@ from collections.abc import Awaitable, Callable
 
 from textual.widget import Widget
 
+from anet_tui.room.actions import app_of
 from anet_tui.widgets.notice import tell
 from hub.protocol.errors import AnetError
 
 Job = Callable[[], Awaitable[object]]
 
-_REST_PER_WORK = 30
-_LONGEST_REST = 2.0
+_REST_PER_WORK = 15
+_REST_PER_REQUEST = 0.02
+_LONGEST_REST = 1.5
 
 
 def attempt(owner: Widget, job: Job) -> None:
@@ -31,27 +33,33 @@ class Coalesced:
     """A job that starts at once when asked for, and once more for all who ask while it runs."""
 
     def __init__(self, owner: Widget, job: Job, pause: float = 0.05, paced: bool = False) -> None:
-        """A `paced` job rests in proportion to the processor time that it took."""
-        self._rest_per_work = _REST_PER_WORK if paced else 0
+        """A `paced` job follows the hub's events, and must leave the processor to the keys.
+
+        It rests longer the more it costs and the more often it is asked for, and it lets a key's
+        frame go first.
+        """
         self._owner = owner
         self._job = job
         self._pause = pause
-        self._wanted = False
+        self._paced = paced
+        self._requests = 0
         self.busy = False
 
     def request(self) -> None:
-        self._wanted = True
+        self._requests += 1
         if not self.busy:
             self.busy = True
             attempt(self._owner, self._run)
 
     async def _run(self) -> None:
         try:
-            while self._wanted:
-                self._wanted = False
-                began = time.thread_time()
+            while self._requests:
+                if self._paced:
+                    await app_of(self._owner).key_drawn.wait()
+                requests, self._requests, began = self._requests, 0, time.thread_time()
                 await self._job()
-                rest = (time.thread_time() - began) * self._rest_per_work
-                await asyncio.sleep(max(self._pause, min(rest, _LONGEST_REST)))
+                for_work = (time.thread_time() - began) * _REST_PER_WORK
+                rest = min(max(for_work, requests * _REST_PER_REQUEST), _LONGEST_REST)
+                await asyncio.sleep(max(self._pause, rest * self._paced))
         finally:
             self.busy = False

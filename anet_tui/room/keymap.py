@@ -2,6 +2,7 @@
 
 import pkgutil
 import re
+import unicodedata
 from collections.abc import Iterator
 from difflib import get_close_matches
 from itertools import combinations
@@ -71,7 +72,7 @@ def _entries(document: dict[str, Any]) -> Iterator[tuple[str, object]]:
 
 
 def _key(action_id: str, given: object) -> str:
-    typed = "space" if given == " " else str(given).strip()
+    typed = "space" if given == " " else unicodedata.normalize("NFC", str(given).strip())
     if len(typed) == 1 and typed.isprintable() and typed not in _LONG_KEY_NAMES:
         return typed
     key = _LONG_KEY_NAMES.get(typed.lower(), typed.lower())

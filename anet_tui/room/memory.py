@@ -15,7 +15,7 @@ class Memory:
     """Only what this control room changed is written, so two on one home keep each other's."""
 
     def __init__(self, home: Home | None) -> None:
-        self._file = home and home.path / "control-room.state.json"
+        self._file = home.path / "control-room.state.json" if home else None
         self._known = self._read()
         self._writing = threading.Lock()
 

@@ -87,6 +87,7 @@ class Network:
     async def _listen(self) -> None:
         async with contextlib.aclosing(self.client.follow()) as events:
             async for event in events:
+                await app_of(self._owner).key_drawn.wait()
                 self.following = not isinstance(event, Disconnected)
                 if isinstance(event, Disconnected):
                     self.problem = event.error
@@ -99,8 +100,6 @@ class Network:
         if is_fresh_start(event) or event.kind == "accounts":
             self._me_is_stale = True  # A change of role hangs up the stream.
             self._reload.request()
-        elif event.node and self.loaded and not self._reload.busy:
-            self._set_nodes([*self.nodes.values(), event.node])
         elif event.node or event.transition:  # A task's move changes its node's counts.
             self._reload.request()
 
@@ -110,6 +109,7 @@ class Network:
         try:
             me = await self.hub.whoami() if ask_who or not self.me else self.me
             nodes = await self.hub.nodes()
+            await app_of(self._owner).key_drawn.wait()
         except AnetError as error:
             self.problem, self._me_is_stale = error, True
             self._changed()

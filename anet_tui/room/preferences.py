@@ -8,7 +8,7 @@ from node.home import Home
 
 class Preferences:
     def __init__(self, home: Home | None) -> None:
-        self._file = home and home.path / "control-room.json"
+        self._file = home.path / "control-room.json" if home else None
         try:
             stored = self._file.read_bytes() if self._file and self._file.exists() else b"{}"
             self._values = {**json.loads(stored)}

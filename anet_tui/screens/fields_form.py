@@ -42,6 +42,11 @@ class FieldsForm(Form):
     def on_mount(self) -> None:
         self.set_focus(self._fields[self.first][1])
 
+    def on_descendant_focus(self) -> None:
+        for _, field in self._fields.values():
+            if field.parent:
+                field.parent.set_class(field is self.focused, "-current")
+
     def typed(self, needed: Iterable[str]) -> Typed:
         for label, field in (self._fields[name] for name in needed):
             if not field.value.strip():

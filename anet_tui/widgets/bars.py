@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _NAME = Span("anet", "bold $accent")
 _LONGEST_NAME = 20
+_BETWEEN = "  "
 
 
 def _shortened(name: str) -> str:
@@ -165,11 +166,22 @@ class PaneTabs(Tabs):
 class KeyBar(Static):
     """The keys that work now: from the focus outwards, as far as they fit."""
 
+    _hints: Sequence[tuple[str, str]] = ()
+    _shown: Sequence[Offered] = ()
+
     def on_mount(self) -> None:
         self.screen.bindings_updated_signal.subscribe(self, lambda _: self._show())
 
     def on_resize(self) -> None:
         self._show()
+
+    def on_click(self, event: events.Click) -> None:
+        edge = self.gutter.left
+        for each in self._shown:
+            edge += _width(each)
+            if event.x < edge:
+                self.app.call_later(each.perform)
+                return
 
     def _show(self) -> None:
         usable = [
@@ -178,14 +190,16 @@ class KeyBar(Static):
             if each.action.footer and each.keys and not each.obstacle
         ]
         spare = [each for each in usable if not each.action.essential]
-        while spare and _hints(usable).cell_length > self.size.width:
+        while spare and sum(_width(each) for each in usable) - len(_BETWEEN) > self.size.width:
             usable.remove(spare.pop())
-        if (hints := _hints(usable)) != self.content:
-            self.update(hints, layout=False)
+        self._shown = usable
+        if (
+            hints := [(key_name(each.keys[0]), each.action.label) for each in usable]
+        ) != self._hints:
+            self._hints = hints
+            parts = (content(Span(key, "bold $accent"), Span(f" {label}")) for key, label in hints)
+            self.update(Content(_BETWEEN).join(parts), layout=False)
 
 
-def _hints(actions: Sequence[Offered]) -> Content:
-    return Content("  ").join(
-        content(Span(key_name(each.keys[0]), "bold $accent"), Span(f" {each.action.label}"))
-        for each in actions
-    )
+def _width(each: Offered) -> int:
+    return len(f"{key_name(each.keys[0])} {each.action.label}{_BETWEEN}")

@@ -1,5 +1,6 @@
 """A line to type in, a value to choose, and the place where a refusal appears."""
 
+import re
 from collections.abc import Mapping
 
 from textual.message import Message
@@ -8,11 +9,12 @@ from textual.widgets import Input, Static
 from anet_tui.room.access import Need
 from anet_tui.room.actions import action
 from anet_tui.room.spans import Span, content, muted
+from anet_tui.safe_text import safe
 
 
 class Field(Input):
     def __init__(self, value: str = "", placeholder: str = "", id: str | None = None) -> None:
-        super().__init__(value, placeholder, id=id)
+        super().__init__(re.sub("[\n\t]", " ", safe(value)), placeholder, id=id)
         self.cursor_blink = False
 
 

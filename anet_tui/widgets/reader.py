@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from rich.segment import Segment
 from textual import events
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
@@ -129,6 +129,7 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
             return
         began = time.monotonic()
         blocks, reveal, self._reveal = self._source(), self._reveal, None
+        before = self._lines
         self._lines, self._layouts, self._folds = await asyncio.to_thread(
             _lay_out, [*map(self._as_chosen, blocks)], width, self.app.theme, self._layouts
         )
@@ -140,7 +141,8 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
                 min(lines.start, max(self.scroll_offset.y, lines.stop - self.size.height))
             )
         self.drawn = blocks
-        self.refresh()
+        if self._lines != before:
+            self.refresh()
         self.view_changed()
         # However fast output comes, laying it out takes at most half of the time.
         await asyncio.sleep(min(time.monotonic() - began, 0.5))
@@ -154,11 +156,15 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
         self._at_end = new_value >= self.max_scroll_y
         self.view_changed()
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._base = self.rich_style
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
         number = self.scroll_offset.y + y
         line = self._lines[number] if number < len(self._lines) else ""
         strip = Strip([Segment(line)] if isinstance(line, str) else line)
-        return strip.adjust_cell_length(self.size.width).apply_style(self.rich_style)
+        return strip.adjust_cell_length(self.size.width).apply_style(self._base)
 
     @action("j down", "down", "Move down", needs=Need.NOTHING, footer=False)
     def down(self) -> None:

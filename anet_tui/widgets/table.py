@@ -56,6 +56,7 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
         self._given: Sequence[Row] = []
         self._marks: set[object] = set()
         self._measured = range(0)
+        self._measured_margin = 0
         self._widest: dict[int, int] = {}
         self._columns = columns
         self._key = key
@@ -107,10 +108,10 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
         return rows[::-1] if self.descending else rows
 
     def on_mount(self) -> None:
-        self.set_interval(1, self._redraw_aged_rows)
+        self.set_interval(1, self._redraw_changed_cells)
 
     def show(self, rows: Sequence[Row], placeholder: str = "") -> None:
-        before, old_place = self._selected_key(), self.cursor
+        before, old_place, old_count = self._selected_key(), self.cursor, len(self.rows)
         self._given, self._placeholder = rows, placeholder
         self.rows = rows = self._in_order(rows)
         if self._marks:  # A row that is out of the list must never be acted on.
@@ -128,7 +129,17 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
             self._scroll(self.scroll_offset.y and self.scroll_offset.y + self.cursor - old_place)
         if self._selected_key() != before:
             self.post_message(self.Moved())
-        self.refresh()
+        if (self.cursor, len(rows)) == (old_place, old_count) and self._keeps_its_columns():
+            self._redraw_changed_cells()
+        else:
+            self.refresh()
+
+    def _keeps_its_columns(self) -> bool:
+        if not (self.rows and self._drawn and self.is_on_screen):
+            return False
+        before = self._widths, self._measured_margin
+        self._measure()
+        return before == (self._widths, self._measured_margin)
 
     def select(self, key: object) -> None:
         if (place := self._find(key)) is not None:
@@ -195,21 +206,26 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
         self.refresh()
 
     def on_resize(self) -> None:
+        self._drawn = {y: spans for y, spans in self._drawn.items() if y < self.size.height}
         self._scroll(self.scroll_offset.y)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._base = self.rich_style  # Working it out for each line would double a frame's cost.
+        return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
         width = self.scrollable_content_region.width
         if self._measured_at != self.size.width or self.scroll_offset.y not in self._measured:
             self._measure()
         spans = self._drawn[y] = self._spans(y)
-        base = self.rich_style
+        base = self._base
         if self.rows and y >= self._heading and self._has_cursor(self._place(y)):
             if self.app.no_color or PALETTES[self.app.theme].colours["cursor"] == "default":
                 spans = [spans[0], *(Span(text, "reverse") for text, _ in spans[1:])]
             else:
                 base += rich_style("on $cursor", self.app.theme)
         segments = [Segment(text, base + rich_style(tone, self.app.theme)) for text, tone in spans]
-        return Strip(segments).adjust_cell_length(width, base)
+        return Strip(Segment.simplify(segments)).adjust_cell_length(width, base)
 
     def _spans(self, y: int) -> list[Span]:
         if not self.rows:
@@ -236,6 +252,7 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
 
     def _measure(self) -> None:
         room = self._measured_at = self.size.width
+        self._measured_margin = self._margin
         columns = [column for column in self._columns if room >= column.shown_from]
         top, beyond = self.scroll_offset.y, _MEASURED_BEYOND_VIEW
         self._measured = range(max(0, top - beyond), top + beyond)
@@ -256,7 +273,7 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
         self._widest[id(column)] = max(self._widest.get(id(column), 1), *map(cell_len, texts))
         return min(column.width, self._widest[id(column)])
 
-    def _redraw_aged_rows(self) -> None:
+    def _redraw_changed_cells(self) -> None:
         if self.is_on_screen:
             for y, drawn in self._drawn.items():
                 x = 0

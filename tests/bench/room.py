@@ -128,7 +128,10 @@ def keys(busy, empty, small, rounds):
         for clock, name in enumerate(("clock", "processor")):
             report_ratio(f"{what}, p95, {name}", *(p95(side, clock) for side in sides), 2)
     report("memory", max(memory), 150, "MB")
-    print("memory after each round:", *(f"{each:.0f}" for each in memory))
+    print(
+        f"on an empty network {empty.megabytes:.0f} MB; after each round:",
+        *(f"{each:.0f}" for each in memory),
+    )
 
 
 def first_frame(busy, runs):
@@ -142,8 +145,8 @@ def first_frame(busy, runs):
     report_ratio("first frame", *map(statistics.median, zip(*pairs, strict=True)), 2.5)
 
 
-def idle(room, seconds=10):
-    """In Tasks, where ages tick."""
+def idle(room, seconds=60):
+    """In Tasks, where each row's age changes once in that time."""
     room.press("3")
     time.sleep(3)
     used, written = room.cpu_seconds, len(room.output)
@@ -154,28 +157,22 @@ def idle(room, seconds=10):
 
 def large_result(room):
     """Keys go on being pressed while it loads; the slowest shows the longest stall."""
-    room.press("3")
-    room.wait_for(b"enormous")
-    room.press("j")
-    time.sleep(1)
     room.output.clear()
-    began, times = time.monotonic(), [room.press("g"), room.press("enter")]
+    began, times = time.monotonic(), [room.press(key) for key in [*"3/enormous", "enter"]]
     room.wait_for(b"quick brown", lambda: times.append(room.press("g")))
-    print(f"a 4 MiB result opens in {time.monotonic() - began:.2f} s, at {room.megabytes:.0f} MB")
+    print(
+        f"a 4 MiB result is found and opened in {time.monotonic() - began:.2f} s, at {room.megabytes:.0f} MB"
+    )
     report("slowest key meanwhile, processor", 1000 * max(cpu for _, cpu in times), 200, "ms")
-    room.press("escape")
-    room.press("G")
 
 
 def main(rounds=20):
     with contextlib.ExitStack() as stack:
         busy, empty, small = Room(stack, NODES, TASKS), Room(stack, 0, 0), Room(stack, 3, 3)
-        time.sleep(15)  # Every node's balance is read once.
+        time.sleep(10)  # Every node's balance is read once.
         idle(busy)
-        large_result(busy)
-        busy.press("g")
         keys(busy, empty, small, rounds)
-        idle(busy)
+        large_result(busy)
         first_frame(busy, min(rounds, 9))
 
 

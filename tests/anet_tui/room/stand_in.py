@@ -8,6 +8,7 @@ from anet_tui.settings import ServerConfig
 from hub.protocol.accounts import AuditPage, AuditRow, Invite, Member, Network, TokenInfo, Whoami
 from hub.protocol.activity import Period
 from hub.protocol.approvals import Rule
+from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import Event
 from hub.protocol.inbound import Inbound
 from hub.protocol.ledger import Balance
@@ -109,7 +110,9 @@ class Records:
         return next(message for message in MESSAGES if message.id == message_id)
 
     async def remove_rule(self, rule_id):
-        raise AssertionError("a picture offers this, and never chooses it")
+        raise AnetError(Reason.WRONG_STATE, "The records are fixed.")
+
+    cancel = remove_rule
 
     async def servers(self):
         return SERVERS

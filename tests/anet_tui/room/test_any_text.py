@@ -14,6 +14,7 @@ from rich.cells import cell_len
 from anet_tui.app import ControlRoom
 from anet_tui.panes import PANES
 from anet_tui.safe_text import safe
+from hub.protocol.errors import AnetError, Reason
 from tests.anet_tui.room.market_records import MarketRecords
 from tests.anet_tui.room.stand_in import Records
 from tests.anet_tui.room.test_hostile_text import FRAGMENTS, MARKUP
@@ -37,7 +38,7 @@ class Spoiled:
         self.hub = self.accounts = self.daemon = self.market = self
 
     def __getattr__(self, name):
-        method = getattr(self._source, name)
+        method = getattr(self._source, name, None) or getattr(MarketRecords(), name, self._refuse)
 
         async def stream(*arguments):
             async for item in method(*arguments):
@@ -48,6 +49,9 @@ class Spoiled:
             return self._spoil(answer, written=name == "node_logs")
 
         return stream if inspect.isasyncgenfunction(method) else call
+
+    async def _refuse(self, *arguments):
+        raise AnetError(Reason.WRONG_STATE, self._spoil("refused", written=True))
 
     def _spoil(self, value, written=False):
         if isinstance(value, list):
@@ -86,7 +90,7 @@ async def test_no_text_crashes_a_screen_acts_or_reaches_the_terminal(person, see
     shown = 0
     async with ControlRoom(None, connect=connect).run_test(size=size) as pilot:
         me = person(pilot)
-        await me.see(" online", without=["Connecting…"])
+        await me.see(" · ", without=["onnecting…"])
         for key in (key for walk in walks() for key in walk):
             await me.press(key)
             await settle(me)

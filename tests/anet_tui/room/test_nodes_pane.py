@@ -77,7 +77,7 @@ async def test_a_refused_form_keeps_what_was_typed(control_room, client, echo):
         await me.press("down")
         me.type("cat")
         await me.press("down", "down")
-        me.type("4")
+        me.type("3")
         await me.press("down")
         me.type("MOOD='very good'")
         await me.press("enter")
@@ -140,7 +140,7 @@ async def test_filter_and_palette_find_a_node(control_room, client, echo):
     async with control_room() as me:
         me.type("/zeb")
         await me.press("enter")
-        await me.see("Nodes /zeb", "zebra", without=["parrot"])
+        await me.see("Nodes · /zeb", "zebra", without=["parrot"])
         await me.press("escape")
         await me.see("parrot")
         me.type(":parr")

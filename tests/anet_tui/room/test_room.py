@@ -4,6 +4,8 @@ import pytest
 
 from anet_tui.app import ControlRoom
 from hub.protocol.errors import AnetError
+from hub.protocol.tasks import TaskFilter
+from tests.support.machines import Machine
 
 
 async def test_help_and_palette_follow_the_pane_and_say_why_not(control_room, echo, send):
@@ -31,6 +33,8 @@ async def test_the_mouse_switches_panes_and_opens_rows(control_room, echo, send)
         await me.see("older")
         await me.pilot.double_click(offset=(30, 5))
         await me.see("Timeline", "older", without=["newer"])
+        await me.pilot.click(offset=(me.screen.splitlines()[-1].index("esc back"), 23))
+        await me.see("newer")
 
 
 async def test_the_theme_is_remembered_beside_unknown_keys(control_room, home):
@@ -49,3 +53,25 @@ def test_broken_preferences_name_their_file(home, broken):
     (home.path / "control-room.json").write_text(broken, errors="surrogateescape")
     with pytest.raises(AnetError, match=r"control-room\.json"):
         ControlRoom(home)
+
+
+async def test_a_lost_hub_marks_what_is_stale_and_costs_no_text(home, person):
+    machine = await Machine(home, port=0).start()
+    await machine.client.create_node(alias="parrot", runtime="echo")
+    async with ControlRoom(home).run_test() as pilot:
+        me = person(pilot)
+        await me.press("5")
+        await me.see("Write to parrot")
+        await machine.stop()
+        await me.see("Disconnected")
+        await me.press(*"still here", "enter")
+        await me.see("✗", "still here")
+        await me.press("escape", "2")
+        await me.see("parrot", " out of date ─╯")
+        await machine.start()
+        await me.see(without=["Disconnected", "out of date"])
+        await me.press("5", "enter")
+        await me.see("◆ parrot")
+    [task] = (await machine.client.hub.tasks(TaskFilter())).tasks
+    await machine.stop()
+    assert task.title == "still here"

@@ -29,7 +29,8 @@ async def test_a_nodes_options_are_checked_as_typed_and_take_effect(control_room
         await me.see(without=["✗"])
         await me.press("enter")
         await me.see("Restarted tool.", "0 of 3 running")
-    assert (await send("tool", "loud", wait=True)).result == "LOUD"
+    task = await send("tool", "loud", wait=True)
+    assert (await client.hub.task(task.id)).result == "LOUD"
     assert NodeFolder(client.home.nodes / "tool").config().env == {"KEY": "s3cret"}
 
 

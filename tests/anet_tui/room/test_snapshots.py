@@ -30,7 +30,7 @@ def picture(snap_compare, home, person, monkeypatch, tmp_path):
 
         async def walk(pilot):
             me = person(pilot)
-            await me.see(" running", without=["Connecting…"])
+            await me.see(" · ", without=["onnecting…"])
             for key in ["2", *keys]:
                 await settle(me)
                 await me.press(key)
@@ -64,7 +64,9 @@ async def settle(me):
     )
     await eventually(lambda: network.credits.version or not network.nodes)
     for queue in me.app.screen.query(QueueView):
-        await eventually(lambda queue=queue: queue._seen or not queue.display)
+        await eventually(
+            lambda queue=queue: queue._seen or not (queue.display and queue.table.rows)
+        )
     readers = [reader for screen in me.app.screen_stack for reader in screen.query(Reader)]
     await eventually(lambda: not any(reader._layout.busy for reader in readers))
 
@@ -216,7 +218,12 @@ def test_palette(picture):
 
 @both_sizes
 def test_overview(picture, size):
-    assert picture(size, "1", "4.1 GB of disk", **BUSY)
+    def with_own_ids(task):
+        sender = "me" if task.sender == "admin" else task.sender
+        return task.model_copy(update={"node_aid": task.node, "sender_id": sender})
+
+    tasks = [with_own_ids(task) for task in BUSY["tasks"]]
+    assert picture(size, "1", "4.1 GB of disk", **BUSY | {"tasks": tasks})
 
 
 EMPTY = {
