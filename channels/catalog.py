@@ -8,6 +8,7 @@ from typing import Any
 from channels.platform import Platform
 from hub.protocol.base import Model
 from hub.protocol.errors import AnetError, Reason
+from node.processes.supervisor import NodeProcesses
 
 
 class Setting(Model):
@@ -28,17 +29,20 @@ class Kind(Model):
     """As `module:Class`, so that its library loads only once a channel needs it."""
     settings: list[Setting] = []
 
-    def load(self, settings: Mapping[str, Any]) -> Platform:
+    def load(self, settings: Mapping[str, Any], processes: NodeProcesses | None = None) -> Platform:
         for setting in self.settings:
             if setting.required and not settings.get(setting.name):
                 raise AnetError(Reason.INVALID_INPUT, f"{setting.label} is missing; give one.")
         try:
             platform: type[Platform] = pkgutil.resolve_name(self.platform)
-            return platform(settings)
+            loaded = platform(settings)
         except AnetError:
             raise
         except Exception as error:  # Another package's fault must not keep the daemon down.
             raise _broken(self.name, error) from None
+        if processes:
+            loaded.processes = processes
+        return loaded
 
 
 TELEGRAM = Kind(
@@ -50,7 +54,18 @@ TELEGRAM = Kind(
         Setting(name="api_url", label="Bot API server", required=False),
     ],
 )
-_BUILT_IN = {kind.name: kind for kind in [TELEGRAM]}
+MCP = Kind(
+    name="mcp",
+    summary="A channel plugin made for Claude Code, such as for WeChat or Feishu",
+    platform="channels.mcp.plugin:Plugin",
+    settings=[
+        Setting(name="command", label="Command"),
+        Setting(name="workdir", label="Folder to run it in", required=False),
+        Setting(name="env", label="Variables, as NAME=VALUE", secret=True, required=False),
+        Setting(name="admit", label="Admit (listed, or all)", required=False),
+    ],
+)
+_BUILT_IN = {kind.name: kind for kind in [TELEGRAM, MCP]}
 _GROUP = "anet.channels"
 
 

@@ -1,6 +1,7 @@
 """One running channel: its parts, and what its operator can do with it."""
 
 import contextlib
+import json
 import logging
 from collections.abc import AsyncIterator
 from typing import Literal
@@ -14,11 +15,11 @@ from channels.feed import Feed
 from channels.folder import ChannelConfig, ChannelFolder
 from channels.following import Following
 from channels.inbox import Inbox
-from channels.models import ChannelStatus, Line, NewLine, Written
+from channels.models import ChannelStatus, Delivery, Line, NewLine, Written
 from channels.notices import Notices
 from channels.outbox import Outbox
 from channels.people import People
-from channels.platform import Address, Platform
+from channels.platform import Address, Json, Platform
 from channels.reception import Reception
 from channels.turns import Turns
 from hub.client.backoff import Backoff
@@ -28,6 +29,7 @@ from hub.protocol.nodes import Node
 from hub.sqlite.database import Database
 from hub.sqlite.migrations import load_migrations
 from hub.sqlite.writer import Transaction
+from node.runtimes.quoting import well_formed
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +45,7 @@ class Channel:
         self.chats = chats = Chats(context)
         self.feed = feed = Feed(context)
         self._outbox = outbox = Outbox(context, chats)
-        self._turns = turns = Turns(
+        self.turns = turns = Turns(
             context, chats, outbox, Following(context, feed, people, chats, outbox)
         )
         self.notices = Notices(context, people, outbox)
@@ -72,7 +74,7 @@ class Channel:
 
     async def start(self) -> None:
         await self._outbox.resume()
-        await self._turns.resume()
+        await self.turns.resume()
         await self._inbox.resume()
         for work in (self.feed.follow, self._decisions.keep_current, self.notices.keep_current):
             self.context.jobs.start(work())
@@ -122,7 +124,7 @@ class Channel:
                 welcome = Entry("You are admitted. Send your message again, and an agent answers.")
                 await self._outbox.post(tx, before.chat, welcome)
         if standing == "refused":
-            self.context.jobs.start(self._turns.cancel_all_of(user_id))
+            self.context.jobs.start(self.turns.cancel_all_of(user_id))
 
     async def say(self, new: NewLine) -> Written:
         self._require_voice()
@@ -139,7 +141,29 @@ class Channel:
         self._require_voice()
         task = await self.context.hub.task(task_id)
         async with self.context.database.write() as tx:
-            await self._turns.adopt(tx, await self._owner_chat(tx), task.id)
+            await self.turns.adopt(tx, await self._owner_chat(tx), task.id)
+
+    async def call_tool(self, chat: str, task_id: str, tool: str, arguments: Json) -> Json:
+        """For the agent of a task from that chat. The transcript keeps the call."""
+        context = self.context
+        words = arguments.get("text")
+        is_reply = tool.endswith("reply") and isinstance(words, str)
+        text = str(words) if is_reply else f"{tool} {json.dumps(arguments, ensure_ascii=False)}"
+        row = await self.chats.get(context.database, chat)
+        entry = Entry(
+            well_formed(text), "agent", row["node"] or context.config.node, task_id=task_id
+        )
+        delivery: Delivery = "withheld"
+        try:
+            if row["taken_over"]:
+                raise AnetError(Reason.WRONG_STATE, "The operator has taken this chat over.")
+            delivery = "failed"
+            result = await context.platform.call_tool(tool, arguments)
+            delivery = "failed" if result.get("isError") else "sent"
+            return result
+        finally:
+            async with context.database.write() as tx:
+                await self.chats.write(tx, chat, entry, delivery)
 
     async def take_over(self, chat: str, taken: bool) -> None:
         async with self.context.database.write() as tx:
@@ -163,7 +187,7 @@ class Channel:
         if not self.context.platform.posts:
             raise AnetError(
                 Reason.WRONG_STATE,
-                f"Only its agent can write in {self.context.name}; ask that with `anet send`.",
+                f"Only its agent can write in {self.context.name}, in answer to a message there.",
             )
 
     def _notice_rename(self, event: Event) -> None:

@@ -42,6 +42,12 @@ class People:
         )
         tx.on_commit(self._context.changed)
 
+    async def take_on_trust(self, user_id: str) -> None:
+        async with self._context.database.write() as tx:
+            person = await self.find(tx, user_id)
+            if person is None or person.standing == "asking":
+                await self.set_standing(tx, user_id, "admitted")
+
     async def recognize(self, tx: Transaction, said: Said) -> None:
         await tx.execute(
             "UPDATE people SET name = :name, chat = coalesce(:chat, chat) WHERE id = :id",

@@ -9,6 +9,9 @@ from pydantic import Field
 
 from hub.protocol.base import Model
 from hub.protocol.errors import AnetError, Reason
+from node.processes.supervisor import NodeProcesses
+
+Json = dict[str, Any]
 
 
 class Address(Model):
@@ -73,6 +76,12 @@ class Part:
     text: str
 
 
+class Toolbox(NamedTuple):
+    instructions: str
+    tools: Sequence[Json]
+    """As MCP's `tools/list` gives them."""
+
+
 class Throttled(Exception):
     """Nothing was sent, and the same may be tried after `seconds`."""
 
@@ -102,6 +111,14 @@ class Platform(ABC):
     """False if only the agent can write, with tools of the service's own. `post` is then unused."""
     edits = False
     """Whether it has `edit`, `remove` and buttons, and so streams answers and takes decisions."""
+    lends_tools = False
+    """Whether it has `toolbox` and `call_tool`."""
+    vouches = False
+    """Whether all whom it passes on are admitted, unless the operator has refused them."""
+    sole_id: str | None = None
+    """The bot's id, if it is known before `connect`, and two of it may not run at once."""
+    processes: NodeProcesses
+    """Set before `connect`. It starts programs so that none outlives the daemon."""
 
     @abstractmethod
     def __init__(self, settings: Mapping[str, Any]) -> None:
@@ -159,6 +176,14 @@ class Platform(ABC):
 
     async def acknowledge(self, press: Pressed, text: str) -> None:  # noqa: B027 (likewise)
         """Tell whoever pressed a button what came of it."""
+
+    async def toolbox(self) -> Toolbox:
+        """What an agent is given for the runs of this channel's tasks."""
+        raise _unable("lend tools")
+
+    async def call_tool(self, name: str, arguments: Json) -> Json:
+        """Returns the result of MCP's `tools/call`."""
+        raise _unable("lend tools")
 
 
 def _unable(what: str) -> Refused:

@@ -34,6 +34,8 @@ class Reception:
         self._on_paired = on_paired
 
     async def receive(self, said: Said) -> None:
+        if self._context.platform.vouches:
+            await self._people.take_on_trust(said.sender.id)
         reply = await self._command_reply(said)
         async with settling(self._context, said) as tx:
             person = await self._people.find(tx, said.sender.id)

@@ -18,6 +18,7 @@ from channels.platform import Platform, User
 from hub.protocol.base import check_alias, name_key
 from hub.protocol.errors import AnetError, Reason
 from node.home import Home
+from node.processes.supervisor import NodeProcesses
 
 log = logging.getLogger(__name__)
 
@@ -33,17 +34,22 @@ class _Slot:
 
 
 class Channels:
-    def __init__(self, home: Home, hubs: HubFactory) -> None:
+    def __init__(
+        self, home: Home, hubs: HubFactory, processes: NodeProcesses | None = None
+    ) -> None:
         self.changes = Changes()
         self._home = home
         self._hubs = hubs
+        self._processes = processes
         self._slots: dict[str, _Slot] = {}
         self._changing = asyncio.Lock()
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def open(cls, home: Home, hubs: HubFactory) -> AsyncIterator["Channels"]:
-        channels = cls(home, hubs)
+    async def open(
+        cls, home: Home, hubs: HubFactory, processes: NodeProcesses | None = None
+    ) -> AsyncIterator["Channels"]:
+        channels = cls(home, hubs, processes)
         try:
             for folder in ChannelFolder.all_in(home):
                 await channels._bring_up(_Slot(folder))
@@ -76,8 +82,12 @@ class Channels:
     async def add(self, new: NewChannel) -> ChannelStatus:
         """A bot that is here already gets the new settings, and keeps its people and chats."""
         node = await self._hubs(None).node(new.node)
-        platform = await asyncio.to_thread(kind_named(new.kind).load, new.settings)
-        async with contextlib.AsyncExitStack() as unless_added, self._changing:
+        platform = await asyncio.to_thread(kind_named(new.kind).load, new.settings, self._processes)
+        async with self._changing, contextlib.AsyncExitStack() as unless_added:
+            if twin := self._slot_of(new.kind, platform.sole_id):
+                twin.channel = None
+                await twin.resources.aclose()
+                unless_added.push_async_callback(self._bring_up, twin)
             unless_added.push_async_callback(platform.close)
             for user_id in new.allow:
                 platform.check_user_id(user_id)
@@ -142,17 +152,22 @@ class Channels:
         missing = f"There is no channel called {name[:80]!r}" if name else "There are several"
         raise AnetError(Reason.NOT_FOUND, f"{missing}; name one of these: {names}.")
 
+    def _slot_of(self, kind: str, bot_id: str | None) -> _Slot | None:
+        for slot in self._slots.values():
+            if slot.config and (slot.config.kind, slot.config.bot.id) == (kind, bot_id):
+                return slot
+        return None
+
     def _slot_for(self, new: NewChannel, bot: User) -> _Slot:
         """Two channels on one bot would take each other's messages."""
-        for slot in self._slots.values():
-            if slot.config and (slot.config.kind, slot.config.bot.id) == (new.kind, bot.id):
-                if new.name and name_key(new.name) != name_key(slot.folder.name):
-                    raise AnetError(
-                        Reason.ALIAS_TAKEN,
-                        f"{bot.name} is the channel {slot.folder.name} already; leave out the "
-                        "name to change its settings, or remove it first.",
-                    )
-                return slot
+        if slot := self._slot_of(new.kind, bot.id):
+            if new.name and name_key(new.name) != name_key(slot.folder.name):
+                raise AnetError(
+                    Reason.ALIAS_TAKEN,
+                    f"{bot.name} is the channel {slot.folder.name} already; leave out the "
+                    "name to change its settings, or remove it first.",
+                )
+            return slot
         numbered = itertools.chain([new.kind], (f"{new.kind}-{n}" for n in itertools.count(2)))
         name = new.name or next(name for name in numbered if name_key(name) not in self._slots)
         if name_key(name) in self._slots:
@@ -168,7 +183,7 @@ class Channels:
         await slot.resources.aclose()
         try:
             slot.config = config = slot.folder.config()
-            platform = platform or kind_named(config.kind).load(config.settings)
+            platform = platform or kind_named(config.kind).load(config.settings, self._processes)
             slot.resources.push_async_callback(platform.close)
             channel = await slot.resources.enter_async_context(
                 Channel.open(slot.folder, config, platform, self._hubs, self.changes)

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import re
 from collections import defaultdict
 from datetime import UTC, datetime
 from functools import partial
@@ -60,6 +61,14 @@ class Turns:
         """Give a chat the outcome of a task that is on the hub already."""
         if not await self._has(tx, chat, task_id):
             await self._add(tx, chat, task_id=task_id, line=line)
+
+    async def began(self, chat: str, task_id: str) -> bool:
+        """Whether a message in that chat became this task, which may be ahead of the record."""
+        if chat in self._in_order:
+            async with self._in_order[chat]:
+                pass
+        sql = "SELECT 1 FROM lines WHERE chat = :chat AND task_id = :task AND role = 'person'"
+        return await self._context.database.one(sql, chat=chat, task=task_id) is not None
 
     def notice(self, event: Event) -> None:
         move = event.transition
@@ -136,9 +145,11 @@ class Turns:
             "user_id": said.sender.id,
             "ts": datetime.now(UTC).isoformat(timespec="seconds"),
         }
+        config, lends = self._context.config, self._context.platform.lends_tools
         return build(
             Guest,
-            source=self._context.config.kind.replace("-", "_"),
+            # A plugin's instructions know it by its own name.
+            source=re.sub("[^A-Za-z0-9]", "_", config.bot.name if lends else config.kind),
             id=said.sender.id,
             name=said.sender.name[:128] or said.sender.id,
             standing=person.standing,

@@ -1,0 +1,75 @@
+"""Giving a run the tools of the channel that its task came from."""
+
+import contextlib
+import dataclasses
+from collections.abc import AsyncIterator, Callable
+from functools import partial
+
+from starlette.types import ASGIApp
+
+from channels.bridge import PREFIX, Bridge
+from channels.channel import Channel
+from channels.platform import Json, Toolbox
+from channels.reach import stays_in_its_chat
+from channels.service import Channels
+from hub.protocol.errors import AnetError, Reason
+from hub.protocol.work import Assignment
+from node.config import HUB_SERVER, NodeConfig
+from node.runtimes import consent
+from node.runtimes.base import HubTools, Turn
+
+Serve = Callable[[ASGIApp], contextlib.AbstractAsyncContextManager[str]]
+"""Serves it on loopback, and gives its address."""
+
+
+class Lender:
+    def __init__(self, channels: Channels, serve: Serve) -> None:
+        self._channels = channels
+        self._serve = serve
+
+    @contextlib.asynccontextmanager
+    async def equip(self, work: Assignment, config: NodeConfig, turn: Turn) -> AsyncIterator[Turn]:
+        envelope = (work.guest and work.guest.envelope) or {}
+        channel, chat = await self._origin(turn.task_id, envelope.get("chat_id", ""))
+        toolbox = await channel.context.platform.toolbox()
+        if not toolbox.tools:
+            yield dataclasses.replace(turn, text=_briefed(turn.text, toolbox))
+            return
+
+        async def call(tool: str, arguments: Json) -> Json:
+            if not (config.skip_permissions or stays_in_its_chat(tool, arguments, envelope, turn)):
+                use = partial(consent.other_use, f"{channel.context.name}: {tool}", arguments)
+                if why := await consent.refusal(turn, use):
+                    raise AnetError(Reason.PERMISSION_DENIED, why)
+            return await channel.call_tool(chat, turn.task_id, tool, arguments)
+
+        async with (
+            Bridge.open(turn.hub_tools, toolbox.tools, call) as bridge,
+            self._serve(bridge) as address,
+        ):
+            tools = HubTools(f"{address}/mcp", turn.hub_tools.token)
+            yield dataclasses.replace(turn, text=_briefed(turn.text, toolbox), hub_tools=tools)
+
+    async def _origin(self, task_id: str, chat: str) -> tuple[Channel, str]:
+        """By the channel's own record, since whoever sends a task writes its envelope."""
+        for channel in self._channels.running:
+            if channel.context.platform.lends_tools and await channel.turns.began(chat, task_id):
+                return channel, chat
+        raise AnetError(
+            Reason.BACKEND_FAILED,
+            "Its sender can be answered only through a channel that does not run on this node's "
+            "machine; check `anet channel ls`, or give it to a node beside that channel.",
+        )
+
+
+def _briefed(text: str, toolbox: Toolbox) -> str:
+    notes = [text]
+    if toolbox.tools:
+        notes.append(
+            "This came through a channel, whose sender does not see your final answer. To reach "
+            f"them, use the channel's tools. The `{HUB_SERVER}` server has them, each with "
+            f"`{PREFIX}` before its name."
+        )
+    if toolbox.instructions:
+        notes.append(f"The channel's own instructions:\n{toolbox.instructions}")
+    return "\n\n".join(notes)

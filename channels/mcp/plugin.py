@@ -1,0 +1,113 @@
+"""A channel plugin as a platform: its notifications come in, and the agent calls its tools."""
+
+import asyncio
+import contextlib
+from collections.abc import Mapping
+from importlib.metadata import version
+from typing import Any, NoReturn
+
+from channels.mcp.launch import Launch
+from channels.mcp.messages import said_in
+from channels.mcp.process import PluginProcess
+from channels.platform import Deliver, Json, Platform, Said, Toolbox, User
+from hub.protocol.errors import AnetError, Reason
+from node.runtimes.quoting import well_formed
+
+PROTOCOL = "2025-11-25"
+"""The last version of MCP in which a server may speak unasked."""
+START_SECONDS = 25
+_CALL_SECONDS = 100
+_TOOL_PAGES = 100
+
+
+class Plugin(Platform):
+    posts = False
+    lends_tools = True
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        admit = settings.get("admit") or "listed"
+        if admit not in ("listed", "all"):
+            raise AnetError(Reason.INVALID_INPUT, "Set `admit` to `listed` or to `all`.")
+        self.vouches = admit == "all"
+        self._launch = Launch.read(settings)
+        self.sole_id = self._launch.id
+        self._resources = contextlib.AsyncExitStack()
+        self._process: PluginProcess | None = None
+        self._starting = asyncio.Lock()
+        self._closed = False
+        self._greeting: Json = {}
+        self._unstored: list[Said] = []
+
+    async def connect(self, commands: Mapping[str, str]) -> User:
+        await self._running()
+        match self._greeting:
+            case {"serverInfo": {"name": str(name)}} if name.strip():
+                return User(id=self._launch.id, name=well_formed(name)[:64])
+        return User(id=self._launch.id, name="plugin")
+
+    async def listen(self, deliver: Deliver) -> NoReturn:
+        process = await self._running()
+        while True:
+            await deliver(batch := self._unstored[:])
+            del self._unstored[: len(batch)]
+            if isinstance(message := await process.messages.get(), AnetError):
+                raise message
+            self._unstored.append(said_in(message))
+
+    async def close(self) -> None:
+        self._closed = True
+        async with self._starting:
+            await self._resources.aclose()
+
+    async def toolbox(self) -> Toolbox:
+        process = await self._running()
+        tools: list[Json] = []
+        page: Json = {}
+        for _ in range(_TOOL_PAGES if "tools" in self._greeting["capabilities"] else 0):
+            listing = await process.request("tools/list", page, START_SECONDS)
+            match listing:
+                case {"tools": list(listed)} if all(map(_is_tool, listed)):
+                    tools += listed
+                case _:
+                    raise process.fault("listed tools that are not MCP's")
+            if not listing.get("nextCursor"):
+                break
+            page = {"cursor": listing["nextCursor"]}
+        return Toolbox(well_formed(str(self._greeting.get("instructions") or "")), tools)
+
+    async def call_tool(self, name: str, arguments: Json) -> Json:
+        call = {"name": name, "arguments": arguments}
+        return await (await self._running()).request("tools/call", call, _CALL_SECONDS)
+
+    async def _running(self) -> PluginProcess:
+        """Whoever first finds it dead starts it again."""
+        async with self._starting:
+            if self._closed:
+                raise AnetError(Reason.WRONG_STATE, "The channel has been stopped or replaced.")
+            if self._process is None or self._process.ending:
+                await self._resources.aclose()
+                async with contextlib.AsyncExitStack() as unless_sound:
+                    process = await unless_sound.enter_async_context(
+                        PluginProcess.start(self._launch, self.processes)
+                    )
+                    self._greeting = await _shake_hands(process)
+                    self._process, self._resources = process, unless_sound.pop_all()
+            return self._process
+
+
+async def _shake_hands(process: PluginProcess) -> Json:
+    client = {"name": "anet", "version": version("anet-tui")}
+    hello = {"protocolVersion": PROTOCOL, "capabilities": {}, "clientInfo": client}
+    match greeting := await process.request("initialize", hello, START_SECONDS):
+        case {"capabilities": {"experimental": {"claude/channel": _}}}:
+            process.notify("notifications/initialized")
+            return greeting
+    raise AnetError(
+        Reason.BAD_CONFIG,
+        "That MCP server is no channel, since it does not declare `claude/channel`; "
+        "to give a node its tools, use `anet node create --mcp-config`.",
+    )
+
+
+def _is_tool(listed: object) -> bool:
+    return isinstance(listed, dict) and isinstance(listed.get("name"), str)

@@ -1,0 +1,130 @@
+"""One running plugin, and MCP over its pipes.
+
+The SDK's client would start the process outside the supervisor, and take a second to load.
+"""
+
+import asyncio
+import contextlib
+import itertools
+import logging
+from collections.abc import AsyncIterator, Mapping
+from pathlib import Path
+
+from channels.mcp.launch import Launch
+from channels.platform import Json
+from hub.protocol.errors import AnetError, Reason
+from node.processes.agent import AgentProcess
+from node.processes.supervisor import NodeProcesses
+from node.runtimes.json_lines import JsonLines
+from node.runtimes.quoting import quote_end
+
+log = logging.getLogger(__name__)
+
+MESSAGE = "notifications/claude/channel"
+_STDERR_BYTES = 8 * 1024
+_BACKLOG = 1_000
+_METHOD_NOT_FOUND = -32601
+
+
+class PluginProcess:
+    def __init__(self, launch: Launch, child: AgentProcess, stderr: bytearray) -> None:
+        self.messages: asyncio.Queue[Json | AnetError] = asyncio.Queue(_BACKLOG)
+        """What it has sent, and at last why it ended."""
+        self.ending: AnetError | None = None
+        self._name = Path(launch.command[0]).name
+        self._secrets = launch.variables
+        self._child = child
+        self._stderr = stderr
+        self._lines = JsonLines(child, log)
+        self._numbers = itertools.count(1)
+        self._waiting: dict[int, asyncio.Future[Json | None]] = {}
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def start(
+        cls, launch: Launch, processes: NodeProcesses
+    ) -> AsyncIterator["PluginProcess"]:
+        stderr = bytearray()
+
+        def keep_end(data: bytes) -> None:
+            stderr[:] = (stderr + data)[-_STDERR_BYTES:]
+
+        launch.check()
+        async with processes.spawn(
+            launch.command, workdir=launch.workdir, env=launch.environment(), on_stderr=keep_end
+        ) as child:
+            plugin = cls(launch, child, stderr)
+            reading = asyncio.create_task(plugin._read())
+            try:
+                yield plugin
+            finally:
+                reading.cancel()
+                plugin._end(plugin.fault("was stopped"))
+
+    def notify(self, method: str) -> None:
+        self._lines.send({"jsonrpc": "2.0", "method": method})
+
+    async def request(self, method: str, params: Json, seconds: float) -> Json:
+        if self.ending:
+            raise self.ending
+        number = next(self._numbers)
+        answered = self._waiting[number] = asyncio.Future()
+        self._lines.send({"jsonrpc": "2.0", "id": number, "method": method, "params": params})
+        try:
+            answer = await asyncio.wait_for(answered, seconds)
+        except TimeoutError:
+            raise self.fault(f"did not answer {method} within {seconds:g} s") from None
+        finally:
+            del self._waiting[number]
+        match answer:
+            case {"result": dict(result)}:
+                return result
+            case {"error": {"message": str(cause)}}:
+                cause = _hidden(cause, self._secrets)
+                raise AnetError(Reason.BACKEND_FAILED, f'The plugin refused {method}: "{cause}".')
+        raise self.ending or self.fault(f"answered {method} with something that is not MCP")
+
+    def fault(self, what: str) -> AnetError:
+        said = _hidden(self._stderr.decode(errors="replace"), self._secrets)
+        last = f'; its last words were "{said}"' if said else ""
+        return AnetError(
+            Reason.BACKEND_FAILED,
+            f"The plugin {self._name} {what}{last}. Check its command and its variables.",
+        )
+
+    async def _read(self) -> None:
+        try:
+            while (message := await self._lines.receive()) is not None:
+                await self._take(message)
+            status = await asyncio.wait_for(self._child.wait(), 5)
+            what = f"was ended by signal {-status}" if status < 0 else f"exited with {status}"
+        except TimeoutError:
+            what = "closed its output"
+        except AnetError:
+            what = "sent a message that is too large"
+        self._end(ending := self.fault(what))
+        await self.messages.put(ending)
+
+    async def _take(self, message: Json) -> None:
+        match message:
+            case {"method": "ping", "id": id_}:
+                self._lines.send({"jsonrpc": "2.0", "id": id_, "result": {}})
+            case {"method": _, "id": id_}:
+                error = {"code": _METHOD_NOT_FOUND, "message": "Method not found"}
+                self._lines.send({"jsonrpc": "2.0", "id": id_, "error": error})
+            case {"method": method, "params": dict(params)} if method == MESSAGE:
+                await self.messages.put(params)
+            case {"id": int(number)} if number in self._waiting:
+                if not self._waiting[number].done():
+                    self._waiting[number].set_result(message)
+
+    def _end(self, why: AnetError) -> None:
+        self.ending = self.ending or why
+        for answered in self._waiting.values():
+            if not answered.done():
+                answered.set_result(None)
+
+
+def _hidden(text: str, variables: Mapping[str, str]) -> str:
+    """Any variable that was named may be a secret, whatever it is called."""
+    return quote_end(text, {f"secret {name}": value for name, value in variables.items()})
