@@ -1,0 +1,170 @@
+"""Removing old tasks, and the little that is kept of each. One call is one short batch."""
+
+import json
+from typing import NamedTuple
+
+from hub.protocol.errors import AnetError, Reason
+from hub.store.engine import Database, Queries, Row, Transaction
+from hub.store.sql import literals
+
+_ROWS = 100
+_PARTS = ("task_texts", "task_outputs", "remarks", "approvals", "spending")
+_WITH_FILES = """
+    SELECT files FROM task_texts WHERE files IS NOT NULL
+    UNION SELECT files FROM task_outputs WHERE files IS NOT NULL
+    UNION SELECT files FROM remarks WHERE files <> '[]'"""
+
+
+class Starter(NamedTuple):
+    sender_user_id: str
+    sender_id: str
+
+
+async def refuse_pruned_send(
+    tx: Queries, node_id: str, sender_id: str, message_id: str | None
+) -> None:
+    if message_id is None:
+        return
+    for row in await tx.all(
+        """SELECT task_id FROM pruned_sends
+           WHERE node_id = :node_id AND sender_id = :sender_id AND message_id = :message_id""",
+        node_id=node_id,
+        sender_id=sender_id,
+        message_id=message_id,
+    ):
+        raise AnetError(
+            Reason.MESSAGE_ID_REUSED,
+            f"The message id {message_id!r} made task {row['task_id']}, which has ended and was "
+            "pruned; to run it again, choose a new id.",
+            task_id=row["task_id"],
+        )
+
+
+class PruningStore:
+    """A method that takes `after` returns the next one, or None at the end of its table."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self.shrink = db.shrink
+
+    async def starter(self, node_id: str, context_id: str) -> Starter | None:
+        """Who began a conversation whose first task is gone. Its agent still remembers it."""
+        row = await self._db.one(
+            """SELECT sender_user_id, sender_id FROM pruned_conversations
+               WHERE node_id = :node_id AND context_id = :context_id""",
+            node_id=node_id,
+            context_id=context_id,
+        )
+        return Starter(**row) if row else None
+
+    async def waiting(self) -> list[str]:
+        """The tasks that a node would start unasked."""
+        rows = await self._db.all("SELECT id FROM tasks WHERE state IN ('queued', 'accepted')")
+        return [row["id"] for row in rows]
+
+    async def tasks(self, before: float, after: int, dry_run: bool) -> tuple[int | None, list[Row]]:
+        """Whole trees, and only those in which all has ended."""
+        async with self._db.write() as tx:
+            last = await _batch_end(tx, "tasks", after)
+            roots = """SELECT r.id FROM tasks r
+                WHERE r.seq > :after AND r.seq <= :last AND r.root_id IS NULL
+                  AND r.ended_at < :before AND NOT EXISTS (
+                      SELECT 1 FROM tasks c WHERE c.root_id = r.id
+                      AND (c.ended_at IS NULL OR c.ended_at >= :before))"""
+            found = await tx.all(
+                f"""SELECT seq, network_id, sender_network_id FROM tasks WHERE id IN ({roots})
+                    UNION ALL SELECT seq, network_id, sender_network_id FROM tasks
+                    WHERE root_id IN ({roots})""",
+                after=after,
+                last=last or after,
+                before=before,
+            )
+            if found and not dry_run:
+                await _remove_tasks(tx, literals(row["seq"] for row in found))
+        return last, found
+
+    async def replies(self, before: float, after: int) -> int | None:
+        """They repeat a result. One that still waits in a node's inbox stays."""
+        async with self._db.write() as tx:
+            last = await _batch_end(tx, "messages", after)
+            found = await tx.all(
+                """SELECT seq FROM messages m
+                   WHERE seq > :after AND seq <= :last AND task_id IS NOT NULL
+                     AND created_at < :before AND (to_node_id IS NULL OR delivered_at IS NOT NULL)
+                     AND NOT EXISTS (SELECT 1 FROM tasks WHERE id = m.task_id)""",
+                after=after,
+                last=last or after,
+                before=before,
+            )
+            if numbers := literals(row["seq"] for row in found):
+                await _remove_events(tx, "message", numbers)
+                await tx.execute(f"DELETE FROM messages WHERE seq IN ({numbers})")
+        return last
+
+    async def completions(self, before: float, after: int) -> int | None:
+        async with self._db.write() as tx:
+            last = await _batch_end(tx, "completions", after)
+            await tx.execute(
+                """DELETE FROM completions
+                   WHERE seq > :after AND seq <= :last AND completed_at < :before""",
+                after=after,
+                last=last or after,
+                before=before,
+            )
+        return last
+
+    async def unused_files(self, before: float) -> list[str]:
+        """Attaching renews a file's time, so one on its way into a task is not among them."""
+        old = await self._db.all("SELECT cid FROM files WHERE uploaded_at < :at", at=before)
+        lists = await self._db.all(_WITH_FILES) if old else []
+        used = {file["cid"] for row in lists for file in json.loads(row["files"])}
+        return [row["cid"] for row in old if row["cid"] not in used]
+
+    async def remove_file(self, cid: str, before: float) -> int:
+        async with self._db.write() as tx:
+            return await tx.execute(
+                "DELETE FROM files WHERE cid = :cid AND attached AND uploaded_at < :at",
+                cid=cid,
+                at=before,
+            )
+
+
+async def _batch_end(tx: Transaction, table: str, after: int) -> int | None:
+    (row,) = await tx.all(
+        f"""SELECT max(seq) AS seq
+            FROM (SELECT seq FROM {table} WHERE seq > :after ORDER BY seq LIMIT {_ROWS}) batch""",
+        after=after,
+    )
+    return int(row["seq"]) if row["seq"] else None
+
+
+async def _remove_tasks(tx: Transaction, numbers: str) -> None:
+    these = f"FROM tasks t WHERE t.seq IN ({numbers})"
+    await tx.execute(
+        f"""INSERT INTO pruned_sends SELECT first_node_id, sender_id, message_id, id
+            {these} AND message_id IS NOT NULL ON CONFLICT DO NOTHING"""
+    )
+    await tx.execute(
+        f"""INSERT INTO pruned_conversations SELECT node_id, context_id, sender_user_id, sender_id
+            {these} AND NOT EXISTS (
+                SELECT 1 FROM tasks o INDEXED BY tasks_by_context
+                WHERE o.context_id = t.context_id AND o.node_id = t.node_id AND o.seq < t.seq)
+            ON CONFLICT DO NOTHING"""
+    )
+    for of in ("node_id", "network_id"):
+        counts = f"SELECT {of} AS of_id, state, count(*) AS gone {these} GROUP BY {of}, state"
+        for row in await tx.all(counts):
+            await tx.execute(
+                """UPDATE task_counts SET count = count - :gone
+                   WHERE of_id = :of_id AND state = :state""",
+                **row,
+            )
+    for kind in ("task", "outbound"):
+        await _remove_events(tx, kind, numbers)
+    for table in _PARTS:
+        await tx.execute(f"DELETE FROM {table} WHERE task_seq IN ({numbers})")
+    await tx.execute(f"DELETE FROM tasks WHERE seq IN ({numbers})")
+
+
+async def _remove_events(tx: Transaction, kind: str, numbers: str) -> None:
+    await tx.execute(f"DELETE FROM events WHERE kind = '{kind}' AND subject_seq IN ({numbers})")
