@@ -18,6 +18,7 @@ from node.folder import NodeFolder, StoredCredentials
 from node.holds import MachineHolds
 from node.home import Home
 from node.journal import ADOPTED
+from node.lending import Lending
 from node.mcp.token import issue_token
 from node.node import HubAddresses, RunningNode
 from node.processes.supervisor import Supervisor
@@ -85,7 +86,8 @@ class Fleet:
         self.hub = hub
         self.home = home
         self.holds = MachineHolds(home)
-        self._supervisor = supervisor
+        self.lending = Lending()
+        self.processes_of = supervisor.for_node
         self._members: list[Member] = []
         self.changing = asyncio.Lock()
         """Held around `adopt`, `register`, `bring_up` and `discard`."""
@@ -249,9 +251,11 @@ class Fleet:
                 member.credentials = await self.register(folder, self.owner_of(member))
             folder.settle_recovery()
             link = self.hub.owner(None).node_link(member.credentials.token)
-            processes = self._supervisor.for_node(member.aid)
+            processes = self.processes_of(member.aid)
             node = await member.resources.enter_async_context(
-                RunningNode.open(self.home, folder, link, processes, self.hub.addresses, self.holds)
+                RunningNode.open(
+                    self.home, folder, link, processes, self.hub.addresses, self.holds, self.lending
+                )
             )
             if identity.key_log.rotations:
                 await node.notary.catch_up()

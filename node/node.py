@@ -20,6 +20,7 @@ from node.folder import NodeFolder
 from node.holds import Holds, MachineHolds
 from node.home import Home
 from node.journal import Journal
+from node.lending import Lending
 from node.logins import login_of
 from node.logs import LogFile, tail
 from node.processes.supervisor import NodeProcesses
@@ -52,6 +53,7 @@ class RunningNode:
         processes: NodeProcesses,
         addresses: HubAddresses,
         machine: MachineHolds,
+        lending: Lending,
     ) -> None:
         self._log = logging.Logger(folder.alias, logging.INFO)
         self._log_file = LogFile(folder.log_file)
@@ -78,6 +80,7 @@ class RunningNode:
             self.notary,
             self.public,
             home.work / ".files" / self.notary.signer.aid[-16:],
+            lending,
         )
         self.worker = Worker(folder, self.surroundings, self.holds)
         self.connection = HubConnection(
@@ -106,9 +109,10 @@ class RunningNode:
         processes: NodeProcesses,
         addresses: HubAddresses,
         machine: MachineHolds,
+        lending: Lending,
     ) -> AsyncIterator["RunningNode"]:
         async with Journal.open(folder) as journal:
-            node = cls(home, folder, link, journal, processes, addresses, machine)
+            node = cls(home, folder, link, journal, processes, addresses, machine, lending)
             await node.worker.reporting.recover()
             node.holds.open()
             node._load()

@@ -40,6 +40,7 @@ class Run:
         self.work = work
         self._files = Attachments(node.files_root, work.attempt)
         self._link = node.link
+        self._lending = node.lending
         self.questions = Questions(work.attempt, wake_worker)
         self.meter = RunMeter(agent.config, self.cut)
         self.excused = False
@@ -129,7 +130,8 @@ class Run:
         if not info.only_answers:
             await self._files.fetch(self._link, self.work)
             self._files.open_outgoing()
-        return await self._agent.runtime.run(self._turn)
+        async with self._lending.equip(self.work, self._agent.config, self._turn) as turn:
+            return await self._agent.runtime.run(turn)
 
     async def _with_git(self, look: Callable[[], T]) -> T | None:
         try:

@@ -7,6 +7,7 @@ from pathlib import Path
 from hub.client.link import HubLink
 from node.config import NodeConfig
 from node.journal import Journal
+from node.lending import Lending
 from node.processes.supervisor import NodeProcesses
 from node.public import PublicFace
 from node.runtimes.base import Runtime
@@ -34,3 +35,4 @@ class Surroundings:
     public: PublicFace
     files_root: Path
     """Holds the files of runs, away from the node's keys."""
+    lending: Lending

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
 
+from anet_tui.daemon.channel_side import open_channels
 from anet_tui.daemon.control import control_app
 from anet_tui.daemon.hub_side import HubSide, open_hub
 from anet_tui.daemon.lock import hold_lock
@@ -46,7 +47,7 @@ class Daemon:
             async with (
                 open_hub(home, listening) as hub,
                 Fleet.open(home, hub.access) as fleet,
-                Channels.open(home, hub.operator) as channels,
+                open_channels(fleet, hub.operator) as channels,
             ):
                 daemon = cls(home, hub, fleet, channels, Telemetry(fleet, home.path), persistent)
                 reporting = asyncio.create_task(daemon.telemetry.report_forever())

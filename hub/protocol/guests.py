@@ -27,6 +27,7 @@ class Guest(Model):
     envelope: dict[_Word, _Value] | None = Field(
         None, max_length=32, description="Attributes of the `<channel>` that the agent is shown."
     )
+    needs_tools: bool = Field(False, description="Only their channel's tools can answer them.")
 
     @property
     def label(self) -> Name:
