@@ -21,6 +21,9 @@ PANELS = {
         "logs": "logs:logs",
         "service": "service:app",
         "doctor": "doctor.command:doctor",
+        "backup": "backup:backup",
+        "restore": "backup:restore",
+        "prune": "prune:prune",
     },
     "Nodes and agents": {
         "node": "node:app",

@@ -29,6 +29,7 @@ from hub.api.native import (
     messages,
     network,
     nodes,
+    pruning,
     schedules,
     search,
     servers,
@@ -51,6 +52,7 @@ _NATIVE = (
     network,
     servers,
     schedules,
+    pruning,
     operations,
 )
 _COMMHUB = (auth, networks, commhub_tasks, commhub_nodes, commhub_servers, events)

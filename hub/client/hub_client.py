@@ -23,6 +23,7 @@ from hub.protocol.keys import KeyLog
 from hub.protocol.ledger import Balance, Grant, LedgerQuery
 from hub.protocol.messages import Message, MessageFilter, MessagePage, MessageSummary, NewMessage
 from hub.protocol.nodes import Node, NodeAction, NodeCredentials, Registration
+from hub.protocol.pruning import Pruned, PruneOrder
 from hub.protocol.schedules import NewSchedule, Schedule, ScheduleSummary
 from hub.protocol.search import SearchPage, SearchQuery
 from hub.protocol.servers import HostReport, Server, ServerHealth
@@ -170,6 +171,9 @@ class HubClient:
     async def search(self, wanted: SearchQuery) -> SearchPage:
         found = await self._request("GET", "/v1/search", **wanted.model_dump())
         return SearchPage.model_validate(found)
+
+    async def prune(self, order: PruneOrder) -> Pruned:
+        return Pruned.model_validate(await self._request("POST", "/v1/prune", order))
 
     async def activity(self, wanted: ActivityQuery) -> list[Period]:
         """Oldest first."""

@@ -41,6 +41,7 @@ class Reason(StrEnum):
     INVITE_EXPIRED = "invite_expired"
     INVITE_USED = "invite_used"
     STORAGE_FAILED = "storage_failed"
+    DISK_FULL = "disk_full"
     INTERNAL = "internal"
 
     # A payment was refused, and nothing moved.
@@ -136,12 +137,14 @@ _HTTP_STATUS = {
     Reason.INTERNAL: 500,
     Reason.HUB_UNREACHABLE: 503,
     Reason.STORAGE_FAILED: 503,
+    Reason.DISK_FULL: 507,
 }
 # A node keeps its results through a mismatch of versions, as through any outage.
 _TRANSIENT = {
     Reason.VERSION_MISMATCH,
     Reason.HUB_UNREACHABLE,
     Reason.STORAGE_FAILED,
+    Reason.DISK_FULL,
     Reason.INTERNAL,
 }
 

@@ -14,7 +14,8 @@ class Event(Model):
     """One change, with the changed thing as it stood when the event was sent.
 
     A stream opens with the events missed since the given id and then `ready`. Without an id that
-    the hub can resume from it opens with `reset`: load everything afresh. Ids are opaque.
+    the hub can resume from it opens with `reset`: load everything afresh. One also comes
+    when tasks have been pruned. Ids are opaque.
     The kinds from `servers` on only say that those are worth loading again, and are not replayed.
     """
 

@@ -20,7 +20,7 @@ from hub.store.renames import Rename
 
 @dataclass(frozen=True)
 class Hint:
-    kind: Literal["servers", "accounts", "credits", "schedules"]
+    kind: Literal["servers", "accounts", "credits", "schedules", "reset"]
 
 
 @dataclass(frozen=True)

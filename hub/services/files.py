@@ -36,7 +36,9 @@ class Files:
                 )
 
         cid = await asyncio.to_thread(content_id, data)
-        await self._store.files.add(cid, data, caller.sender_id, check)
+        runner = None if caller.run else caller.node_id
+        is_result = bool(runner and await self._store.task_queries.running(runner))
+        await self._store.files.add(cid, data, caller.sender_id, check, is_result)
         return cid
 
     async def attach(self, caller: Caller, files: Sequence[FileRef]) -> None:

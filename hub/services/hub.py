@@ -35,6 +35,7 @@ from hub.services.pausing import Pausing
 from hub.services.payments import Payments
 from hub.services.presence import Presences
 from hub.services.profiles import Profiles
+from hub.services.pruning import Pruning
 from hub.services.remarks import Remarks
 from hub.services.renames import Renames
 from hub.services.reports import Reports
@@ -104,6 +105,7 @@ class Hub:
         self.usage = Usages(store)
         self.reports = Reports(store)
         self.activity = Activity(store)
+        self.pruning = Pruning(store, bus)
         self.search = Search(store, self.directory)
         self.requests = NodeRequests(store, bus, self.directory, self.tasks)
         self.pausing = Pausing(store, self.directory, self.requests)

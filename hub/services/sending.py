@@ -145,9 +145,7 @@ class Sending:
     async def _check_claims(self, caller: Caller, node: NodeRecord, new: NewTask) -> None:
         if new.guest:
             caller.require_person()
-        queries = self._store.task_queries
-        first = await queries.in_conversation(node.id, new.context_id) if new.context_id else None
-        if first and not (access.may_see(caller, first) and first.sender_user_id == caller.user_id):
+        if new.context_id and not await self._may_join(caller, node, new.context_id):
             raise AnetError(
                 Reason.PERMISSION_DENIED, "That conversation is not yours; start one of your own."
             )
@@ -157,6 +155,17 @@ class Sending:
             request = check_request(new.signature, log, caller.aid, node.aid, new.message_id, new)
             if abs(request.at - time.time()) > _SIGNATURE_SECONDS:
                 raise unverified("The request's signature is not of this hour; check the clock")
+
+    async def _may_join(self, caller: Caller, node: NodeRecord, context_id: str) -> bool:
+        if starter := await self._store.pruning.starter(node.id, context_id):
+            is_person = not (caller.node_id or caller.send_to)
+            return starter.sender_user_id == caller.user_id and (
+                is_person or starter.sender_id == caller.sender_id
+            )
+        first = await self._store.task_queries.in_conversation(node.id, context_id)
+        return not first or (
+            access.may_see(caller, first) and first.sender_user_id == caller.user_id
+        )
 
     async def _continued(self, caller: Caller, task_id: str, node: NodeRecord) -> TaskRecord:
         earlier = await self._tasks.find(caller, task_id)

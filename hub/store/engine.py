@@ -80,4 +80,10 @@ class Database(Queries, Protocol):
     def matching(self, kind: str, terms: Collection[Term]) -> tuple[str, str]:
         """A query for each `seq` that is indexed under all the terms, and its `:terms`."""
 
+    def take_room(self, size: int) -> None:
+        """In a write that stores new work. Refuses it if the disk is nearly full."""
+
+    async def shrink(self) -> bool:
+        """Give a little unused space back to the disk. True if there may be more."""
+
     async def is_reachable(self) -> bool: ...

@@ -12,7 +12,7 @@ class FileStore:
         self._db = db
 
     async def add(
-        self, cid: str, data: bytes, uploader_id: str, check: Callable[[int], None]
+        self, cid: str, data: bytes, uploader_id: str, check: Callable[[int], None], is_result: bool
     ) -> None:
         """`check` is shown how many bytes this uploader has left unattached."""
         async with self._db.write() as tx:
@@ -23,6 +23,8 @@ class FileStore:
                 cid=cid,
             )
             check(loose["size"])
+            if not is_result:
+                self._db.take_room(len(data))
             if not await tx.update("files", {"uploaded_at": time.time()}, cid=cid):
                 await tx.insert(
                     "files", {"cid": cid, "uploaded_at": time.time(), "size": len(data)}
@@ -35,17 +37,19 @@ class FileStore:
             )
 
     async def attach(self, files: Sequence[FileRef], uploader_id: str) -> list[FileRef]:
-        """Keeps them for good, and returns any that this uploader has not uploaded."""
+        """Keeps them until they are pruned, and returns any that this uploader has not uploaded."""
         async with self._db.write() as tx:
             return [
                 file
                 for file in files
                 if not await tx.execute(
-                    """UPDATE files SET attached = TRUE WHERE cid = :cid AND size = :size
+                    """UPDATE files SET attached = TRUE, uploaded_at = :now
+                       WHERE cid = :cid AND size = :size
                        AND EXISTS (SELECT 1 FROM file_uploaders
                                    WHERE cid = :cid AND uploader_id = :id)""",
                     cid=file.cid,
                     size=file.size,
+                    now=time.time(),
                     id=uploader_id,
                 )
             ]

@@ -77,6 +77,7 @@ class MessageStore:
             ):
                 check_repeat(earlier)
                 return (await select_messages(tx, "m.id = :id", id=earlier.id))[0]
+            self._db.take_room(len(draft.text))
             return await self.insert(tx, draft)
 
     async def insert(self, tx: Transaction, draft: MessageDraft) -> MessageRecord:

@@ -9,9 +9,12 @@ from pathlib import Path
 
 from hub.sqlite import database, writer
 from hub.sqlite.migrations import load_migrations
+from hub.sqlite.room import Room
 from hub.store.engine import Listener, Row, Transaction
 from hub.store.records import StoredEvent
 from hub.store.terms import UNLISTED, Term
+
+_CHANGES = "SELECT total_changes() AS count"
 
 
 class NoPeers:
@@ -28,7 +31,8 @@ class SqliteEngine:
     peers = NoPeers()
     _listener: Listener
 
-    def __init__(self, file: database.Database) -> None:
+    def __init__(self, file: database.Database, room: Room) -> None:
+        self.take_room = room.take
         self._file = file
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.all, self.one = file.all, file.one
@@ -36,8 +40,9 @@ class SqliteEngine:
     @classmethod
     @contextlib.asynccontextmanager
     async def open(cls, path: Path) -> AsyncIterator["SqliteEngine"]:
-        async with database.Database.open(path, load_migrations("hub.store"), readers=2) as file:
-            yield cls(file)
+        migrations, room = load_migrations("hub.store"), Room(path)
+        async with database.Database.open(path, migrations, readers=2, room=room) as file:
+            yield cls(file, room)
 
     def write(self, *about: str) -> AbstractAsyncContextManager[Transaction]:
         return self._file.write()
@@ -62,6 +67,16 @@ class SqliteEngine:
             f"SELECT rowid AS seq FROM {kind}_index WHERE {kind}_index MATCH :terms",
             f'({every}) OR "{UNLISTED}"',
         )
+
+    async def shrink(self) -> bool:
+        """FTS5 only marks what is deleted, until its segments are merged."""
+        async with self._file.write() as tx:
+            before = await tx.all(_CHANGES)
+            for index in ("task_index", "message_index"):
+                await tx.execute(f"INSERT INTO {index} ({index}, rank) VALUES ('merge', -200)")
+            # Each of the two statements counts as one change even if it found nothing to do.
+            merged = (await tx.all(_CHANGES))[0]["count"] - before[0]["count"] > 2
+        return merged or await self._file.shrink()
 
     async def is_reachable(self) -> bool:
         return True

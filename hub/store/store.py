@@ -20,6 +20,7 @@ from hub.store.messages import MessageStore
 from hub.store.networks import NetworkStore
 from hub.store.nodes import NodeStore
 from hub.store.profiles import ProfileStore
+from hub.store.pruning import PruningStore
 from hub.store.renames import RenameStore
 from hub.store.schedules import ScheduleStore
 from hub.store.search import SearchStore
@@ -60,6 +61,7 @@ class Store:
         self.audit = AuditStore(db)
         self.search = SearchStore(db)
         self.activity = ActivityStore(db)
+        self.pruning = PruningStore(db)
 
     @classmethod
     @contextlib.asynccontextmanager

@@ -14,6 +14,7 @@ from hub.store.engine import Database, Transaction
 from hub.store.event_log import EventLog
 from hub.store.ledger import Account, Transfer, balance_of, post
 from hub.store.messages import MessageDraft, MessageStore
+from hub.store.pruning import refuse_pruned_send
 from hub.store.queues import Queue, Tree, count_call, queue_of, tree_of
 from hub.store.records import TaskRecord
 from hub.store.task_queries import OPEN_STATES, select_remarks, select_tasks
@@ -98,6 +99,8 @@ class TaskStore:
             decision = decide(await _earlier_send(tx, draft), queue, tree)
             if isinstance(decision, TaskRecord):
                 return decision
+            await refuse_pruned_send(tx, draft.node_id, draft.sender_id, draft.message_id)
+            self._db.take_room(len(draft.text))
             row, now = vars(draft) | {"files": _as_json(draft.files)}, time.time()
             row["guest"] = draft.guest and draft.guest.model_dump_json()
             texts = {
@@ -131,7 +134,9 @@ class TaskStore:
                 else None
             )
             queue = await queue_of(tx, node_id, task.sender_user_id, call)
-            return await self.apply(tx, current, decide(current, queue))
+            change = decide(current, queue)
+            self._db.take_room(0)
+            return await self.apply(tx, current, change)
 
     async def charge(
         self, task: TaskRecord, payer: Account, decide: Callable[[TaskRecord, int], Change | None]

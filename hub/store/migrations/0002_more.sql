@@ -126,3 +126,22 @@ ALTER TABLE tasks ADD COLUMN interrupts INTEGER NOT NULL DEFAULT 0; -- it goes b
 -- The hubs that share the database. A file is never shared, so here it stays empty.
 CREATE TABLE hubs (id INTEGER PRIMARY KEY);
 ALTER TABLE nodes ADD COLUMN hub_id INTEGER; -- the one that it is connected to
+
+-- All that is kept of a pruned task: that its message id is spent, and whose its conversation is.
+CREATE TABLE pruned_sends (
+    node_id TEXT NOT NULL,
+    sender_id TEXT NOT NULL,
+    message_id TEXT NOT NULL,
+    task_id TEXT NOT NULL,
+    PRIMARY KEY (node_id, sender_id, message_id)
+) WITHOUT ROWID;
+CREATE TABLE pruned_conversations (
+    node_id TEXT NOT NULL,
+    context_id TEXT NOT NULL,
+    sender_user_id TEXT NOT NULL,
+    sender_id TEXT NOT NULL,
+    PRIMARY KEY (node_id, context_id)
+) WITHOUT ROWID;
+CREATE INDEX events_by_outbound_task ON events (subject_seq) WHERE kind = 'outbound';
+CREATE INDEX events_by_message ON events (subject_seq) WHERE kind = 'message';
+CREATE INDEX approvals_by_task ON approvals (task_seq);

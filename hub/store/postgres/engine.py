@@ -85,6 +85,13 @@ class PostgresEngine:
             f"({every}) | '{UNLISTED}'",
         )
 
+    def take_room(self, size: int) -> None:
+        """The server's disk cannot be seen from here."""
+
+    async def shrink(self) -> bool:
+        """Autovacuum makes the space ready for new rows."""
+        return False
+
     async def is_reachable(self) -> bool:
         with contextlib.suppress(AnetError, TimeoutError):
             async with asyncio.timeout(_HEALTH_SECONDS):

@@ -111,6 +111,7 @@ def routes(s):
         "GET /health": Call(EVERYONE),
         "GET /metrics": Call({"hub_admin"}),
         "GET /api/server-logs": Call({"hub_admin"}),
+        "POST /v1/prune": Call({"hub_admin"}, {"older_than": 86_400}),
         "GET /api/users": Call({"hub_admin"}),
         "POST /api/auth/register": Call(EVERYONE, {"username": "new", "password": PASSWORD}),
         "POST /api/auth/login": Call(EVERYONE, {"username": "the-extra", "password": PASSWORD}),

@@ -583,3 +583,22 @@ RETURN array_to_tsvector(string_to_array(
     CASE WHEN octet_length(terms) < 900000 THEN terms ELSE repeat('0', 33) END, ' '));
 CREATE INDEX task_index ON task_terms USING gin (searchable(terms));
 CREATE INDEX message_index ON message_terms USING gin (searchable(terms));
+
+-- All that is kept of a pruned task: that its message id is spent, and whose its conversation is.
+CREATE TABLE pruned_sends (
+    node_id string NOT NULL,
+    sender_id string NOT NULL,
+    message_id string NOT NULL,
+    task_id string NOT NULL,
+    PRIMARY KEY (node_id, sender_id, message_id)
+);
+CREATE TABLE pruned_conversations (
+    node_id string NOT NULL,
+    context_id string NOT NULL,
+    sender_user_id string NOT NULL,
+    sender_id string NOT NULL,
+    PRIMARY KEY (node_id, context_id)
+);
+CREATE INDEX events_by_outbound_task ON events (subject_seq) WHERE kind = 'outbound';
+CREATE INDEX events_by_message ON events (subject_seq) WHERE kind = 'message';
+CREATE INDEX approvals_by_task ON approvals (task_seq);
