@@ -43,10 +43,11 @@ class SharedPeers:
         self.leading = self.connected = False
         self._url = url
         self._pool = pool
-        self._announced = 0
+        self._announced = self._last_posted = 0
         self._news, self._notices_wait = asyncio.Event(), False
         self._catching_up: list[asyncio.Future[None]] = []
-        self._outbox: asyncio.Queue[tuple[int | None, str]] = asyncio.Queue()
+        self._outbox: list[tuple[int | None, str]] = []
+        self._outbox_filled, self._posting = asyncio.Event(), asyncio.Lock()
 
     @contextlib.asynccontextmanager
     async def listening(self, listener: Listener) -> AsyncIterator[None]:
@@ -65,43 +66,45 @@ class SharedPeers:
 
     def tell(self, notice: str, hub_id: int | None) -> None:
         if self.connected:
-            self._outbox.put_nowait((hub_id, notice))
+            self._outbox.append((hub_id, notice))
+            self._outbox_filled.set()
 
     async def tell_now(self, notice: str) -> None:
         """A hub that is slower acts on it when it can, or is cut off and forgets all it knew."""
         self._catching_up.append(caught_up := asyncio.Future[None]())
         self._news.set()
-        try:
-            posted = await self._post([(None, notice)])
-        except AnetError:  # Said again as soon as the database is back.
-            self._outbox.put_nowait((None, notice))
-            return
+        self._outbox.append((None, notice))
+        self._outbox_filled.set()
         with contextlib.suppress(AnetError, TimeoutError):
             async with asyncio.timeout(_CONFIRM_SECONDS):
+                await self._post()
                 await asyncio.shield(caught_up)
+                posted = self._last_posted
                 while posted and await self._is_unread(posted):
                     await asyncio.sleep(0.005)
 
-    async def _is_unread(self, ids: list[int]) -> bool:
+    async def _is_unread(self, last_id: int) -> bool:
+        unread = "SELECT 1 FROM notices WHERE id <= $1 LIMIT 1"
         async with self._pool.connection() as connection:
-            return bool(await connection.fetch("SELECT 1 FROM notices WHERE id = ANY ($1)", ids))
+            return bool(await connection.fetch(unread, last_id))
 
-    async def _post(self, notices: list[tuple[int | None, str]]) -> list[int]:
-        async with self._pool.connection() as connection:
-            rows = await connection.fetch(_POST, *zip(*notices, strict=True), self.own_id)
-        return [row["id"] for row in rows]
+    async def _post(self) -> None:
+        """All that waits, in order. What fails stays in the outbox."""
+        async with self._posting:
+            if notices := self._outbox.copy():
+                async with self._pool.connection() as connection:
+                    rows = await connection.fetch(_POST, *zip(*notices, strict=True), self.own_id)
+                del self._outbox[: len(notices)]
+                self._last_posted = max((row["id"] for row in rows), default=self._last_posted)
 
     async def _post_forever(self) -> None:
-        while True:
-            notices = [await self._outbox.get()]
-            notices += [self._outbox.get_nowait() for _ in range(self._outbox.qsize())]
-            backoff = Backoff(first=0.1, longest=1.0)
-            while notices:
-                try:
-                    await self._post(notices)
-                    notices = []
-                except AnetError:
-                    await backoff.wait()
+        while await self._outbox_filled.wait():
+            self._outbox_filled.clear()
+            try:
+                await self._post()
+            except AnetError:
+                await asyncio.sleep(_LOOK_SECONDS)
+                self._outbox_filled.set()
 
     async def _join(self) -> asyncpg.Connection:
         """Under a new id each time, since the others may have written the last one off."""
