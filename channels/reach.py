@@ -28,7 +28,9 @@ def stays_in_its_chat(tool: str, arguments: Json, envelope: Mapping[str, str], t
 
 def _looks_like_a_file(name: str, text: str) -> bool:
     named = any(word in name.lower() for word in ("file", "path", "image", "media", "attach"))
-    return named or text.startswith("file:") or os.path.isfile(os.path.expanduser(text))
+    # Path's own methods raise on a long text, or an unknown user.
+    exists = os.path.isfile(os.path.expanduser(text))  # noqa: PTH111, PTH113
+    return named or exists or text.startswith("file:")
 
 
 def _texts(name: str, value: object) -> Iterator[tuple[str, str]]:

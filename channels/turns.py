@@ -154,6 +154,7 @@ class Turns:
             name=said.sender.name[:128] or said.sender.id,
             standing=person.standing,
             envelope=envelope | said.facts,
+            needs_tools=lends,
         )
 
     async def _add(self, tx: Transaction, chat: str, **columns: object) -> None:

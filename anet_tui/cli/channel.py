@@ -8,20 +8,20 @@ from typing import Annotated, cast
 
 import typer
 
-from anet_tui.cli.common import NodeName, Yes, print_model, print_models, with_client
+from anet_tui.cli.channel_add import add, print_pairing
+from anet_tui.cli.common import Yes, print_model, print_models, with_client
 from anet_tui.cli.output import AsJson, Exit, note, print_json, print_table, print_text
-from anet_tui.cli.prompts import ask_secret, confirm
+from anet_tui.cli.prompts import confirm
 from anet_tui.cli.send import Words, read_text
 from anet_tui.client import Client
 from anet_tui.format import age
 from anet_tui.safe_text import safe_line
-from channels.catalog import Kind, kind_named
 from channels.client import ChannelClient
-from channels.models import ChannelStatus, NewChannel, Notice, Pairing, Written
-from hub.protocol.base import build
+from channels.models import ChannelStatus, Notice, Written
 from hub.protocol.errors import AnetError, Reason
 
 app = typer.Typer(help="Talk to the agents from Telegram and other chat services.")
+app.command()(add)
 
 _DELIVERY_SECONDS = 15
 
@@ -43,38 +43,6 @@ class NoticeKind(StrEnum):
     NODES = "nodes"
     HOSTS = "hosts"
     LIMITS = "limits"
-
-
-@app.command()
-@with_client
-async def add(
-    client: Client,
-    kind: Annotated[str, typer.Argument(metavar="KIND", help="telegram, or a plugin's name.")],
-    node: NodeName,
-    allow: Annotated[
-        list[str] | None, typer.Option(metavar="UID", help="Admit this user; repeatable.")
-    ] = None,
-    api_url: Annotated[
-        str | None, typer.Option(metavar="URL", help="A Bot API server of your own.")
-    ] = None,
-    name: Annotated[str | None, typer.Option(help="By default, its kind.")] = None,
-    settings: Annotated[
-        list[str] | None, typer.Option("--set", metavar="K=V", help="A plugin's setting.")
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Connect a bot to a node. The token comes from TELEGRAM_BOT_TOKEN, or is asked for."""
-    given = [*(settings or []), *([] if api_url is None else [f"api_url={api_url}"])]
-    chosen = kind_named(kind)
-    await client.hub.node(node)  # Before anyone is asked for a secret.
-    new = {"kind": kind, "node": node, "name": name, "allow": allow or []}
-    status = await ChannelClient(client.daemon).add(
-        build(NewChannel, settings=_settings(chosen, given), **new)
-    )
-    if as_json:
-        return print_model(status)
-    note(f"The channel {status.name} runs: {status.bot} talks to {status.node}.")
-    return _print_pairing(status.bot, status.pairing) if status.pairing else None
 
 
 @app.command()
@@ -192,7 +160,7 @@ async def pair(client: Client, channel: MaybeNamed = None, as_json: AsJson = Fal
     pairing = await channels.pair(channel)
     if as_json:
         return print_model(pairing)
-    return _print_pairing((await channels.status(channel)).bot, pairing)
+    return print_pairing((await channels.status(channel)).bot, pairing)
 
 
 @app.command()
@@ -244,22 +212,6 @@ async def hand_back(client: Client, chat: ChatId, channel: ChannelOption = None)
     note("The agent answers there again.")
 
 
-def _settings(kind: Kind, given: list[str]) -> dict[str, str]:
-    settings = {name: value for name, _, value in (pair.partition("=") for pair in given)}
-    public = [setting.name for setting in kind.settings if not setting.secret]
-    for name, value in settings.items():
-        if name not in public:
-            raise typer.BadParameter(f"Only these can be set: {', '.join(public) or 'nothing'}.")
-        if not value.strip():  # An unset shell variable must not mean the default server.
-            raise typer.BadParameter(f"{name} is empty; give it a value, or leave it out.")
-    for setting in kind.settings:
-        if setting.secret:
-            secret = os.environ.get(setting.variable or "")
-            if secret or setting.required:
-                settings[setting.name] = secret or ask_secret(setting.label)
-    return settings
-
-
 async def _delivered(channels: ChannelClient, written: Written) -> bool:
     async with contextlib.aclosing(channels.changes()) as changes:
         async for _ in changes:
@@ -269,13 +221,6 @@ async def _delivered(channels: ChannelClient, written: Written) -> bool:
             if line.delivery == "sent":
                 return True
     return False
-
-
-def _print_pairing(bot: str, pairing: Pairing) -> None:
-    note(f"To become its owner, send this code to {bot} within an hour:")
-    print_text(pairing.code)
-    if pairing.link:
-        note(f"Or open {pairing.link}")
 
 
 def _owner(status: ChannelStatus) -> str:

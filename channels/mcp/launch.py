@@ -26,7 +26,7 @@ class Launch:
         if not all(name.isidentifier() and equals for name, equals, _ in pairs):
             raise AnetError(Reason.INVALID_INPUT, "Write each variable as NAME=VALUE.")
         command = _words(settings.get("command"), "The command")
-        workdir = Path(os.path.expanduser(str(settings.get("workdir") or "~")))
+        workdir = Path(os.path.expanduser(str(settings.get("workdir") or "~")))  # noqa: PTH111
         if not command:
             raise AnetError(Reason.INVALID_INPUT, "The plugin's command is missing; give one.")
         if not workdir.is_absolute():

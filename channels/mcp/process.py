@@ -127,4 +127,5 @@ class PluginProcess:
 
 def _hidden(text: str, variables: Mapping[str, str]) -> str:
     """Any variable that was named may be a secret, whatever it is called."""
-    return quote_end(text, {f"secret {name}": value for name, value in variables.items()})
+    named = {f"secret {name}": value for name, value in variables.items() if name != "PATH"}
+    return quote_end(text, named)

@@ -28,6 +28,8 @@ class Rig:
     """The texts that the person has from the bot."""
     redelivers: bool = True
     """Whether the service repeats what was never confirmed."""
+    processes: object = None
+    """For a platform that starts programs."""
 
 
 @contextlib.asynccontextmanager
@@ -41,7 +43,7 @@ async def listening(rig, accept=True):
         if arrivals and not accept:
             await asyncio.Event().wait()
 
-    platform = rig.kind.load(rig.settings)
+    platform = rig.kind.load(rig.settings, rig.processes)
     await platform.connect({"help": "List the commands"})
     job = asyncio.create_task(platform.listen(deliver))
     try:
@@ -121,7 +123,7 @@ class PlatformSuite:
         async with listening(rig) as (_, heard):
             await first_address(rig, heard)
         with pytest.raises(AnetError) as caught:
-            platform = rig.kind.load(rig.wrong_settings)
+            platform = rig.kind.load(rig.wrong_settings, rig.processes)
             try:
                 await platform.connect({})
             finally:
