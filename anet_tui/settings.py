@@ -8,6 +8,7 @@ from pydantic import AfterValidator, ConfigDict, Field, IPvAnyNetwork
 
 from hub.protocol import limits
 from hub.protocol.base import Model
+from hub.store.address import DatabaseUrl
 from node.addresses import is_loopback, outward_address
 from node.files import FullPath, read_model, write_model
 from node.home import Home
@@ -25,6 +26,10 @@ def _check_url(text: str) -> str:
     if not usable or url.userinfo or url.query:
         raise ValueError("should be an address such as https://hub.example:9200")
     return str(url).rstrip("/")
+
+
+def _check_database(text: str) -> str:
+    return DatabaseUrl.parse(text).whole
 
 
 HubUrl = Annotated[str, AfterValidator(_check_url)]
@@ -72,6 +77,13 @@ class ServerConfig(_Settings):
     invite_only: bool = False
     max_depth: int = Field(limits.DELEGATION_DEPTH, ge=0, le=100)
     max_runs: int = Field(limits.RUNS_PER_ROOT, ge=0)
+    database: Annotated[str, AfterValidator(_check_database)] | None = Field(None, repr=False)
+    database_id: str | None = Field(None, description="Of the hub that it held at the last start.")
+
+    @property
+    def database_url(self) -> DatabaseUrl | None:
+        """None for SQLite."""
+        return DatabaseUrl(self.database) if self.database else None
 
     @property
     def local_url(self) -> str:
