@@ -13,24 +13,25 @@ from hub.protocol.errors import AnetError, Reason
 
 def edit(app: App[object], text: str) -> str:
     variable = "VISUAL" if os.environ.get("VISUAL") else "EDITOR"
-    edited = _run(app, variable, "vi", "", text).decode("utf-8-sig", "replace")
+    edited = _run(app, variable, "vi", "{program} {file}", text).decode("utf-8-sig", "replace")
     return safe(edited).removesuffix("\n")
 
 
 def page(app: App[object], text: str) -> None:
-    _run(app, "PAGER", "less", "<", text)
+    _run(app, "PAGER", "less", "{{ {program}; }} < {file}", text)
 
 
-def _run(app: App[object], variable: str, default: str, redirect: str, text: str) -> bytes:
+def _run(app: App[object], variable: str, default: str, form: str, text: str) -> bytes:
     """What the program left in its file. The variable is a shell's command, as git takes it."""
     program = os.environ.get(variable) or default
     try:
         with tempfile.TemporaryDirectory(prefix="anet-") as folder:
             file = Path(folder) / "text.md"
             file.write_text(safe(text), "utf-8")
+            command = form.format(program=program, file=shlex.quote(str(file)))
             with app.suspend():
-                # Unlike `subprocess`, this leaves a ctrl+c to the program alone.
-                status = os.system(f"{program} {redirect} {shlex.quote(str(file))}")
+                # Unlike `subprocess`, this and the trap leave a ctrl+c to the program alone.
+                status = os.system(f"trap : INT QUIT; {command}")
             if not (code := os.waitstatus_to_exitcode(status)):
                 return file.read_bytes()
             problem = "was not found" if code == 127 else f"ended with status {code}"

@@ -161,7 +161,7 @@ def large_result(room):
     began, times = time.monotonic(), [room.press(key) for key in [*"3/enormous", "enter"]]
     room.wait_for(b"quick brown", lambda: times.append(room.press("g")))
     print(
-        f"a 4 MiB result is found and opened in {time.monotonic() - began:.2f} s, at {room.megabytes:.0f} MB"
+        f"a 4 MiB result is open after {time.monotonic() - began:.1f} s, at {room.megabytes:.0f} MB"
     )
     report("slowest key meanwhile, processor", 1000 * max(cpu for _, cpu in times), 200, "ms")
 

@@ -22,11 +22,12 @@ _STORED = """
         seq, id, network_id, context_id, hands, node_id, first_node_id, sender, sender_id,
         sender_user_id, fingerprint, title, priority, state, admitted, broadcast, wants_reply,
         created_at, updated_at, ended_at)
-    SELECT i, printf('%08x-0000-4000-8000-000000000000', i), :network, printf('c%08x', i), '[]',
+    SELECT i + 1, printf('%08x-0000-4000-8000-000000000000', i), :network, printf('c%08x', i), '[]',
         node_id(i), node_id(i), 'admin', :user, :user, printf('%08x', i), 'Review change ' || i,
         'normal', iif(i % 11, 'completed', 'failed'), 1, 0, 0,
         :now - :count + i, :now - :count + i, :now - :count + i
     FROM numbers"""
+_TEXTS = "INSERT INTO task_texts (task_seq, text) SELECT seq, title FROM tasks WHERE seq > 1"
 _BATCHES_A_SECOND = 20
 _LINE = "The quick brown fox jumps over 那只懒狗, and then reads src/auth.py once more.\n"
 
@@ -37,14 +38,14 @@ async def fill(hub, admin, file, nodes, tasks):
     await asyncio.gather(*(hub.services.presences.heard(node_id, {}) for node_id in ids))
     if not tasks:
         return ids
+    if tasks > 1_000:
+        await send(hub.admin, "w0", "enormous")
+        await played[0].complete(_LINE * (limits.RESULT_BYTES // len(_LINE.encode())))
     values = {"network": admin.network_id, "user": admin.user_id, "now": time.time()}
     with contextlib.closing(sqlite3.connect(file)) as db, db:
         db.create_function("node_id", 1, lambda number: ids[number % nodes])
         db.execute(_STORED, values | {"count": tasks})
-        db.execute("INSERT INTO task_texts (task_seq, text) SELECT seq, title FROM tasks")
-    if tasks > 1_000:
-        await send(hub.admin, "w0", "enormous")
-        await played[0].complete(_LINE * (limits.RESULT_BYTES // len(_LINE.encode())))
+        db.execute(_TEXTS)
     return ids
 
 

@@ -74,7 +74,7 @@ async def test_a_paste_is_one_turn(control_room, client, echo):
 
 async def test_each_node_keeps_its_draft(control_room, echo, gated):
     async with control_room() as me:
-        me.type("4for the parrot")
+        me.type("5for the parrot")
         await me.press("escape", "j")
         await me.see("Write to slow", without=["for the parrot"])
         await me.press("k")
@@ -83,7 +83,7 @@ async def test_each_node_keeps_its_draft(control_room, echo, gated):
 
 async def test_losing_the_node_while_writing_is_pointed_out(control_room, client, echo, gated):
     async with control_room() as me:
-        me.type("4for the parrot")
+        me.type("5for the parrot")
         await me.see("for the parrot")
         await client.delete_node("parrot")
         await me.see("parrot has left the list", "Write to slow")

@@ -168,7 +168,7 @@ def test_it_reconnects_and_leaves_a_daemon_of_anet_up_running(tui, anet, port):
         terminal.see("● idle")
         anet("down")
         terminal.see("Disconnected", "out of date")
-        terminal.type("4kept words", ENTER)
+        terminal.type("5kept words", ENTER)
         terminal.see("✗ ", "kept words")
         pid = anet.up()
         terminal.see("1/1 online", without=["Disconnected"])
@@ -276,19 +276,23 @@ def test_without_a_terminal_it_refuses(anet):
 def test_a_prompt_is_written_in_the_editor_and_its_result_read_in_the_pager(tui, anet):
     anet.up()
     anet("node", "create", "shouter", "--runtime", "command", "--", "tr", "a-z", "A-Z")
-    programs = {"EDITOR": 'sh -c \'echo " and more" >> "$0"\'', "PAGER": "tee paged"}
+    programs = {
+        "EDITOR": 'sh -c \'echo " and more" >> "$0"\'',
+        "PAGER": "kill -INT $$ $PPID; cat | tee paged",
+    }
     with tui(env=programs) as terminal:
         terminal.see("● idle")
         terminal.type("nbegun\x18")
         terminal.see("begun and more")
         terminal.type(ENTER)
-        terminal.see("✓ completed", "BEGUN AND MORE")
+        terminal.see("Result", "BEGUN AND MORE")
         terminal.type("y")
         terminal.see("Sent 14 characters")
         terminal.type("v")
         until(lambda: b"BEGUN AND MORE\x1b[?1049h" in terminal.output)
         terminal.type("?")
         terminal.see("Keys")
+    assert b"$PAGER." not in terminal.output, "a ctrl+c is the pager's own affair"
     assert (anet.cwd / "paged").read_text() == "BEGUN AND MORE"
     assert b"\x1b]52;c;" + base64.b64encode(b"BEGUN AND MORE") in terminal.output
 
