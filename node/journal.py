@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
+from hub.protocol.errors import AnetError
 from hub.protocol.work import Attempt, Outcome
 from hub.sqlite.database import Database
 from hub.sqlite.migrations import load_migrations
@@ -12,6 +13,7 @@ from node.folder import NodeFolder
 from node.runtimes.base import Exchange
 
 _MIGRATIONS = load_migrations("node")
+_TIDY_SECONDS = 1
 
 ADOPTED = ""
 """In place of a context id, for a conversation from outside anet that no task has joined yet."""
@@ -24,6 +26,8 @@ class Journal:
         self._folder = folder
         self._file = contextlib.AsyncExitStack()
         self._usable = asyncio.Event()
+        self._settled: list[Attempt] = []
+        self._tidying: asyncio.Task[None] | None = None
 
     @classmethod
     @contextlib.asynccontextmanager
@@ -31,7 +35,12 @@ class Journal:
         journal = cls(folder)
         async with journal._file:
             await journal._connect()
-            yield journal
+            try:
+                yield journal
+            finally:
+                if journal._tidying:
+                    journal._tidying.cancel()
+                    await journal._tidy(after=0)
 
     @contextlib.asynccontextmanager
     async def set_aside(self) -> AsyncIterator[None]:
@@ -47,6 +56,11 @@ class Journal:
     async def transaction(self) -> AsyncIterator[Transaction]:
         await self._usable.wait()
         async with self._db.write() as tx:
+            while self._settled:
+                await tx.execute(
+                    "DELETE FROM attempts WHERE task_id = :task_id AND number = :number",
+                    **vars(self._settled.pop()),
+                )
             yield tx
 
     async def _connect(self) -> None:
@@ -62,12 +76,17 @@ class Journal:
     async def record(self, tx: Transaction, outcome: Outcome) -> None:
         await tx.update("attempts", {"outcome": outcome.model_dump_json()}, **dict(outcome.attempt))
 
-    async def forget(self, attempt: Attempt) -> None:
-        async with self.transaction() as tx:
-            await tx.execute(
-                "DELETE FROM attempts WHERE task_id = :task_id AND number = :number",
-                **dict(attempt),
-            )
+    def forget(self, attempt: Attempt) -> None:
+        """With the next write, or soon. A crash before that only has it reported once more."""
+        self._settled.append(attempt)
+        self._tidying = self._tidying or asyncio.create_task(self._tidy(after=_TIDY_SECONDS))
+
+    async def _tidy(self, after: float) -> None:
+        await asyncio.sleep(after)
+        self._tidying = None
+        with contextlib.suppress(AnetError):
+            async with self.transaction():
+                pass
 
     async def unsettled(self) -> dict[Attempt, Outcome | None]:
         """An attempt without an outcome was cut by a crash."""
@@ -89,6 +108,7 @@ class StoredConversation:
         self._journal = journal
         self._may_adopt = may_adopt
         self._id = context_id
+        self._unsaved: list[Exchange] = []
 
     async def agent_id(self) -> str | None:
         async with self._journal.transaction() as tx:
@@ -120,8 +140,12 @@ class StoredConversation:
                 "SELECT prompt, answer FROM exchanges WHERE context_id = :id ORDER BY seq",
                 id=self._id,
             )
-        return [Exchange(**row) for row in rows]
+        return [Exchange(**row) for row in rows] + self._unsaved
 
     async def append(self, exchange: Exchange) -> None:
-        async with self._journal.transaction() as tx:
+        self._unsaved.append(exchange)
+
+    async def save_in(self, tx: Transaction) -> None:
+        """What was appended goes to disk with the run's outcome, or not at all."""
+        for exchange in self._unsaved:
             await tx.insert("exchanges", {"context_id": self._id, **exchange._asdict()})

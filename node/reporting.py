@@ -10,6 +10,7 @@ from hub.protocol.work import Assignment, Attempt, Outcome
 from node.attachments import Attachments
 from node.endings import failure, interrupted
 from node.folder import NodeFolder
+from node.journal import StoredConversation
 from node.live_output import LiveOutput, Spool
 from node.surroundings import Surroundings
 
@@ -33,7 +34,7 @@ class Reporting:
         for attempt, outcome in (await self._journal.unsettled()).items():
             self.unreported[attempt] = outcome or self.lost(attempt)
 
-    async def record(self, work: Assignment, outcome: Outcome) -> None:
+    async def record(self, work: Assignment, outcome: Outcome, said: StoredConversation) -> None:
         """With a receipt, if it has a result."""
         self._log.info("task %s: %s", outcome.attempt.task_id[:8], outcome.detail or "completed")
         event = "task.suspended" if outcome.reason in SUSPENDING else "task.ended"
@@ -49,6 +50,7 @@ class Reporting:
         try:
             async with self._journal.transaction() as tx:
                 await self._journal.record(tx, outcome)
+                await said.save_in(tx)
                 await self._notary.note_in(tx, event, **facts)
         except AnetError as error:  # The hub's disk may be well even if ours is not.
             self._log.warning("%s", error)
@@ -59,7 +61,8 @@ class Reporting:
 
     async def _report(self, outcome: Outcome) -> None:
         try:
-            await self._files_of(outcome.attempt).deliver(self._link, outcome.files)
+            if outcome.files:
+                await self._files_of(outcome.attempt).deliver(self._link, outcome.files)
             await self._link.finish(outcome)
         except AnetError as error:
             if not is_final(error):
@@ -72,15 +75,15 @@ class Reporting:
                     return self._wake_worker()
             self._log.info("task %s: not taken: %s", outcome.attempt.task_id[:8], error)
         del self.unreported[outcome.attempt]
-        return await self.settled(outcome.attempt)
+        return self.settled(outcome.attempt)
 
     def _files_of(self, attempt: Attempt) -> Attachments:
         return Attachments(self._files_root, attempt)
 
-    async def settled(self, attempt: Attempt) -> None:
+    def settled(self, attempt: Attempt) -> None:
         if output := self.outputs.pop(attempt, None):
             output.close()
-        await self._journal.forget(attempt)
+        self._journal.forget(attempt)
         Spool(self._folder, attempt).remove()
         self._files_of(attempt).remove()
 

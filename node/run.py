@@ -58,6 +58,7 @@ class Run:
         carries_on = work.continuing and runtime_info(agent.config.runtime).has_tools
         # An adopted conversation is its owner's private one.
         owners_own = work.from_owner and not (work.from_agent or work.guest or work.strangers)
+        self.conversation = node.journal.conversation(work.context_id, may_adopt=owners_own)
         self._turn = Turn(
             text=(CARRY_ON if carries_on else "") + presented(work, agent.config, self._files),
             workdir=starting_folder(agent.config.workdir, work.guest),
@@ -68,7 +69,7 @@ class Run:
                 FILES_IN: str(self._files.incoming),
                 FILES_OUT: str(self._files.outgoing),
             },
-            conversation=node.journal.conversation(work.context_id, may_adopt=owners_own),
+            conversation=self.conversation,
             output=output,
             log=node.log,
             processes=node.processes,

@@ -162,7 +162,7 @@ class Worker:
             if not is_final(error):
                 raise  # The hub may have taken it. The next round asks again with the same key.
             del self._claims[claim]
-            await self.reporting.settled(attempt)
+            self.reporting.settled(attempt)
             self.wake()
         else:
             self._launch(*self._claims.pop(claim))
@@ -218,7 +218,7 @@ class Worker:
             logins.refused(login, run.error)  # Before the slot is free for the next task.
         elif outcome.result is not None and not run.work.skill:
             logins.worked(login)
-        await self.reporting.record(run.work, outcome)
+        await self.reporting.record(run.work, outcome, run.conversation)
         del self._runs[outcome.attempt]
         self.wake()
 

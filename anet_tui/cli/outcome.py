@@ -101,7 +101,7 @@ async def wait_for(
             if seconds <= 0:
                 break
             try:
-                task = await client.hub.wait(task.id, seconds)
+                task = await client.hub.result(task.id, seconds)
                 await explain_pause(client, task)  # For a token that follows no events.
             except AnetError as error:
                 if not is_outage(error):

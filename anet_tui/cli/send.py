@@ -41,7 +41,7 @@ from hub.protocol.messages import NewMessage
 from hub.protocol.receipts import verify_result
 from hub.protocol.signing import unverified
 from hub.protocol.skills import SkillCall
-from hub.protocol.tasks import NewTask, Priority, Work
+from hub.protocol.tasks import NewTask, Priority, Task, Work
 
 Words = Annotated[
     list[str] | None,
@@ -129,7 +129,7 @@ async def send(
             print_json(task_json(await client.hub.task(sent.id)))
         raise typer.Exit(Exit.WAIT_RAN_OUT)
     if wait and not cancel:
-        await wait_for(client, sent, timeout)
+        sent = await wait_for(client, sent, timeout)
     elif not (wait or as_json):
         print_text(sent.id)
     settled = wait or sent.waits_for_someone or sent.state is State.REJECTED
@@ -137,7 +137,7 @@ async def send(
         note(f"{quote(sent)}\nThe task waits for payment; {how_to_pay(sent)}.")
     if not (settled or as_json):
         return
-    task = await client.hub.task(sent.id)
+    task = sent if isinstance(sent, Task) else await client.hub.task(sent.id)
     if as_json:
         print_json(task_json(task, verify_result(task, new)))
     if wait and task.state is State.COMPLETED:

@@ -33,9 +33,7 @@ def agent_environment(config: NodeConfig) -> dict[str, str]:
     if config.my_setup:
         allowed |= {"SSH_AUTH_SOCK"}
     inherited = {
-        name: value
-        for name, value in os.environ.items()
-        if name in allowed or name.startswith("LC_")
+        name: os.environ[name] for name in os.environ if name in allowed or name.startswith("LC_")
     }
     return inherited | {
         name: value for name, value in config.variables.items() if name not in _NEVER

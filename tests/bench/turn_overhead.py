@@ -101,8 +101,7 @@ async def compare(anet, client, model, token, program, bare_turn, agents):
     for _ in range(ROUNDS + 1):
         begun = time.perf_counter()
         task = await send(client.hub, alias, PROMPT)
-        await client.hub.wait(task.id, 60)
-        assert (await client.hub.task(task.id)).result == f"You said: {PROMPT}"
+        assert (await client.hub.result(task.id, 60)).result == f"You said: {PROMPT}"
         ours.append(time.perf_counter() - begun)
         await eventually(lambda: not agents())
 

@@ -61,7 +61,9 @@ class Codex:
                         server = AppServer(JsonLines(agent, turn.log), tasks)
                         session = Session(turn, server, transcript, ask=self._ask)
                         tasks.create_task(server.listen(session.note, session.answer))
-                        thread_id = await self._open(server, thread_id, turn)
+                        known, thread_id = thread_id, await self._open(server, thread_id, turn)
+                        if thread_id != known:  # Written to disk while codex starts the turn.
+                            tasks.create_task(turn.conversation.save_agent_id(thread_id))
                         answer = await session.take_turn(thread_id)
             except Ended:
                 agent.stdin.finish()
@@ -96,7 +98,6 @@ class Codex:
                     raise
             await give_up_on_conversation(NAME, thread_id, turn)
         started: str = (await server.call("thread/start", **settings))["thread"]["id"]
-        await turn.conversation.save_agent_id(started)
         return started
 
 
