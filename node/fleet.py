@@ -53,6 +53,14 @@ class Member:
     mcp_token: str = field(default="", repr=False)
     resources: contextlib.AsyncExitStack = field(default_factory=contextlib.AsyncExitStack)
 
+    @property
+    def waits_for_hub(self) -> bool:
+        """Once it is registered, a failure of storage is its own journal's."""
+        reason = self.problem and self.problem.reason
+        return reason is Reason.HUB_UNREACHABLE or (
+            reason is Reason.STORAGE_FAILED and self.credentials is None
+        )
+
 
 async def is_on_hub(owner: OwnerLink, credentials: StoredCredentials) -> bool:
     """`owner` is in the node's network, unless they have lost that, and the node with it."""
@@ -209,16 +217,12 @@ class Fleet:
             raise member.problem
 
     async def _retry_waiting(self) -> None:
-        """Nodes that could not be registered only because the hub was away."""
+        """Nodes that could not be registered only because the hub or its database was away."""
         backoff = Backoff()
         while True:
             await backoff.wait()
             async with self.changing:
-                waiting = [
-                    m
-                    for m in self._members
-                    if m.problem and m.problem.reason is Reason.HUB_UNREACHABLE
-                ]
+                waiting = [member for member in self._members if member.waits_for_hub]
                 await asyncio.gather(*map(self.bring_up, waiting))
 
     def _named(self, alias: str) -> Member | None:

@@ -18,6 +18,8 @@ def status(as_json: AsJson = False) -> None:
     if as_json:
         return print_json(daemon)
     print_text(f"anet {daemon['version']}, pid {daemon['pid']}, hub {daemon['hub']}")
+    if database := daemon.get("database"):
+        print_text(f"database {database['url']}{'' if database['reachable'] else ', UNREACHABLE'}")
     if not daemon["nodes"]:
         return print_text("No nodes here yet; add one with `anet node create`.")
     print_table(

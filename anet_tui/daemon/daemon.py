@@ -74,7 +74,7 @@ class Daemon:
         return RelaySide(self.home)
 
     async def status(self) -> DaemonStatus:
-        return DaemonStatus(
+        status = DaemonStatus(
             hub=self.hub.url,
             pid=os.getpid(),
             nodes=await local_nodes(self.fleet),
@@ -82,6 +82,10 @@ class Daemon:
             home=str(self.home.path),
             persistent=self.persistent,
         )
+        if self.hub.own and self.hub.database:
+            reachable = await self.hub.own.database_is_reachable()
+            status["database"] = {"url": str(self.hub.database), "reachable": reachable}
+        return status
 
     async def dependents(self) -> list[str]:
         members = self.fleet.members

@@ -13,6 +13,7 @@ from fastapi.responses import PlainTextResponse
 from hub.api.commhub.routes.common import Limit
 from hub.api.context import Holder, Services
 from hub.protocol.base import Stamp, stamp
+from hub.protocol.errors import AnetError, Reason
 from hub.protocol.lifecycle import State
 from hub.protocol.nodes import NodeStatus
 from hub.services.callers import Principal
@@ -56,6 +57,9 @@ async def health(hub: Services, request: Request, response: Response) -> dict[st
         "time": time.time(),
         "uptime": round(time.monotonic() - request.app.state.started),
     }
+    if not reachable:
+        away = "The hub cannot reach its database; try again once PostgreSQL is up."
+        body |= AnetError(Reason.STORAGE_FAILED, away).to_json()
     principal: Principal | None = getattr(request.state, "principal", None)
     if principal and reachable:
         body["sse_sessions"] = {

@@ -1,6 +1,6 @@
 """Asking the daemon how it is. Kept apart so that `anet status` loads almost nothing."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import httpx
 
@@ -22,6 +22,12 @@ class LocalNode(TypedDict):
     """Why it is paused, in the same words for all nodes that share the cause."""
 
 
+class DatabaseStatus(TypedDict):
+    url: str
+    """Without its user and password."""
+    reachable: bool
+
+
 class DaemonStatus(TypedDict):
     hub: str
     pid: int
@@ -30,6 +36,8 @@ class DaemonStatus(TypedDict):
     home: str
     persistent: bool
     """False while the daemon belongs to the control room that started it."""
+    database: NotRequired[DatabaseStatus]
+    """Only if the daemon's own hub is on PostgreSQL."""
 
 
 def not_running(home: Home) -> AnetError:

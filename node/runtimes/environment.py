@@ -22,7 +22,7 @@ _CERTIFICATES = (
     "NODE_EXTRA_CA_CERTS",
 )
 _COMMON = frozenset({*_BASICS, *_PROXIES, *map(str.lower, _PROXIES), *_CERTIFICATES})
-_NEVER = ("ANET_TOKEN", "TELEGRAM_BOT_TOKEN")
+_NEVER = ("ANET_TOKEN", "ANET_DATABASE_URL", "TELEGRAM_BOT_TOKEN")
 
 
 def agent_environment(config: NodeConfig) -> dict[str, str]:

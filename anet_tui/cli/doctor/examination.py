@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import AsyncIterator, Iterator, Mapping
 from importlib.metadata import version
 
+from anet_tui.cli.doctor.database import check_database
 from anet_tui.cli.doctor.disk import check_files, check_listening, check_modes
 from anet_tui.cli.doctor.finding import Finding
 from anet_tui.cli.doctor.hub import check_hub
@@ -24,6 +25,8 @@ async def examine(home: Home, yes: bool) -> AsyncIterator[Finding]:
     yield check_modes(home)
     for finding in check_files(home):
         yield finding
+    if database := await check_database(home):
+        yield database
     daemon = None
     try:
         daemon = daemon_status(home)

@@ -13,16 +13,24 @@ async def migrate(connection: asyncpg.Connection, url: DatabaseUrl) -> None:
     async with connection.transaction():
         await connection.execute(f"SELECT pg_advisory_xact_lock({locks.MIGRATING})")
         await connection.execute("CREATE TABLE IF NOT EXISTS anet_format (version integer)")
-        version = await connection.fetchval("SELECT max(version) FROM anet_format") or 0
-        if version > len(migrations):
-            raise AnetError(
-                Reason.STORAGE_FAILED,
-                f"{url} was written by a newer anet (format {version}, this one reads up to "
-                f"{len(migrations)}); upgrade anet to open it.",
-            )
+        version = await stored_format(connection, url)
         for number, script in enumerate(migrations[version:], start=version + 1):
             await connection.execute(f"{locks.for_writing([])}; {script}")
             await connection.execute("INSERT INTO anet_format VALUES ($1)", number)
+
+
+async def stored_format(connection: asyncpg.Connection, url: DatabaseUrl) -> int:
+    """0 if the database holds no hub. One that is too new is refused."""
+    if not await connection.fetchval("SELECT to_regclass('anet_format') IS NOT NULL"):
+        return 0
+    version: int = await connection.fetchval("SELECT max(version) FROM anet_format") or 0
+    if version > (known := len(load_migrations("hub.store.postgres"))):
+        raise AnetError(
+            Reason.STORAGE_FAILED,
+            f"{url} was written by a newer anet (format {version}, this one reads up to "
+            f"{known}); upgrade anet to open it.",
+        )
+    return version
 
 
 async def numbered_columns(connection: asyncpg.Connection) -> dict[str, str]:
