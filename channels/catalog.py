@@ -16,6 +16,8 @@ class Setting(Model):
 
     name: str
     label: str
+    hint: str = ""
+    """What its empty field shows."""
     secret: bool = False
     required: bool = True
     variable: str | None = None
@@ -51,7 +53,7 @@ TELEGRAM = Kind(
     platform="channels.telegram.bot:Telegram",
     settings=[
         Setting(name="token", label="Bot token", secret=True, variable="TELEGRAM_BOT_TOKEN"),
-        Setting(name="api_url", label="Bot API server", required=False),
+        Setting(name="api_url", label="API server", hint="Telegram's own", required=False),
     ],
 )
 MCP = Kind(
@@ -60,9 +62,9 @@ MCP = Kind(
     platform="channels.mcp.plugin:Plugin",
     settings=[
         Setting(name="command", label="Command"),
-        Setting(name="workdir", label="Folder to run it in", required=False),
-        Setting(name="env", label="Variables, as NAME=VALUE", secret=True, required=False),
-        Setting(name="admit", label="Admit (listed, or all)", required=False),
+        Setting(name="workdir", label="Folder", hint="~", required=False),
+        Setting(name="env", label="Variables", hint="NAME=VALUE …", secret=True, required=False),
+        Setting(name="admit", label="Admit", hint="listed, or all", required=False),
     ],
 )
 _BUILT_IN = {kind.name: kind for kind in [TELEGRAM, MCP]}

@@ -34,9 +34,7 @@ class _Slot:
 
 
 class Channels:
-    def __init__(
-        self, home: Home, hubs: HubFactory, processes: NodeProcesses | None = None
-    ) -> None:
+    def __init__(self, home: Home, hubs: HubFactory, processes: NodeProcesses) -> None:
         self.changes = Changes()
         self._home = home
         self._hubs = hubs
@@ -47,7 +45,7 @@ class Channels:
     @classmethod
     @contextlib.asynccontextmanager
     async def open(
-        cls, home: Home, hubs: HubFactory, processes: NodeProcesses | None = None
+        cls, home: Home, hubs: HubFactory, processes: NodeProcesses
     ) -> AsyncIterator["Channels"]:
         channels = cls(home, hubs, processes)
         try:

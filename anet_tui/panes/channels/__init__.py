@@ -1,0 +1,1 @@
+"""The chat services that this machine's daemon runs."""
