@@ -69,7 +69,7 @@ def call(method: str, params: Frame, request_id: str | int | None = None) -> Fra
 
 
 def encode(frame: Frame) -> bytes:
-    return to_json(frame) + b"\n"
+    return to_json(frame, inf_nan_mode="null") + b"\n"
 
 
 def decode(line: bytes) -> Frame:
