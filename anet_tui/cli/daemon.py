@@ -1,6 +1,7 @@
 """`anet up`, `anet down` and `anet restart`."""
 
 import contextlib
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
@@ -11,6 +12,7 @@ from anet_tui.cli.common import ask
 from anet_tui.cli.drain import drained
 from anet_tui.cli.output import note
 from anet_tui.daemon.launcher import start_daemon, stop_daemon
+from anet_tui.database import VARIABLE, database_setting
 from anet_tui.settings import HomeConfig, ServerConfig
 from hub.protocol.base import build
 from hub.protocol.errors import AnetError, Reason
@@ -45,6 +47,17 @@ def up(
         bool | None,
         typer.Option("--invite-only/--open-registration", help="Who may make an account."),
     ] = None,
+    database: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL",
+            help=f"PostgreSQL, or `none` for SQLite. With a password, set {VARIABLE} instead.",
+        ),
+    ] = None,
+    switch: Annotated[
+        bool,
+        typer.Option("--switch", help="Use that database though this home's hub is in another."),
+    ] = False,
     foreground: Annotated[
         bool, typer.Option("--foreground", help="Stay in this process, as under systemd.")
     ] = False,
@@ -67,11 +80,14 @@ def up(
     }
     listening = {name: value for name, value in given.items() if value is not None}
     listening |= _forgotten(tls, tls_cert, tls_key, public_url, trusted_proxy)
+    listening |= database_setting(home, database)
+    starting = listening | ({"switch": True} if switch else {})
     if foreground:
         from anet_tui.daemon.process import run_daemon
 
-        return run_daemon(home, True, listening, lambda url: _announce(home, f"hub at {url}"))
-    started = start_daemon(home, persistent=True, **listening)
+        os.environ.pop(VARIABLE, None)  # So that no process of the daemon's inherits it.
+        return run_daemon(home, True, starting, lambda url: _announce(home, f"hub at {url}"))
+    started = start_daemon(home, persistent=True, **starting)
     daemon = daemon_status(home)
     where = f"pid {daemon['pid']}, hub at {daemon['hub']}"
     if started:
@@ -107,9 +123,11 @@ def _forgotten(
 
 
 def _announce(home: Home, where: str) -> None:
+    server, remote = ServerConfig.read(home), HomeConfig.read(home).remote_hub
+    if server.database and not remote:
+        where += f", on {server.database_url}"
     note(f"anet is up ({where}).")
-    server = ServerConfig.read(home)
-    if not (HomeConfig.read(home).remote_hub or server.tls or is_loopback(server.host)):
+    if not (remote or server.tls or is_loopback(server.host)):
         note("Without --tls, tokens and tasks cross the network in the clear.")
 
 
@@ -131,6 +149,7 @@ def down(drain: Drain = False, timeout: DrainTimeout = None) -> None:
 
 def restart(drain: Drain = False, timeout: DrainTimeout = None) -> None:
     """Stop the daemon and start it again, as after an upgrade."""
+    database_setting(Home.from_environment())  # A mistyped variable must not leave it down.
     _stop(drain, timeout)
     up()
 

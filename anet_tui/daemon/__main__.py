@@ -1,4 +1,4 @@
-"""The detached daemon, as the launcher starts it. It says on stdout, once, whether it is up."""
+"""The detached daemon, which reads its options on stdin and says on stdout whether it is up."""
 
 import contextlib
 import json
@@ -20,7 +20,7 @@ def main() -> None:
         os._exit(0)
     from anet_tui.daemon.process import run_daemon
 
-    options = json.loads(sys.argv[1])
+    options = json.load(sys.stdin)
     try:
         run_daemon(Home.from_environment(), **options, on_ready=lambda url: _report({"ok": True}))
     except AnetError as error:

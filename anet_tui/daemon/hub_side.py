@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from anet_tui.daemon.certificates import own_tls
+from anet_tui.daemon.database import open_own
 from anet_tui.daemon.sockets import hub_socket, serving
 from anet_tui.daemon.tools_relay import tools_url
 from anet_tui.settings import HomeConfig, ServerConfig
@@ -15,10 +16,12 @@ from hub.api.origins import KnownHosts
 from hub.client.http import Connection, connection_pool
 from hub.client.hub_client import HubClient
 from hub.client.link import OwnerLink
+from hub.protocol.accounts import SignedIn
 from hub.protocol.base import build
 from hub.protocol.errors import AnetError, Reason
 from hub.services.hub import Hub, HubOptions
 from hub.services.tree_limits import TreeLimits
+from hub.store.address import DatabaseUrl
 from node.fleet import HubAccess
 from node.home import Home
 from node.node import HubAddresses
@@ -32,6 +35,7 @@ class HubSide:
     """The hub as whoever has that token."""
     token_for: Callable[[str | None], tuple[str, str | None]]
     own: Hub | None = None
+    database: DatabaseUrl | None = None
 
     def operator(self, network_id: str | None) -> HubClient:
         """Over HTTP, for what acts on the operator's behalf."""
@@ -41,7 +45,7 @@ class HubSide:
 def open_hub(
     home: Home, listening: Mapping[str, object]
 ) -> contextlib.AbstractAsyncContextManager[HubSide]:
-    """`listening` holds the fields of `ServerConfig` that the operator has just given."""
+    """`listening` holds the fields of `ServerConfig` that the operator just gave, or `switch`."""
     remote = HomeConfig.read(home).remote_hub
     if remote and listening:
         raise AnetError(
@@ -78,22 +82,32 @@ async def _remote_hub(home: Home, url: str) -> AsyncIterator[HubSide]:
         )
 
 
+async def _sign_in_admin(hub: Hub) -> SignedIn:
+    try:
+        return await hub.accounts.sign_in_admin()
+    except AnetError as error:
+        if error.reason is not Reason.USERNAME_TAKEN:
+            raise
+        return await hub.accounts.sign_in_admin()  # Another hub has just made that account.
+
+
 @contextlib.asynccontextmanager
 async def _own_hub(home: Home, listening: Mapping[str, object]) -> AsyncIterator[HubSide]:
     home.server.mkdir(mode=0o700, exist_ok=True)
-    server = build(ServerConfig, **ServerConfig.read(home).model_dump() | dict(listening))
+    settings = ServerConfig.read(home).model_dump() | dict(listening)
+    switch = bool(settings.pop("switch", False))
+    server = build(ServerConfig, **settings)
     with hub_socket(server.host, server.port) as listener:
         server = server.model_copy(update={"port": listener.getsockname()[1]})
         url, tls = server.local_url, own_tls(home, server)
         options = HubOptions(
             server.invite_only, tree_limits=TreeLimits(server.max_depth, server.max_runs)
         )
-        async with Hub.open(home.server / "hub.db", options) as hub:
-            server.write(home)
+        async with open_own(home, server, options, switch) as hub:
             changes = {"hub": url, "own_hub": url, "certificate": tls and tls.certificate}
             # A new hub or a new config.json makes this home the admin's, without a question.
             if HomeConfig.read(home).hub is None or not await hub.accounts.has_admin():
-                admin = await hub.accounts.sign_in_admin()
+                admin = await _sign_in_admin(hub)
                 changes |= {"token": admin.token, "network_id": admin.network_id}
             HomeConfig.update(home, **changes)
 
@@ -119,6 +133,7 @@ async def _own_hub(home: Home, listening: Mapping[str, object]) -> AsyncIterator
                         partial(LocalOwnerLink, hub),
                         partial(_token_for, home, None),
                         hub,
+                        server.database_url,
                     )
                 finally:
                     hub.bus.close()  # Open streams would hold the server up.

@@ -9,6 +9,7 @@ import sys
 import psutil
 
 from anet_tui.daemon.lock import lock_holder
+from anet_tui.database import VARIABLE, database_setting
 from anet_tui.service.starting import installed_service, start_service
 from hub.protocol.errors import AnetError, Reason
 from node.control.status import daemon_status
@@ -21,6 +22,8 @@ def start_daemon(home: Home, *, persistent: bool, **listening: object) -> bool:
     """Return once a daemon is ready: True if this call started it, False if one was running."""
     home.create()
     if lock_holder(home) is None:
+        if "database" not in listening:
+            listening |= database_setting(home)
         try:
             if service := installed_service(home):
                 start_service(service, listening)
@@ -35,14 +38,15 @@ def start_daemon(home: Home, *, persistent: bool, **listening: object) -> bool:
 
 
 def _spawn(home: Home, options: dict[str, object]) -> None:
+    environment = {name: value for name, value in os.environ.items() if name != VARIABLE}
     log = os.open(home.log_file, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
     try:
         # -P keeps a `hub/` or `node/` in the current directory from being imported.
         starter = subprocess.run(
-            [sys.executable, "-P", "-m", "anet_tui.daemon", json.dumps(options)],
-            env={**os.environ, "ANET_HOME": str(home.path)},
+            [sys.executable, "-P", "-m", "anet_tui.daemon"],
+            env=environment | {"ANET_HOME": str(home.path)},
             cwd="/",
-            stdin=subprocess.DEVNULL,
+            input=json.dumps(options).encode(),  # They may hold a password.
             stdout=subprocess.PIPE,
             stderr=log,
             start_new_session=True,

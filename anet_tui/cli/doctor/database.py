@@ -1,0 +1,24 @@
+"""Whether the home's PostgreSQL database answers, and holds its hub."""
+
+from anet_tui.cli.doctor.finding import Finding
+from anet_tui.settings import HomeConfig, ServerConfig
+from hub.protocol.errors import AnetError
+from node.home import Home
+
+
+async def check_database(home: Home) -> Finding | None:
+    try:
+        server, remote = ServerConfig.read(home), HomeConfig.read(home).remote_hub
+    except AnetError:
+        return None  # The check of the files has said so.
+    if remote or not (server.database or server.database_id):
+        return None
+    from anet_tui.daemon.database import objection
+
+    try:
+        problem = await objection(home, server)
+    except AnetError as error:
+        problem = error
+    if problem:
+        return Finding("store", False, problem.message)
+    return Finding("store", True, f"The hub's database answers at {server.database_url}.")

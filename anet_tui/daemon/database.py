@@ -1,0 +1,84 @@
+"""Opening the home's own hub on its database, and never on another by accident."""
+
+import contextlib
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from anet_tui.database import VARIABLE
+from anet_tui.settings import HomeConfig, ServerConfig
+from hub.protocol.errors import AnetError, Reason
+from hub.services.hub import Hub, HubOptions
+from hub.services.restoring import prepare_restored
+from hub.store.address import DatabaseUrl
+from hub.store.hub_id import stored_hub_id
+from node.files import write_model
+from node.folder import NodeFolder
+from node.home import Home
+
+_FORMER_HUB = "a former database"
+
+
+def sqlite_file(home: Home) -> Path:
+    return home.server / "hub.db"
+
+
+def place_of(home: Home, server: ServerConfig) -> Path | DatabaseUrl:
+    return server.database_url or sqlite_file(home)
+
+
+async def objection(home: Home, server: ServerConfig) -> AnetError | None:
+    """Why the home's tasks and tokens are not in the database that `server` names."""
+    url, file = server.database_url, sqlite_file(home)
+    if url is None:
+        if server.database_id is None:
+            return None
+        there = f"{file} has nothing newer" if file.exists() else "SQLite would start empty"
+        return _refusal(
+            f"This home's hub is on PostgreSQL, and {there}; name that database, or run "
+            "`anet up --database none --switch` to leave its tasks and accounts behind."
+        )
+    found = await stored_hub_id(url)
+    if server.database_id not in (None, found):
+        return _refusal(
+            f"{url} holds {'another' if found else 'no'} hub, and not the one that this home has "
+            f"used; correct `--database` or {VARIABLE}, restore the database, or add `--switch` "
+            "to `anet up` to leave the old tasks and accounts behind."
+        )
+    if server.database_id is None and file.exists():
+        keep = "use a new ANET_HOME" if found else "copy it there with `anet hub migrate`"
+        return _refusal(
+            f"This home has a hub in {file}, and {url} holds {'another' if found else 'none'}; "
+            f"{keep}, or add `--switch` to `anet up` to move the nodes alone and keep that file."
+        )
+    return None
+
+
+def _refusal(message: str) -> AnetError:
+    return AnetError(Reason.WRONG_STATE, message)
+
+
+@contextlib.asynccontextmanager
+async def open_own(
+    home: Home, server: ServerConfig, options: HubOptions, switch: bool
+) -> AsyncIterator[Hub]:
+    """Remembers `server` once the hub is open. With `switch`, it may be another hub than before."""
+    place, objected = place_of(home, server), await objection(home, server)
+    if objected and not switch:
+        raise objected
+    if objected and isinstance(place, Path) and await stored_hub_id(place) == server.database_id:
+        await prepare_restored(place, keep_queue=False)  # Its queue was copied, and may have run.
+    async with Hub.open(place, options) as hub:
+        database_id = None if isinstance(place, Path) else await stored_hub_id(place)
+        if database_id != server.database_id:
+            _forget_tokens(home)
+        server.model_copy(update={"database_id": database_id}).write(home)
+        yield hub
+
+
+def _forget_tokens(home: Home) -> None:
+    """The home then signs in anew, and its nodes register under the keys that they have."""
+    HomeConfig.update(home, hub=None, own_hub=None)
+    for folder in NodeFolder.all_in(home):
+        with contextlib.suppress(AnetError):  # The node will say what is wrong with its file.
+            if (stored := folder.credentials()) and stored.hub is None:
+                write_model(folder.credentials_file, stored.model_copy(update={"hub": _FORMER_HUB}))

@@ -1,0 +1,26 @@
+"""Which hub a database holds, found without changing it."""
+
+from pathlib import Path
+
+from hub.sqlite.files import snapshot, translating_errors
+from hub.store.address import DatabaseUrl, require_driver
+
+
+async def stored_hub_id(place: Path | DatabaseUrl) -> str | None:
+    if isinstance(place, Path):
+        if not place.exists():
+            return None
+        with translating_errors(place), snapshot(place) as reader:
+            return str(reader.execute("SELECT id FROM hub").fetchone()[0])
+    require_driver()
+    from hub.store.postgres.connecting import PATIENCE_SECONDS, connect, failing_clearly
+    from hub.store.postgres.schema import stored_format
+
+    connection = await connect(place, PATIENCE_SECONDS)
+    try:
+        with failing_clearly(place):
+            if not await stored_format(connection, place):
+                return None
+            return str(await connection.fetchval("SELECT id FROM hub"))
+    finally:
+        connection.terminate()
