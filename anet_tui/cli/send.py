@@ -243,6 +243,10 @@ def _sending(message_id: str | None) -> Iterator[str]:
     try:
         yield once
     except AnetError as error:
-        if error.reason is Reason.HUB_UNREACHABLE and not error.facts.get("never_sent"):
+        in_doubt = error.reason in (
+            Reason.HUB_UNREACHABLE,
+            Reason.STORAGE_FAILED,
+        )  # As of a COMMIT.
+        if in_doubt and not error.facts.get("never_sent"):
             note(f"It may have arrived; to be safe, send it again with --message-id {once}.")
         raise

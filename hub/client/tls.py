@@ -27,8 +27,25 @@ def fingerprint(certificate: str) -> str:
     return "sha256:" + hashlib.sha256(ssl.PEM_cert_to_DER_cert(certificate)).hexdigest()
 
 
-def fetch_certificate(url: str, expected: str) -> str:
-    """The hub's certificate, if it has that fingerprint. Nothing secret is sent to find out."""
+def fetch_certificate(urls: str, expected: str) -> str:
+    """The hub's certificate, if it has that fingerprint. Nothing secret is sent to find out.
+
+    Of several hubs, each that answers has to present it.
+    """
+    found, silent = [], []
+    for url in urls.split(","):
+        try:
+            found.append(_fetch_one(url, expected))
+        except AnetError as error:
+            if error.reason is not Reason.HUB_UNREACHABLE:
+                raise
+            silent.append(error)
+    if not found:
+        raise silent[0]
+    return found[0]
+
+
+def _fetch_one(url: str, expected: str) -> str:
     address = httpx.URL(url)
     try:
         certificate = ssl.get_server_certificate((address.host, address.port or 443), timeout=10)
