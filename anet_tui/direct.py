@@ -6,11 +6,16 @@ from dataclasses import dataclass, field
 import httpx
 from pydantic import TypeAdapter, ValidationError
 
-from anet_tui.settings import HubUrl
+from anet_tui.settings import HubUrls
 from hub.client.tls import fetch_certificate
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.work import RUN_TOKEN
 from node.addresses import is_loopback
+
+
+def in_the_clear(urls: str) -> bool:
+    addresses = map(httpx.URL, urls.split(","))
+    return any(each.scheme == "http" and not is_loopback(each.host) for each in addresses)
 
 
 @dataclass(frozen=True)
@@ -27,13 +32,12 @@ class DirectHub:
     ) -> "DirectHub":
         """With a fingerprint, this blocks while it fetches the hub's certificate."""
         try:
-            url = TypeAdapter(HubUrl).validate_python(url)
+            url = TypeAdapter(HubUrls).validate_python(url)
         except ValidationError:  # Not quoted back: it may be a token in the wrong variable.
             raise _bad("The hub's address should look like https://hub.example:9200.") from None
-        address = httpx.URL(url)
-        if address.scheme == "http" and fingerprint:
+        if fingerprint and any(each.startswith("http:") for each in url.split(",")):
             raise _bad("A fingerprint needs an https:// address; correct one of the two.")
-        if address.scheme == "http" and not (plain_http or is_loopback(address.host)):
+        if in_the_clear(url) and not plain_http:
             raise _bad(
                 f"The token would reach {url} in the clear; use https://, or on a private "
                 "network set ANET_PLAIN_HTTP=1."

@@ -7,6 +7,7 @@ import httpx
 
 from anet_tui.client import Client
 from anet_tui.daemon.certificates import is_self_signed
+from anet_tui.direct import in_the_clear as in_the_clear
 from anet_tui.settings import HomeConfig, ServerConfig
 from hub.client.tls import fingerprint
 from hub.protocol.accounts import NewInvite
@@ -20,11 +21,6 @@ class JoinLine:
     url: str
     fingerprint: str | None
     warning: str | None
-
-
-def in_the_clear(url: str) -> bool:
-    address = httpx.URL(url)
-    return address.scheme == "http" and not is_loopback(address.host)
 
 
 async def invite(client: Client, new: NewInvite, url: str | None = None) -> JoinLine:
@@ -43,7 +39,7 @@ async def invite(client: Client, new: NewInvite, url: str | None = None) -> Join
             "The hub has no TLS, so tokens and tasks will cross the network in the clear; "
             "unless that network is private, restart it with `anet up --tls` and invite again."
         )
-    elif is_loopback(httpx.URL(url).host):
+    elif all(is_loopback(httpx.URL(each).host) for each in url.split(",")):
         warning = (
             "The hub listens on this machine only; to let others reach it, run `anet down` and "
             "`anet up --host 0.0.0.0 --tls`, and invite again."

@@ -4,7 +4,7 @@ import socket
 from typing import Annotated, Self
 
 import httpx
-from pydantic import AfterValidator, ConfigDict, Field, IPvAnyNetwork
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, IPvAnyNetwork
 
 from hub.protocol import limits
 from hub.protocol.base import Model
@@ -23,9 +23,17 @@ def _check_url(text: str) -> str:
     except httpx.InvalidURL:
         url = httpx.URL()
     usable = url.scheme in ("http", "https") and url.host and 0 < (url.port or 1) < 65_536
-    if not usable or url.userinfo or url.query:
+    if not usable or url.userinfo or url.query or "," in text:
         raise ValueError("should be an address such as https://hub.example:9200")
     return str(url).rstrip("/")
+
+
+def _check_urls(text: str) -> str:
+    return ",".join(dict.fromkeys(map(_check_url, text.split(","))))
+
+
+def _joined(given: object) -> object:
+    return ",".join(map(str, given)) if isinstance(given, list) else given
 
 
 def _check_database(text: str) -> str:
@@ -33,6 +41,8 @@ def _check_database(text: str) -> str:
 
 
 HubUrl = Annotated[str, AfterValidator(_check_url)]
+HubUrls = Annotated[str, BeforeValidator(_joined), AfterValidator(_check_urls)]
+"""Of hubs that share a database, with commas between them."""
 
 
 class _Settings(Model):
@@ -41,7 +51,7 @@ class _Settings(Model):
 
 
 class HomeConfig(_Settings):
-    hub: HubUrl | None = None
+    hub: HubUrls | None = None
     token: str | None = Field(None, repr=False)
     network_id: str | None = None
     certificate: str | None = Field(None, description="The only one that the hub may present.")
@@ -104,6 +114,8 @@ class ServerConfig(_Settings):
         return names if is_loopback(self.host) else {*names, socket.gethostname()}
 
     def answers_at(self, url: str) -> bool:
+        if "," in url:
+            return any(map(self.answers_at, url.split(",")))
         address = httpx.URL(url)
         here = address.raw_host.decode() in {"localhost", *self.names}
         return url == self.public_url or (here and address.port == self.port)

@@ -36,7 +36,9 @@ from node.home import Home
 
 Uses = Annotated[int, typer.Option(help="How many people may use it; -1 for any number.")]
 Expires = Annotated[float, typer.Option(metavar="DAYS", help="How long it lasts.")]
-InviteUrl = Annotated[str | None, typer.Option(help="The hub's address, as they reach it.")]
+InviteUrl = Annotated[
+    str | None, typer.Option(help="The hub's address, as they reach it; commas between several.")
+]
 
 
 @with_client

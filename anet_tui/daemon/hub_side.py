@@ -76,7 +76,7 @@ async def _remote_hub(home: Home, url: str) -> AsyncIterator[HubSide]:
 
         yield HubSide(
             url,
-            HubAccess(url, owner, HubAddresses(tools, url), Connection(pool, "")),
+            HubAccess(url, owner, HubAddresses(tools, url.partition(",")[0]), Connection(pool, "")),
             holder,
             partial(_token_for, home, url),
         )

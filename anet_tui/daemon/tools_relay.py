@@ -1,4 +1,4 @@
-"""The hub's tools on loopback, for agents, which cannot be told to trust a pinned certificate."""
+"""The hub's tools on loopback, for agents, which can neither pin a certificate nor change hubs."""
 
 import contextlib
 from collections.abc import AsyncIterator
@@ -20,7 +20,7 @@ _PASSED_ON = ("authorization", "accept", "content-type", "mcp-")
 @contextlib.asynccontextmanager
 async def tools_url(hub_url: str, certificate: str | None) -> AsyncIterator[str]:
     """Where agents find the hub's MCP server. The relay adds no rights: it has no token."""
-    if certificate is None:
+    if certificate is None and "," not in hub_url:
         yield f"{hub_url}/mcp"
         return
     async with connection_pool(hub_url, certificate) as hub:

@@ -12,6 +12,7 @@ import httpx
 from httpx_sse import aconnect_sse
 from pydantic import BaseModel, ValidationError
 
+from hub.client.failover import NEVER_SENT, REPEATABLE, Failover
 from hub.client.responses import raise_for_refusal
 from hub.client.tls import client_context
 from hub.protocol.base import M, describe_problems
@@ -26,19 +27,29 @@ NETWORK_HEADER = "Anet-Network"
 # Silence for longer than two keep-alives means that the connection is half open.
 _TIMEOUT = httpx.Timeout(2.5 * KEEPALIVE_SECONDS, connect=10)
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
+_FAILOVER_TIMEOUT = httpx.Timeout(_TIMEOUT.read, connect=3)
+_SENT_ONCE = ("/v1/tasks", "/v1/messages")
+"""Here a message id that comes again gets the first answer."""
 
 
-def connection_pool(url: str, certificate: str | None = None) -> httpx.AsyncClient:
-    """One pool serves a whole process: making one costs as much as twenty requests."""
-    address = httpx.URL(url)
-    return httpx.AsyncClient(
-        base_url=address,
-        timeout=_TIMEOUT,
+def connection_pool(urls: str, certificate: str | None = None) -> httpx.AsyncClient:
+    """One pool serves a whole process: making one costs as much as twenty requests.
+
+    `urls` is a hub's address, or those of several with commas between them.
+    """
+    addresses = [httpx.URL(url) for url in urls.split(",")]
+    options: dict[str, Any] = {
         # Every node holds a stream open, so any cap on connections would cap nodes.
-        limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
-        verify=address.scheme == "https" and client_context(certificate),
-        trust_env=address.host not in _LOOPBACK,
-    )
+        "limits": httpx.Limits(max_connections=None, max_keepalive_connections=20),
+        "verify": any(each.scheme == "https" for each in addresses) and client_context(certificate),
+        "trust_env": any(each.host not in _LOOPBACK for each in addresses),
+    }
+    if len(addresses) == 1:
+        return httpx.AsyncClient(base_url=addresses[0], timeout=_TIMEOUT, **options)
+    no_proxy = {
+        f"all://{each.netloc.decode()}": None for each in addresses if each.host in _LOOPBACK
+    }
+    return Failover(addresses, timeout=_FAILOVER_TIMEOUT, mounts=no_proxy, **options)
 
 
 def segment(name: str) -> str:
@@ -55,7 +66,12 @@ class Connection:
 
     @property
     def url(self) -> str:
+        """Of the hub in use."""
         return str(self.pool.base_url).rstrip("/")
+
+    @property
+    def urls(self) -> str:
+        return self.pool.addresses if isinstance(self.pool, Failover) else self.url
 
     async def request(
         self,
@@ -65,9 +81,15 @@ class Connection:
         **query: Any,
     ) -> Any:
         content = body.model_dump(mode="json") if isinstance(body, BaseModel) else body
+        repeatable = path in _SENT_ONCE and content and content.get("message_id")
         with self._translating_errors():
             response = await self.pool.request(
-                method, path, json=content, params=_given(query), headers=self._headers()
+                method,
+                path,
+                json=content,
+                params=_given(query),
+                headers=self._headers(),
+                extensions={REPEATABLE: bool(repeatable)},
             )
         raise_for_refusal(response)
         return response.json() if response.content else None
@@ -76,7 +98,9 @@ class Connection:
         """The file's hash, by which a task can then carry it."""
         headers = self._headers() | {"Content-Type": "application/octet-stream"}
         with self._translating_errors():
-            response = await self.pool.post("/v1/files", content=data, headers=headers)
+            response = await self.pool.post(
+                "/v1/files", content=data, headers=headers, extensions={REPEATABLE: True}
+            )
         raise_for_refusal(response)
         return str(response.json()["cid"])
 
@@ -117,14 +141,14 @@ class Connection:
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
                 raise AnetError(
                     Reason.CERTIFICATE_MISMATCH,
-                    f"The certificate of {self.pool.base_url.host} is not one that this machine "
+                    f"The certificate of {error.request.url.host} is not one that this machine "
                     "trusts; use a fresh line from `anet invite`, which names the right one.",
                 ) from None
             raise AnetError(
                 Reason.HUB_UNREACHABLE,
-                f"The hub at {self.url} does not answer "
+                f"The hub at {self.urls} does not answer "
                 f"({type(error).__name__}); check that it runs, with `anet status` on its machine.",
-                never_sent=isinstance(error, httpx.ConnectError | httpx.ConnectTimeout),
+                never_sent=isinstance(error, NEVER_SENT),
             ) from None
 
 
