@@ -58,6 +58,8 @@ class ChatPane(ListPane[Node]):
         self._problem = Problem()
         self._left_open: dict[str, str | None] = {}
         """For each node visited, its conversation's id; None for one not yet begun."""
+        self._entered_early = False
+        """Before the nodes were known, and so before there was a text box to go to."""
         self._sending = False
         self._expanded = False
 
@@ -69,6 +71,7 @@ class ChatPane(ListPane[Node]):
 
     def enter(self, subject: object = None) -> None:
         super().enter(subject)
+        self._entered_early = not self.network.loaded
         if isinstance(subject, Node | TaskSummary):
             self.table.select(subject.id if isinstance(subject, Node) else subject.node_id)
             self.selection_changed()
@@ -90,6 +93,8 @@ class ChatPane(ListPane[Node]):
         self.show_rows(matching(self.network.nodes, self.search), empty)
         if before and self.conversation is not before and self.screen.focused is self.composer:
             self._problem.show(f"{before.node.alias} has left the list; this is another node.")
+        if self._entered_early and self.network.loaded:
+            self.enter()
         self.reader.update()
 
     def search_changed(self) -> None:

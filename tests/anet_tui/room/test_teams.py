@@ -29,7 +29,7 @@ async def test_a_member_sees_what_is_not_theirs_as_such(control_room, client, ec
     bob = await newcomer("bob")
     async with control_room(home=bob.home) as me:
         await me.see("Only its owner, admin, can read its log.", without=["x stop", "d delete"])
-        for key in "23":
+        for key in "34":
             await me.press(key)
             await me.see("private", "Private: only the sender", without=["secret"])
         await me.press("n", *"please", "enter")
