@@ -10,8 +10,11 @@ from node.processes.tree import MARK_VARIABLE
 from node.selection import current_identity
 
 
-def mcp() -> None:
-    """Serve a coding agent the tools to find agents and exchange work, over stdio."""
+def mcp(channel: bool = False) -> None:
+    """Serve a coding agent the tools to find agents and exchange work, over stdio.
+
+    With --channel, the node's tasks are also pushed into that session of Claude Code.
+    """
     # `main` has turned a run's token away. Some agents start their servers without it.
     if MARK_VARIABLE in os.environ:
         raise AnetError(
@@ -22,7 +25,9 @@ def mcp() -> None:
     home = Home.from_environment()
     require_daemon(home)
     proxy = Proxy(home, current_identity(home))
+    if channel:
+        asyncio.run(proxy.arrivals(None))  # It refuses a node that answers by itself.
 
     from node.mcp.server import serve  # A refusal need not wait for the SDK.
 
-    asyncio.run(serve(proxy))
+    asyncio.run(serve(proxy, channel))

@@ -43,6 +43,10 @@ class Proxy:
             advice = f"It may have been sent; repeat the call with message_id {message_id!r}."
             raise AnetError(error.reason, f"{error.message} {advice}") from None
 
+    async def arrivals(self, after: str | None) -> dict[str, Any]:
+        """Waits a while for a change to a task that was sent to the node."""
+        return await self._post("/tasks/arrivals", {"after": after})
+
     async def _post(self, route: str, body: dict[str, Any]) -> dict[str, Any]:
         token = self._token
         response = await self._request(route, body, token)

@@ -1,19 +1,24 @@
-"""The 13 routes of the control socket that serve `anet mcp`, as the node whose token it shows."""
+"""The 14 routes of the control socket that serve `anet mcp`, as the node whose token it shows."""
 
+import asyncio
 import secrets
+from collections.abc import Callable
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Header
 
+from hub.client.hub_client import HubClient
 from hub.protocol.a2a import Json
 from hub.protocol.errors import AnetError, Reason
 from node.desk import Desk, desk_of
 from node.fleet import Fleet, Member
-from node.mcp import agents, arguments, own_node, payments, tasks
+from node.mcp import agents, arguments, arrivals, own_node, payments, tasks
 from node.mcp.tools import ROUTE_PREFIX
 
 
-def mcp_routes(fleet: Fleet) -> APIRouter:
+def mcp_routes(
+    fleet: Fleet, operator: Callable[[str | None], HubClient], stopping: asyncio.Event | None = None
+) -> APIRouter:
     async def holder(authorization: Annotated[str, Header()] = "") -> Member:
         shown = authorization.removeprefix("Bearer ").encode()
         for member in fleet.members:
@@ -63,6 +68,14 @@ def mcp_routes(fleet: Fleet) -> APIRouter:
     @router.post("/tasks/reply")
     async def reply_task(desk: AtDesk, given: arguments.Replying) -> Json:
         return await tasks.reply(desk, given)
+
+    @router.post("/tasks/arrivals")
+    async def next_arrivals(
+        member: Holder, desk: AtDesk, given: arrivals.Position
+    ) -> arrivals.Arrivals:
+        assert member.credentials, "a running node has been registered"
+        owner = operator(member.credentials.network_id)
+        return await arrivals.next_arrivals(desk, owner, given, stopping or asyncio.Event())
 
     @router.post("/tasks/pay")
     async def answer_quote(

@@ -1,17 +1,24 @@
 """The tools, as a server on the `mcp` SDK. Every answer comes from the daemon."""
 
+import asyncio
 import json
 from importlib.metadata import version
 
 from mcp import types
 from mcp.server.lowlevel import Server
+from mcp.server.runner import serve_loop
 from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
+from mcp.shared.message import SessionMessage
 
 from hub.protocol.errors import AnetError
 from hub.protocol.schemas import input_schema
+from node.mcp import channel
 from node.mcp.proxy import Proxy
 from node.mcp.tools import TOOLS, Tool
+
+_SETTLE_SECONDS = 1
+"""A client does not say when it has begun to listen, and what comes earlier is lost."""
 
 
 def _describe(name: str, tool: Tool) -> types.Tool:
@@ -28,10 +35,13 @@ def _describe(name: str, tool: Tool) -> types.Tool:
     )
 
 
-async def serve(proxy: Proxy) -> None:
+async def serve(proxy: Proxy, as_channel: bool = False) -> None:
     """Until stdin ends."""
 
+    listed = asyncio.Event()
+
     async def list_tools(*_: object) -> types.ListToolsResult:
+        listed.set()
         return types.ListToolsResult(tools=[_describe(*named) for named in TOOLS.items()])
 
     async def call_tool(_: object, params: types.CallToolRequestParams) -> types.CallToolResult:
@@ -53,4 +63,23 @@ async def serve(proxy: Proxy) -> None:
         "anet", version=version("anet-tui"), on_list_tools=list_tools, on_call_tool=call_tool
     )
     async with stdio_server() as (incoming, outgoing):
-        await server.run(incoming, outgoing, server.create_initialization_options())
+        if not as_channel:
+            return await server.run(incoming, outgoing, server.create_initialization_options())
+
+        async def push() -> None:
+            await listed.wait()
+            await asyncio.sleep(_SETTLE_SECONDS)
+            async for params in channel.notifications(proxy):
+                news = types.JSONRPCNotification(
+                    jsonrpc="2.0", method=channel.METHOD, params=params
+                )
+                await outgoing.send(SessionMessage(news))
+
+        server.instructions = channel.INSTRUCTIONS
+        options = server.create_initialization_options(None, channel.CAPABILITIES)
+        pushing = asyncio.create_task(push())
+        try:
+            # With the handshake alone: under MCP 2026-07-28, Claude Code registers no channel.
+            await serve_loop(server, incoming, outgoing, lifespan_state={}, init_options=options)
+        finally:
+            pushing.cancel()

@@ -88,7 +88,7 @@ def test_it_refuses_to_start_without_a_daemon_an_identity_or_the_right(anet):
     assert anet("--id", "one", "mcp") == ""
 
 
-async def test_the_token_opens_thirteen_routes_as_its_own_node(daemon, client, me, home):
+async def test_the_token_opens_fourteen_routes_as_its_own_node(daemon, client, me, home):
     other = await client.create_node(alias="other", runtime="manual")
     theirs = await client.hub.send(NewTask(to="other", text="For the other node."))
     assert (home.nodes / "me/mcp-token").stat().st_mode & 0o777 == 0o600
@@ -102,7 +102,7 @@ async def test_the_token_opens_thirteen_routes_as_its_own_node(daemon, client, m
             if answer.status_code != 403:
                 opened.append(path)
                 assert (await http.post(path, json={})).status_code == 401
-        assert len(opened) == 13 and all(path.startswith("/mcp/") for path in opened)
+        assert len(opened) == 14 and all(path.startswith("/mcp/") for path in opened)
         status = await http.post("/mcp/status", headers=bearer, params={"node": other.aid})
         assert status.json()["aid"] == me
         read = await http.post("/mcp/tasks/get", headers=bearer, json={"task_id": theirs.id})
