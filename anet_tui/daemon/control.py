@@ -34,7 +34,7 @@ def control_app(daemon: "Daemon") -> FastAPI:
         confine_mcp(token_of(request), request.scope["path"])
 
     app = FastAPI(openapi_url=None, dependencies=[Depends(confined)])
-    app.include_router(mcp_routes(daemon.fleet, daemon.hub.operator))
+    app.include_router(mcp_routes(daemon.fleet, daemon.hub.operator, daemon.closing))
     app.include_router(node_routes(daemon.fleet), dependencies=[Depends(operator)])
     app.include_router(market_routes(daemon.fleet), dependencies=[Depends(operator)])
     app.include_router(channel_routes(daemon.channels), dependencies=[Depends(operator)])

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import os
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import version
 
@@ -35,6 +35,7 @@ class Daemon:
     channels: Channels
     telemetry: Telemetry
     persistent: bool
+    closing: asyncio.Event = field(default_factory=asyncio.Event)
 
     @classmethod
     @contextlib.asynccontextmanager
@@ -61,6 +62,7 @@ class Daemon:
                             yield daemon
                         finally:
                             channels.changes.close()  # Open streams would hold the server up.
+                            daemon.closing.set()
                 finally:
                     reporting.cancel()
                     await asyncio.wait([reporting])
