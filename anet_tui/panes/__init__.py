@@ -28,5 +28,6 @@ PANES = (
     PaneInfo("5", "chat", "Chat", "anet_tui.panes.chat:ChatPane"),
     PaneInfo("6", "approvals", "Approvals", "anet_tui.panes.approvals.pane:ApprovalsPane"),
     PaneInfo("7", "payments", "Payments", "anet_tui.panes.payments.pane:PaymentsPane", "Pay"),
+    PaneInfo("8", "channels", "Channels", "anet_tui.panes.channels.pane:ChannelsPane", "Chan"),
     PaneInfo("9", "admin", "Admin", "anet_tui.panes.admin.pane:AdminPane"),
 )

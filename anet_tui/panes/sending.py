@@ -7,7 +7,7 @@ from anet_tui.screens.compose import BroadcastForm, MessageForm, TaskForm
 from anet_tui.widgets.table import Row
 from hub.protocol.nodes import Node
 
-NO_NODES = "There are no nodes yet; press 2 to add one."
+NO_NODES = "There are no nodes; press 2 to add one."
 
 
 def without_nodes(pane: Pane) -> str | None:

@@ -6,11 +6,13 @@ from typing import Generic, NamedTuple
 from anet_tui.format import counted
 from anet_tui.safe_text import safe_line
 from anet_tui.screens.choose import Choice, Confirm
+from anet_tui.widgets.columns import fit
 from anet_tui.widgets.notice import tell
 from anet_tui.widgets.table import Row, Table
 from hub.protocol.errors import AnetError
 
 _MOST_NAMED = 6
+_LONGEST_NAME = 60
 
 
 class Deed(NamedTuple, Generic[Row]):
@@ -28,9 +30,13 @@ def none_can(rows: Sequence[Row], unless: Callable[[Row], str | None]) -> str | 
     return unless(rows[0]) if all(map(unless, rows)) else None
 
 
+def _short(name: str) -> str:
+    return fit(safe_line(name), _LONGEST_NAME).rstrip()
+
+
 def listed(names: Sequence[str]) -> str:
     rest = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(safe_line(name)[:40] for name in names[:_MOST_NAMED]) + rest
+    return ", ".join(map(_short, names[:_MOST_NAMED])) + rest
 
 
 async def confirm_for_marked(table: Table[Row], deed: Deed[Row]) -> None:
@@ -57,9 +63,13 @@ async def confirm_for_marked(table: Table[Row], deed: Deed[Row]) -> None:
         else:
             tell(table, summary)
 
-    question = f"{listed([deed.name(row) for row in rows])}. {deed.harm}".strip()
+    lines = [f"· {_short(deed.name(row))}" for row in rows[:_MOST_NAMED]]
+    lines += [f"and {len(rows) - _MOST_NAMED:,} more"] if len(rows) > _MOST_NAMED else []
+    lines += ["", deed.harm] if deed.harm else []
     if left_out := [row for row in marked if deed.unless(row)]:
-        question += f"\n\nLeft out: {listed([deed.name(row) for row in left_out])}. "
-        question += deed.unless(left_out[0]) or ""
+        first = left_out[0]
+        example = f"“{_short(deed.name(first))}”: {deed.unless(first)}"
+        lines += ["", f"Left out: {len(left_out):,}, such as {example}"]
     label = f"{deed.verb} {counted(len(rows), deed.noun)}"
-    await table.app.push_screen(Confirm(f"{label}?", question, Choice(label, run)))
+    confirm = Confirm(f"{label}?", "\n".join(lines), Choice(label, run), no="Go back")
+    await table.app.push_screen(confirm)

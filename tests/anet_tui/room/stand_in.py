@@ -230,7 +230,13 @@ class Records:
         ]
         return SearchPage(hits=hits, next_cursor=None, indexing=False)
 
-    async def request(self, method, path, json):
+    async def lines(self, path):
+        yield "{}"
+        await asyncio.Event().wait()
+
+    async def request(self, method, path, json=None, params=None):
+        if path == "/channels":
+            return []
         server = ServerConfig(port=9200)
         options = options_of(server, ABOUT_HUB, ServerConfig.model_fields.keys() - ABOUT_HUB.keys())
         return Options(options=options, problems=changed(server, json["typed"])[1])

@@ -2,7 +2,6 @@ from pathlib import Path
 
 import pytest
 
-from anet_tui.panes import PANES, PaneInfo
 from anet_tui.room.actions import actions_of, key_name
 from anet_tui.room.keymap import load_keymap, places
 
@@ -82,10 +81,7 @@ def test_keys_may_be_swapped_and_written_as_the_manual_writes_them(tmp_path):
     assert keymap["move.top"] == ("up",)
 
 
-async def test_nine_tabs_and_a_count_fit_80_columns(control_room, monkeypatch):
-    channels = PaneInfo("8", "channels", "Channels", PANES[0].factory, "Chan")
-    panes = sorted({pane.key: pane for pane in (channels, *PANES)}.values())
-    monkeypatch.setattr("anet_tui.widgets.bars.PANES", panes)
+async def test_nine_tabs_and_a_count_fit_80_columns(control_room):
     async with control_room() as me:
         me.app.room._tabs.count_waiting(120)
         await me.see("1 Overview", "6 Approvals(120)", "8 Chan", "9 Admin")

@@ -45,9 +45,9 @@ async def test_marked_tasks_are_canceled_after_one_question(
         await me.press("*", "space")
         await me.see("3 marked")
         await me.press("c")
-        await me.see("Cancel 2 tasks?", "two, one.", "Left out: over.")
+        await me.see("Cancel 2 tasks?", "· two", "· one", "Left out: 1, such as “over”")
         await me.press("enter")
-        assert not (await client.hub.task(second.id)).state.ended, "it opens on Cancel"
+        assert not (await client.hub.task(second.id)).state.ended, "it opens on going back"
         await me.press("c", "down", "enter")
         await me.see("Done for 2 of 2 tasks.", "1 marked")
         await me.press("escape")
