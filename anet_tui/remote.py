@@ -8,8 +8,7 @@ from dataclasses import replace
 
 from anet_tui.app import ControlRoom
 from anet_tui.client import Client
-from anet_tui.direct import DirectHub
-from anet_tui.joining import in_the_clear
+from anet_tui.direct import DirectHub, in_the_clear
 from anet_tui.room.access import REMOTE
 from anet_tui.room.terminal import run_in_terminal
 from anet_tui.screens.room import Room

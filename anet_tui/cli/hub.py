@@ -9,6 +9,7 @@ import typer
 
 from anet_tui.cli.common import Yes, ask, with_client
 from anet_tui.cli.daemon import down, up
+from anet_tui.cli.migrate import migrate
 from anet_tui.cli.output import AsJson, note, print_json, print_text
 from anet_tui.cli.prompts import confirm_as_operator
 from anet_tui.cli.tui_options import Readonly
@@ -25,6 +26,7 @@ app.add_typer(admin, name="admin", no_args_is_help=True)
 
 app.command("start", help="The same as `anet up`.")(up)
 app.command("stop", help="The same as `anet down`.")(down)
+app.command()(migrate)
 
 
 @app.command()
@@ -70,7 +72,7 @@ def dashboard(
 async def _without_token(client: Client) -> DirectHub:
     await client.hub.health()
     certificate = (client.direct or HomeConfig.read(client.home)).certificate
-    return DirectHub(client.hub.connection.url, certificate=certificate)
+    return DirectHub(client.hub.connection.urls, certificate=certificate)
 
 
 @admin.command("reset-user")
