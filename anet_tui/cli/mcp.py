@@ -26,7 +26,11 @@ def mcp(channel: bool = False) -> None:
     require_daemon(home)
     proxy = Proxy(home, current_identity(home))
     if channel:
-        asyncio.run(proxy.arrivals(None))  # It refuses a node that answers by itself.
+        try:
+            asyncio.run(proxy.arrivals(None))  # It refuses a node that answers by itself.
+        except AnetError as error:
+            if not error.transient:
+                raise
 
     from node.mcp.server import serve  # A refusal need not wait for the SDK.
 

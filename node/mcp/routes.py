@@ -17,7 +17,7 @@ from node.mcp.tools import ROUTE_PREFIX
 
 
 def mcp_routes(
-    fleet: Fleet, operator: Callable[[str | None], HubClient], stopping: asyncio.Event | None = None
+    fleet: Fleet, operator: Callable[[str | None], HubClient], stopping: asyncio.Event
 ) -> APIRouter:
     async def holder(authorization: Annotated[str, Header()] = "") -> Member:
         shown = authorization.removeprefix("Bearer ").encode()
@@ -75,7 +75,7 @@ def mcp_routes(
     ) -> arrivals.Arrivals:
         assert member.credentials, "a running node has been registered"
         owner = operator(member.credentials.network_id)
-        return await arrivals.next_arrivals(desk, owner, given, stopping or asyncio.Event())
+        return await arrivals.next_arrivals(desk, owner, given, stopping)
 
     @router.post("/tasks/pay")
     async def answer_quote(

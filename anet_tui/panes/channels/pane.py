@@ -151,8 +151,9 @@ class ChannelsPane(ListPane[Item]):
             attempt(self, partial(self._deliver, self.item, self.composer.text))
 
     async def _deliver(self, item: Item, text: str) -> None:
+        assert item.chat
         try:
-            await self.board.client.say(item.channel.name, item.chat and item.chat.id, text)
+            await self.board.client.say(item.channel.name, item.chat.id, text)
         except AnetError as error:
             self._problem.show(error.message)
             return
