@@ -1,0 +1,130 @@
+"""The processes of a run, and what can befall them."""
+
+import asyncio
+import contextlib
+import json
+import re
+import sys
+from pathlib import Path
+from subprocess import DEVNULL, PIPE
+
+import psutil
+
+from node.home import Home
+from tests.support.command import BIN
+from tests.torture.clock import Clock
+
+SOURCE = Path(__file__).parents[2]
+
+
+class Stuck(Exception):
+    """The run cannot go on."""
+
+
+class Process:
+    def __init__(self, name, folder, command):
+        self.name = name
+        self._command = command
+        self._folder = folder
+        self._log = folder / f"{name}.log"
+        self._env = {
+            "HOME": str(folder.path),
+            "PATH": f"{BIN}:/usr/bin:/bin",
+            "LANG": "C.UTF-8",
+            "PYTHONPATH": str(SOURCE),
+        }
+        self._process = None
+
+    @classmethod
+    def of_module(cls, name, folder, module, *arguments):
+        command = [sys.executable, "-S", "-m", f"tests.torture.{module}", folder.path, *arguments]
+        return cls(name, folder, command)
+
+    @property
+    def died(self):
+        """By itself."""
+        return self._process is not None and self._process.returncode is not None
+
+    async def start(self):
+        with self._log.open("ab") as log:
+            self._process = await asyncio.create_subprocess_exec(
+                *map(str, self._command),
+                env=self._environment(),
+                cwd=self._folder.path,
+                stdin=DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+
+    async def kill(self):
+        process, self._process = self._process, None
+        if process and process.returncode is None:
+            process.kill()
+            await process.wait()
+
+    async def sleep(self, seconds):
+        """With all its agents, as under a closed lid."""
+        top = psutil.Process(self._process.pid)
+        top.suspend()
+        asleep = [top, *top.children(recursive=True)]
+        try:
+            _each(asleep, psutil.Process.suspend)
+            await asyncio.sleep(seconds)
+        finally:
+            _each(asleep, psutil.Process.resume)
+
+    def _environment(self):
+        return self._env
+
+
+class Machine(Process):
+    """A home and its daemon, with a wall clock of its own."""
+
+    def __init__(self, name, folder, *options, **env):
+        super().__init__(name, folder, [BIN / "anet", "up", "--foreground", *options])
+        self.home = Home(folder / name)
+        self.port = None
+        """Its hub's, while it is up."""
+        self._env |= env | {"ANET_HOME": str(self.home.path)}
+        self.clock = Clock(folder, name)
+
+    @property
+    def config(self):
+        return json.loads(self.home.config_file.read_text())
+
+    async def start(self):
+        known = self._log.stat().st_size if self._log.exists() else 0
+        await super().start()
+        while not (up := re.search(rb"anet is up .*:(\d+)\)", self._log.read_bytes()[known:])):
+            if self.died:
+                raise Stuck(f"{self.name} did not start: {self._log.read_text()[known:]}")
+            await asyncio.sleep(0.02)
+        self.port = int(up[1])
+
+    async def kill(self):
+        self.port = None
+        await super().kill()
+
+    async def anet(self, *arguments):
+        command = await asyncio.create_subprocess_exec(
+            BIN / "anet",
+            *map(str, arguments),
+            env=self._env | {"ANET_TOKEN": self.config["token"]},
+            cwd=self._folder / "work",
+            stdin=DEVNULL,
+            stdout=PIPE,
+            stderr=PIPE,
+        )
+        out, err = await command.communicate()
+        if command.returncode:
+            raise Stuck(f"`anet {' '.join(map(str, arguments))}` failed: {err.decode()}")
+        return out.decode()
+
+    def _environment(self):
+        return self._env | self.clock.env
+
+
+def _each(processes, act):
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            act(process)
