@@ -8,7 +8,8 @@ from hub.protocol.errors import AnetError, Reason
 from hub.protocol.limits import MIB
 
 KEPT_BYTES = 128 * MIB
-_SPARE_BYTES = 16 * MIB
+_SPARE_BYTES = 32 * MIB
+"""The largest result is written five times on its way from the agent to its place in the hub."""
 
 
 class Room:

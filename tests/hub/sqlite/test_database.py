@@ -1,5 +1,7 @@
 import asyncio
 import sqlite3
+import subprocess
+import sys
 
 import pytest
 
@@ -104,3 +106,36 @@ async def test_a_long_read_leaves_the_loop_to_others(db):
     assert await asyncio.create_task(bodies(db)) == []
     assert not long.done()
     assert await long == {"count": 1_000_000}
+
+
+async def test_damage_that_appears_later_ends_all_writing(tmp_path):
+    path, second = tmp_path / "db", "CREATE TABLE others (body TEXT)"
+    async with Database.open(path, [FIRST, second], readers=0):
+        pass
+    async with Database.open(path, [FIRST, second], readers=1) as db:
+        await note(db, "acknowledged")
+        # From another process, since closing the file here would drop SQLite's locks on it.
+        overwrite = ["dd", "if=/dev/zero", f"of={path}", "bs=4096", "seek=2", "count=1"]
+        subprocess.run([*overwrite, "conv=notrunc"], check=True, capture_output=True)
+        before = subprocess.check_output(["cat", path])
+        with refused("storage_failed", "is damaged"):
+            await db.all("SELECT * FROM others")
+        with refused("storage_failed", "is damaged"):
+            await note(db, "refused")
+        assert await bodies(db) == ["acknowledged"]
+    assert path.read_bytes() == before
+
+
+async def test_a_newer_file_keeps_its_write_ahead_log(tmp_path):
+    path = tmp_path / "db"
+    crash = (
+        "import os, sqlite3, sys; db = sqlite3.connect(sys.argv[1]); "
+        "db.executescript('PRAGMA journal_mode = WAL; PRAGMA user_version = 9'); os._exit(0)"
+    )
+    subprocess.run([sys.executable, "-c", crash, path], check=True)
+    files = [path, tmp_path / "db-wal"]
+    before = [file.read_bytes() for file in files]
+    with refused("storage_failed", "newer anet"):
+        async with Database.open(path, [FIRST], readers=1):
+            pass
+    assert [file.read_bytes() for file in files] == before
