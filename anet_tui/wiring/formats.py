@@ -66,7 +66,7 @@ class Format(ABC):
                 return edited
         except Uneditable:
             raise
-        except (Flaw, TOMLKitError, ValueError):
+        except (Flaw, TOMLKitError, ValueError, RecursionError):
             pass
         raise Uneditable("is laid out in a way that anet cannot change without harm")
 
@@ -185,7 +185,8 @@ class Yaml(Format):
 
     def _edit(self, text: str, section: str, wanted: Table) -> str:
         entry = wanted.get(section, {}).get(NAME)
-        heading, servers = _member(YAML().compose(text), section)
+        with warnings.catch_warnings(action="ignore"):
+            heading, servers = _member(YAML().compose(text), section)
         if heading is None:
             return _append(text, self.render({section: {NAME: entry}}))
         lines, top = _lines(_ended(text)), heading.start_mark.line

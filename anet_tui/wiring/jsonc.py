@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from anet_tui.wiring.dotfile import line_ending
 
-_COMMENT = r"//[^\r\n]*|/\*(?s:.*?)\*/"
-_TOKEN = re.compile(rf'(?P<comment>{_COMMENT})|"(?:[^"\\]|\\.)*"|[\w.+-]+|\S')
+# What is never closed runs to the end, or each opening would search the rest of the text anew.
+_COMMENT = r"//[^\r\n]*|/\*(?s:.*?)(?:\*/|\Z)"
+_TOKEN = re.compile(rf'(?P<comment>{_COMMENT})|"(?:[^"\\]|\\.)*+"?|[\w.+-]+|\S')
 _REST_OF_LINE = re.compile(rf"(?:[ \t]*(?:{_COMMENT}))*[ \t]*")
 
 Token = re.Match[str]
