@@ -1,4 +1,4 @@
-"""On a real, small file system. Mounting one takes root on Linux, so elsewhere these are skipped."""
+"""On a real, small file system. These are skipped unless root can mount one, as on Linux."""
 
 import asyncio
 import contextlib
