@@ -32,7 +32,7 @@ class Cluster:
         return self._peers.own_id
 
     def on(self, kind: type[N], act: Action[N]) -> None:
-        """Events wait until `act` returns, so it must not wait for long."""
+        """Events wait until `act` returns, so it must neither wait for long nor write."""
         self._actions[kind.__name__].append((kind, act))
 
     def tell(self, notice: Notice, hub_id: int | None = None) -> None:

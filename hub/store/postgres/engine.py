@@ -61,6 +61,8 @@ class PostgresEngine:
                 await connection.execute("ROLLBACK")
                 raise
             await writing.commit()
+        if writing.events:  # As on SQLite, a stream that opens later is not told of them as news.
+            await self.peers.catch_up()
 
     async def log(self, tx: Transaction, row: Row, event: StoredEvent) -> None:
         """Every hub announces it when it reads it back, this one too."""

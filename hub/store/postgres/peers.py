@@ -45,7 +45,7 @@ class SharedPeers:
         self._pool = pool
         self._announced = self._last_posted = 0
         self._news, self._notices_wait = asyncio.Event(), False
-        self._catching_up: list[asyncio.Future[None]] = []
+        self._next_reading = asyncio.Event()
         self._outbox: list[tuple[int | None, str]] = []
         self._outbox_filled, self._posting = asyncio.Event(), asyncio.Lock()
 
@@ -62,7 +62,14 @@ class SharedPeers:
             for loop in loops:
                 loop.cancel()
             await asyncio.wait(loops)
+            self.connected = False
             line.terminate()
+
+    async def catch_up(self) -> None:
+        """Returns once what has been committed so far is announced here, or never will be."""
+        if self.connected:
+            self._news.set()
+            await self._next_reading.wait()
 
     def tell(self, notice: str, hub_id: int | None) -> None:
         if self.connected:
@@ -71,14 +78,11 @@ class SharedPeers:
 
     async def tell_now(self, notice: str) -> None:
         """A hub that is slower acts on it when it can, or is cut off and forgets all it knew."""
-        self._catching_up.append(caught_up := asyncio.Future[None]())
-        self._news.set()
         self._outbox.append((None, notice))
         self._outbox_filled.set()
         with contextlib.suppress(AnetError, TimeoutError):
             async with asyncio.timeout(_CONFIRM_SECONDS):
                 await self._post()
-                await asyncio.shield(caught_up)
                 posted = self._last_posted
                 while posted and await self._is_unread(posted):
                     await asyncio.sleep(0.005)
@@ -141,6 +145,8 @@ class SharedPeers:
             finally:
                 line.terminate()
                 self.leading = self.connected = False
+                self._next_reading.set()
+                self._next_reading = asyncio.Event()
             self._pool.close_idle()
             listener.cut_off()
             line = await self._join_again()
@@ -165,10 +171,11 @@ class SharedPeers:
             if clock() >= next_look:
                 await self._look_after_the_rest(line)
                 self._notices_wait, next_look = True, clock() + _LOOK_SECONDS
-            waiting, self._catching_up = self._catching_up, []
-            await self._read(line, listener)
-            for caught_up in waiting:
-                caught_up.set_result(None)
+            reading, self._next_reading = self._next_reading, asyncio.Event()
+            try:
+                await self._read(line, listener)
+            finally:
+                reading.set()
 
     async def _read(self, line: asyncpg.Connection, listener: Listener) -> None:
         """Notices are read first and acted on last, so that none overtakes an earlier event."""

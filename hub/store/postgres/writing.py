@@ -16,7 +16,7 @@ class Writing(Session):
     def __init__(self, connection: asyncpg.Connection, numbered: Mapping[str, str]) -> None:
         super().__init__(connection)
         self._numbered = numbered
-        self._events: list[Row] = []
+        self.events: list[Row] = []
 
     async def execute(self, sql: str, /, **parameters: object) -> int:
         return _rows_changed(await self.connection.execute(*translated(sql, parameters)))
@@ -31,7 +31,7 @@ class Writing(Session):
         return _rows_changed(await self.connection.execute(sql, *changes.values(), *match.values()))
 
     def log(self, event: Row) -> None:
-        self._events.append({k: escaped(v) if isinstance(v, str) else v for k, v in event.items()})
+        self.events.append({k: escaped(v) if isinstance(v, str) else v for k, v in event.items()})
 
     async def commit(self) -> None:
         """Events are numbered under a lock that the commit ends, so none appears behind another.
@@ -39,12 +39,12 @@ class Writing(Session):
         It is all one request, so that the lock never waits for the network or for this hub. Such a
         request takes no parameters, hence the hexadecimal.
         """
-        if not self._events:
+        if not self.events:
             await self.connection.execute("COMMIT")
             return
         await self.connection.execute(
             f"""SELECT pg_advisory_xact_lock({locks.COMMITTING});
-                SELECT log_events('{json.dumps(self._events).encode().hex()}'); COMMIT"""
+                SELECT log_events('{json.dumps(self.events).encode().hex()}'); COMMIT"""
         )
 
 

@@ -12,7 +12,7 @@ from tests.support.runs import PlayedRun
 
 OPEN = {
     *("POST /v1/tasks", "GET /v1/tasks", "POST /v1/files", "POST /v1/tasks/x/cancel"),
-    *(f"GET /v1/tasks/x{rest}" for rest in ("", "/wait", "/output", "/files/x")),
+    *(f"GET /v1/tasks/x{rest}" for rest in ("", "/wait", "/result", "/output", "/files/x")),
 }
 
 
