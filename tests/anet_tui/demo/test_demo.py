@@ -54,7 +54,8 @@ def answer(demo, kind, key_hint):
 
 @pytest.mark.timeout(300)
 def test_a_walk_through_it(demo, scratch):
-    demo.see("programs, not AI", "Waiting for you (3)", "permission", "held task", "quote")
+    until(lambda: "programs, not AI" in demo.text, patience=120)  # Four processes have to start.
+    demo.see("Waiting for you (3)", "permission", "held task", "quote")
 
     answer(demo, "permission", "a allow")
     demo.see("2 WAITING")
@@ -114,7 +115,7 @@ def test_ctrl_c_while_it_starts_leaves_nothing(demo, scratch):
 
 
 def test_a_closed_terminal_leaves_nothing(demo, scratch):
-    demo.see("Waiting for you")
+    until(lambda: "Waiting for you" in demo.text, patience=120)
     assert len(left_behind(scratch)) > 4
     demo.close()
     until(lambda: not left_behind(scratch), patience=60)
