@@ -50,7 +50,9 @@ class NodeWork:
                 elif isinstance(push, Renamed):
                     yield Signal(kind="renamed", alias=push.rename.new_alias)
                 elif isinstance(push, StoredEvent) and isinstance(push.subject, NodeRecord):
-                    yield Signal(kind="inbox", paused=_braked(push.subject))
+                    before, node = node, push.subject
+                    if node.pause != before.pause:
+                        yield Signal(kind="inbox", paused=_braked(node))
                 elif isinstance(push, StoredEvent) and _changes_inbox(push):
                     yield Signal(kind="inbox")
 
