@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import shlex
 from collections.abc import Iterable, Sequence
 from typing import Protocol
 
@@ -10,6 +9,9 @@ from hub.protocol.approvals import ToolKind
 
 # Anything with which a shell could run, read or write more than the one program that is named.
 _MORE_THAN_ONE_COMMAND = re.compile(r"[;&|<>`$(){}\\!\x00-\x08\x0a-\x1f]")
+# Without backslashes this is all of a shell's quoting. shlex takes quadratic time over a long word.
+_QUOTED = re.compile("'([^']*)'|\"([^\"]*)\"")
+_WORD = re.compile("(?:[^ \\t'\"]++|'[^']*+'|\"[^\"]*+\")++")
 
 
 class Pattern(Protocol):
@@ -48,9 +50,6 @@ def _matches(rule: Pattern, subject: str) -> bool:
 
 def _words(command: str) -> list[str] | None:
     """None unless it is one plain command."""
-    if _MORE_THAN_ONE_COMMAND.search(command):
+    if _MORE_THAN_ONE_COMMAND.search(command) or _WORD.sub("", command).strip(" \t"):
         return None
-    try:
-        return shlex.split(command)
-    except ValueError:
-        return None
+    return [_QUOTED.sub(r"\1\2", word) for word in _WORD.findall(command)]
