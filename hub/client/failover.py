@@ -12,12 +12,16 @@ REPEATABLE = "anet.repeatable"
 NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout)
 
 
+def _prefix(address: httpx.URL) -> str:
+    return f"{str(address).rstrip('/')}/"
+
+
 class Failover(httpx.AsyncClient):
     """`base_url` is the hub in use."""
 
     def __init__(self, addresses: list[httpx.URL], **options: Any) -> None:
         super().__init__(base_url=addresses[0], **options)
-        self._hubs = [f"{str(address).rstrip('/')}/" for address in addresses]
+        self._hubs = list(map(_prefix, addresses))
 
     async def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
         """Tries each hub once, and no further one after a request that may have taken effect."""
@@ -33,7 +37,7 @@ class Failover(httpx.AsyncClient):
             outcome = await self._try(request, options)
             if isinstance(outcome, httpx.Response) and outcome.status_code not in OUTAGE_STATUSES:
                 return outcome
-            if self.base_url == hub:  # Unless another request has moved on already.
+            if _prefix(self.base_url) == hub:  # Unless another request has moved on already.
                 self.base_url = httpx.URL(following)
             # The caller must not hear that it was never sent, if once it was.
             if failure is None or isinstance(failure, NEVER_SENT):

@@ -13,7 +13,7 @@ from httpx_sse import aconnect_sse
 from pydantic import BaseModel, ValidationError
 
 from hub.client.failover import NEVER_SENT, REPEATABLE, Failover
-from hub.client.responses import raise_for_refusal
+from hub.client.responses import foreign_answer, raise_for_refusal
 from hub.client.tls import client_context
 from hub.protocol.base import M, describe_problems
 from hub.protocol.errors import AnetError, Reason
@@ -92,7 +92,10 @@ class Connection:
                 extensions={REPEATABLE: bool(repeatable)},
             )
         raise_for_refusal(response)
-        return response.json() if response.content else None
+        try:
+            return response.json() if response.content else None
+        except ValueError:  # As a proxy's own page, in a hub's place.
+            raise foreign_answer(response) from None
 
     async def upload(self, data: bytes) -> str:
         """The file's hash, by which a task can then carry it."""
