@@ -41,7 +41,8 @@ class Lender:
                 use = partial(consent.other_use, f"{channel.context.name}: {tool}", arguments)
                 if why := await consent.refusal(turn, use):
                     raise AnetError(Reason.PERMISSION_DENIED, why)
-            return await channel.call_tool(chat, turn.task_id, tool, arguments)
+            current, _ = await self._origin(turn.task_id, chat)  # It may have been added again.
+            return await current.call_tool(chat, turn.task_id, tool, arguments)
 
         async with (
             Bridge.open(turn.hub_tools, toolbox.tools, call) as bridge,

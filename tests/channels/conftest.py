@@ -2,7 +2,7 @@ import pytest
 
 from channels import channel
 from channels.client import ChannelClient
-from channels.telegram import pacing
+from channels.telegram import bot, pacing
 from node.runtimes.echo import Echo
 from tests.support.chatting import Agent, paired_phone
 from tests.support.telegram import BotApi
@@ -16,6 +16,7 @@ async def api(monkeypatch):
     monkeypatch.setattr(pacing, "PER_SECOND", 3000)
     monkeypatch.setattr(channel, "RETRY_SECONDS", (0.01, 0.05))
     async with BotApi.open(rates=False) as api:
+        monkeypatch.setattr(bot, "API_URL", api.url)  # No slip in a test reaches Telegram.
         yield api
 
 

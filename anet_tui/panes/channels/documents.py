@@ -36,8 +36,8 @@ def name_of(person: Person) -> str:
 
 def _name(item: Item) -> Span:
     if item.chat:
-        return Span(f"  {item.chat.title}", "bold" if item.chat.unread else "")
-    return Span(f"  {name_of(item.stranger)}") if item.stranger else Span(item.channel.name, "bold")
+        return Span(f"└ {item.chat.title}", "bold" if item.chat.unread else "")
+    return Span(f"└ {name_of(item.stranger)}") if item.stranger else Span(item.channel.name, "bold")
 
 
 def _state(item: Item) -> Span:
@@ -80,9 +80,11 @@ def channel_document(channel: ChannelStatus, shows_code: bool) -> list[Block]:
     if channel.pairing or not channel.owner:
         blocks += [GAP, Heading("Pairing"), *_pairing(channel, shows_code)]
     if people := [person for person in channel.people if person.standing != "asking"]:
+        people.sort(key=lambda person: (person.standing != "owner", person.standing))
         blocks += [GAP, Heading("People")]
         blocks += [
-            fact(p.standing, Span(name_of(p)), muted(f"  {safe_line(p.id)}")) for p in people
+            fact(p.standing, Span(safe_line(p.name or "(unnamed)")), muted(f"  {safe_line(p.id)}"))
+            for p in people
         ]
     return blocks
 

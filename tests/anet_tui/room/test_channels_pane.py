@@ -1,5 +1,6 @@
 """The Channels pane, on the real daemon with a real bot library and our Bot API server."""
 
+import contextlib
 import random
 
 import pytest
@@ -22,7 +23,7 @@ def pane(control_room):
 
 
 async def go_to(me, row):
-    await me.see(f"   {row}")
+    await me.see(f"└ {row}")
     await me.press("g")
     while row not in me.selected:
         await me.press("j")
@@ -140,8 +141,8 @@ async def test_a_reader_changes_nothing_and_cannot_become_the_owner(pane, friend
     assert (await channels.status(None)).unread == 1
 
 
-async def test_a_visitor_is_told_where_channels_are(pane, owner):
-    async with pane(access=VISITOR) as me:
+async def test_a_visitor_is_told_where_channels_are(pane, owner, client):
+    async with pane(access=VISITOR, connect=lambda room: contextlib.nullcontext(client)) as me:
         await me.see("Channels belong to", without=["telegram"])
         await me.press("n")
         await me.see("That takes a daemon")

@@ -33,7 +33,10 @@ def line(id, role, author, text, delivery="sent"):
 
 STATUSES = [
     ChannelStatus(
-        name="telegram", kind="telegram", bot="@shop_bot", node="coder",
+        name="telegram",
+        kind="telegram",
+        bot="@shop_bot",
+        node="coder",
         health="ok",
         last_error="Telegram does not answer; it is being tried again.",
         last_error_at=ago(40),
@@ -46,7 +49,10 @@ STATUSES = [
         ],
     ),
     ChannelStatus(
-        name="wechat", kind="mcp", bot="wechat", node="digest",
+        name="wechat",
+        kind="mcp",
+        bot="wechat",
+        node="digest",
         health="failing",
         problem="The plugin bun exited with 1.",
         can_write=False,
