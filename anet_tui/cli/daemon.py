@@ -11,6 +11,7 @@ import typer
 from anet_tui.cli.common import ask
 from anet_tui.cli.drain import drained
 from anet_tui.cli.output import note
+from anet_tui.cli.signals import run_interruptibly
 from anet_tui.daemon.launcher import start_daemon, stop_daemon
 from anet_tui.database import VARIABLE, database_setting
 from anet_tui.settings import HomeConfig, ServerConfig
@@ -149,9 +150,19 @@ def down(drain: Drain = False, timeout: DrainTimeout = None) -> None:
 
 def restart(drain: Drain = False, timeout: DrainTimeout = None) -> None:
     """Stop the daemon and start it again, as after an upgrade."""
-    database_setting(Home.from_environment())  # A mistyped variable must not leave it down.
+    _check_new_database(Home.from_environment())
     _stop(drain, timeout)
     up()
+
+
+def _check_new_database(home: Home) -> None:
+    """Before anything stops, so that a mistyped variable does not leave the hub down."""
+    if setting := database_setting(home):
+        from anet_tui.daemon.database import objection
+
+        wanted = ServerConfig.read(home).model_copy(update=setting)
+        if problem := run_interruptibly(lambda: objection(home, wanted)):
+            raise problem
 
 
 def _stop(drain: bool, timeout: float | None) -> bool:

@@ -87,7 +87,8 @@ def test_a_home_changes_its_hub_only_when_told_to_and_can_go_back(machine, varia
     anet("send", "echo", "on SQLite", "--wait")
     (node,) = anet.json("node", "ls")
     assert "other settings" in anet.refusal("up", env=variable)
-    anet("down")
+    assert "`anet hub migrate`" in anet.refusal("restart", env=variable)
+    assert "anet is down" in anet.run("down").err
     assert "`anet hub migrate`" in anet.refusal("up", env=variable)
     assert postgres.sql(variable["ANET_DATABASE_URL"], r"SELECT to_regclass('hub')") == ""
 
