@@ -15,8 +15,8 @@ from anet_tui.cli.signals import run_interruptibly
 from anet_tui.client import Client
 from anet_tui.daemon.launcher import start_daemon, stop_daemon
 from anet_tui.daemon.lock import lock_holder
+from anet_tui.direct import in_the_clear
 from anet_tui.format import counted
-from anet_tui.joining import in_the_clear
 from anet_tui.settings import HomeConfig, ServerConfig
 from hub.client.http import Connection, connection_pool
 from hub.client.hub_client import HubClient
