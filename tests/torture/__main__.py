@@ -9,6 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import uvloop
+
 from tests.torture.checker import check
 from tests.torture.database import Database
 from tests.torture.evidence import Evidence
@@ -47,7 +49,7 @@ def main():
     print(f"Running in {folder.path}", file=sys.stderr)
     options = Options(given.seed, given.tasks, given.kills, given.silence)
     with Database.open() if given.postgres else contextlib.nullcontext() as database:
-        happened = asyncio.run(play(Run(folder, options, database, show_progress)))
+        happened = uvloop.run(play(Run(folder, options, database, show_progress)))
     evidence = Evidence.read(folder)
     breaches = check(evidence)
     print(report(happened, evidence, breaches))

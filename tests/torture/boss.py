@@ -5,7 +5,7 @@ import os
 import sys
 
 from tests.torture import records
-from tests.torture.wire import ENDED, Server, Witness, needs_the_operator, new_task
+from tests.torture.wire import ENDED, Refused, Server, Witness, needs_the_operator, new_task
 
 
 def main(node, to, port, runs, told):
@@ -21,4 +21,7 @@ def main(node, to, port, runs, told):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    try:
+        main(*sys.argv[1:])
+    except Refused as refusal:  # Its token ends with its task, as when that is canceled.
+        sys.exit(str(refusal))

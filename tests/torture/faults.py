@@ -1,4 +1,4 @@
-"""Carries the plan's faults out. They overlap, but no two have the same target at once."""
+"""Carries the plan's faults out. They overlap, unless they are of one kind and target."""
 
 import asyncio
 import time
@@ -21,9 +21,8 @@ class Faults:
 
     async def begin(self, fault, group):
         """Returns once it has struck. The recovery goes on in `group`."""
-        clock = fault.kind == "clock jump"  # A machine may be killed while its clock is wrong.
-        on_a_process = fault.kind in ("kill", "sleep")
-        await (busy := self._busy[fault.target, clock, on_a_process]).acquire()
+        kind = "kill" if fault.kind == "sleep" else fault.kind  # Both need a process that is up.
+        await (busy := self._busy[kind, fault.target]).acquire()
         self.struck[fault.kind, fault.target] += 1
         records.write(self._network.folder / "faults", at=time.time(), **vars(fault))
         group.create_task(self._strike(fault)).add_done_callback(lambda _: busy.release())

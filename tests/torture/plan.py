@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 DAEMONS = ("a", "b")
 SENDERS = ("sender-0", "sender-1")
+OF_A_ROAD = ("cut", "stall", "half-open", "lost replies", "duplicates")
 PRICES = {"worker-a": 3, "worker-b": 5}
-AHEAD = 40
-"""Errands that may start beyond the next fault's place, so that every fault finds work to hit."""
 
 # Past a payment's five minutes, a signature's hour and a quote's day, and back in time.
 _JUMPS = (600, -600, 7_200, -7_200, 90_000, -90_000)
@@ -40,6 +39,11 @@ class Fault:
     jump: int = 0
 
 
+def ahead(tasks):
+    """Errands that may start beyond the next fault's place, so that each finds work to hit."""
+    return min(tasks // 6, 150)
+
+
 def errands(seed, count):
     dice = random.Random(f"errands {seed}")
     return [_errand(dice, number) for number in range(count)]
@@ -68,7 +72,7 @@ def faults(seed, tasks, kills, hubs, database, clocks):
     machines, roads = [*hubs, *DAEMONS], [*DAEMONS, "senders"]
     victims = [*machines, *DAEMONS, *SENDERS, "watcher", *hubs[:1] * (len(hubs) == 1)]
     targets = {"sleep": machines}
-    targets |= dict.fromkeys(["cut", "stall", "half-open", "lost replies", "duplicates"], roads)
+    targets |= dict.fromkeys(OF_A_ROAD, roads)
     if clocks:
         targets["clock jump"] = machines
     if database:
@@ -79,7 +83,7 @@ def faults(seed, tasks, kills, hubs, database, clocks):
     others = [next(kind) for _ in range(max(kills * 2 // 3, len(targets)))]
     blows += [(other, next(decks[other])) for other in others]
     dice.shuffle(blows)
-    places = sorted(dice.randrange(max(tasks - AHEAD, 1)) for _ in blows)
+    places = sorted(dice.randrange(tasks - ahead(tasks)) for _ in blows)
     return [
         Fault(place, kind, target, round(dice.uniform(0.2, 2.5), 1), dice.choice(_JUMPS))
         for place, (kind, target) in zip(places, blows, strict=True)

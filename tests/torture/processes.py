@@ -5,6 +5,7 @@ import contextlib
 import json
 import re
 import sys
+import time
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
@@ -15,6 +16,10 @@ from tests.support.command import BIN
 from tests.torture.clock import Clock
 
 SOURCE = Path(__file__).parents[2]
+PATIENCE = 200
+"""Seconds without progress, after which a run is given up."""
+
+_UP = re.compile(rb"anet is up \(hub at http://127.0.0.1:(\d+)\D")
 
 
 class Stuck(Exception):
@@ -43,6 +48,10 @@ class Process:
     @property
     def died(self):
         """By itself."""
+        return self._has_ended
+
+    @property
+    def _has_ended(self):
         return self._process is not None and self._process.returncode is not None
 
     async def start(self):
@@ -89,17 +98,33 @@ class Machine(Process):
         self.clock = Clock(folder, name)
 
     @property
+    def died(self):
+        return self.port is not None and self._has_ended
+
+    @property
     def config(self):
         return json.loads(self.home.config_file.read_text())
 
     async def start(self):
+        """A hub does not start while its database restarts, and is tried again, as by systemd."""
+        deadline = time.monotonic() + PATIENCE
+        while not (up := _UP.search(said := await self._try_to_start(deadline))):
+            if b"[storage_failed]" not in said or time.monotonic() > deadline:
+                raise Stuck(f"{self.name} did not start: {said.decode()}")
+        self.port = int(up[1])
+
+    async def _try_to_start(self, deadline):
+        """What it has said once it is up or has ended."""
         known = self._log.stat().st_size if self._log.exists() else 0
         await super().start()
-        while not (up := re.search(rb"anet is up .*:(\d+)\)", self._log.read_bytes()[known:])):
-            if self.died:
-                raise Stuck(f"{self.name} did not start: {self._log.read_text()[known:]}")
-            await asyncio.sleep(0.02)
-        self.port = int(up[1])
+        while not (self._has_ended or _UP.search(self._log.read_bytes()[known:])):
+            if time.monotonic() > deadline:
+                break
+            await asyncio.sleep(0.05)
+        said = self._log.read_bytes()[known:]
+        if not _UP.search(said):
+            await self.kill()
+        return said
 
     async def kill(self):
         self.port = None

@@ -29,6 +29,8 @@ class Road:
         """`hub_ports()` gives the ports of the hubs that are up."""
         self.harm = Counter()
         """What the faults really met."""
+        self.share_repeated = 0
+        """Of all writes, so many arrive twice."""
         self._hub_ports = hub_ports
         self._dice = random.Random(seed)
         self._lines = set()
@@ -55,6 +57,9 @@ class Road:
             for chore in (chores := self._served | self._repeats):
                 chore.cancel()
             await asyncio.gather(*chores, return_exceptions=True)
+
+    def in_use(self):
+        return bool(self._lines)
 
     def cut(self):
         self.harm["connections cut"] += len(self._lines)
@@ -85,7 +90,7 @@ class Road:
 
     async def calm(self):
         """Returns once no repeated request is on its way."""
-        self._replies_to_lose = self._requests_to_repeat = 0
+        self._replies_to_lose = self._requests_to_repeat = self.share_repeated = 0
         await asyncio.gather(*self._repeats)
 
     def _meanwhile(self, work, among):
@@ -128,8 +133,8 @@ class Road:
             if length := _LENGTH.search(request):
                 request += await client.readexactly(int(length[1]))
             if request.startswith(b"POST ") and not line.deaf:
-                if self._requests_to_repeat:
-                    self._requests_to_repeat -= 1
+                if self._requests_to_repeat or self._dice.random() < self.share_repeated:
+                    self._requests_to_repeat = max(self._requests_to_repeat - 1, 0)
                     self._meanwhile(self._repeat(request), self._repeats)
                 if self._replies_to_lose:
                     self._replies_to_lose -= 1

@@ -11,10 +11,9 @@ from tests.torture.clock import CAN_JUMP
 from tests.torture.evidence import take_down_ending
 from tests.torture.faults import Faults
 from tests.torture.network import Network
-from tests.torture.processes import Process, Stuck
+from tests.torture.processes import PATIENCE, Process, Stuck
 from tests.torture.wire import ENDED, Refused, needs_the_operator, new_task
 
-_PATIENCE = 200
 _OPEN = "&".join(
     f"state={state}" for state in ("queued", "accepted", "held", "running", "input-required")
 )
@@ -71,18 +70,23 @@ class Run:
         return Happened(self._faults.struck, harm, time.monotonic() - began, stuck)
 
     async def _torment(self):
-        stuck = None
+        stuck, ahead = None, plan.ahead(self._options.tasks)
+        for road in self._network.roads.values():
+            road.share_repeated = 0.05
         async with asyncio.TaskGroup() as recoveries:
             try:
                 for fault in self._plan:
-                    await self._errands_done(fault.after, allowed=fault.after + plan.AHEAD)
+                    await self._errands_done(fault.after, allowed=fault.after + ahead)
+                    if fault.kind in plan.OF_A_ROAD:
+                        await self._until("traffic", self._network.roads[fault.target].in_use)
                     await self._faults.begin(fault, recoveries)
             except Stuck as error:  # What has been killed must still come back.
                 stuck = error
         if stuck:
             raise stuck
         # Now no kill comes to a daemon's rescue, and it has to notice the silence itself.
-        self._network.roads[plan.DAEMONS[0]].half_open(self._options.silence)
+        await self._until("traffic", (road := self._network.roads[plan.DAEMONS[0]]).in_use)
+        road.half_open(self._options.silence)
         await self._errands_done(self._options.tasks, allowed=self._options.tasks)
 
     async def _errands_done(self, count, allowed):
@@ -119,8 +123,8 @@ class Run:
         with contextlib.suppress(Stuck):  # The checker says which moves are missing.
             await self._until("the stream", lambda: file.read_bytes().count(b"\n") > moves, 0.25)
 
-    async def _until(self, what, probe, every=0.02):
-        deadline = time.monotonic() + _PATIENCE
+    async def _until(self, what, probe, every=0.05):
+        deadline = time.monotonic() + PATIENCE
         while not (await probe() if asyncio.iscoroutinefunction(probe) else probe()):
             for process in (self._network.machines | self._clients).values():
                 if process.died:

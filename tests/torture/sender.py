@@ -67,7 +67,7 @@ def main(path, index):
     for errand in plan.errands(options["seed"], options["tasks"])[int(index) :: len(plan.SENDERS)]:
         if errand.number not in done:
             while errand.number >= folder.load("allowed"):
-                time.sleep(0.02)
+                time.sleep(0.05)
             threading.Thread(target=sender.run, args=[errand]).start()
     signal.pause()
 

@@ -1,4 +1,4 @@
-"""Chains and receipts, verified from the formats in docs/identity.md and with none of anet's code."""
+"""Chains and receipts, verified from the formats in docs/identity.md, without anet's code."""
 
 import base64
 import hashlib

@@ -52,6 +52,7 @@ class Witness:
         records.write(self._told, what=what, label=self._label, **facts)
 
     def insist(self, method, path, body=None, server=None):
+        pause = 0.25
         while True:
             try:
                 return (server or self._hub).ask(method, path, body)
@@ -61,7 +62,8 @@ class Witness:
                     raise
             except (OSError, http.client.HTTPException):
                 pass
-            time.sleep(0.25)
+            time.sleep(pause)
+            pause = min(2 * pause, 1)
 
     def send(self, task, path="/v1/tasks", server=None):
         return self._saw(self.insist("POST", path, task, server))
