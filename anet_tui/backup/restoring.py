@@ -79,7 +79,8 @@ async def _prepare(staged: Home, manifest: Manifest, unused_since: bool) -> int:
     """Opening each database checks it, and brings it up to this version."""
     for folder in NodeFolder.all_in(staged):
         async with Journal.open(folder) as journal:
-            if not unused_since:  # The original chain may have gone on, under the same numbers.
+            # The original chain may have gone on, under the same numbers.
+            if not unused_since and folder.aid_if_readable():
                 await Notary(folder.identity(), journal).note(
                     "evidence.restored", backup_made_at=manifest.made_at.isoformat()
                 )

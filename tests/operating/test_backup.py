@@ -3,6 +3,7 @@ import contextlib
 import json
 import sqlite3
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -11,12 +12,15 @@ from anet_tui.backup.restoring import restore
 from anet_tui.backup.taking import back_up
 from anet_tui.client import Client
 from anet_tui.daemon.daemon import Daemon
+from channels.telegram import bot
 from hub.protocol.tasks import TaskFilter
 from node.home import Home
 from node.trust.chain import ChainQuery
 from tests.support.agents import GATED, answer, ended, release, runs, started
+from tests.support.chatting import paired_phone
 from tests.support.command import Anet
 from tests.support.hub import refused, send
+from tests.support.telegram import BotApi
 from tests.support.waiting import eventually
 
 
@@ -127,6 +131,32 @@ async def test_under_load_each_result_in_the_copy_is_in_its_chain(client, home, 
         chain = await again.daemon.chain_entries("echo", ChainQuery(since=0, limit=1000))
     signed = {e.payload["task_id"] for e in chain if e.event_type == "anet.interaction.receipt"}
     assert acknowledged <= {task.id for task in tasks if task.state == "completed"} <= signed
+
+
+@pytest.fixture
+async def telegram(monkeypatch):
+    async with BotApi.open(rates=False) as api:
+        monkeypatch.setattr(bot, "API_URL", api.url)
+        yield api
+
+
+async def test_a_channel_keeps_its_owner(home, project, tmp_path, telegram):
+    async with running(home.path) as client:
+        await client.create_node(alias="agent", runtime="echo", cwd=project)
+        phone = await paired_phone(client, telegram)
+        await asyncio.to_thread(back_up, home, tmp_path / "copy", with_hub=True)
+    await asyncio.to_thread(restored, tmp_path / "copy", tmp_path / "again")
+    async with running(tmp_path / "again"):
+        phone.say("still mine")
+        await phone.sees("still mine")
+
+
+def test_a_hub_on_postgresql_is_left_to_pg_dump(anet, database_url, tmp_path):
+    anet("up", "--port", 0, env={"ANET_DATABASE_URL": database_url})
+    done = anet.run("backup", tmp_path)
+    assert "pg_dump" in done.err
+    with Archive.open(Path(done.out.strip())) as archive:
+        assert archive.manifest.hub == "elsewhere" and "config.json" in archive.manifest.files
 
 
 def _rewritten(file, change):
