@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from anet_tui.wiring.dotfile import line_ending
@@ -25,8 +26,8 @@ class _Member(NamedTuple):
 
 def plain(text: str) -> str:
     """Without comments and trailing commas."""
-    words = [token[0] for token in _tokens(text)]
-    pairs = zip(words, [*words[1:], ""], strict=True)
+    words = [token[0] for token in _TOKEN.finditer(text) if not token["comment"]]
+    pairs = pairwise([*words, ""])
     return " ".join(word for word, after in pairs if not (word == "," and after in ("}", "]")))
 
 

@@ -26,7 +26,7 @@ from hub.protocol.errors import AnetError
 from hub.protocol.limits import JSON_DEPTH
 from hub.protocol.schedules import Timing
 from hub.protocol.skills import SkillCall
-from hub.services.patterns import covered
+from hub.services.patterns import _words, covered
 from hub.store.address import DatabaseUrl
 from hub.store.postgres.dialect import escaped, unescaped
 from hub.store.terms import fold, terms_for, terms_of
@@ -161,6 +161,16 @@ def test_a_rule_covers_one_command_and_one_folder_alone():
     for text in mutants(["/work/src/a/b.py", "/work/src/.git/../x"]):
         if covered("edit", [text], rule("edit", "/work/src/*")):
             assert text.startswith("/work/src/") and not {"..", ".git"} & set(text.split("/"))
+
+
+def test_a_plain_command_has_the_words_that_shlex_finds():
+    for text in mutants(["git  commit -m 'a \"b' \"c 'd\"e'' \t#f ''"]):
+        if not set(text) & set(";&|<>`$(){}\\!\0\r\n\x1b"):
+            try:
+                expected = shlex.split(text)
+            except ValueError:
+                expected = None
+            assert _words(text) == expected, text
 
 
 _PASTED = st.lists(st.sampled_from(["q", "\r", "\x1b", "[", "20", "0~", "\x1b[A", "\x03", "é"]))
