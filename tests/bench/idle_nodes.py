@@ -1,4 +1,4 @@
-"""The daemon's memory per idle node, at 100 nodes. Run: python -m tests.bench.idle_nodes"""
+"""An idle daemon's memory and CPU, with 100 nodes. Run: python -m tests.bench.idle_nodes"""
 
 import asyncio
 import time
@@ -10,7 +10,7 @@ from tests.bench.measure import throwaway_anet
 from tests.support.agents import answer
 
 NODES = 100
-IDLE_SECONDS = 10
+IDLE_SECONDS = 120  # Two rounds of its slowest regular chores.
 
 
 async def add_nodes(anet, numbers):
@@ -30,11 +30,16 @@ def main():
         daemon.cpu_percent()
         time.sleep(IDLE_SECONDS)
         cpu, full = daemon.cpu_percent(), daemon.memory_info().rss / 1e6
-    each = (full - empty) / NODES
-    print(
-        f"{NODES} idle nodes: {full:.0f} MB against {empty:.0f} MB with none, {each:.2f} MB each "
-        f"(target under 1 MB, {'met' if each < 1 else 'MISSED'}); {cpu:.1f}% of a core"
-    )
+        helpers = sum(child.memory_info().rss for child in daemon.children(recursive=True)) / 1e6
+    print(f"{NODES} idle nodes, against {empty:.0f} MB with none:")
+    for figure, unit, target in (
+        (cpu, "% of a core", 1),
+        (full + helpers, " MB with its helper processes", 200),
+        ((full - empty) / NODES, " MB a node", 1),
+    ):
+        print(
+            f"  {figure:.2f}{unit} (target under {target}, {'met' if figure < target else 'MISSED'})"
+        )
 
 
 if __name__ == "__main__":

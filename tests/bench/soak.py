@@ -1,0 +1,89 @@
+"""The daemon's memory and descriptors under work, while streams are dropped all the time.
+
+Run: python -m tests.bench.soak [SECONDS]
+"""
+
+import asyncio
+import contextlib
+import random
+import socket
+import statistics
+import struct
+import sys
+import time
+from urllib.parse import urlsplit
+
+import psutil
+import uvloop
+
+from tests.bench import load, workloads
+from tests.bench.measure import throwaway_anet
+from tests.bench.throughput import EchoHub
+
+ROUNDS = 12
+DROPPERS = 8
+
+
+async def drop(url, path, token, chance):
+    """Opens a stream and leaves it: before or after its answer, with a goodbye or a reset."""
+    place = urlsplit(url)
+    reader, writer = await asyncio.open_connection(place.hostname, place.port)
+    request = (
+        f"GET {path} HTTP/1.1\r\nHost: {place.netloc}\r\nAuthorization: Bearer {token}\r\n\r\n"
+    )
+    writer.write(request.encode())
+    if chance.random() < 0.8:
+        with contextlib.suppress(TimeoutError):  # A wait says nothing until its task moves.
+            status = await asyncio.wait_for(reader.readline(), 0.1)
+            assert b" 200 " in status, (path, status)
+    if chance.random() < 0.5:
+        linger = struct.pack("ii", 1, 0)
+        writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
+    writer.close()
+
+
+async def streams_of(anet, hub, connect):
+    anet("node", "create", "slow", "--runtime", "command", "--", "sh", "-c", "echo hi; sleep 1e6")
+    task = anet("send", "slow", "work").strip()
+    token_for = workloads.worker_tokens(await connect(hub.url, hub.token), hub.network_id)
+    ours = ["/v1/events", f"/v1/tasks/{task}/output", f"/v1/tasks/{task}/wait?seconds=30"]
+    return [
+        *((path, hub.token) for path in ours),
+        ("/events/outside", await token_for("outside")),
+        ("/v1/node/signals", await token_for("native")),
+    ]
+
+
+async def main(anet, seconds):
+    hub, chance, dropped, tasks = EchoHub(anet), random.Random(1), 0, 0
+    daemon, samples = psutil.Process(hub.pid), []
+
+    async def keep_dropping(until):
+        nonlocal dropped
+        while time.monotonic() < until:
+            await drop(hub.url, *chance.choice(streams), chance)
+            dropped += 1
+
+    async with load.lines() as connect:
+        streams = await streams_of(anet, hub, connect)
+        side = load.Side(hub.pid, await workloads.a2a_senders(connect, hub.url, hub.token, 4))
+        for _ in range(ROUNDS):
+            until = time.monotonic() + seconds / ROUNDS
+            droppers = (keep_dropping(until) for _ in range(DROPPERS))
+            figures, *_ = await asyncio.gather(load.run(side, seconds / ROUNDS), *droppers)
+            tasks += figures.rate * seconds / ROUNDS
+            await asyncio.sleep(0.5)  # For the daemon to notice the last of them.
+            samples.append((daemon.memory_info().rss / 1e6, daemon.num_fds()))
+    print(f"{dropped:,} dropped streams and {tasks:,.0f} tasks in {seconds:.0f} s")
+    third = ROUNDS // 3  # In the first, caches fill.
+    for what, series in zip(("MB", "Descriptors"), zip(*samples, strict=True), strict=True):
+        ratio = statistics.median(series[-third:]) / statistics.median(series[third:-third])
+        print(
+            f"{what}: {' '.join(f'{value:.0f}' for value in series)}; the last third is "
+            f"{ratio:.2f}x the second (target 1.03x, {'met' if ratio <= 1.03 else 'MISSED'})"
+        )
+
+
+if __name__ == "__main__":
+    with throwaway_anet() as anet:
+        uvloop.run(main(anet, float(sys.argv[1]) if sys.argv[1:] else 300))
