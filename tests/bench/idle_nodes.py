@@ -37,9 +37,8 @@ def main():
         (full + helpers, " MB with its helper processes", 200),
         ((full - empty) / NODES, " MB a node", 1),
     ):
-        print(
-            f"  {figure:.2f}{unit} (target under {target}, {'met' if figure < target else 'MISSED'})"
-        )
+        verdict = "met" if figure < target else "MISSED"
+        print(f"  {figure:.2f}{unit} (target under {target}, {verdict})")
 
 
 if __name__ == "__main__":

@@ -31,13 +31,15 @@ class Crowd:
     async def stay(self, alias, token):
         backoff = Backoff()
         while True:
-            with contextlib.suppress(OSError):
-                with contextlib.closing(await load.Line.to(self.url, token)) as line:
-                    await line.follow(f"/events/{alias}")
-                    self.connected.add(alias)
-                    backoff.reset()
-                    while await line.event("broadcast"):
-                        self.reached.add(alias)
+            with (
+                contextlib.suppress(OSError),
+                contextlib.closing(await load.Line.to(self.url, token)) as line,
+            ):
+                await line.follow(f"/events/{alias}")
+                self.connected.add(alias)
+                backoff.reset()
+                while await line.event("broadcast"):
+                    self.reached.add(alias)
             self.connected.discard(alias)
             await backoff.wait()
 

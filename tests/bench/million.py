@@ -31,7 +31,8 @@ def multiply(db, table, copies, changes, where="TRUE"):
     names = [column[1] for column in db.execute(f"PRAGMA table_info({table})")]
     db.execute(f"CREATE TEMP TABLE seed AS SELECT * FROM {table} WHERE {where}")
     db.execute(
-        f"""WITH RECURSIVE c(copy) AS (SELECT 1 UNION ALL SELECT copy + 1 FROM c WHERE copy < {copies})
+        f"""WITH RECURSIVE c(copy) AS (
+                SELECT 1 UNION ALL SELECT copy + 1 FROM c WHERE copy < {copies})
             INSERT INTO {table} SELECT {", ".join(changes.get(name, name) for name in names)}
             FROM c CROSS JOIN seed"""
     )
