@@ -57,7 +57,8 @@ async def _follow(client: Client, after: str | None, as_json: bool) -> None:
                     note("The hub is gone; waiting for it to return.")
                 connected = False
                 continue
-            if event.kind == "reset" and (after or connected is not None):
+            # In the middle of a stream, a reset only says that tasks were pruned.
+            if event.kind == "reset" and not connected and (after or connected is not None):
                 note("The hub cannot replay what was missed; these events begin now.")
             connected = True
             _show(event, as_json)
