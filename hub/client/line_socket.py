@@ -23,6 +23,7 @@ class LineSocket:
     ) -> None:
         self._reader = reader
         self._writer = writer
+        self._written = 0
         self.lines = Lines(limit)
 
     @classmethod
@@ -70,6 +71,7 @@ class LineSocket:
     def write(self, line: bytes) -> None:
         if not self._writer.is_closing():
             self._writer.write(line)
+            self._written += len(line)
 
     async def send(self, frame: Frame) -> None:
         self.write(encode(frame))
@@ -78,12 +80,12 @@ class LineSocket:
     async def drain(self) -> None:
         """A peer may be as slow as it likes, but has to keep reading."""
         while True:
-            unsent = self.unsent
+            sent = self._written - self.unsent
             try:
                 async with asyncio.timeout(frames.STALL_SECONDS):
                     return await self._writer.drain()
             except TimeoutError:
-                if self.unsent >= unsent:
+                if self._written - self.unsent <= sent:
                     self.abort()
                     raise Broken(f"nothing was read for {frames.STALL_SECONDS:g} s") from None
             except OSError:
@@ -142,6 +144,7 @@ class Listener:
 
 def _cause(error: Exception) -> str:
     if isinstance(error, ssl.SSLError):
-        return str(error.reason)
+        plain = error.reason == "WRONG_VERSION_NUMBER"
+        return "it speaks no TLS, so its address needs `tcp`" if plain else str(error.reason)
     number = getattr(error, "errno", None) or 0
     return os.strerror(number) if number > 0 else str(error) or type(error).__name__

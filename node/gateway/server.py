@@ -9,7 +9,7 @@ from hub.client.line_socket import LineSocket, Listener
 from hub.protocol.agent_url.address import Address, RelayAddress
 from hub.protocol.agent_url.encryption import key_id_of
 from hub.protocol.agent_url.frames import Broken, Code, RpcError, Wire
-from hub.protocol.errors import AnetError
+from hub.protocol.errors import AnetError, Reason
 from node.addresses import outward_address
 from node.gateway.rights import Caller
 from node.gateway.session import Session
@@ -40,7 +40,7 @@ class Server:
             everywhere = settings.host in ("0.0.0.0", "::")
             host = (outward_address() or "127.0.0.1") if everywhere else settings.host
             server.direct_address = Address(settings.name or host, port, key_id=key_id_of(key))
-            Address.parse(str(server.direct_address))
+            _check_host(server.direct_address)
             if settings.relay:
                 serve = partial(
                     server._serve, origin="relay", must_encrypt=not settings.allow_plain
@@ -79,6 +79,18 @@ class Server:
         finally:
             self.sessions.remove(session)
             self._on_change()
+
+
+def _check_host(address: Address) -> None:
+    """What is handed out has to read back as it was meant."""
+    with contextlib.suppress(AnetError):
+        if Address.parse(str(address)).host == address.host.lower():
+            return
+    raise AnetError(
+        Reason.INVALID_INPUT,
+        f"{address.host!r} cannot be the host of a direct address; give --name a bare host name "
+        "or IP address.",
+    )
 
 
 async def _listen(listener: Listener, host: str, port: int | None) -> int:

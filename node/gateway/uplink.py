@@ -12,6 +12,7 @@ from hub.protocol.agent_url.address import Address, RelayAddress
 from hub.protocol.agent_url.frames import Broken, Code, Frame, RpcError, Wire, decode, encode
 from hub.protocol.errors import AnetError
 from hub.protocol.limits import MIB
+from node.exposure import exposed
 
 log = logging.getLogger(__name__)
 
@@ -92,7 +93,8 @@ class Uplink:
             except AnetError as error:
                 self._report(f"The relay is out of reach. {error.message}")
             except (Broken, RpcError, TimeoutError) as error:
-                cause = " ".join(str(error).split()).rstrip(".")[:500] or "it does not answer"
+                said = exposed(" ".join(str(error).split()).rstrip(".")[:500])
+                cause = said or "it does not answer"
                 self._report(f"The gateway is not at {relay}: {cause}. It keeps trying.")
             await backoff.wait()
 
@@ -117,8 +119,11 @@ class Uplink:
         pinging = asyncio.create_task(_ping_forever(socket))
         try:
             while True:
-                async with asyncio.timeout(3 * frames.HEARTBEAT_SECONDS):
-                    frame, size = await _next(socket)
+                try:
+                    async with asyncio.timeout(3 * frames.HEARTBEAT_SECONDS):
+                        frame, size = await _next(socket)
+                except RpcError:  # One client's line, nested too deep for its envelope.
+                    continue
                 if frame.get("type") == "ping":
                     await socket.send({"type": "pong"})
                 else:

@@ -1,5 +1,6 @@
 """One JSON object to a line, and the limits on them."""
 
+import re
 from collections import deque
 from enum import IntEnum
 from typing import Any, Protocol
@@ -18,6 +19,11 @@ SILENCE_SECONDS = 300.0
 STALL_SECONDS = 60.0
 """How long a peer may leave what it is sent unread."""
 HEARTBEAT_SECONDS = 30.0
+
+UNKNOWN_SESSION = "unknown_session"
+"""An error's `data.reason`, when the conversation cannot be continued."""
+
+_HTTP_REQUEST = re.compile(rb"[A-Z]+ \S+ HTTP/")
 
 
 class Code(IntEnum):
@@ -76,6 +82,8 @@ def decode(line: bytes) -> Frame:
     try:
         frame = from_json(line, allow_inf_nan=False)
     except ValueError as error:
+        if _HTTP_REQUEST.match(line):  # Else any web page could post its requests to loopback.
+            raise Broken("this port speaks agent://, not HTTP") from None
         raise RpcError(Code.UNPARSABLE, f"The line is not UTF-8 JSON ({error}).") from None
     if not isinstance(frame, dict):
         raise RpcError(Code.REFUSED, "Send one JSON object to a line; there are no batches.")

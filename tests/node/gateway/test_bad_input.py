@@ -6,6 +6,7 @@ from hub.protocol.agent_url import frames
 from hub.protocol.agent_url.address import Address
 from hub.protocol.errors import AnetError
 from node.gateway import server
+from tests.support.hub import refused
 from tests.support.waiting import eventually
 
 KEY = "an" + "b" * 26
@@ -34,6 +35,20 @@ async def test_a_bad_line_is_answered_and_the_connection_lives(ada):
 )
 async def test_bad_params_start_no_task(ada, params):
     assert await ada.code("prompt", **{"agent": "echo", "message": "x"} | params) == -32602
+
+
+async def test_a_web_page_cannot_speak_to_it(gateway, dial):
+    browser, code = await dial(), (await gateway.pair()).code
+    browser.send(b"POST / HTTP/1.1\r\nHost: localhost\r\nOrigin: https://example.test\r\n\r\n")
+    browser.ask("bindDevice", pairCode=code, deviceName="page")
+    assert "not HTTP" in (await browser.read())["error"]["message"]
+    assert (await browser.read(), (await gateway.status()).device) == (None, None)
+
+
+async def test_a_name_that_no_address_can_hold(gateway):
+    with refused("invalid_input", "--name"):
+        await gateway.start(name="http://my box")
+    assert (await gateway.status()).on
 
 
 async def test_an_endless_line_is_cut(ada):
