@@ -18,7 +18,8 @@ from hub.protocol.agent_url.address import SECRET_VARIABLE, TOKEN_VARIABLE, Addr
 from hub.protocol.errors import AnetError, Reason
 from node.addresses import is_loopback
 from node.gateway.keyring import Keyring, Known
-from node.gateway.remote import Answer, Remote
+from node.gateway.remote import Remote
+from node.gateway.replies import Answer
 from node.gateway.returned import save_files
 from node.home import Home
 
@@ -29,7 +30,8 @@ def ask(
     url: Annotated[str, typer.Argument(metavar="URL", help="An agent:// address.")],
     words: Words = None,
     session: Annotated[
-        str | None, typer.Option("--session", "-s", metavar="ID", help="Continue that one.")
+        str | None,
+        typer.Option("--session", "-s", metavar="ID", help="Continue that conversation."),
     ] = None,
     cwd: Annotated[
         str | None, typer.Option("--cwd", "-c", help="A folder in the agent's working directory.")
@@ -38,7 +40,9 @@ def ask(
     listing: Annotated[bool, typer.Option("--list", help="List the agents there.")] = False,
     bind: Annotated[
         str | None,
-        typer.Option(metavar="CODE", help="Pair, with `anet pair`'s.", rich_help_panel=_TOKENS),
+        typer.Option(
+            metavar="CODE", help="Pair with a code from `anet pair`.", rich_help_panel=_TOKENS
+        ),
     ] = None,
     device_name: Annotated[
         str | None, typer.Option(help="By default, the host name.", rich_help_panel=_TOKENS)
@@ -67,6 +71,8 @@ def ask(
     known = keyring.lookup(address)
     given = (token_file.read() if token_file else os.environ.get(TOKEN_VARIABLE, "")).strip()
     token = given or (ask_secret("Token").strip() if login else known.token)
+    if out:
+        _make_folder(out)
     message = None if listing or ((bind or login) and not words) else read_text(words)
 
     async def visit() -> None:
@@ -76,7 +82,8 @@ def ask(
             kept = await remote.bind(bind, device_name or socket.gethostname()) if bind else token
             if bind or login:
                 keyring.keep(address, Known(token=kept, key_id=remote.key_id))
-                note(f"{'Paired' if bind else 'Signed in'}; the token is stored.")
+                replaced = " in place of the earlier one" * (known.token not in (None, kept))
+                note(f"{'Paired' if bind else 'Signed in'}; the token is stored{replaced}.")
             if listing:
                 await _list(remote, as_json)
             elif message is not None:
@@ -86,7 +93,7 @@ def ask(
 
 
 def _warn_if_exposed(address: Address, remote: Remote, pinned: bool, pins: bool) -> None:
-    if is_loopback(address.host) or pinned:
+    if is_loopback(address.relay.host if address.relay else address.host) or pinned:
         return
     if remote.key_id is None:
         note("This gateway cannot encrypt, so whoever is on the way can read everything.")
@@ -143,6 +150,18 @@ def _keep_files(answer: Answer, out: Path | None, as_json: bool) -> None:
         folder = out or _fresh_folder()
         for path in save_files(answer.files, folder):
             note(f"Saved {path}")
+
+
+def _make_folder(out: Path) -> None:
+    """Before the agent works, since its files come only once."""
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=out).close()
+    except OSError as error:
+        raise AnetError(
+            Reason.STORAGE_FAILED,
+            f"No files can be saved in {out} ({error.strerror}); give --out another folder.",
+        ) from None
 
 
 def _fresh_folder() -> Path:

@@ -61,6 +61,11 @@ async def auth(
         print_text(issued.token)
     reach = ", ".join(issued.agents) or "every node of this machine"
     note(f"It admits {issued.name} to {reach}; `anet revoke {issued.id}` ends it.")
+    status = await client.daemon.gateway.status()
+    if url := status.address_of(issued.agents[0] if len(issued.agents) == 1 else ""):
+        note(f"They store it with: anet ask {shlex.quote(url)} --login")
+    else:
+        note("The gateway is off; `anet gateway start` turns it on, and prints the addresses.")
 
 
 @with_client

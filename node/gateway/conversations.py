@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from hub.protocol.agent_url.frames import Code, RpcError
+from hub.protocol.agent_url.frames import UNKNOWN_SESSION, Code, RpcError
 from hub.protocol.base import Model
 from hub.protocol.tasks import TaskSummary
 from hub.sqlite.database import Database
@@ -47,7 +47,11 @@ class Conversations:
         sql = "SELECT * FROM conversations WHERE id = :id AND account = :account"
         if row := await self._db.one(sql, id=conversation_id, account=account):
             return Conversation(**row)
-        raise RpcError(Code.BAD_PARAMS, "You have no such session; leave it out to start one.")
+        raise RpcError(
+            Code.BAD_PARAMS,
+            "You have no such session; leave it out to start one.",
+            reason=UNKNOWN_SESSION,
+        )
 
     async def of(self, account: str, among: Collection[str] | None) -> list[Conversation]:
         """Newest first."""

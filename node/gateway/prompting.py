@@ -76,7 +76,11 @@ async def _conversation(visit: Visit, agent: Agent, asked: Prompt) -> Conversati
     if asked.session_id:
         known = await visit.house.conversations.get(visit.caller.account, asked.session_id)
         if known.aid != agent.aid:
-            raise RpcError(Code.BAD_PARAMS, "That session is with another agent; ask that one.")
+            raise RpcError(
+                Code.BAD_PARAMS,
+                "That session is with another agent; ask that one.",
+                reason=frames.UNKNOWN_SESSION,
+            )
         return known
     # Clients send their own directory, which mostly does not exist here, so a bad one is dropped.
     chosen = asked.cwd and visit.caller.authenticated

@@ -4,18 +4,17 @@ import asyncio
 import contextlib
 import itertools
 from collections.abc import AsyncIterator, Callable, Iterator
-from typing import Annotated
 
-from pydantic import Base64Bytes, ConfigDict, Field, ValidationError
-from pydantic.alias_generators import to_camel
+from pydantic import ValidationError
 
 from hub.client.line_socket import LineSocket
 from hub.protocol import limits
 from hub.protocol.agent_url import encryption, frames
 from hub.protocol.agent_url.address import Address
 from hub.protocol.agent_url.frames import Broken, Code, Frame, RpcError, Wire, call, encode
-from hub.protocol.base import M, Model, Name
+from hub.protocol.base import M
 from hub.protocol.errors import AnetError, Reason
+from node.gateway.replies import Agents, Answer, Bound, Chunk, Listed, Refusal, Welcome
 
 _PATIENCE_SECONDS = 4 * frames.HEARTBEAT_SECONDS
 _REASONS = {
@@ -26,50 +25,8 @@ _REASONS = {
 }
 
 
-class _Reply(Model):
-    model_config = ConfigDict(alias_generator=to_camel)
-
-
-class ReturnedFile(_Reply):
-    name: Name
-    content: Base64Bytes = Field(alias="contentBase64")
-
-
-class Answer(_Reply):
-    stop_reason: str
-    session_id: str | None = None
-    response: str | None = None
-    cost_usd: Annotated[float, Field(ge=0, le=1e9)] | None = None
-    files: list[ReturnedFile] = []
-
-
-class Listed(Model):
-    id: str
-    name: str | None = None
-    description: str | None = None
-    agent_type: str | None = None
-
-
-class _Agents(_Reply):
-    agents: list[Listed]
-
-
-class _Welcome(_Reply):
-    authenticated: bool = False
-
-
-class _Bound(_Reply):
-    token: str = Field(repr=False)
-
-
-class _Chunk(_Reply):
-    text: str = ""
-    status: str | None = None
-
-
-class _Refusal(_Reply):
-    code: int = 0
-    message: str = ""
+class SessionGone(AnetError):
+    """The gateway does not have that conversation, or not for this caller."""
 
 
 class _Outside:
@@ -80,8 +37,10 @@ class _Outside:
         self.send = socket.send
 
     async def receive(self) -> Frame | None:
-        while (frame := await self._socket.receive()) and frame.get("type") in ("ping", "pong"):
-            pass
+        # Timed here, piece by piece: on a slow line a whole answer may take far longer.
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            while (frame := await self._socket.receive()) and frame.get("type") in ("ping", "pong"):
+                pass
         if frame and frame.get("type") == "error":
             raise Broken(f"the relay says that {str(frame.get('message'))[:500]}")
         return None if frame and frame.get("type") == "close" else frame
@@ -91,6 +50,8 @@ class Remote:
     def __init__(self, address: Address, wire: Wire) -> None:
         self.key_id: str | None = None
         """Of the key that it has proved. Without one, the connection is not encrypted."""
+        self.session_id: str | None = None
+        """The last that it has named, which a prompt that fails or is cut short has too."""
         self._address = address
         self._wire = wire
         self._ids = itertools.count(1)
@@ -117,7 +78,7 @@ class Remote:
     async def initialize(self, token: str | None) -> bool:
         params = {"protocolVersion": 1, "clientInfo": {"name": "anet"}}
         proof = {"_meta": {"authToken": token}} if token else {}
-        return (await self._call("initialize", params | proof, _Welcome)).authenticated
+        return (await self._call("initialize", params | proof, Welcome)).authenticated
 
     async def sign_in(self, token: str | None) -> None:
         if not await self.initialize(token) and token:
@@ -128,11 +89,12 @@ class Remote:
             )
 
     async def bind(self, code: str, name: str) -> str:
+        code = code.strip()  # A pasted space would count as a wrong guess.
         params = {"pairCode": code, "deviceName": name, "pair_code": code, "device_name": name}
-        return (await self._call("bindDevice", params, _Bound)).token
+        return (await self._call("bindDevice", params, Bound)).token
 
     async def agents(self) -> list[Listed]:
-        return (await self._call("listAgents", {}, _Agents)).agents
+        return (await self._call("listAgents", {}, Agents)).agents
 
     async def prompt(
         self,
@@ -146,10 +108,11 @@ class Remote:
         streamed: list[str] = []
         room = frames.ANSWER_BYTES
 
-        def take(chunk: _Chunk) -> None:
+        def take(chunk: Chunk) -> None:
             nonlocal room
             if (room := room - len(chunk.text)) < 0:
                 raise Broken(f"its answer is over {frames.ANSWER_BYTES // limits.MIB} MiB")
+            self.session_id = chunk.session_id or self.session_id
             if chunk.status == "held":
                 on_held()
             if chunk.text:
@@ -160,6 +123,7 @@ class Remote:
         params = {"agent": agent, "message": message, "sessionId": session, "cwd": cwd}
         given = {name: value for name, value in params.items() if value is not None}
         answer = await self._call("prompt", given, Answer, take)
+        self.session_id = answer.session_id or self.session_id
         if answer.stop_reason == "cancelled":
             raise AnetError(Reason.CANCELED, "The agent's owner canceled the task; ask them why.")
         if answer.response is None:
@@ -182,8 +146,8 @@ class Remote:
         greeting = encryption.Greeting(encryption.CONVERSATION)
         await self._wire.send(call(encryption.HELLO, {"noise": greeting.hello}, 0))
         reply = await self._receive()
-        if "error" in reply and _Refusal.model_validate(reply["error"]).code == Code.BUSY:
-            raise _refusal(reply)
+        if "error" in reply and Refusal.model_validate(reply["error"]).code == Code.BUSY:
+            raise self._refusal(reply)
         if isinstance(result := reply.get("result"), dict):
             with contextlib.suppress(Broken):
                 self.key_id = greeting.finish(result.get("noise"))
@@ -201,7 +165,7 @@ class Remote:
         method: str,
         params: Frame,
         shape: type[M],
-        on_chunk: Callable[[_Chunk], None] = lambda chunk: None,
+        on_chunk: Callable[[Chunk], None] = lambda chunk: None,
     ) -> M:
         """One at a time, since aginx leaves the id out of a prompt's result."""
         request = call(method, params, next(self._ids))
@@ -213,14 +177,20 @@ class Remote:
             await self._wire.send(request)
             while "result" not in (frame := await self._receive()):
                 if "error" in frame:
-                    raise _refusal(frame)
+                    raise self._refusal(frame)
                 if frame.get("method") == "chunk":
-                    on_chunk(_Chunk.model_validate(frame.get("params")))
+                    on_chunk(Chunk.model_validate(frame.get("params")))
             return shape.model_validate(frame["result"])
 
+    def _refusal(self, frame: Frame) -> AnetError:
+        refusal = Refusal.model_validate(frame["error"])
+        self.session_id = refusal.session_id or self.session_id
+        reason = next((r for code, r in _REASONS.items() if code == refusal.code), None)
+        kind = SessionGone if refusal.reason == frames.UNKNOWN_SESSION else AnetError
+        return kind(reason or Reason.BACKEND_FAILED, " ".join(refusal.message.split()))
+
     async def _receive(self) -> Frame:
-        async with asyncio.timeout(_PATIENCE_SECONDS):
-            frame = await self._wire.receive()
+        frame = await self._wire.receive()
         if frame is None:
             raise Broken("it was closed")
         return frame
@@ -241,9 +211,3 @@ class Remote:
             f"The connection to {self._address.gateway} failed: {cause}; "
             "check the address and that its gateway is on, then try again.",
         )
-
-
-def _refusal(frame: Frame) -> AnetError:
-    refusal = _Refusal.model_validate(frame["error"])
-    reason = next((r for code, r in _REASONS.items() if code == refusal.code), None)
-    return AnetError(reason or Reason.BACKEND_FAILED, " ".join(refusal.message.split()))

@@ -91,7 +91,9 @@ class Visit:
             if name == agent.aid or name_key(name) == name_key(agent.alias):
                 return agent
         raise RpcError(
-            Code.UNKNOWN, f"There is no agent {name[:80]!r} for you here; `listAgents` names them."
+            Code.UNKNOWN,
+            f"There is no agent {name[:80]!r} for you here; "
+            "`listAgents` names them, as does `anet ask URL --list`.",
         )
 
     def places(self) -> Places:

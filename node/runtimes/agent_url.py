@@ -9,7 +9,7 @@ from hub.protocol.tasks import Step
 from hub.protocol.usage import Usage
 from node.config import NodeConfig
 from node.gateway.keyring import Keyring
-from node.gateway.remote import Remote
+from node.gateway.remote import Remote, SessionGone
 from node.gateway.returned import save_files
 from node.home import Home
 from node.runtimes.base import FILES_IN, FILES_OUT, Turn
@@ -38,10 +38,19 @@ class AgentUrl:
         async with Remote.open(self._address, known.key_id, self._secret) as remote:
             await remote.sign_in(self._token or known.token)
             session = await turn.conversation.agent_id()
-            answer = await remote.prompt(turn.text, turn.output.write, on_held, session)
+            try:
+                answer = await remote.prompt(turn.text, turn.output.write, on_held, session)
+            except SessionGone:
+                session = None
+                raise AnetError(
+                    Reason.BACKEND_FAILED,
+                    f"{self._address.gateway} no longer has this conversation; "
+                    "retry the task to go on without the earlier turns.",
+                ) from None
+            finally:  # A turn that failed or was cut short can be continued too.
+                await turn.conversation.save_agent_id(remote.session_id or session)
         if was_held:
             turn.output.step(held.model_copy(update={"status": "done"}))
-        await turn.conversation.save_agent_id(answer.session_id)
         turn.meter.add(Usage(cost=answer.cost_usd))
         save_files(answer.files, Path(turn.env[FILES_OUT]))
         return answer.response or ""

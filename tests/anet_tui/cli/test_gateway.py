@@ -1,6 +1,7 @@
 import json
 import re
 
+from hub.protocol.work import RUN_TOKEN
 from tests.support.agents import GATED, release
 from tests.support.waiting import until
 
@@ -21,6 +22,8 @@ def test_a_colleague_reaches_an_agent_through_a_relay(machine):
                 assert asking.stdout.read(8) == "started "
                 until(lambda: release(laptop.cwd))
                 assert asking.stdout.read() == "hello"
+            agent = {"ANET_TOKEN": f"{RUN_TOKEN}_{'0' * 32}"}
+            assert "An agent's token" in colleague.refusal("ask", url, "hello", env=agent)
             direct = laptop.json("gateway", "status")["direct_address"]
             assert [agent["id"] for agent in colleague.json("ask", direct, "--list")] == ["gated"]
             assert [client["id"] for client in laptop.json("auths")] == [issued["id"]]
@@ -38,10 +41,12 @@ def test_pairing_pins_the_key(machine):
     assert laptop.run("gateway", "status").returncode == 1
     port = laptop.json("gateway", "start", "--port", 0)["port"]
     url = f"agent://127.0.0.1:{port}"
-    phone("ask", url, "--bind", laptop("pair").strip())
+    phone("ask", url, "--bind", laptop("pair"))
     first = phone.json("ask", url, input="from\nstdin")
     assert first["response"] == "from\nstdin"
     assert phone("ask", f"{url}/cat", "again", "--session", first["sessionId"]) == "again"
+
+    assert "`anet ask URL --list`" in phone.refusal("ask", f"{url}/cta", "hello")
 
     laptop("down")
     (laptop.home.path / "gateway/access.json").unlink()  # Another gateway, at the same port.
@@ -50,6 +55,23 @@ def test_pairing_pins_the_key(machine):
     phone("ask", url, "--logout")
     assert "[permission_denied]" in phone.refusal("ask", url, "hello")
     assert "[tty_required]" in laptop.refusal("gateway", "start", "--access", "public")
+
+
+def test_returned_files_replace_nothing_and_are_not_lost(anet, project):
+    anet.up()
+    script = 'cat > "$ANET_FILES_OUT/a.txt"'
+    anet("node", "create", "maker", "--runtime", "command", "--", "sh", "-c", script)
+    assert "is off" in anet.run("auth", "-n", "early").err
+    url = anet.json("gateway", "start", "--port", 0)["agents"]["maker"]
+    issued = anet.run("auth", "-n", "ada", "-a", "maker")
+    assert f"anet ask '{url}' --login" in issued.err
+    token = {"AGC_TOKEN": issued.out}
+    for text in ("one", "two"):
+        anet("ask", url, text, "--out", project / "out", env=token)
+    saved = {file.name: file.read_text() for file in (project / "out").iterdir()}
+    assert saved == {"a.txt": "one", "2-a.txt": "two"}
+    assert "--out" in anet.refusal("ask", url, "x", "--out", project / "out/a.txt/b", env=token)
+    assert len(anet.json("task", "ls")) == 2
 
 
 def test_a_relay_beside_the_hub_comes_back_with_it_and_find_gives_the_address(anet):

@@ -156,6 +156,18 @@ async def test_a_plain_client_needs_the_operators_leave(gateway, address, token)
     assert await bystander.code("ping") == -32600  # And that is the first that it hears.
 
 
+async def test_no_line_of_a_client_cuts_the_gateway_off_its_relay(address, token):
+    """At one of these depths a line parses at the relay, and in its envelope no longer does."""
+    async with Remote.open(address, address.key_id, None) as remote:
+        await remote.sign_in(await token())
+        for depth in range(197, 203):
+            raw = await through(address)
+            raw.send(b'{"a":%b%b}\n' % (b"[" * depth, b"]" * depth))
+            raw.ask("ping")
+            assert "--allow-plain" in str(await raw.rest())
+        assert [agent.id for agent in await remote.agents()] == ["echo"]
+
+
 async def test_two_clients_at_once(address, token):
     names = ["ada", "bob"]
     answers = await asyncio.gather(*[ask(address, await token(n), n * 99_999) for n in names])
@@ -243,3 +255,23 @@ async def test_a_remote_agent_as_a_node(client, address, token):
     assert "token" in (await answer(client, "shut-out")).detail
     with refused("invalid_input", "no agent's address"):
         await client.create_node(alias="wrong", runtime="agent-url", url="http://127.0.0.1")
+
+
+async def test_a_remote_conversation_outlasts_a_failed_turn_and_its_own_end(
+    client, gateway, address, token
+):
+    await client.create_node(alias="picky", runtime="command", command=["grep", "good"])
+    issued = await token()
+    url = str(address.of("picky"))
+    await client.create_node(alias="far", runtime="agent-url", url=url, env={"AGC_TOKEN": issued})
+    failed = await answer(client, "far", "bad")
+    assert (await answer(client, "far", "good", continues=failed.id)).result == "good\n"
+    raw = await Raw.dial((await gateway.status()).port)
+    await raw.result("initialize", token=issued)
+    (session,) = (await raw.result("sessions/list", agent="picky"))["sessions"]
+    assert session["turns"] == 2
+
+    await raw.result("deleteConversation", sessionId=session["sessionId"])
+    raw.close()
+    assert "no longer has" in (await answer(client, "far", "good", continues=failed.id)).detail
+    assert (await answer(client, "far", "good", continues=failed.id)).result == "good\n"
