@@ -26,7 +26,9 @@ _SKIPPING = re.compile(
     r"|--auto-approve|--allow-all[\w-]*|--trust-all-tools"
     r"|(?:--permission-mode|--approval-mode|--sandbox|-s|--ask-for-approval|-a)"
     r"[ =](?:bypassPermissions|acceptEdits|yolo|auto_edit|danger-full-access|never)"
+    r"""|(?:approval_policy|sandbox_mode)=["']?(?:never|danger-full-access)["']?"""
 )
+_YOLO_AS_Y = ("gemini", "qwen")  # To other programs, such as npx, `-y` means something else.
 
 
 class _Table(Model):
@@ -99,7 +101,7 @@ def read_agent(file: Path, others: Sequence[Path] = ()) -> ProjectNode:
         **env,
     }
     left_out = [*stated.ignored(), *(f"env.{name}" for name in command.env if is_token(name))]
-    flags = _skipping([*command.args, *options.resume_args])
+    flags = _skipping(words[0], [*command.args, *options.resume_args])
     return ProjectNode(file, check_alias(stated.id), settings, {}, set(), left_out, notes, flags)
 
 
@@ -166,5 +168,6 @@ def _inferred(args: list[str]) -> Dialect:
     return "codex-exec-json" if "exec" in args and "--json" in args else "raw"
 
 
-def _skipping(args: list[str]) -> list[str]:
-    return list(dict.fromkeys(_SKIPPING.findall(" ".join(args))))
+def _skipping(program: str, args: list[str]) -> list[str]:
+    short = ["-y"] if "-y" in args and Path(program).name in _YOLO_AS_Y else []
+    return list(dict.fromkeys([*_SKIPPING.findall(" ".join(args)), *short]))

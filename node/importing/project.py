@@ -50,6 +50,8 @@ def scan(folder: Path, depth: int = SCAN_DEPTH) -> Iterator[Path]:
 def importable_files(home: Home, path: Path) -> list[Path]:
     """Those of both kinds. `path` may also be an agent's TOML file, under any name."""
     path = path.resolve()
+    if not os.path.exists(path):  # noqa: PTH110
+        raise AnetError(Reason.NOT_FOUND, f"{path} does not exist; check the path.")
     if is_agent_file(path) and path.is_file():
         return [path]
     agents = [file for file in scan(path) if not file.is_relative_to(home.path)]

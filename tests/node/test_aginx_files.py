@@ -72,6 +72,25 @@ def test_a_file_in_anets_terms(write):
     assert ["'$HOME' is passed as plain text" in note for note in node.notes] == [True]
 
 
+@pytest.mark.parametrize(
+    ("program", "args", "flags"),
+    [
+        ("/opt/gemini", ["-y"], ["-y"]),
+        ("npx", ["-y", "some-cli"], []),
+        ("codex", ["-c", 'approval_policy="never"'], ['approval_policy="never"']),
+        ("codex", ["-c", "sandbox_mode=danger-full-access"], ["sandbox_mode=danger-full-access"]),
+    ],
+)
+def test_other_ways_to_skip_permissions(write, program, args, flags):
+    file = write(HEAD + tomlkit.dumps({"command": {"path": program, "args": args}}))
+    assert read_agent(file).skipping_flags == flags
+
+
+def test_a_path_that_is_not_there(home, project):
+    with refused("not_found", "does not exist"):
+        importable_files(home, project / "nope.toml")
+
+
 def test_an_agent_without_a_command_takes_that_of_its_type(write):
     base = write(f'{HEAD}output = "codex-exec-json"\n[command]\npath = "./run"\n', "a/aginx.toml")
     clone = write('id = "clone"\nname = "Clone"\nagent_type = "cli"\n', "b/aginx.toml")
