@@ -17,6 +17,10 @@ _SETTINGS = {
     "application_name": "anet",
     # Every query has its index. A plan made while a table was small would go on scanning it.
     "enable_seqscan": "off",
+    # Plans then cost what they read in rows. Or else a page of one node's tasks may walk the whole
+    # primary key, only because that lies in the order of the disk.
+    "seq_page_cost": "0.001",
+    "random_page_cost": "0.001",
     "jit": "off",
     "default_transaction_isolation": "read committed",
     # A hub that freezes in the middle of a write must not hold up the others for long.

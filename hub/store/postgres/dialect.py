@@ -14,7 +14,8 @@ _REWRITES = [
         (r" LIKE ", " ILIKE "),
         (
             r"IN \(SELECT value FROM json_each\((:\w+)\)\)",
-            r"= ANY (translate(\1, '[]', '{}')::bigint[])",
+            # The subquery hides the list's length, for each of which it would be planned anew.
+            r"= ANY ((SELECT translate(\1, '[]', '{}')::bigint[])::bigint[])",
         ),
     )
 ]
