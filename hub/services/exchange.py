@@ -81,7 +81,9 @@ class Exchange:
                 self._cluster.tell(Asked(node_id=node_id, request=request), hub_id)
             while True:
                 try:
-                    answer = await asyncio.wait_for(pending.answers.get(), _PATIENCE_SECONDS)
+                    # Python 3.11's `wait_for` loses a cancellation that comes with an answer.
+                    async with asyncio.timeout(_PATIENCE_SECONDS):
+                        answer = await pending.answers.get()
                 except TimeoutError:
                     answer = None
                 if rights and rights.closed:
@@ -112,7 +114,8 @@ class Exchange:
         )
         self._cluster.tell(answered, int(asker))
         try:
-            return await asyncio.wait_for(taken, KEEPALIVE_SECONDS)
+            async with asyncio.timeout(KEEPALIVE_SECONDS):
+                return await taken
         except TimeoutError:
             return False
         finally:
@@ -127,7 +130,8 @@ class Exchange:
         if pending is None or pending.node_id != node_id:
             return False
         try:
-            await asyncio.wait_for(pending.answers.put(answer), KEEPALIVE_SECONDS)
+            async with asyncio.timeout(KEEPALIVE_SECONDS):
+                await pending.answers.put(answer)
         except TimeoutError:
             return False
         return True
