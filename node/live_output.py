@@ -111,7 +111,8 @@ class LiveOutput:
                 return
             else:
                 try:
-                    await asyncio.wait_for(changed.wait(), KEEPALIVE_SECONDS)
+                    async with asyncio.timeout(KEEPALIVE_SECONDS):
+                        await changed.wait()
                 except TimeoutError:
                     yield []
 

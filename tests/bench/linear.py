@@ -72,7 +72,7 @@ def parsers():
 
 async def _daemon(anet):
     process = psutil.Process(anet.up())
-    talker = ["sh", "-c", 'yes | head -c "$(cat)"']
+    talker = ["sh", "-c", 'size=$(cat); yes | head -c "$size"']
     async with Client.open(anet.home) as client, load.lines() as connect:
         await client.create_node(alias="echo", runtime="echo", cwd=anet.cwd)
         await client.create_node(alias="talker", runtime="command", command=talker, cwd=anet.cwd)
