@@ -7,7 +7,7 @@ import httpx
 
 from anet_tui.client import Client
 from anet_tui.daemon.certificates import is_self_signed
-from anet_tui.direct import in_the_clear as in_the_clear
+from anet_tui.direct import in_the_clear
 from anet_tui.settings import HomeConfig, ServerConfig
 from hub.client.tls import fingerprint
 from hub.protocol.accounts import NewInvite

@@ -1,5 +1,6 @@
 """`anet hub migrate`. Like `anet backup`, it works on the home's files."""
 
+import asyncio
 import contextlib
 from collections.abc import Callable, Iterator
 from typing import Annotated
@@ -51,10 +52,17 @@ def migrate(
             "The hub is running, and a copy would miss what it writes next; "
             "stop it with `anet down --drain` first.",
         )
-    with hold_lock(home), _progress_bar() as progress:
-        rows = run_interruptibly(lambda: copy_hub(source, url, progress))
-        hub_id = run_interruptibly(lambda: stored_hub_id(source))
-        server.model_copy(update={"database": url.whole, "database_id": hub_id}).write(home)
+
+    async def move() -> int:
+        # After ctrl+c, the driver would log the COPY that it was made to abandon.
+        asyncio.get_running_loop().set_exception_handler(lambda loop, context: None)
+        with hold_lock(home), _progress_bar() as progress:
+            rows = await copy_hub(source, url, progress)
+            hub_id = await stored_hub_id(source)
+            server.model_copy(update={"database": url.whole, "database_id": hub_id}).write(home)
+        return rows
+
+    rows = run_interruptibly(move)
     note(f"Copied and verified {rows:,} rows; `anet up` now starts the hub on {url}.")
     note(f"{source} is unchanged, and no longer used.")
 
