@@ -35,7 +35,8 @@ class AginxLink(Link):
 
     async def _await_turn(self) -> None:
         try:
-            await asyncio.wait_for(self._turn.acquire(), frames.SILENCE_SECONDS)
+            async with asyncio.timeout(frames.SILENCE_SECONDS):
+                await self._turn.acquire()
         except TimeoutError:
             if self._prompt and time.monotonic() - self._prompt.heard_at > frames.SILENCE_SECONDS:
                 self.socket.abort()  # That prompt will never end. The node redials.

@@ -83,7 +83,8 @@ class Gateway:
                     raise
         if self._server and self._server.uplink:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._server.uplink.tried.wait(), _RELAY_SECONDS)
+                async with asyncio.timeout(_RELAY_SECONDS):
+                    await self._server.uplink.tried.wait()
 
     async def stop(self) -> None:
         async with self._switching:
@@ -127,7 +128,8 @@ class Gateway:
             lapses = status.pairing.expires_at if status.pairing else status.pairing_locked_until
             seconds = min(seconds, (lapses - now()).total_seconds()) if lapses else seconds
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), seconds)
+                async with asyncio.timeout(seconds):
+                    await self._changed.wait()
         if self._closed:
             raise AnetError(Reason.DAEMON_NOT_RUNNING, "The daemon is stopping; run `anet up`.")
         return self.status()

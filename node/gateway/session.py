@@ -53,7 +53,8 @@ class Session:
         if why:
             goodbye = RpcError(Code.REFUSED, f"The gateway closed the connection: {why}.")
             with contextlib.suppress(Broken, TimeoutError):
-                await asyncio.wait_for(self._wire.send(goodbye.frame()), _LAST_WORDS_SECONDS)
+                async with asyncio.timeout(_LAST_WORDS_SECONDS):
+                    await self._wire.send(goodbye.frame())
 
     async def _read(self) -> None:
         try:

@@ -86,7 +86,8 @@ class Uplink:
             try:
                 socket = await LineSocket.dial(relay.host, relay.port, relay.tls, _ENVELOPED_BYTES)
                 with contextlib.closing(socket):
-                    await asyncio.wait_for(self._register(socket), _REGISTER_SECONDS)
+                    async with asyncio.timeout(_REGISTER_SECONDS):
+                        await self._register(socket)
                     backoff.reset()
                     self._report(None)
                     await self._carry(socket)
