@@ -47,6 +47,7 @@ class ControlRoom(App[AnetError | None], inherit_bindings=False):
         self.key_drawn = asyncio.Event()
         """Clear from a key until its frame. What follows the hub waits for it."""
         self.key_drawn.set()
+        self.terminal_is_lent = False
         self.preferences = Preferences(home)
         own, problems = users_themes(home.path / "themes") if home else ({}, [])
         self.palettes = shipped() | own
@@ -84,6 +85,10 @@ class ControlRoom(App[AnetError | None], inherit_bindings=False):
     def _drawn(self, overdue: asyncio.TimerHandle) -> None:
         overdue.cancel()
         self.key_drawn.set()
+
+    def bell(self) -> None:
+        if not self.terminal_is_lent:
+            super().bell()
 
     def _fatal_error(self) -> None:
         # Textual's own report prints local variables, and some of those are tokens.

@@ -4,7 +4,7 @@ import pkgutil
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from anet_tui.panes.base import Pane
+    from anet_tui.panes.pane import Pane
 
 
 class PaneInfo(NamedTuple):

@@ -6,11 +6,11 @@ from textual.containers import Vertical
 from textual.widget import Widget
 
 from anet_tui.format import counted
-from anet_tui.panes.base import LOADING, ListPane
+from anet_tui.panes.base import ListPane
+from anet_tui.panes.chat_document import chat_document
 from anet_tui.panes.node_document import matching
-from anet_tui.panes.task_document import chat_turn
 from anet_tui.room.access import Need
-from anet_tui.room.actions import action
+from anet_tui.room.actions import action, keyed
 from anet_tui.room.conversation import Conversation, my_tasks
 from anet_tui.room.draft import Draft
 from anet_tui.room.jobs import attempt
@@ -18,11 +18,13 @@ from anet_tui.room.labels import age_label, status_label
 from anet_tui.room.rights import cannot_send
 from anet_tui.room.spans import Span, content, dotted, muted
 from anet_tui.safe_text import safe_line
+from anet_tui.screens import steering
 from anet_tui.screens.choose import Choice, Picker
 from anet_tui.screens.room import Room
-from anet_tui.widgets.blocks import GAP, Block, note
+from anet_tui.widgets.blocks import Block, note
 from anet_tui.widgets.composer import Composer
 from anet_tui.widgets.fields import Problem
+from anet_tui.widgets.notice import tell
 from anet_tui.widgets.table import Column, Table
 from hub.protocol.errors import AnetError
 from hub.protocol.events import Event
@@ -137,27 +139,20 @@ class ChatPane(ListPane[Node]):
         if (talk := self.conversation) is None:
             if self.search or not self.network.loaded:
                 return [note(self.no_match() if self.search else self.network.unloaded)]
-            return [note("There is no node to talk to yet. Press 2 to add one.")]
-        if not talk.loaded and not talk.turns:
-            return [note(talk.problem.message if talk.problem else LOADING)]
-        if not talk.turns:
-            invitation = "A new conversation. Write below, and press enter to send."
-            return [note(cannot_send(self.network) or invitation)]
-        blocks: list[Block] = [note("ctrl+g shows earlier turns"), GAP] if talk.has_earlier else []
-        for turn in talk.turns.values():
-            if turn.task:
-                blocks += chat_turn(self.network, turn.task, turn.live, self._expanded)
-            else:
-                blocks += [note(turn.problem.message if turn.problem else LOADING), GAP]
-        return blocks[:-1]
+            return [
+                note(
+                    keyed("There is no node to talk to yet. Press {room.show_nodes:2} to add one.")
+                )
+            ]
+        return chat_document(self.network, talk, self._expanded)
 
-    def _send(self) -> None:
+    def _send(self, interrupting: bool = False) -> None:
         talk, text = self.conversation, self.composer.text
         if talk and text.strip() and not self._sending:
             self._sending = True
-            attempt(self, partial(self._deliver, talk, text))
+            attempt(self, partial(self._deliver, talk, text, interrupting))
 
-    async def _deliver(self, talk: Conversation, text: str) -> None:
+    async def _deliver(self, talk: Conversation, text: str, interrupting: bool) -> None:
         draft = self.room.drafts[talk.node.id]
         try:
             task = await talk.send(text, draft.message_id(talk.context_id, text))
@@ -172,6 +167,8 @@ class ChatPane(ListPane[Node]):
             self.composer.replace_all(self.composer.text.removeprefix(text))
         self._problem.show(None)
         self.reader.bottom()
+        if interrupting:
+            await self.network.hub.interrupt(task.id)
 
     @action(
         "enter i tab",
@@ -197,6 +194,32 @@ class ChatPane(ListPane[Node]):
     def interrupt(self) -> None:
         if self.conversation:
             attempt(self, self.conversation.interrupt)
+
+    @action(
+        "ctrl+t",
+        "send now",
+        "Stop the running turn, and go on with what you wrote or what waits",
+        unless=lambda pane: _cannot_write(pane) or _nothing_runs(pane),
+    )
+    def redirect(self) -> None:
+        if self.composer.text.strip():
+            self._send(interrupting=True)
+        elif self.conversation and (waiting := self.conversation.waiting_turns):
+            attempt(self, partial(self.network.hub.interrupt, waiting[-1].id))
+        else:
+            tell(self, "Write what it should do instead, first.", "warning")
+
+    @action(
+        "A",
+        "attach",
+        "Open the agent in this terminal, on this conversation",
+        needs=Need.DAEMON | Need.MACHINE,
+        unless=lambda pane: steering.cannot_attach(pane.network, pane.table.selected),
+        footer=False,
+    )
+    def attach(self) -> None:
+        if talk := self.conversation:
+            steering.attach(self.room, talk.node, next(reversed(talk.turns), None))
 
     @action("n ctrl+n", "new chat", "Begin a new conversation", unless=_cannot_write)
     def new_conversation(self) -> None:

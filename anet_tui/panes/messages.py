@@ -40,7 +40,10 @@ _COLUMNS: list[Column[MessageSummary]] = [
 
 class MessagesPane(PagedPane[MessageSummary]):
     TITLE = "Messages"
-    EMPTY = "No messages yet. Press m to send one; unlike a task, it starts no run."
+    EMPTY = (
+        "No messages yet. Press {sending.new_message:m} to send one; "
+        "unlike a task, it starts no run."
+    )
 
     def __init__(self, room: Room) -> None:
         super().__init__(room, Table(_COLUMNS, lambda message: message.id))

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 
 from anet_tui.format import counted, dollars, tokens
-from anet_tui.room.labels import local_time, status_label
+from anet_tui.room.actions import keyed
+from anet_tui.room.addresses import Address
+from anet_tui.room.labels import local_time, pause_sentence, status_label
 from anet_tui.room.network import Network
 from anet_tui.room.spans import Span, dotted, muted
 from anet_tui.room.spending import today
@@ -13,8 +15,9 @@ from hub.protocol.usage import DailyUsage
 from node.runtimes.catalog import RUNTIMES
 
 _NEXT_KEYS = {
-    NodeStatus.STOPPED: "Its tasks wait until u starts it.",
-    NodeStatus.ERROR: "Press r to restart it once that is put right, or d to delete it.",
+    NodeStatus.STOPPED: "Its tasks wait until {nodes.start:u} starts it.",
+    NodeStatus.ERROR: "Press {nodes.restart:r} to restart it once that is put right, "
+    "or {nodes.delete:d} to delete it.",
     NodeStatus.OFFLINE: "Its daemon is not connected; its tasks wait until it returns.",
 }
 _PUBLISHED = {
@@ -31,7 +34,7 @@ def matching(nodes: dict[str, Node], search: str) -> list[Node]:
     return [node for node in nodes.values() if search.casefold() in words(node).casefold()]
 
 
-def node_document(network: Network, node: Node) -> Iterator[Block]:
+def node_document(network: Network, node: Node, address: Address) -> Iterator[Block]:
     status = status_label(node.status)
     yield Styled(
         dotted(
@@ -41,10 +44,19 @@ def node_document(network: Network, node: Node) -> Iterator[Block]:
             Span(f"{node.held} held", "$warning") if node.held else None,
         )
     )
+    if pause := node.pause:
+        yield note(f"Paused: {pause_sentence(pause)}", "$warning")
+        if network.is_mine(node.owner_id) and (pause.by_provider or pause.cause == "operator"):
+            deed = "tries again now." if pause.by_provider else "resumes it."
+            yield note(keyed("{nodes.resume:p} ") + deed)
     if node.detail:
         yield note(node.detail, status.tone)
     if node.status in _NEXT_KEYS and node.aid and network.is_mine(node.owner_id):
-        yield note(_NEXT_KEYS[node.status])
+        yield note(keyed(_NEXT_KEYS[node.status]))
+    if address.url:
+        yield fact("Address", Span(address.url), muted(keyed("  {nodes.copy_address:Y} copies it")))
+    elif address.why_not:
+        yield fact("Address", Span(address.why_not, "$warning"))
     days = [row for row in network.spending.days if row.node_id == node.id]
     if days:
         of_today = (_used(row) for row in days if row.day == today())

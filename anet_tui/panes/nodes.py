@@ -1,62 +1,28 @@
-"""The network's nodes, and what can be done to them."""
+"""What can be done to a node."""
 
 from collections.abc import Callable
 from functools import partial
 
-from textual.app import ComposeResult
-
 from anet_tui.format import counted
-from anet_tui.panes.base import LOADING
-from anet_tui.panes.node_document import matching, node_document
-from anet_tui.panes.sending import SendingPane
-from anet_tui.panes.welcome import Welcome
+from anet_tui.panes.node_list import NodeList
 from anet_tui.room.access import Need
-from anet_tui.room.actions import action
-from anet_tui.room.jobs import Coalesced, attempt
-from anet_tui.room.labels import status_label
-from anet_tui.room.network import is_fresh_start
+from anet_tui.room.actions import action, keyed
+from anet_tui.room.jobs import attempt
 from anet_tui.room.rights import cannot_add_node, cannot_control, cannot_manage, cannot_reach
-from anet_tui.room.spans import Span, muted
-from anet_tui.safe_text import safe_line
+from anet_tui.screens import steering
 from anet_tui.screens.bulk import Deed, confirm_for_marked, none_can
 from anet_tui.screens.choose import Choice, Confirm, Picker
 from anet_tui.screens.fields_form import Ask, Typed
 from anet_tui.screens.node_control import control_node
 from anet_tui.screens.node_form import agent_choices
-from anet_tui.screens.room import Room
 from anet_tui.screens.settings import open_node_settings
-from anet_tui.widgets.blocks import GAP, Block, Heading, Plain, note
 from anet_tui.widgets.fields import Field
-from anet_tui.widgets.notice import tell
-from anet_tui.widgets.table import Column, Table
-from hub.protocol.errors import AnetError
-from hub.protocol.events import Event
+from anet_tui.widgets.notice import copy_text, tell
 from hub.protocol.nodes import Node, NodeAction
-
-_LOG_LINES = 1_000
-
-
-def _count(number: int) -> Span:
-    return Span(str(number)) if number else muted("-")
-
-
-_COLUMNS: list[Column[Node]] = [
-    Column("STATUS", lambda node: status_label(node.status), 9),
-    Column("NODE", lambda node: Span(node.alias, "bold"), 20, fitted=True),
-    Column("RUNTIME", lambda node: Span(" ".join(filter(None, (node.runtime, node.model))))),
-    Column(
-        "OWNER@HOST",
-        lambda node: muted("@".join(filter(None, (node.owner, node.host)))),
-        16,
-        fitted=True,
-    ),
-    Column("RUNNING", lambda node: _count(node.running), 7),
-    Column("QUEUED", lambda node: _count(node.queued), 6),
-]
 
 
 def _without_node(pane: "NodesPane") -> str | None:
-    return None if pane.table.selected else "No node is selected; a adds one."
+    return None if pane.table.selected else keyed("No node is selected; {nodes.add:a} adds one.")
 
 
 def _cannot(verb: NodeAction) -> Callable[["NodesPane"], str | None]:
@@ -83,87 +49,16 @@ def _cannot_read_log(pane: "NodesPane") -> str | None:
     return _without_node(pane) or cannot_reach(pane.network, pane.node, "read its log")
 
 
-class NodesPane(SendingPane[Node]):
-    TITLE = "Nodes"
-    MARKS = True
+def _all_paused(pane: "NodesPane") -> bool:
+    return bool(pane.chosen) and all(map(steering.resumable, pane.chosen))
 
-    def __init__(self, room: Room) -> None:
-        super().__init__(room, Table(_COLUMNS, lambda node: node.id))
-        self._welcome = Welcome(room)
-        self._shown_id: str | None = None
-        self._log: Block = GAP
-        self._reload_log = Coalesced(self, self._load_log, pause=0.3)
 
-    def compose(self) -> ComposeResult:
-        yield self._welcome
-        yield from super().compose()
+def _without_address(pane: "NodesPane") -> str | None:
+    reason = "It has no address; its machine's gateway, in Admin, gives it one."
+    return _without_node(pane) or (None if pane.address.url else pane.address.why_not or reason)
 
-    def on_mount(self) -> None:
-        self.network_changed()
 
-    def enter(self, subject: object = None) -> None:
-        super().enter(subject)
-        if self.has_class("-welcoming"):
-            self.take_focus(self._welcome.table)
-        elif isinstance(subject, Node):
-            self.table.select(subject.id)
-
-    def notice(self, event: Event) -> None:
-        about = event.task.node_id if event.task else event.node.id if event.node else None
-        if self.display and (is_fresh_start(event) or (about and about == self._shown_id)):
-            self._reload_log.request()
-
-    def on_show(self) -> None:
-        self._reload_log.request()
-
-    def network_changed(self) -> None:
-        nodes = matching(self.network.nodes, self.search)
-        empty = self.no_match() if self.search else "This network has no nodes."
-        self.show_rows(nodes, empty if self.network.loaded else self.network.unloaded)
-        welcoming = self.network.loaded and not (
-            self.network.nodes or cannot_add_node(self.network)
-        )
-        if welcoming != self.has_class("-welcoming"):
-            self.set_class(welcoming, "-welcoming").remove_class("-zoomed")
-            self.enter()
-
-    def search_changed(self) -> None:
-        self.network_changed()
-
-    def selected_node(self) -> Node | None:
-        return self.table.selected
-
-    def selection_changed(self) -> None:
-        node = self.table.selected
-        self.reader.entitle(*[Span(safe_line(node.alias))] if node else ())
-        if (node_id := node.id if node else None) != self._shown_id:
-            self._shown_id, self._log = node_id, note(LOADING)
-            self._reload_log.request()
-            self.reader.begin()
-        self.reader.update()
-
-    def document(self) -> list[Block]:
-        node = self.table.selected
-        return [*node_document(self.network, node), GAP, Heading("Log"), self._log] if node else []
-
-    async def _load_log(self) -> None:
-        if (node := self.table.selected) is None:
-            return
-        try:
-            obstacle = _cannot_read_log(self)
-            text = "" if obstacle else await self.network.client.node_logs(node.id, _LOG_LINES)
-            log: Block = Plain(text) if text.strip() else note(obstacle or "Nothing is logged yet.")
-        except AnetError as error:
-            log = note(error.message)
-        if node.id == self._shown_id:
-            self._log = log
-            self.reader.update()
-
-    def back(self) -> None:
-        if self.zoomed:
-            self.reader.begin()
-        super().back()
-
+class NodesPane(NodeList):
     @property
     def node(self) -> Node:
         assert self.table.selected, "the action's `unless` rules this out"
@@ -200,6 +95,50 @@ class NodesPane(SendingPane[Node]):
     )
     async def add(self) -> None:
         await self.app.push_screen(Picker("Add a node", agent_choices(self.room)))
+
+    @action(
+        "p",
+        "pause",
+        "Interrupt the node's runs and hold its queue",
+        when=lambda pane: not _all_paused(pane),
+        unless=lambda pane: (
+            _without_node(pane)
+            or none_can(pane.chosen, partial(steering.cannot_pause, pane.network))
+        ),
+    )
+    async def pause(self) -> None:
+        if not self.table.marked:
+            attempt(self, partial(steering.pause, self.room, self.node))
+            return
+        deed: Deed[Node] = Deed(
+            "Pause",
+            "node",
+            lambda node: node.alias,
+            lambda node: self.network.hub.pause(node.id),
+            partial(steering.cannot_pause, self.network),
+            steering.PAUSE_HARM,
+        )
+        await confirm_for_marked(self.table, deed)
+
+    @action(
+        "p",
+        "resume",
+        "Let a paused node go on; after a limit, try now",
+        when=_all_paused,
+        unless=lambda pane: none_can(pane.chosen, partial(steering.cannot_resume, pane.network)),
+    )
+    async def resume(self) -> None:
+        if not self.table.marked:
+            attempt(self, partial(steering.resume, self.room, self.node))
+            return
+        deed: Deed[Node] = Deed(
+            "Resume",
+            "node",
+            lambda node: node.alias,
+            lambda node: self.network.hub.resume(node.id),
+            partial(steering.cannot_resume, self.network),
+        )
+        await confirm_for_marked(self.table, deed)
 
     @action(
         "l",
@@ -276,3 +215,23 @@ class NodesPane(SendingPane[Node]):
     @action("e", "settings", "Change the node's options", needs=Need.DAEMON, unless=_cannot_change)
     def change_settings(self) -> None:
         attempt(self, partial(open_node_settings, self.room, self.node))
+
+    @action(
+        "A",
+        "attach",
+        "Open the agent in this terminal, on its latest conversation",
+        needs=Need.DAEMON | Need.MACHINE,
+        unless=lambda pane: steering.cannot_attach(pane.network, pane.table.selected),
+    )
+    def attach(self) -> None:
+        steering.attach(self.room, self.node)
+
+    @action(
+        "Y",
+        "copy address",
+        "Copy its agent:// address",
+        needs=Need.NOTHING,
+        unless=_without_address,
+    )
+    def copy_address(self) -> None:
+        copy_text(self, self.address.url or "")

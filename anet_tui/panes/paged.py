@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 from anet_tui.panes.base import LOADING
 from anet_tui.panes.sending import SendingPane, without_nodes
 from anet_tui.room.access import Need
-from anet_tui.room.actions import action
+from anet_tui.room.actions import action, keyed
 from anet_tui.room.jobs import Coalesced, attempt
 from anet_tui.room.network import is_fresh_start
 from anet_tui.screens.room import Room
@@ -29,9 +29,9 @@ Row = TypeVar("Row", bound=_Listed)
 
 def page_place(page: int, has_older: bool) -> str:
     places = [
-        "[ newer" if page > 1 else "",
+        keyed("{paged.newer_page:[} newer") if page > 1 else "",
         f"page {page}" if page > 1 or has_older else "",
-        "] older" if has_older else "",
+        keyed("{paged.older:]} older") if has_older else "",
     ]
     return " · ".join(filter(None, places))
 
@@ -144,7 +144,7 @@ class PagedPane(SendingPane[Row]):
             under_cursor = [r for r in rows[self.PAGE_ROWS :] if selected and r.id == selected.id]
             rows, self._has_older = rows[: self.PAGE_ROWS] + under_cursor, True
             self._rows = {row.id: row for row in rows}
-        empty = self.no_match() if self.search else self.EMPTY
+        empty = self.no_match() if self.search else keyed(self.EMPTY)
         if not self.search and (obstacle := without_nodes(self)):
             empty = f"No {self.TITLE.lower()} yet. {obstacle}"
         self.show_rows(self.rows_for(rows), empty, page_place(len(self._cursors), self._has_older))

@@ -1,17 +1,18 @@
 """A list pane from which tasks and messages can be sent."""
 
-from anet_tui.panes.base import ListPane, Pane
-from anet_tui.room.actions import action
+from anet_tui.panes.base import ListPane
+from anet_tui.panes.pane import Pane
+from anet_tui.room.actions import action, keyed
 from anet_tui.room.rights import cannot_send
 from anet_tui.screens.compose import BroadcastForm, MessageForm, TaskForm
 from anet_tui.widgets.table import Row
 from hub.protocol.nodes import Node
 
-NO_NODES = "There are no nodes; press 2 to add one."
+NO_NODES = "There are no nodes; press {room.show_nodes:2} to add one."
 
 
 def without_nodes(pane: Pane) -> str | None:
-    return cannot_send(pane.network) or (None if pane.network.nodes else NO_NODES)
+    return cannot_send(pane.network) or (None if pane.network.nodes else keyed(NO_NODES))
 
 
 class SendingPane(ListPane[Row]):

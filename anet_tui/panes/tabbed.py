@@ -1,10 +1,12 @@
 """A pane that shows one of several views at a time."""
 
+from collections.abc import Collection
 from typing import Any
 
 from textual.app import ComposeResult
 
-from anet_tui.panes.base import ListPane, Pane
+from anet_tui.panes.base import ListPane
+from anet_tui.panes.pane import Pane
 from anet_tui.room.access import Need
 from anet_tui.room.actions import action
 from anet_tui.screens.room import Room
@@ -29,7 +31,7 @@ class TabbedPane(Pane):
 
     def enter(self, subject: object = None) -> None:
         """`subject` is a view's title, or something for the first view."""
-        if isinstance(subject, str):
+        if isinstance(subject, str) and subject in self._views:
             self._current, subject = subject, None
         elif subject is not None:
             self._current = next(iter(self._views))
@@ -37,6 +39,9 @@ class TabbedPane(Pane):
         for title, view in self._views.items():
             view.display = title == self._current
         self._views[self._current].come_forward(subject)
+
+    def tasks_in_view(self) -> Collection[str]:
+        return self._views[self._current].tasks_in_view()
 
     def bookmarks(self) -> dict[str, dict[str, Any]]:
         found = {type(self).__name__: {"view": self._current}}

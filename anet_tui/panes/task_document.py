@@ -12,7 +12,15 @@ from anet_tui.panes.task_facts import (
     three_facts,
     tree_lines,
 )
-from anet_tui.room.labels import UNREACHABLE, local_time, run_time, state_label, task_label
+from anet_tui.room.actions import keyed
+from anet_tui.room.labels import (
+    UNREACHABLE,
+    local_time,
+    pause_sentence,
+    run_time,
+    state_label,
+    task_label,
+)
 from anet_tui.room.network import Network
 from anet_tui.room.spans import Span, dotted, muted
 from anet_tui.room.task_watch import LiveOutput, TaskWatch
@@ -26,6 +34,7 @@ from hub.protocol.tasks import Priority, Step, Task
 
 WITHHELD = "Private: only the sender, the node's owner and admins may read this."
 
+_TO_WAITING = "{room.show_waiting:w}"
 _EXCERPT_LINES = 8
 _EXCERPT_CHARACTERS = 800
 _STEP_LEADS = {
@@ -72,7 +81,9 @@ def task_document(
             sections.append(("Tree", list(tree_lines(task, tree))))
         sections.append(("Timeline", list(_timeline(task))))
     if roomy and task.readable:
-        sections.append(("Request", list(_request(task.text, expanded, "e"))))
+        sections.append(
+            ("Request", list(_request(task.text, expanded, "{tasks.toggle_request:e}")))
+        )
     if task.remarks:
         sections.append(("Remarks", list(_remarks(task))))
     files, output = [*_files(task)], [*_output(network, task, watch.live, expanded)]
@@ -87,9 +98,13 @@ def chat_turn(network: Network, task: Task, live: LiveOutput, expanded: bool) ->
     mine = network.me is not None and task.sender_id == network.me.user_id
     sender = Span("you" if mine else safe_line(sender_of(task)), "bold")
     yield Styled(dotted(sender, muted(local_time(task.created_at))), Span("› ", "bold"))
-    yield from _request(task.text, expanded, "ctrl+r") if task.readable else [note(WITHHELD)]
+    yield from (
+        _request(task.text, expanded, "{chat.toggle_requests:ctrl+r}")
+        if task.readable
+        else [note(WITHHELD)]
+    )
     yield GAP
-    yield from answer_document(network, task, live, expanded, "ctrl+l")
+    yield from answer_document(network, task, live, expanded, "{room.show_waiting:ctrl+l}")
     yield GAP
 
 
@@ -98,7 +113,7 @@ def result_of(task: Task) -> str:
 
 
 def answer_document(
-    network: Network, task: Task, live: LiveOutput, expanded: bool = False, key: str = "w"
+    network: Network, task: Task, live: LiveOutput, expanded: bool = False, key: str = _TO_WAITING
 ) -> Iterator[Block]:
     """`key` leads to what it waits for."""
     if task.remarks:
@@ -118,12 +133,14 @@ def answer_document(
     yield from _explanation(network, task, key)
 
 
-def _explanation(network: Network, task: Task, key: str = "w") -> Iterator[Block]:
+def _explanation(network: Network, task: Task, key: str = _TO_WAITING) -> Iterator[Block]:
     node = network.nodes.get(task.node_id)
     name = safe_line(task.node)
     if not task.state.ended and (item := network.waiting.about([task.id])):
         who = "It" if item.task_id == task.id else f"Its branch on {safe_line(item.node)}"
-        yield note(f"{who} waits for your {_AWAITED[item.kind]}: {key} opens it.", "bold $warning")
+        yield note(
+            f"{who} waits for your {_AWAITED[item.kind]}: {keyed(key)} opens it.", "bold $warning"
+        )
     elif node and (task.state is State.HELD or task.approvals_waiting) and not task.state.ended:
         awaited = "approval" if task.state is State.HELD else "permission"
         yield note(safe_line(f"It waits for {node.owner}'s {awaited}."), "$warning")
@@ -132,6 +149,8 @@ def _explanation(network: Network, task: Task, key: str = "w") -> Iterator[Block
     if network.unreachable(task):
         sentence = f": {name} is offline, and the task stays open until it returns."
         yield Styled((UNREACHABLE, Span(sentence, "$warning")))
+    elif pause := network.pause_of(task):
+        yield note(f"Waits for {name}, which is paused: {pause_sentence(pause)}", "$warning")
     elif node and task.state in (State.QUEUED, State.ACCEPTED):
         if node.status is NodeStatus.STOPPED:
             yield note(
@@ -162,7 +181,7 @@ def _request(text: str, expanded: bool, key: str) -> Iterator[Block]:
         yield Plain(text)
     else:
         yield Plain(excerpt)
-        yield note(f"… {len(text) - len(excerpt):,} more characters; {key} shows them")
+        yield note(f"… {len(text) - len(excerpt):,} more characters; {keyed(key)} shows them")
 
 
 def _remarks(task: Task) -> Iterator[Block]:

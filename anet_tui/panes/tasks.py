@@ -1,97 +1,51 @@
-"""Every task in the network, and the selected one in full."""
+"""The Tasks pane, and what can be done to a task."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from anet_tui.format import counted, sender_of, short_id, spent
-from anet_tui.panes.base import LOADING
-from anet_tui.panes.paged import PagedPane
-from anet_tui.panes.task_document import result_of, task_document
+from anet_tui.format import counted, short_id
+from anet_tui.panes.schedules import SchedulesView
+from anet_tui.panes.tabbed import TabbedPane
+from anet_tui.panes.task_list import TaskList
 from anet_tui.room.access import Need
-from anet_tui.room.actions import action
+from anet_tui.room.actions import action, keyed
 from anet_tui.room.jobs import attempt
-from anet_tui.room.labels import PRIVATE, UNREACHABLE, age_label, branch_time, now, task_label
 from anet_tui.room.rights import cannot_change
-from anet_tui.room.spans import Span, muted, ranked
-from anet_tui.room.task_watch import TaskWatch
-from anet_tui.room.trees import Trees, root_of
-from anet_tui.safe_text import safe_line
+from anet_tui.screens import steering
 from anet_tui.screens.bulk import Deed, confirm_for_marked, none_can
 from anet_tui.screens.choose import Choice, Confirm
 from anet_tui.screens.comparison import Comparison
 from anet_tui.screens.node_picker import node_picker
-from anet_tui.screens.room import Room
-from anet_tui.task_tree import Branch, branches
-from anet_tui.widgets.blocks import Block, note
+from anet_tui.task_tree import branches
 from anet_tui.widgets.notice import tell
-from anet_tui.widgets.table import Column, Table
-from hub.protocol.base import build
-from hub.protocol.events import Event
 from hub.protocol.lifecycle import Move, State, allows
 from hub.protocol.nodes import Node
-from hub.protocol.tasks import Priority, TaskFilter, TaskSummary
-
-_ABOUT = "A task is one request to one node. Its steps, output and result appear here."
-_PRIORITY_MARKS = {Priority.HIGH: "↑ ", Priority.NORMAL: "", Priority.LOW: "↓ "}
+from hub.protocol.pausing import can_continue, reassign_warning
+from hub.protocol.tasks import TaskSummary
 
 
-def _without_task(pane: "TasksPane") -> str | None:
-    return None if pane.table.selected else "No task is selected; n sends one."
+def _without_task(pane: "TasksView") -> str | None:
+    return (
+        None
+        if pane.table.selected
+        else keyed("No task is selected; {sending.new_task:n} sends one.")
+    )
 
 
-def _forbids(move: Move, done: str) -> Callable[["TasksPane"], str | None]:
+def _forbids(move: Move, done: str) -> Callable[["TasksView"], str | None]:
     return lambda pane: _without_task(pane) or none_can(pane.chosen, pane.obstacle(move, done))
 
 
-def _title(task: TaskSummary) -> Span:
-    return Span(_PRIORITY_MARKS[task.priority] + task.title) if task.readable else PRIVATE
-
-
-def _without_node(pane: "TasksPane") -> str | None:
+def _without_node(pane: "TasksView") -> str | None:
     deleted = None if pane.selected_node() else "This task's node has been deleted."
     return _without_task(pane) or deleted
 
 
-class TasksPane(PagedPane[TaskSummary]):
-    TITLE = "Tasks"
-    MARKS = True
-    EMPTY = "No tasks yet. Press n to send one."
+def _cannot_continue(pane: "TasksView") -> str | None:
+    return _without_task(pane) or none_can(pane.chosen, pane.cannot_continue)
 
-    def __init__(self, room: Room) -> None:
-        columns: list[Column[TaskSummary]] = [
-            Column("STATE", self._state, 16, fitted=True),
-            Column("NODE", lambda task: Span(task.node), 26, fitted=True, lead=self._lines_to),
-            Column("TASK", _title),
-            Column("FROM", self._sender, 12, fitted=True, shown_from=70),
-            Column("TIME", self._time, 6),
-            Column("COST", self._cost, 10, fitted=True),
-            Column("AGE", lambda task: age_label(task.created_at), 4, shown_from=70),
-        ]
-        super().__init__(room, Table(columns, lambda task: task.id))
-        self._watch: TaskWatch | None = None
-        self._expanded = False
-        self._trees = Trees(self, self.network, self.network_changed)
-        self._branches: dict[str, Branch] = {}
 
-    async def fetch(self, cursor: str | None) -> tuple[list[TaskSummary], str | None]:
-        wanted = build(TaskFilter, search=self.search or None, limit=self.PAGE_ROWS, cursor=cursor)
-        page = await self.network.hub.tasks(wanted)
-        return page.tasks, page.next_cursor
-
-    def rows_for(self, page: list[TaskSummary]) -> list[TaskSummary]:
-        # An older page's tasks have their children on the newer ones.
-        if self.at_newest and not self.search:
-            self._trees.keep_only(page)
-        if self.search:
-            rows = [branch for task in page for branch in branches(task, ())]
-        else:
-            rows = self._trees.arrange(page)
-        self._branches = {branch.task.id: branch for branch in rows}
-        return [branch.task for branch in rows]
-
-    def tasks_in_view(self) -> list[str]:
-        return [self.table.selected.id] if self.table.selected else []
-
+class TasksView(TaskList):
     def open_below(self, task: TaskSummary) -> int:
         _, *below = branches(task, (branch.task for branch in self._trees.around(task)))
         return sum(not branch.task.state.ended for branch in below)
@@ -105,113 +59,27 @@ class TasksPane(PagedPane[TaskSummary]):
 
         return of
 
+    def cannot_continue(self, task: TaskSummary) -> str | None:
+        if not can_continue(task):
+            return "Only a task that was cut short in its turn can be continued."
+        return cannot_change(self.network, task)
+
     async def _for_marked(
-        self, move: Move, done: str, do: Callable[[str], Awaitable[object]], harm: str
+        self,
+        verb: str,
+        unless: Callable[[TaskSummary], str | None],
+        do: Callable[[str], Awaitable[object]],
+        harm: str,
     ) -> None:
         deed: Deed[TaskSummary] = Deed(
-            move.name.capitalize(),
+            verb,
             "task",
             lambda task: task.title or short_id(task.id),
             lambda task: do(task.id),
-            self.obstacle(move, done),
+            unless,
             harm,
         )
         await confirm_for_marked(self.table, deed)
-
-    def text(self) -> str:
-        task = self._watch.task if self._watch else None
-        return (task and result_of(task)) or super().text()
-
-    def row_in(self, event: Event) -> TaskSummary | None:
-        return event.task
-
-    def later(self, known: TaskSummary, heard: TaskSummary) -> TaskSummary:
-        return heard if heard.version >= known.version else known
-
-    def enter(self, subject: object = None) -> None:
-        super().enter(subject)
-        if isinstance(subject, TaskSummary):
-            self.reveal(subject)
-        elif isinstance(subject, Node):
-            self.filter_by(subject.alias)
-        elif isinstance(subject, str):  # An id. The filter finds it on any page.
-            self.filter_by(subject)
-
-    def notice(self, event: Event) -> None:
-        self._trees.notice(event)
-        if self._trees.crowded:
-            self._trees.keep_only(self.table.rows)
-        super().notice(event)
-        if self._watch:
-            self._watch.notice(event)
-        if (
-            self.in_front
-            and event.task
-            and (task := self.table.selected)
-            and root_of(task) == root_of(event.task)
-        ):
-            self.reader.update()
-
-    def network_changed(self) -> None:
-        super().network_changed()
-        self.reader.update()
-
-    def selected_node(self) -> Node | None:
-        task = self.table.selected
-        return self.network.nodes.get(task.node_id) if task else None
-
-    def selection_changed(self) -> None:
-        task = self.table.selected
-        title = f"{short_id(task.id)} · {sender_of(task)} → {task.node}" if task else ""
-        self.reader.entitle(*[Span(safe_line(title))] if task else ())
-        if (task and task.id) != (self._watch and self._watch.task_id):
-            if self._watch:
-                self._watch.close()
-            self._watch = (
-                TaskWatch(self, self.network, task.id, self._task_changed) if task else None
-            )
-            self._expanded = False
-            self.reader.begin()
-
-    def document(self) -> list[Block]:
-        if (watch := self._watch) is None:
-            return [note(_ABOUT)]
-        if watch.task is None:
-            return [note(watch.problem.message if watch.problem else LOADING)]
-        # A filtered list holds only parts of a tree.
-        tree = self._trees.around(watch.task, fetch=bool(self.search))
-        return list(
-            task_document(self.network, watch, tree, roomy=self.roomy, expanded=self._expanded)
-        )
-
-    def _task_changed(self) -> None:
-        if self._watch and self._watch.task and not self._watch.task.state.ended:
-            self.reader.follows = True
-        self.reader.update()
-
-    def _lines_to(self, task: TaskSummary) -> str:
-        return self._prefix(task) or ("… " if task.parent_id else "")
-
-    def _prefix(self, task: TaskSummary) -> str:
-        """Sorting takes a tree apart."""
-        in_trees = not (self.table.sorted_by or self.table.descending)
-        return self._branches[task.id].prefix if in_trees else ""
-
-    def _time(self, task: TaskSummary) -> Span:
-        branch = self._branches[task.id]
-        return ranked(muted(branch_time(branch)), branch.seconds(now()))
-
-    def _cost(self, task: TaskSummary) -> Span:
-        usage = self._branches[task.id].usage  # Dollars rank above any count of tokens.
-        return ranked(Span(spent(usage)), usage.cost or -1 / (usage.tokens + 1))
-
-    def _sender(self, task: TaskSummary) -> Span:
-        if self._prefix(task) and task.sender != task.sender_user:
-            return Span("")  # The lines lead to the node that sent it.
-        return muted("you") if self.network.is_mine(task.sender_id) else Span(sender_of(task))
-
-    def _state(self, task: TaskSummary) -> Span:
-        return UNREACHABLE if self.network.unreachable(task) else task_label(task)
 
     @property
     def _task_selected(self) -> TaskSummary:
@@ -238,7 +106,9 @@ class TasksPane(PagedPane[TaskSummary]):
     async def cancel(self) -> None:
         if self.table.marked:
             harm = "Their runs stop, and their branches go too."
-            await self._for_marked(Move.CANCEL, "canceled", self.network.hub.cancel, harm)
+            await self._for_marked(
+                "Cancel", self.obstacle(Move.CANCEL, "canceled"), self.network.hub.cancel, harm
+            )
             return
         task = self._task_selected
         cancel = partial(self.network.hub.cancel, task.id)
@@ -254,17 +124,30 @@ class TasksPane(PagedPane[TaskSummary]):
 
     @action("r", "retry", "Run the task again", unless=_forbids(Move.RETRY, "retried"))
     async def retry(self) -> None:
+        unless = self.obstacle(Move.RETRY, "retried")
+        await self._again("Retry", unless, self.network.hub.retry, "Each runs again.")
+
+    @action("C", "continue", "Go on from where it was cut short", unless=_cannot_continue)
+    async def carry_on(self) -> None:
+        harm = "Each goes on in its conversation."
+        await self._again("Continue", self.cannot_continue, self.network.hub.continue_task, harm)
+
+    async def _again(
+        self,
+        verb: str,
+        unless: Callable[[TaskSummary], str | None],
+        do: Callable[[str], Awaitable[TaskSummary]],
+        harm: str,
+    ) -> None:
         if self.table.marked:
-            await self._for_marked(
-                Move.RETRY, "retried", self.network.hub.retry, "Each runs again."
-            )
+            await self._for_marked(verb, unless, do, harm)
             return
         task = self._task_selected
 
-        async def retry() -> None:
-            self._follow(task, await self.network.hub.retry(task.id))
+        async def run() -> None:
+            self._follow(task, await do(task.id))
 
-        attempt(self, retry)
+        attempt(self, run)
 
     def _follow(self, task: TaskSummary, again: TaskSummary) -> None:
         """A task that came through A2A stays ended, and a new one takes its place."""
@@ -282,14 +165,43 @@ class TasksPane(PagedPane[TaskSummary]):
             def move(task_id: str) -> Awaitable[TaskSummary]:
                 return self.network.hub.reassign(task_id, node.id)
 
-            if self.table.marked:
-                await self._for_marked(Move.REASSIGN, "moved", move, f"They go to {node.alias}.")
-            else:
+            async def move_selected() -> None:
                 self._follow(task, await move(task.id))
+
+            warning = next(filter(None, map(self._reassign_warning, self.chosen)), None)
+            if self.table.marked:
+                harm = f"They go to {node.alias}. {warning or ''}"
+                await self._for_marked(
+                    "Reassign", self.obstacle(Move.REASSIGN, "moved"), move, harm
+                )
+            elif warning:
+                choice = Choice(f"Reassign to {node.alias}", move_selected)
+                await self.app.push_screen(Confirm("It may run twice", warning, choice))
+            else:
+                await move_selected()
 
         theirs = {each.node_id for each in self.chosen}
         others = [node for node in self.network.nodes.values() if {node.id} != theirs]
         await self.app.push_screen(node_picker("Reassign to", others, to))
+
+    def _reassign_warning(self, task: TaskSummary) -> str | None:
+        # A node's going brings no new copy of its tasks.
+        cut_off = {"node_unreachable": self.network.unreachable(task)}
+        return reassign_warning(task.model_copy(update=cut_off))
+
+    @action(
+        "A",
+        "attach",
+        "Open the agent in this terminal, on the task's conversation",
+        needs=Need.DAEMON | Need.MACHINE,
+        unless=lambda pane: (
+            _without_node(pane) or steering.cannot_attach(pane.network, pane.selected_node())
+        ),
+        footer=False,
+    )
+    def attach(self) -> None:
+        if node := self.selected_node():
+            steering.attach(self.room, node, self._task_selected.id)
 
     @action(
         "f",
@@ -322,8 +234,14 @@ class TasksPane(PagedPane[TaskSummary]):
         "compare",
         "Show the marked tasks' answers side by side",
         needs=Need.NOTHING,
-        unless=lambda pane: None if pane.chosen[1:] else "Mark two tasks or more with space.",
+        unless=lambda pane: (
+            None if pane.chosen[1:] else keyed("Mark two tasks or more with {list.mark:space}.")
+        ),
         essential=True,
     )
     async def compare(self) -> None:
         await self.app.push_screen(Comparison(self.room, self.table.marked))
+
+
+class TasksPane(TabbedPane):
+    VIEWS = (TasksView, SchedulesView)

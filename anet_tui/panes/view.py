@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 
 from anet_tui.panes.base import ListPane
+from anet_tui.room.actions import keyed
 from anet_tui.room.jobs import Coalesced
 from anet_tui.room.network import is_fresh_start
 from anet_tui.room.spans import Span, content
@@ -110,7 +111,7 @@ class FetchedView(ListPane[Row]):
             waiting = "This list cannot be shown." if self._problem else self.network.unloaded
             self.show_rows([], self.closed_because() or waiting)
         else:
-            empty = self.no_match() if self.search else self.EMPTY
+            empty = self.no_match() if self.search else keyed(self.EMPTY)
             self.show_rows([row for row in self._rows if self.matches(row)], empty, self.place())
 
     async def _load(self) -> None:

@@ -11,6 +11,7 @@ from operator import methodcaller
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 from textual import events
+from textual._context import active_app
 from textual.screen import Screen
 from textual.widget import Widget
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 Method = TypeVar("Method", bound=Callable[[Any], object])
 
+KEY_IN_SENTENCE = re.compile(r"\{(\w+\.\w+):([^}]+)\}")
 SHORT_KEY_NAMES = {
     "left": "←",
     "right": "→",
@@ -118,6 +120,19 @@ def key_name(key: str) -> str:
 def first_key(widget: Widget, action_id: str, usual: str) -> list[str]:
     """For a hint outside the footer. Empty if the user has taken the action's keys away."""
     return [key_name(key) for key in app_of(widget).keymap.get(action_id, (usual,))[:1]]
+
+
+def keyed(sentence: str) -> str:
+    """Our own sentence, with the user's key in place of each `{action.id:usual key}`."""
+    keymap = cast("ControlRoom", active_app.get()).keymap
+
+    def key(found: re.Match[str]) -> str:
+        keys = keymap.get(found[1], (found[2],))
+        # Where the usual key is one that works in a text box, such a key is preferred.
+        alike = [key for key in keys if _types(key) == _types(found[2])] or keys
+        return key_name(alike[0]) if alike else "(no key)"
+
+    return KEY_IN_SENTENCE.sub(key, sentence)
 
 
 class Offered(NamedTuple):

@@ -62,6 +62,13 @@ class Conversation:
         tasks = (turn.task for turn in self.turns.values())
         return [task for task in tasks if task and not task.state.ended]
 
+    @property
+    def waiting_turns(self) -> list[TaskSummary]:
+        """Those that wait for a turn which is under way, oldest first."""
+        tasks = self.open_tasks
+        queued = [task for task in tasks if task.state is State.QUEUED and not task.under_way]
+        return queued if any(task.under_way for task in tasks) else []
+
     async def send(self, text: str, message_id: str) -> TaskSummary:
         if not self.loaded:  # Or the turn would begin a conversation of its own.
             await self._find_turns()

@@ -6,7 +6,7 @@ from anet_tui.format import STATE_GLYPHS, STATUS_GLYPHS, age, duration
 from anet_tui.room.spans import Span, muted, ranked
 from anet_tui.task_tree import Branch
 from hub.protocol.lifecycle import State
-from hub.protocol.nodes import NodeStatus
+from hub.protocol.nodes import NodeStatus, Pause
 from hub.protocol.tasks import TaskSummary
 
 _STATE_TONES = {
@@ -26,6 +26,13 @@ _STATUS_TONES = {
     NodeStatus.ERROR: "$error",
     NodeStatus.PAUSED: "$warning",
     NodeStatus.OFFLINE: "$warning",
+}
+_PAUSE_CAUSES = {
+    "operator": "by its owner",
+    "limit": "usage limit",
+    "login": "login expired",
+    "attached": "taken over in a terminal",
+    "draining": "its daemon is stopping",
 }
 
 PRIVATE = Span("private", "italic $muted")
@@ -73,3 +80,19 @@ def branch_time(branch: Branch) -> str:
 def local_time(moment: datetime) -> str:
     today = moment.astimezone().date() == now().astimezone().date()
     return moment.astimezone().strftime("%H:%M:%S" if today else "%Y-%m-%d %H:%M:%S")
+
+
+def pause_cause(pause: Pause) -> str:
+    return _PAUSE_CAUSES[pause.cause]
+
+
+def pause_end(pause: Pause) -> str:
+    if moment := pause.resets_at or pause.retry_at:
+        return f"{'resets' if pause.resets_at else 'next try'} {local_time(moment)}"
+    return ""
+
+
+def pause_sentence(pause: Pause) -> str:
+    """Why, and until when."""
+    end = pause_end(pause)
+    return f"{pause_cause(pause)}{f', {end}' if end else ''}. {pause.detail or ''}".rstrip()

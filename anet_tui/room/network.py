@@ -10,6 +10,7 @@ from textual.widget import Widget
 from anet_tui.client import Client, Disconnected
 from anet_tui.room.actions import app_of
 from anet_tui.room.credits import Credits
+from anet_tui.room.gateway import GatewayWatch
 from anet_tui.room.jobs import Coalesced
 from anet_tui.room.spending import Spending
 from anet_tui.room.waiting import Waiting
@@ -17,7 +18,8 @@ from hub.client.hub_client import HubClient
 from hub.protocol.accounts import Whoami
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import Event
-from hub.protocol.nodes import Node, NodeStatus
+from hub.protocol.lifecycle import State
+from hub.protocol.nodes import Node, NodeStatus, Pause
 from hub.protocol.tasks import TaskSummary
 from node.runtimes.catalog import RUNTIMES, RuntimeInfo
 
@@ -35,10 +37,11 @@ class Network:
         self.problem: AnetError | None = None
         self.on_event: list[Callable[[Event], None]] = []
         self.on_change: list[Callable[[], None]] = []
-        """Called for a change of nodes, role, connection, spending, credit or what waits."""
+        """For a change of nodes, role, connection, spending, credit, gateway or what waits."""
         self.waiting = Waiting(owner, self, self._changed)
         self.spending = Spending(owner, client, self._changed)
         self.credits = Credits(owner, self, self._changed)
+        self.gateway = GatewayWatch(owner, self, self._changed)
         self._owner = owner
         self._reload = Coalesced(owner, self._load, pause=0.15, paced=True)
         self._additions = 0
@@ -65,6 +68,7 @@ class Network:
             await self._left.wait()
         finally:
             listening.cancel()
+            self.gateway.close()
             self.following = False
             self.on_event.clear()
             self.on_change.clear()
@@ -140,6 +144,7 @@ class Network:
             self.waiting.reload()
             self.spending.reload()
             self.credits.reload()
+            self.gateway.reconnect()
         elif event.kind == "credits":
             self.credits.reload()
         elif event.task:
@@ -161,6 +166,12 @@ class Network:
     def unreachable(self, task: TaskSummary) -> bool:
         node = self.nodes.get(task.node_id)
         return not task.state.ended and node is not None and node.status is NodeStatus.OFFLINE
+
+    def pause_of(self, task: TaskSummary) -> Pause | None:
+        """What keeps it in the queue. A skill's call needs no provider."""
+        node = self.nodes.get(task.node_id)
+        pause = node.pause if node and task.state is State.QUEUED else None
+        return None if pause and pause.by_provider and task.skill else pause
 
     async def aids_here(self) -> set[str | None]:
         """The nodes whose keys are on this machine."""

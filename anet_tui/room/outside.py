@@ -1,14 +1,38 @@
-"""Lending the terminal to the user's editor or pager."""
+"""Lending the terminal to the user's editor or pager, or to an agent."""
 
+import contextlib
 import os
 import shlex
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from textual.app import App, SuspendNotSupported
 
 from anet_tui.safe_text import safe
 from hub.protocol.errors import AnetError, Reason
+
+if TYPE_CHECKING:
+    from anet_tui.app import ControlRoom
+
+
+@contextlib.contextmanager
+def lent_terminal(app: "ControlRoom") -> Iterator[None]:
+    """For a program that is awaited: meanwhile the room follows the hub, and writes nothing."""
+    suspension = app.suspend()
+    try:
+        suspension.__enter__()
+    except SuspendNotSupported:
+        raise AnetError(Reason.TTY_REQUIRED, "This terminal cannot be handed over.") from None
+    app.terminal_is_lent = True
+    with app.batch_update():
+        try:
+            yield
+        finally:
+            # Told of an exception, Textual would never take the terminal back.
+            suspension.__exit__(None, None, None)
+            app.terminal_is_lent = False
 
 
 def edit(app: App[object], text: str) -> str:

@@ -9,7 +9,7 @@ from textual.worker import Worker
 
 from anet_tui.room.jobs import Coalesced
 from anet_tui.room.network import Network, is_fresh_start
-from hub.protocol.errors import AnetError
+from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import Event
 from hub.protocol.lifecycle import State
 from hub.protocol.receipts import Verification, verify_result
@@ -85,6 +85,8 @@ class TaskWatch:
             task = await self._network.hub.task(self.task_id)
         except AnetError as error:
             self.problem = error
+            if error.reason is Reason.TASK_NOT_FOUND:  # It has been pruned.
+                self.task = None
         else:
             if self.task and self.task.attempt != task.attempt:
                 self._stop_streaming()

@@ -7,25 +7,29 @@ import signal
 import sys
 import threading
 import time
-from functools import partial
-
-from textual.app import App
+from typing import TYPE_CHECKING
 
 from anet_tui.room.paste import keep_pastes_whole
 from hub.protocol.errors import AnetError
+
+if TYPE_CHECKING:
+    from anet_tui.app import ControlRoom
 
 _CHECK_SECONDS = 0.5
 _OBJECTS_PER_COLLECTION = 20_000
 """At Python's usual 700, a busy network brings a full collection, and a stall, every second."""
 
 
-def run_in_terminal(app: App[AnetError | None]) -> None:
+def run_in_terminal(app: "ControlRoom") -> None:
     """A signal or a closed terminal ends only the control room; its daemon goes on."""
+
+    def leave(number: int) -> None:
+        if not (number == signal.SIGINT and app.terminal_is_lent):  # That ctrl+c is the agent's.
+            app.exit(return_code=128 + number)
 
     async def run() -> AnetError | None:
         for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
-            leave = partial(app.exit, return_code=128 + number)
-            asyncio.get_running_loop().add_signal_handler(number, leave)
+            asyncio.get_running_loop().add_signal_handler(number, leave, number)
         return await app.run_async()
 
     gc.set_threshold(_OBJECTS_PER_COLLECTION)

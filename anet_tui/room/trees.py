@@ -35,6 +35,8 @@ class Trees:
             self._take(event.task)
         elif is_fresh_start(event):
             self._fetched.clear()
+            if event.kind == "reset":  # Tasks may have been pruned.
+                self._members, self._drawn = {}, {}
 
     def arrange(self, page: Sequence[TaskSummary]) -> list[Branch]:
         """Whole trees, the newest first."""

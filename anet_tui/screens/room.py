@@ -10,24 +10,23 @@ from typing import TYPE_CHECKING, Any
 
 from textual.app import ComposeResult
 from textual.containers import Container
-from textual.screen import Screen
 from textual.timer import Timer
 from textual.widgets import Static
 
 from anet_tui.panes import PANES
-from anet_tui.room.access import Need
-from anet_tui.room.actions import Action, action, app_of
+from anet_tui.room.actions import app_of
 from anet_tui.room.draft import Draft
 from anet_tui.room.jobs import attempt
 from anet_tui.room.memory import Memory
+from anet_tui.screens.room_keys import RoomKeys
 from anet_tui.widgets.banner import Banner
 from anet_tui.widgets.bars import Counts, KeyBar, PaneTabs, Tabs
 from anet_tui.widgets.notice import Notice, tell
-from hub.protocol.errors import AnetError, Reason
+from hub.protocol.errors import AnetError
 
 if TYPE_CHECKING:
     from anet_tui.client import Client
-    from anet_tui.panes.base import Pane
+    from anet_tui.panes.pane import Pane
     from anet_tui.room.network import Network
     from anet_tui.room.session import Session
 
@@ -40,41 +39,7 @@ async def _import(name: str) -> Any:
     return await asyncio.to_thread(pkgutil.resolve_name, name)
 
 
-async def _go(name: str, room: "Room") -> None:
-    await room.show(name)
-
-
-def _problem_is(reason: Reason, room: "Room") -> bool:
-    problem = room.network.problem if room.attached else None
-    return problem is not None and problem.reason is reason
-
-
-def _not_attached(room: "Room") -> str | None:
-    return None if room.attached else "Still connecting."
-
-
-def nothing_waits(room: "Room") -> str | None:
-    if room.attached and room.network.waiting.loaded and not room.network.waiting.items:
-        return "Nothing waits for you."
-    return _not_attached(room)
-
-
-class Room(Screen[None]):
-    ACTIONS = tuple(
-        Action(
-            f"show_{pane.name}",
-            (pane.key,),
-            pane.name,
-            f"Go to {pane.title}",
-            partial(_go, pane.name),
-            footer=False,
-            needs=Need.NOTHING,
-        )
-        for pane in PANES
-    )
-
-    network: "Network"
-
+class Room(RoomKeys):
     def __init__(self, memory: Memory, connect: Connect | None, problems: list[str]) -> None:
         """`problems` are those of the user's files."""
         super().__init__()
@@ -91,6 +56,7 @@ class Room(Screen[None]):
         self._remembering: Timer | None = None
         self._connect = connect
         self._problems = problems
+        self._pauses_told: set[str] = set()
         self._unsteered = True
         """Until a pane is chosen, a network without nodes opens where they are added."""
         self._attached = asyncio.Event()
@@ -221,77 +187,19 @@ class Room(Screen[None]):
             self._unsteered = False
             if not self.network.nodes and self.current is PANES[0]:
                 attempt(self, partial(self.show, "nodes"))
+        self._tell_of_new_pauses()
         self.refresh_bindings()
 
-    @action(
-        "U",
-        "start daemon",
-        "Start the daemon again, once it has stopped",
-        needs=Need.DAEMON,
-        when=partial(_problem_is, Reason.DAEMON_NOT_RUNNING),
-        essential=True,
-    )
-    def start_daemon(self) -> None:
-        if self.session:
-            tell(self, "Starting the daemon…")
-            attempt(self, self.session.start_daemon)
+    def _tell_of_new_pauses(self) -> None:
+        """Once for a limit or a login, however many nodes it holds."""
+        from hub.protocol.pausing import notices  # Its models would delay the first frame.
 
-    @action(
-        "w ctrl+l", "waiting", "Go to what waits for you", needs=Need.NOTHING, unless=nothing_waits
-    )
-    async def show_waiting(self) -> None:
-        """To what holds up the task in view, or else to the oldest."""
-        waiting, pane = self.network.waiting, self.panes.get(self.current.name)
-        in_view = waiting.about(pane.tasks_in_view()) if pane else None
-        await self.show("approvals", in_view or next(iter(waiting.items), "Waiting"))
-
-    @action(
-        "s ctrl+s",
-        "servers",
-        "Open the drawer of servers",
-        needs=Need.NOTHING,
-        unless=_not_attached,
-    )
-    async def show_servers(self) -> None:
-        from anet_tui.screens.servers import ServersDrawer
-
-        await self.app.push_screen(ServersDrawer(self))
-
-    @action(
-        "F ctrl+f",
-        "search",
-        "Search all tasks and messages",
-        needs=Need.NOTHING,
-        unless=_not_attached,
-        footer=False,
-    )
-    async def search(self) -> None:
-        from anet_tui.screens.search import Search
-
-        await self.app.push_screen(Search(self))
-
-    @action(
-        ",",
-        "settings",
-        "Change the theme, or the hub's and nodes' options",
-        unless=_not_attached,
-        footer=False,
-    )
-    async def show_settings(self) -> None:
-        from anet_tui.screens.settings import settings_picker
-
-        await self.app.push_screen(settings_picker(self))
-
-    @action(
-        "N", "networks", "Switch network, or create or join one", needs=Need.NOTHING, footer=False
-    )
-    async def show_networks(self) -> None:
-        await self.show("admin", "Networks")
-
-    @action("T", "theme", "Switch to the next theme", needs=Need.NOTHING, footer=False)
-    def next_theme(self) -> None:
-        names = list(app_of(self).palettes)
-        self.use_theme(names[(names.index(self.app.theme) + 1) % len(names)])
+        network = self.network
+        held = (n for n in network.nodes.values() if n.pause and network.is_mine(n.owner_id))
+        for notice in notices(held):
+            if notice.pause.by_provider and notice.pause.id not in self._pauses_told:
+                self._pauses_told.add(notice.pause.id)
+                tell(self, notice.text, "error")
 
     def use_theme(self, theme: str) -> None:
         self.app.theme = theme
@@ -302,20 +210,7 @@ class Room(Screen[None]):
 
         attempt(self, remember)
 
-    @action(":", "go to", "Go to any pane, node or action by name", needs=Need.NOTHING)
-    async def go_to(self) -> None:
-        from anet_tui.screens.help import palette
-
-        await self.app.push_screen(palette(self))
-
-    @action("? f1", "help", "Show the keys that work here", needs=Need.NOTHING, essential=True)
-    async def show_help(self) -> None:
-        from anet_tui.screens.help import Help
-
-        await self.app.push_screen(Help(self, self.current.title))
-
-    @action("q ctrl+c", "quit", "Quit", needs=Need.NOTHING, essential=True)
-    def quit(self) -> None:
+    def leave(self) -> None:
         async def leave_once_attached() -> None:
             await self._attached.wait()  # A daemon that is still starting is ours to stop too.
             from anet_tui.screens.leaving import leave

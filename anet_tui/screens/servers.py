@@ -19,7 +19,8 @@ from anet_tui.room.spans import Span, content, dotted, muted
 from anet_tui.safe_text import safe_line
 from anet_tui.screens.help import Help
 from anet_tui.screens.node_control import control_node
-from anet_tui.screens.room import Room, nothing_waits
+from anet_tui.screens.room import Room
+from anet_tui.screens.room_keys import nothing_waits
 from anet_tui.screens.server_document import alert_label, seen_label, server_document
 from anet_tui.widgets.bars import KeyBar
 from anet_tui.widgets.blocks import Block

@@ -3,12 +3,14 @@
 from textual.geometry import Size
 from textual.widgets import Static
 
+from anet_tui.room.actions import keyed
 from anet_tui.room.spans import Span, content
 from hub.protocol.errors import AnetError, Reason
 
 _SMALLEST = Size(80, 24)
 _FOR_A_HOME = {
-    Reason.DAEMON_NOT_RUNNING: "Disconnected: the daemon has stopped. Waiting for it; U starts it.",
+    Reason.DAEMON_NOT_RUNNING: "Disconnected: the daemon has stopped. Waiting for it; "
+    "{room.start_daemon:U} starts it.",
     Reason.UNAUTHORIZED: "Signed out: this home's token is missing or revoked. In another terminal "
     "run `anet login`, or `anet doctor --fix` on the hub's machine.",
 }
@@ -36,9 +38,14 @@ class Banner(Static):
 
 def _sentence(problem: AnetError, has_home: bool) -> str:
     if has_home and problem.reason in _FOR_A_HOME:
-        return _FOR_A_HOME[problem.reason]
+        return keyed(_FOR_A_HOME[problem.reason])
     if problem.reason is Reason.UNAUTHORIZED:
-        return "Signed out: this sign-in was revoked. Quit with q, and sign in again."
+        return keyed(
+            "Signed out: this sign-in was revoked. Quit with {room.quit:q}, and sign in again."
+        )
     if problem.reason is Reason.NETWORK_DENIED:
-        return "You are not in this network any more. N lists those that you are in."
+        return keyed(
+            "You are not in this network any more. "
+            "{room.show_networks:N} lists those that you are in."
+        )
     return f"Disconnected, and trying again. {problem.message}"

@@ -46,7 +46,10 @@ class Counts(Static):
             return
         nodes = network.nodes.values()
         statuses = Counter(node.status.value for node in nodes)
-        online = statuses["idle"] + statuses["working"]
+        online = statuses["idle"] + statuses["working"] + statuses["paused"]
+        paused = [node.pause for node in nodes if node.pause]
+        why = " (limit)" if any(pause.cause == "limit" for pause in paused) else ""
+        why = " (login)" if any(pause.cause == "login" for pause in paused) else why
         running = sum(node.running for node in nodes)
         queued = sum(node.queued for node in nodes)
         waiting = len(network.waiting.items)
@@ -65,6 +68,7 @@ class Counts(Static):
             muted("read only") if network.me.role == "viewer" or network.access.readonly else None,
             Span(f"{waiting} WAITING FOR YOU{key}", "bold $warning") if waiting else None,
             Span("out of date", "bold $error") if network.problem else None,
+            Span(f"{len(paused)} PAUSED{why}", "bold $warning") if paused else None,
             Span(f"{online}/{len(nodes)} online") if nodes else muted("no nodes"),
             at_work,
             in_queues,

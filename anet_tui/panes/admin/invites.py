@@ -33,7 +33,7 @@ _COLUMNS: list[Column[Invite]] = [
 class InvitesView(FetchedView[Invite]):
     TITLE = "Invites"
     MARKS = True
-    EMPTY = "No invite is open. Press n to invite a member, or a machine of yours."
+    EMPTY = "No invite is open. Press {invites.invite:n} to invite a member, or a machine of yours."
     ABOUT = "An invite's line is shown only when it is made. Admins see all invites, others theirs."
 
     def __init__(self, room: Room) -> None:

@@ -3,7 +3,7 @@
 from functools import partial
 
 from anet_tui.panes.view import Facts, FetchedView
-from anet_tui.room.actions import action
+from anet_tui.room.actions import action, keyed
 from anet_tui.room.jobs import attempt
 from anet_tui.room.spans import Span, muted
 from anet_tui.screens.fields_form import Ask, Typed
@@ -21,7 +21,10 @@ def _cannot_switch(view: "NetworksView") -> str | None:
 
 class NetworksView(FetchedView[Network]):
     TITLE = "Networks"
-    EMPTY = "You are in no network. Press n to create one, or c to join one by its code."
+    EMPTY = (
+        "You are in no network. Press {networks.create:n} to create one, "
+        "or {networks.join:c} to join one by its code."
+    )
     ABOUT = "A switch holds for this home's commands too. Nodes go on in the network they are in."
 
     def __init__(self, room: Room) -> None:
@@ -60,7 +63,11 @@ class NetworksView(FetchedView[Network]):
         async def answer(typed: Typed) -> None:
             new = build(NewNetwork, name=typed["name"], description=typed["about"] or None)
             await self.accounts.create_network(new)
-            tell(self.room, f"Created {new.name}; select it and press enter to switch.")
+            tell(
+                self.room,
+                f"Created {new.name}; "
+                + keyed("select it and press {networks.switch:enter} to switch."),
+            )
             self.reload()
 
         text = "A network has its own nodes, tasks and members. You will own it."

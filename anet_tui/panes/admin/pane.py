@@ -1,6 +1,7 @@
-"""People, invites, tokens, the audit log and networks: one view of them at a time."""
+"""People, invites, tokens, the audit log, networks and the gateway: one view at a time."""
 
 from anet_tui.panes.admin.audit import AuditView
+from anet_tui.panes.admin.gateway import GatewayView
 from anet_tui.panes.admin.invites import InvitesView
 from anet_tui.panes.admin.members import MembersView
 from anet_tui.panes.admin.networks import NetworksView
@@ -9,4 +10,4 @@ from anet_tui.panes.tabbed import TabbedPane
 
 
 class AdminPane(TabbedPane):
-    VIEWS = (MembersView, InvitesView, TokensView, AuditView, NetworksView)
+    VIEWS = (MembersView, InvitesView, TokensView, AuditView, NetworksView, GatewayView)

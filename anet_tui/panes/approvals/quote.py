@@ -95,7 +95,8 @@ class Quote(TaskCase):
             if payment.spend_refusal:
                 raise AnetError(
                     Reason.WRONG_STATE,
-                    f"{payment.message} Nothing was paid; a offers to change {payment.limit}.",
+                    f"{payment.message} Nothing was paid; "
+                    f"paying again offers to change {payment.limit}.",
                 )
 
         await self.settle(sign, f"Paid {self._amount}, held until {self.task.node} delivers.")

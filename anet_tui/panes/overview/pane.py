@@ -8,12 +8,12 @@ from textual.containers import Container, Horizontal
 from textual.widget import Widget
 
 from anet_tui.format import counted
-from anet_tui.panes.base import FilterField, Pane
 from anet_tui.panes.overview import rows
 from anet_tui.panes.overview.charts import REACHES, Charts
 from anet_tui.panes.overview.traffic import KEPT, Traffic
+from anet_tui.panes.pane import FilterField, Pane
 from anet_tui.room.access import Need
-from anet_tui.room.actions import action
+from anet_tui.room.actions import action, keyed
 from anet_tui.room.jobs import Coalesced, Job
 from anet_tui.room.network import is_fresh_start
 from anet_tui.room.spans import Span, content, dotted
@@ -37,7 +37,11 @@ def _table(name: str, columns: list[Column[Row]], key: Callable[[Row], object]) 
 
 
 def _without_item(pane: "OverviewPane") -> str | None:
-    return None if pane.table.selected else "Nothing is selected; tab goes to the next box."
+    return (
+        None
+        if pane.table.selected
+        else keyed("Nothing is selected; {overview.next_box:tab} goes to the next box.")
+    )
 
 
 class OverviewPane(Pane):
@@ -60,7 +64,7 @@ class OverviewPane(Pane):
         self._waiting = _table("waiting", rows.WAITING, lambda item: item.id)
         self._map = _table("map", rows.LINKS, lambda link: link.key)
         self._charts = Charts()
-        self._alerts = _table("alerts", rows.ALERTS, lambda server: server.id)
+        self._alerts = _table("alerts", rows.ALERTS, lambda alert: alert.key)
         self._events = _table("events", rows.HAPPENINGS, lambda happening: happening.key)
         self._boxes = (self._waiting, self._map, self._charts, self._alerts, self._events)
         self._filter_field = FilterField(self)
@@ -100,6 +104,8 @@ class OverviewPane(Pane):
 
     def notice(self, event: Event) -> None:
         self._traffic.notice(event)
+        if event.kind == "reset":  # Tasks may have been pruned.
+            self._traffic.forget_tasks()
         if is_fresh_start(event):
             self._due |= {self._load_traffic, self._load_charts, self._load_servers}
         elif event.kind == "servers":
@@ -166,10 +172,16 @@ class OverviewPane(Pane):
         if not self._charts.selected:
             self._charts.show([], unloaded)
 
-        alerting = [host for host in self._servers if host.alerts or host.stale]
-        self._fill(self._alerts, "Host alerts", alerting, "", lambda s: (s.hostname, *s.alerts))
-        self._alerts.display = bool(alerting)
-        if self.table is self._alerts and not alerting:
+        paused, alerting = (
+            rows.pause_alerts(network.nodes.values()),
+            rows.host_alerts(self._servers),
+        )
+        title = " · ".join(["Paused"] * bool(paused) + ["Host alerts"] * bool(alerting))
+        self._fill(
+            self._alerts, title, paused + alerting, "", lambda alert: (alert.who, alert.what)
+        )
+        self._alerts.display = bool(title)
+        if self.table is self._alerts and not title:
             self._go_to(self._events)
 
         quiet = "Nothing has happened yet." if self._loaded else unloaded
@@ -225,11 +237,14 @@ class OverviewPane(Pane):
             await show("tasks", link.foremost)
         elif self.table is self._charts and (chart := self._charts.selected):
             await show(*chart.opens)
-        elif self.table is self._alerts and (server := self._alerts.selected):
+        elif self.table is self._alerts and (alert := self._alerts.selected):
+            if not isinstance(alert.subject, Server):
+                await show("nodes", alert.subject)
+                return
             from anet_tui.screens.servers import ServersDrawer
 
             drawer = ServersDrawer(self.room)
-            drawer.hosts.wanted = server.id
+            drawer.hosts.wanted = alert.key
             await self.app.push_screen(drawer)
         elif happening := self._events.selected:
             await show(happening.pane, happening.subject)

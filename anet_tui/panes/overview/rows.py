@@ -1,15 +1,20 @@
 """The Overview's four lists."""
 
 from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from anet_tui.panes.approvals.case import named
 from anet_tui.panes.overview.traffic import Happening, Link
-from anet_tui.room.labels import age_label, task_label
+from anet_tui.room.labels import age_label, pause_sentence, status_label, task_label
 from anet_tui.room.spans import Span, muted
 from anet_tui.room.waiting import Item
+from anet_tui.screens.bulk import listed
 from anet_tui.screens.server_document import alert_label, seen_label
 from anet_tui.widgets.table import Column
 from hub.protocol.lifecycle import State
+from hub.protocol.nodes import Node, NodeStatus
+from hub.protocol.pausing import notices
 from hub.protocol.servers import Server
 
 
@@ -27,8 +32,43 @@ def _about(link: Link) -> Span:
     return muted(link.foremost.skill or link.foremost.title if link.lead else "")
 
 
-def _alerts(server: Server) -> Span:
-    return Span("; ".join(server.alerts) or "It has stopped reporting.")
+class Alert(NamedTuple):
+    """A host that is unwell, or the nodes that one cause has paused."""
+
+    key: str
+    label: Span
+    who: str
+    what: str
+    subject: Server | Node
+    owner: str = ""
+    seen: Span = Span("")
+
+
+def host_alerts(servers: Iterable[Server]) -> list[Alert]:
+    return [
+        Alert(
+            host.id,
+            alert_label(host),
+            host.hostname,
+            "; ".join(host.alerts) or "It has stopped reporting.",
+            host,
+            host.owner,
+            seen_label(host),
+        )
+        for host in servers
+        if host.alerts or host.stale
+    ]
+
+
+def pause_alerts(nodes: Iterable[Node]) -> list[Alert]:
+    """Limits and logins first: the user did not ask for those."""
+    paused = {node.alias: node for node in nodes if node.pause}
+    found = sorted(notices(paused.values()), key=lambda notice: not notice.pause.by_provider)
+    label = status_label(NodeStatus.PAUSED)
+    return [
+        Alert(pause.id, label, listed(aliases), pause_sentence(pause), paused[aliases[0]])
+        for pause, aliases in found
+    ]
 
 
 WAITING: list[Column[Item]] = [
@@ -43,12 +83,12 @@ LINKS: list[Column[Link]] = [
     Column("", _doing, 20, fitted=True),
     Column("", _about, shown_from=60),
 ]
-ALERTS: list[Column[Server]] = [
-    Column("", alert_label, 8, fitted=True),
-    Column("", lambda server: named(server.hostname, "bold"), 20, fitted=True),
-    Column("", lambda server: muted(server.owner), 12, fitted=True),
-    Column("", _alerts),
-    Column("", seen_label, 9, fitted=True),
+ALERTS: list[Column[Alert]] = [
+    Column("", lambda alert: alert.label, 8, fitted=True),
+    Column("", lambda alert: named(alert.who, "bold"), 20, fitted=True),
+    Column("", lambda alert: muted(alert.owner), 12, fitted=True),
+    Column("", lambda alert: Span(alert.what)),
+    Column("", lambda alert: alert.seen, 9, fitted=True, shown_from=100),
 ]
 HAPPENINGS: list[Column[Happening]] = [
     Column("", lambda happening: happening.label, 16, fitted=True),

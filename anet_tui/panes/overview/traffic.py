@@ -67,6 +67,11 @@ class Traffic:
         newest = sorted(once, key=lambda each: each.at, reverse=True)[:KEPT]
         self.happenings = deque(newest, maxlen=KEPT)
 
+    def forget_tasks(self) -> None:
+        self._open, self._ended = {}, {}
+        of_nodes = (each for each in self.happenings if isinstance(each.subject, Node))
+        self.happenings = deque(of_nodes, maxlen=KEPT)
+
     def know(self, nodes: Iterable[Node]) -> None:
         self._statuses = {node.id: self._statuses.get(node.id, node.status) for node in nodes}
 

@@ -6,7 +6,7 @@ from anet_tui.panes.payments.forms import LimitsForm, cannot_grant, grant_form
 from anet_tui.panes.payments.view import NO_REAL_MONEY, CreditView
 from anet_tui.panes.view import Facts
 from anet_tui.room.access import Need
-from anet_tui.room.actions import action
+from anet_tui.room.actions import action, keyed
 from anet_tui.room.spans import Span, muted
 from anet_tui.screens.room import Room
 from anet_tui.widgets.blocks import GAP, Block, Heading, note
@@ -66,7 +66,11 @@ class BalancesView(CreditView[Account]):
         has_spent = any(spent.total for spent in spending.days.values())
         if has_spent or account.funds.balance or account.funds.held:
             return [*limits, *([GAP] if self.roomy else []), *chart(spending)]
-        source = "The hub's admin grants it." if cannot_grant(self.network) else "n grants some."
+        source = (
+            "The hub's admin grants it."
+            if cannot_grant(self.network)
+            else keyed("{balances.grant:n} grants some.")
+        )
         return [note(f"It has no credit. {source}", ""), GAP, note(self.ABOUT), GAP, *limits]
 
     @action(

@@ -5,9 +5,11 @@ from datetime import UTC, datetime, timedelta
 from hub.protocol.approvals import Approval
 from hub.protocol.files import FileRef
 from hub.protocol.messages import Message
-from hub.protocol.nodes import Node
+from hub.protocol.nodes import Node, Pause
+from hub.protocol.schedules import Schedule
 from hub.protocol.servers import Agent, Bucket, Server
 from hub.protocol.tasks import Remark, Step, Task, Transition
+from node.gateway.settings import AuthorizedClient, Device, GatewayStatus, PairingCode
 
 NOW = datetime(2026, 3, 14, 9, 30, tzinfo=UTC)
 
@@ -269,3 +271,69 @@ AUDIT = [
     ("mei", "network_joined", "member"),
     ("admin", "token_created", "nightly build"),
 ]
+
+LIMIT = Pause(
+    id="limit", cause="limit", detail="You've hit your 5-hour limit.", resets_at=ago(-9_000)
+)
+PAUSED = {
+    "nodes": [
+        node("coder", "claude-code-cli", "paused", queued=1, pause=LIMIT),
+        node("reviewer", "claude-code-cli", "paused", pause=LIMIT),
+        node("tester", "command", "paused", pause=Pause(id="brake", cause="operator")),
+    ],
+    "tasks": [task("7f3a91c2", "coder", "Fix it", "queued", 20, reason="usage_limit"), *TASKS[2:4]],
+}
+
+
+def schedule(id, to, text, **fields):
+    made = {"creator": "admin", "created_at": ago(90_000), "next_at": ago(-3_600)}
+    return Schedule(**made, **fields, id=id, node=to, node_id=to, title=text, text=text)
+
+
+SCHEDULES = [
+    schedule(
+        "3f2a90bc",
+        "digest",
+        "Summarize yesterday's commits",
+        cron="30 11 * * *",
+        zone="Europe/Berlin",
+        last_at=ago(82_800),
+        last_outcome="skipped",
+        last_detail="Its last task is still open.",
+    ),
+    schedule("81d0c4e5", "tester", "Run the slow tests", every=21_600, last_task_state="completed"),
+]
+_ADDRESS = "agent://k5xq7m2hd4vw3bnr6ty2zc4fje.relay.example.com"
+GATEWAY_OFF = GatewayStatus(
+    **dict.fromkeys(("problem", "port", "address", "direct_address", "relay", "device")),
+    **dict.fromkeys(("pairing", "pairing_locked_until")),
+    **dict.fromkeys(("on", "relay_connected", "allow_plain"), False),
+    access="private",
+    host="127.0.0.1",
+    connections=0,
+    clients=[],
+)
+GATEWAY = GATEWAY_OFF.model_copy(
+    update={
+        "on": True,
+        "port": 8686,
+        "address": _ADDRESS,
+        "connections": 1,
+        "relay": "relay.example.com",
+        "relay_connected": True,
+        "pairing": PairingCode(code="K7QM2X", expires_at=ago(-240)),
+        "device": Device(id="device-1", name="phone", bound_at=ago(90_000)),
+        "clients": [
+            AuthorizedClient(
+                id="client-5c1e",
+                name="ada",
+                agents=["coder"],
+                aids=[AID],
+                methods=[],
+                sys=False,
+                created_at=ago(600),
+                expires_at=ago(-2_000_000),
+            )
+        ],
+    }
+)

@@ -21,9 +21,12 @@ from hub.protocol.usage import DailyUsage
 from tests.anet_tui.room.records import (
     AID,
     AUDIT,
+    GATEWAY,
+    GATEWAY_OFF,
     MESSAGES,
     NODES,
     NOW,
+    SCHEDULES,
     SERVERS,
     TASKS,
     ago,
@@ -33,12 +36,22 @@ from tests.anet_tui.room.records import (
 
 class Records:
     def __init__(self, nodes=NODES, tasks=TASKS, permissions=()):
-        self.hub = self.accounts = self.daemon = self
+        self.hub = self.accounts = self.daemon = self.gateway = self
         self._nodes, self._tasks, self._permissions = nodes, tasks, permissions
 
     async def follow(self):
         yield Event(id="1", kind="reset")
         await asyncio.Event().wait()
+
+    async def changes(self):
+        yield GATEWAY if self._nodes else GATEWAY_OFF
+        await asyncio.Event().wait()
+
+    async def schedules(self):
+        return SCHEDULES
+
+    async def schedule(self, schedule_id):
+        return next(each for each in SCHEDULES if each.id == schedule_id)
 
     async def whoami(self):
         names = {"username": "admin", "network": "home-lab"}
@@ -251,7 +264,7 @@ class Nothing(Records):
     async def _none(self, *arguments):
         return []
 
-    rules = invites = tokens = servers = _none
+    rules = invites = tokens = servers = schedules = _none
 
     async def messages(self, wanted):
         return MessagePage(messages=[], next_cursor=None)

@@ -16,6 +16,7 @@ from anet_tui.panes import PANES
 from anet_tui.safe_text import safe
 from hub.protocol.errors import AnetError, Reason
 from tests.anet_tui.room.market_records import MarketRecords
+from tests.anet_tui.room.records import PAUSED
 from tests.anet_tui.room.stand_in import Records
 from tests.anet_tui.room.test_hostile_text import FRAGMENTS, MARKUP
 from tests.anet_tui.room.test_snapshots import BUSY, settle
@@ -26,6 +27,7 @@ _WRITTEN_BY_OTHERS = {
     *("host", "hostname", "workdir", "model", "runtime", "skill", "tool", "pattern", "reference"),
     *("title", "task_title", "text", "result", "partial_output", "late_result", "detail"),
     *("subjects", "alerts", "action", "ip", "before", "match", "after"),
+    *("creator", "last_detail", "cron", "agents", "problem", "relay"),
 }
 _PIECES = [*FRAGMENTS, "\x00", "\x7f", "\x9d", "\u2066", "\u0301", "\u200d", "$x", "{0}", "🇯🇵", "❤️"]
 
@@ -35,7 +37,7 @@ class Spoiled:
 
     def __init__(self, source, seed):
         self._source, self._seed = source, seed
-        self.hub = self.accounts = self.daemon = self.market = self
+        self.hub = self.accounts = self.daemon = self.market = self.gateway = self
 
     def __getattr__(self, name):
         method = getattr(self._source, name, None) or getattr(MarketRecords(), name, self._refuse)
@@ -71,6 +73,7 @@ def walks():
         leave_text_box = ["escape"] if pane.name == "chat" else []
         yield [pane.key, *leave_text_box, *["j", "j", "j", "tab"] * views, *leave_text_box]
     dialogs = "2 d, 2 R, 2 * x, 2 n ctrl+t escape, 3 g c, 3 * =, 3 enter, w A, s tab, : a, F e"
+    dialogs += ", P, 2 * p, 3 tab d, 3 n enter, 9 shift+tab d"
     yield from ([*keys.split(), "escape", "escape"] for keys in dialogs.split(", "))
 
 
@@ -80,6 +83,7 @@ def walks():
         (1, (80, 24), lambda: Records(**BUSY)),
         (2, (160, 48), lambda: Records(**BUSY)),
         (3, (80, 24), MarketRecords),
+        (4, (80, 24), lambda: Records(**PAUSED)),
     ],
 )
 async def test_no_text_crashes_a_screen_acts_or_reaches_the_terminal(person, seed, size, source):

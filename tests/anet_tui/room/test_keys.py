@@ -1,8 +1,9 @@
+import re
 from pathlib import Path
 
 import pytest
 
-from anet_tui.room.actions import actions_of, key_name
+from anet_tui.room.actions import KEY_IN_SENTENCE, actions_of, key_name
 from anet_tui.room.keymap import load_keymap, places
 
 MANUAL = Path(__file__).parents[3] / "docs" / "keys.md"
@@ -30,13 +31,25 @@ def test_the_manual_lists_every_key(request):
         assert table == keys_table(), "run this file with --snapshot-update"
 
 
+def test_sentences_name_real_actions_and_their_usual_keys():
+    usual = {(a.id, key) for kind in places().values() for a in actions_of(kind) for key in a.keys}
+    folders = [MANUAL.parents[1] / "anet_tui" / name for name in ("panes", "screens", "widgets")]
+    sources = [file.read_text() for folder in folders for file in folder.rglob("*.py")]
+    plain = [text for source in sources for text in re.findall(r'(?<!f)"[^"\n]*"', source)]
+    scopes = {action_id.partition(".")[0] for action_id, _ in usual}
+    named = {pair for text in plain for pair in KEY_IN_SENTENCE.findall(text)}
+    assert len(named) > 20
+    assert {pair for pair in named - usual if pair[0].partition(".")[0] in scopes} == set()
+
+
 async def test_a_remapped_key_works_and_shows_everywhere(control_room, home, echo):
     (home.path / "keys.toml").write_text(
-        '[nodes]\nstop = "X"\n[room]\nshow_tasks = ["F2"]\nshow_help = "h"\nquit = []\n'
+        'sending.new_task = "+"\n'
+        '[nodes]\nstop = "X"\n[room]\nshow_tasks = ["F2"]\nshow_help = "H"\nquit = []\n'
     )
     async with control_room() as me:
-        await me.see("X stop", "f2 Tasks", "h help", without=["q quit"])
-        await me.press("x", "q", "h")
+        await me.see("X stop", "f2 Tasks", "H help", without=["q quit"])
+        await me.press("x", "q", "H")
         await me.see("X             Stop the node")
         await me.press("escape", ":", *"stop")
         await me.see("(X) Stop the node")
@@ -45,7 +58,7 @@ async def test_a_remapped_key_works_and_shows_everywhere(control_room, home, ech
         await me.press("X")
         await me.see("■ stopped")
         await me.press("f2")
-        await me.see("No tasks yet")
+        await me.see("No tasks yet. Press + to send one.")
 
 
 async def test_a_bad_keymap_is_named_and_the_usual_keys_hold(control_room, home, echo):

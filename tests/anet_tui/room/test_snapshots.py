@@ -11,10 +11,21 @@ import pytest
 from anet_tui.app import ControlRoom
 from anet_tui.joining import JoinLine
 from anet_tui.panes.approvals.queue import QueueView
+from anet_tui.panes.node_list import NodeList
 from anet_tui.widgets.reader import Reader
 from node.runtimes.catalog import RUNTIMES
 from tests.anet_tui.room.market_records import MarketRecords
-from tests.anet_tui.room.records import FOR_ME, NODES, NOW, PERMISSIONS, TEAM, node
+from tests.anet_tui.room.records import (
+    FOR_ME,
+    NODES,
+    NOW,
+    PAUSED,
+    PERMISSIONS,
+    TASKS,
+    TEAM,
+    node,
+    task,
+)
 from tests.anet_tui.room.stand_in import Nothing, Records
 from tests.support.waiting import eventually
 
@@ -67,6 +78,8 @@ async def settle(me):
         await eventually(
             lambda queue=queue: queue._seen or not (queue.display and queue.table.rows)
         )
+    for nodes in me.app.screen.query(NodeList):
+        await eventually(lambda nodes=nodes: not nodes._reload_address.busy)
     readers = [reader for screen in me.app.screen_stack for reader in screen.query(Reader)]
     await eventually(lambda: not any(reader._layout.busy for reader in readers))
 
@@ -105,7 +118,7 @@ def test_servers(picture, size):
 
 
 @both_sizes
-@pytest.mark.parametrize("view", ["members", "invites", "tokens", "audit", "networks"])
+@pytest.mark.parametrize("view", ["members", "invites", "tokens", "audit", "networks", "gateway"])
 def test_admin(picture, size, view):
     landmarks = {
         "members": "Joined",
@@ -113,6 +126,7 @@ def test_admin(picture, size, view):
         "tokens": "Last used",
         "audit": "192.0.2.7",
         "networks": "Content",
+        "gateway": "--bind",
     }
     assert picture(size, ["9", *["tab"] * list(landmarks).index(view)], landmarks[view])
 
@@ -192,6 +206,31 @@ def test_node_cost(picture, size):
     assert picture(size, "", "Today     $1.82")
 
 
+@both_sizes
+def test_schedules(picture, size):
+    assert picture(size, ["3", "tab"], "Task ──")
+
+
+def test_schedule_form(picture):
+    assert picture(SMALL, ["3", "tab", "n", "enter"], "Time zone")
+
+
+@pytest.mark.parametrize(
+    ("keys", "landmark"),
+    [("", "tries again now"), ("3", "which is paused"), ("1", "Paused ·"), ("P", "Resume all")],
+    ids=["nodes", "tasks", "overview", "all"],
+)
+def test_paused(picture, monkeypatch, keys, landmark):
+    # The passing notice goes by the real clock.
+    monkeypatch.setattr("anet_tui.screens.room.Room._tell_of_new_pauses", lambda room: None)
+    assert picture(SMALL, keys, landmark, **PAUSED)
+
+
+def test_text_that_waits(picture):
+    later = task("8a4b02d3", "coder", "Then update the docs", "queued", 5)
+    assert picture(SMALL, "5", "goes now", tasks=[later, TASKS[0]])
+
+
 def test_failed_task_in_the_light_theme(picture):
     assert picture(SMALL, [*"T3jjj", "enter"], "Timeline")
 
@@ -229,6 +268,8 @@ def test_overview(picture, size):
 EMPTY = {
     "overview": ("1", "Nothing has happened yet"),
     "tasks": ("3", "No tasks yet"),
+    "schedules": ("3 tab", "No schedules"),
+    "gateway": ("9 shift+tab", "Nobody is let in"),
     "messages": ("4", "No messages yet"),
     "chat": ("5", "no node to talk to"),
     "waiting": ("6", "Nothing waits for you"),
