@@ -54,7 +54,7 @@ def _errand(dice, number):
     act = dice.choices(["quick", "slow", "fail"], [80, 16, 4])[0]
     meddle = dice.choices([None, "cancel", "reassign"], [92, 5, 3])[0]
     retry = dice.random() < 0.5
-    kind = dice.choices(["plain", "paid", "delegated"], [80, 14, 6])[0]
+    kind = dice.choices(["plain", "paid", "delegated"], [84, 12, 4])[0]
     if kind == "plain":
         to = dice.choices([f"worker-{here}", "worker-hub"], [4, 1])[0]
         ttl = 60 if dice.random() < 0.03 else None

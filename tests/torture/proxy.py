@@ -18,6 +18,7 @@ class Line:
         self.deaf = False
         """Nothing passes any more, not even the news that one end has closed."""
         self.loses_reply = False
+        self.carries_signals = False
 
     def cut(self):
         self.client.transport.abort()
@@ -61,6 +62,9 @@ class Road:
     def in_use(self):
         return bool(self._lines)
 
+    def nodes_listening(self):
+        return sum(line.carries_signals and not line.deaf for line in self._lines)
+
     def cut(self):
         self.harm["connections cut"] += len(self._lines)
         for line in self._lines:
@@ -72,12 +76,12 @@ class Road:
         await asyncio.sleep(seconds)
         self._flowing.set()
 
-    def half_open(self, seconds):
+    def half_open(self, seconds, clients_notice=1 / 3):
         """Each present connection loses one end, and the other hears of it after `seconds`."""
         self.harm["connections left half open"] += len(self._lines)
         for line in self._lines:
             line.deaf = True
-            self._dice.choice([line.hub, line.hub, line.client]).transport.abort()
+            (line.client if self._dice.random() < clients_notice else line.hub).transport.abort()
             asyncio.get_running_loop().call_later(seconds, line.cut)
 
     def lose_replies(self, count):
@@ -132,6 +136,7 @@ class Road:
             request = await client.readuntil(b"\r\n\r\n")
             if length := _LENGTH.search(request):
                 request += await client.readexactly(int(length[1]))
+            line.carries_signals = request.startswith(b"GET /v1/node/signals")
             if request.startswith(b"POST ") and not line.deaf:
                 if self._requests_to_repeat or self._dice.random() < self.share_repeated:
                     self._requests_to_repeat = max(self._requests_to_repeat - 1, 0)

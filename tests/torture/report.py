@@ -1,5 +1,6 @@
 """What a run prints: what happened, and whether each promise was kept."""
 
+import os
 from collections import Counter, defaultdict
 
 _SHOWN = 10
@@ -11,7 +12,7 @@ def report(happened, evidence, breaches):
     for (kind, target), count in sorted(happened.faults.items()):
         by_kind[kind][target] = count
     rows = {
-        "seconds": f"{happened.seconds:.0f}",
+        "seconds": f"{happened.seconds:,.0f}, and {sum(os.times()[:4]):,.0f} of CPU",
         "tasks": _breakdown(Counter(task["reason"] or task["state"] for task in tasks)),
         "paid": f"{sum(task['pay_state'] in ('released', 'returned') for task in tasks):,}",
         "delegated": f"{sum(bool(task['parent_id']) for task in tasks):,}",

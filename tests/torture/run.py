@@ -85,8 +85,9 @@ class Run:
         if stuck:
             raise stuck
         # Now no kill comes to a daemon's rescue, and it has to notice the silence itself.
-        await self._until("traffic", (road := self._network.roads[plan.DAEMONS[0]]).in_use)
-        road.half_open(self._options.silence)
+        road = self._network.roads[plan.DAEMONS[0]]
+        await self._until("a worker and a boss to connect", lambda: road.nodes_listening() >= 2)
+        road.half_open(self._options.silence, clients_notice=0)
         await self._errands_done(self._options.tasks, allowed=self._options.tasks)
 
     async def _errands_done(self, count, allowed):
