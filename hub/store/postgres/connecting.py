@@ -114,6 +114,6 @@ def _trouble(error: Exception) -> str:
         case asyncpg.InsufficientPrivilegeError():
             return f"refused ({error}); make this user the database's owner"
         case asyncpg.PostgresError():
-            return f"failed ({error.message}); try again, and look at PostgreSQL's log"
+            return f"failed ({error.message or error}); try again, and look at PostgreSQL's log"
     cause = getattr(error, "strerror", None) or type(error).__name__
     return f"cannot be reached ({cause}); try again once PostgreSQL is up"

@@ -3,10 +3,14 @@
 import asyncio
 import sqlite3
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hub.protocol.errors import AnetError
 from hub.sqlite.migrations import load_migrations
+from hub.store.address import DatabaseUrl
+from hub.store.postgres.connecting import connect, failing_clearly
 from hub.store.postgres.dialect import escaped, unescaped
 from hub.store.store import Store
 from tests.support.hub import refused
@@ -51,3 +55,10 @@ async def test_a_newer_database_is_refused(place, database):
 @given(st.text("\0\ufdd001a"))
 def test_any_text_survives_a_database_that_has_no_nul(text):
     assert "\0" not in escaped(text) and unescaped(escaped(text)) == text
+
+
+async def test_a_connection_that_closes_in_mid_query_is_explained(database_url):
+    url = DatabaseUrl.parse(database_url)
+    connection = await connect(url)
+    with pytest.raises(AnetError, match="closed in the middle"), failing_clearly(url):
+        await connection.execute("SELECT pg_terminate_backend(pg_backend_pid())")
