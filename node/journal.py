@@ -109,6 +109,7 @@ class StoredConversation:
         self._may_adopt = may_adopt
         self._id = context_id
         self._unsaved: list[Exchange] = []
+        self._is_new = False
 
     async def agent_id(self) -> str | None:
         async with self._journal.transaction() as tx:
@@ -124,7 +125,14 @@ class StoredConversation:
                     id=self._id,
                     adopted=ADOPTED,
                 )
-        return row["agent_id"] if row else None
+        agent_id: str | None = row["agent_id"] if row else None
+        self._is_new |= agent_id is None
+        return agent_id
+
+    async def forget_if_new(self) -> None:
+        """So that the next turn begins it afresh."""
+        if self._is_new:
+            await self.save_agent_id(None)
 
     async def save_agent_id(self, agent_id: str | None) -> None:
         async with self._journal.transaction() as tx:

@@ -88,8 +88,18 @@ class Logins:
         self._on_change()
 
     def worked(self, login: str) -> None:
-        if self.pause_of(login) is None:
+        """An answer during a pause shows a login that works in part, so the waits start over."""
+        if (pause := self.pause_of(login)) is None:
             self._troubles.pop(login, None)
+            return
+        trouble = self._troubles[login]
+        assert trouble.timer and pause.retry_at
+        soon = pause.resets_at or _moment(time.time() + FIRST_WAIT_SECONDS)
+        trouble.pause = pause.model_copy(update={"retry_at": min(pause.retry_at, soon)})
+        trouble.tries = 0
+        trouble.timer.cancel()
+        self._wait(login)
+        self._on_change()
 
     def try_again(self, login: str) -> None:
         if (trouble := self._troubles.get(login)) and trouble.timer:

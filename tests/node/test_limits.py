@@ -94,6 +94,18 @@ async def test_a_reset_time_that_cannot_be_right_is_not_believed(said):
     assert waits == [15, 30, 60, 120, 240, 480, 900, 900]
 
 
+@pytest.mark.parametrize(("retry_after", "wait"), [(None, 15), (5, 5), (3600, 3600)])
+async def test_waits_do_not_grow_while_some_runs_get_their_answer(retry_after, wait):
+    known = Logins(lambda: None)
+    for _ in range(12):  # As under a limit per minute: a refusal comes sooner than an answer.
+        known.try_again("login")
+        resets_at = retry_after and time.time() + retry_after
+        known.refused("login", AnetError(Reason.USAGE_LIMIT, "No.", resets_at=resets_at))
+        known.worked("login")
+    assert round(known.pause_of("login").retry_at.timestamp() - time.time()) == wait
+    known.close()
+
+
 def test_what_makes_two_nodes_share_a_login(tmp_path):
     def login(runtime="claude-code-cli", **settings):
         return login_of(NodeConfig(runtime=runtime, workdir=tmp_path, **settings))
