@@ -22,6 +22,8 @@ from tests.bench.throughput import EchoHub
 
 ROUNDS = 12
 DROPPERS = 8
+PACE_SECONDS = 0.12
+"""A dropped wait is held until its time is up, so memory follows the rate. This fixes the rate."""
 
 
 async def drop(url, path, token, chance):
@@ -61,7 +63,8 @@ async def main(anet, seconds):
     async def keep_dropping(until):
         nonlocal dropped
         while time.monotonic() < until:
-            await drop(hub.url, *chance.choice(streams), chance)
+            dropping = drop(hub.url, *chance.choice(streams), chance)
+            await asyncio.gather(dropping, asyncio.sleep(PACE_SECONDS))
             dropped += 1
 
     async with load.lines() as connect:
