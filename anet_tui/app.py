@@ -24,6 +24,8 @@ from node.home import Home
 from themes.loader import DEFAULT_THEME, shipped, users_themes
 
 _LONGEST_FRAME = 0.5
+_KEY_IN_TRANSIT = 0.001
+"""A key that came during the last step takes a few turns of the loop to reach `on_event`."""
 
 
 class ControlRoom(App[AnetError | None], inherit_bindings=False):
@@ -81,6 +83,11 @@ class ControlRoom(App[AnetError | None], inherit_bindings=False):
         else:
             await super().on_event(event)
         self.screen.call_after_refresh(self._drawn, overdue)
+
+    async def let_keys_go_first(self) -> None:
+        """Between the steps of work that follows the hub."""
+        await asyncio.sleep(_KEY_IN_TRANSIT)
+        await self.key_drawn.wait()
 
     def _drawn(self, overdue: asyncio.TimerHandle) -> None:
         overdue.cancel()

@@ -54,7 +54,9 @@ def node_document(network: Network, node: Node, address: Address) -> Iterator[Bl
     if node.status in _NEXT_KEYS and node.aid and network.is_mine(node.owner_id):
         yield note(keyed(_NEXT_KEYS[node.status]))
     if address.url:
-        yield fact("Address", Span(address.url), muted(keyed("  {nodes.copy_address:Y} copies it")))
+        yield fact(
+            "Address", Span(address.url), muted(keyed("\n{nodes.copy_address:Y} copies it."))
+        )
     elif address.why_not:
         yield fact("Address", Span(address.why_not, "$warning"))
     days = [row for row in network.spending.days if row.node_id == node.id]

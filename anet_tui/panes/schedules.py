@@ -27,7 +27,7 @@ from hub.protocol.events import Event
 from hub.protocol.nodes import Node
 from hub.protocol.schedules import NewSchedule, ScheduleSummary
 
-_HOW = "When is an interval such as 15m, 1h30m or 2d, or a cron line such as 30 9 * * mon-fri."
+_HOW = "When is an interval, such as 15m, 1h30m or 2d,\nor a cron line, such as 30 9 * * mon-fri."
 _CRON_FIELDS = 5
 _ASKING = {"ask": "wait for me", "deny": "are denied"}
 

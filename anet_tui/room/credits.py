@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from textual.widget import Widget
 
+from anet_tui.room.actions import app_of
 from anet_tui.room.jobs import Coalesced
 from hub.protocol.errors import AnetError
 from hub.protocol.ledger import Balance, LedgerQuery
@@ -20,6 +21,7 @@ class Credits:
         self.version = 0
         """Rises whenever credit may have moved."""
         self._balances: dict[str, Balance] = {}
+        self._app = app_of(owner)
         self._network = network
         self._changed = changed
         self._known: set[str] = set()
@@ -34,7 +36,7 @@ class Credits:
 
     @property
     def total(self) -> int:
-        return sum(self._balances[aid].balance for aid in self.holders if aid in self._balances)
+        return sum(each.balance for aid, each in self._balances.items() if aid in self._known)
 
     def reload(self) -> None:
         self._mark(set(self.holders))
@@ -57,6 +59,7 @@ class Credits:
         stale, self._stale = self._stale, set()
         for aid, node in self.holders.items():
             if aid in stale:
+                await self._app.key_drawn.wait()
                 try:
                     query = LedgerQuery(node=node.id, limit=0)
                     self._balances[aid] = await self._network.hub.balance(query)

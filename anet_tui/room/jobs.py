@@ -55,7 +55,7 @@ class Coalesced:
         try:
             while self._requests:
                 if self._paced:
-                    await app_of(self._owner).key_drawn.wait()
+                    await app_of(self._owner).let_keys_go_first()
                 requests, self._requests, began = self._requests, 0, time.thread_time()
                 await self._job()
                 for_work = (time.thread_time() - began) * _REST_PER_WORK

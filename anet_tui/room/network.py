@@ -113,7 +113,7 @@ class Network:
         try:
             me = await self.hub.whoami() if ask_who or not self.me else self.me
             nodes = await self.hub.nodes()
-            await app_of(self._owner).key_drawn.wait()
+            await app_of(self._owner).let_keys_go_first()
         except AnetError as error:
             self.problem, self._me_is_stale = error, True
             self._changed()

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from anet_tui.app import ControlRoom
 
 _CHECK_SECONDS = 0.5
+_STARTING_SECONDS = 5
 _OBJECTS_PER_COLLECTION = 20_000
 """At Python's usual 700, a busy network brings a full collection, and a stall, every second."""
 
@@ -30,6 +31,8 @@ def run_in_terminal(app: "ControlRoom") -> None:
     async def run() -> AnetError | None:
         for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, leave, number)
+        # Modules and styles stay for good, and looking through them stalls a key.
+        asyncio.get_running_loop().call_later(_STARTING_SECONDS, gc.freeze)
         return await app.run_async()
 
     gc.set_threshold(_OBJECTS_PER_COLLECTION)

@@ -1,7 +1,7 @@
-"""A table's column: what its cells say, how wide it is, and how it sorts."""
+"""A table's columns: what their cells say, how wide they are, and how they sort."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 from rich.cells import cell_len, set_cell_size
@@ -11,6 +11,8 @@ from anet_tui.safe_text import safe_line
 
 Row = TypeVar("Row")
 
+_GAP = 2
+_LEAST_FLEXIBLE = 8
 _NUMBER = re.compile(r"[+-]?\d[\d,]{0,30}")
 _DIGITS = re.compile(r"\d+")
 _GLYPH = re.compile(r"\W+")
@@ -31,6 +33,58 @@ class Column(NamedTuple, Generic[Row]):
     def text(self, row: Row) -> Span:
         text, tone = self.cell(row)
         return Span(self.lead(row) + safe_line(text), tone)
+
+
+class Grid(Generic[Row]):
+    def __init__(self, columns: Sequence[Column[Row]]) -> None:
+        self.widths: list[tuple[Column[Row], int]] = []
+        self.margin = 0
+        self._columns = columns
+        self._widest: dict[int, int] = {}
+
+    def shown_in(self, room: int) -> list[Column[Row]]:
+        return [column for column in self._columns if room >= column.shown_from]
+
+    def in_order(self, rows: Sequence[Row], title: str, descending: bool) -> Sequence[Row]:
+        for column in self._columns:
+            if title and column.title == title:
+                cell = column.cell
+                return sorted(rows, key=lambda row: rank_of(cell(row)), reverse=descending)
+        return rows[::-1] if descending else rows
+
+    def measure(self, room: int, margin: int, rows: Sequence[Row], whole: bool) -> None:
+        """Unless `rows` are the `whole` list, columns only grow, so scrolling shakes nothing."""
+        if whole:
+            self._widest.clear()
+        columns = self.shown_in(room)
+        widths = [self._fixed_width(column, rows) for column in columns]
+        spare = room - margin - 1 - sum(widths) - _GAP * (len(columns) - 1)  # A scrollbar.
+        self.margin = margin
+        self.widths = [
+            (column, width or max(spare, _LEAST_FLEXIBLE))
+            for column, width in zip(columns, widths, strict=True)
+        ]
+
+    def padded(self, cells: Sequence[Span]) -> Iterator[Span]:
+        for (text, tone), (_, width) in zip(cells, self.widths, strict=True):
+            yield Span(fit(text, width) + " " * _GAP, tone)
+
+    def title_at(self, x: int) -> str | None:
+        edge = self.margin
+        for column, width in self.widths:
+            edge += width + _GAP
+            if x < edge and column.title:
+                return column.title
+        return None
+
+    def _fixed_width(self, column: Column[Row], rows: Sequence[Row]) -> int:
+        if not (column.fitted and column.width):
+            return column.width or 0
+        widest = self._widest.get(id(column), 1)
+        if widest < column.width:
+            texts = {column.title, *(column.text(row).text for row in rows)}
+            widest = self._widest[id(column)] = max(widest, *map(cell_len, texts))
+        return min(column.width, widest)
 
 
 def fit(line: str, width: int) -> str:

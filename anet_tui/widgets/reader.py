@@ -157,14 +157,14 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
         self.view_changed()
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        self._base = self.rich_style
+        self._base, self._room = self.rich_style, self.size.width
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
         number = self.scroll_offset.y + y
         line = self._lines[number] if number < len(self._lines) else ""
         strip = Strip([Segment(line)] if isinstance(line, str) else line)
-        return strip.adjust_cell_length(self.size.width).apply_style(self._base)
+        return strip.adjust_cell_length(self._room).apply_style(self._base)
 
     @action("j down", "down", "Move down", needs=Need.NOTHING, footer=False)
     def down(self) -> None:

@@ -15,12 +15,10 @@ from anet_tui.room.access import Need
 from anet_tui.room.actions import action, perform_enter
 from anet_tui.room.spans import PALETTES, Span, muted, rich_style
 from anet_tui.safe_text import safe_line
-from anet_tui.widgets.columns import Column, Row, fit, rank_of
+from anet_tui.widgets.columns import Column, Grid, Row
 
 __all__ = ["Column", "Row", "Table"]
 
-_GAP = 2
-_LEAST_FLEXIBLE = 8
 _TALLEST = 200
 """Beyond any screen, so that rows which come and go past it need no new layout."""
 _MEASURED_BEYOND_VIEW = 20
@@ -56,13 +54,10 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
         self._given: Sequence[Row] = []
         self._marks: set[object] = set()
         self._measured = range(0)
-        self._measured_margin = 0
-        self._widest: dict[int, int] = {}
-        self._columns = columns
+        self._grid = Grid(columns)
         self._key = key
         self._heading = int(any(column.title for column in columns))
         self._placeholder = ""
-        self._widths: list[tuple[Column[Row], int]] = []
         self._measured_at: int | None = None
         self._drawn: dict[int, list[Span]] = {}
 
@@ -81,8 +76,7 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
     @property
     def sortable(self) -> list[str]:
         """The titles of the columns in view."""
-        shown = (column for column in self._columns if self.size.width >= column.shown_from)
-        return [column.title for column in shown if column.title]
+        return [column.title for column in self._grid.shown_in(self.size.width) if column.title]
 
     def is_marked(self, row: Row) -> bool:
         return self._key(row) in self._marks
@@ -100,20 +94,13 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
         self.show(self._given, self._placeholder)
         self.post_message(self.Rearranged())
 
-    def _in_order(self, rows: Sequence[Row]) -> Sequence[Row]:
-        for column in self._columns:
-            if self.sorted_by and column.title == self.sorted_by:
-                cell = column.cell
-                return sorted(rows, key=lambda row: rank_of(cell(row)), reverse=self.descending)
-        return rows[::-1] if self.descending else rows
-
     def on_mount(self) -> None:
         self.set_interval(1, self._redraw_changed_cells)
 
     def show(self, rows: Sequence[Row], placeholder: str = "") -> None:
         before, old_place, old_count = self._selected_key(), self.cursor, len(self.rows)
         self._given, self._placeholder = rows, placeholder
-        self.rows = rows = self._in_order(rows)
+        self.rows = rows = self._grid.in_order(rows, self.sorted_by, self.descending)
         if self._marks:  # A row that is out of the list must never be acted on.
             self._marks &= set(map(self._key, rows))
         place = self._find(before)
@@ -137,9 +124,9 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
     def _keeps_its_columns(self) -> bool:
         if not (self.rows and self._drawn and self.is_on_screen):
             return False
-        before = self._widths, self._measured_margin
+        before = self._grid.widths, self._grid.margin
         self._measure()
-        return before == (self._widths, self._measured_margin)
+        return before == (self._grid.widths, self._grid.margin)
 
     def select(self, key: object) -> None:
         if (place := self._find(key)) is not None:
@@ -182,19 +169,12 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
         if (point := event.get_content_offset(self)) is None:
             return
         if point.y < self._heading:
-            self._sort_at(point.x)
+            if title := self._grid.title_at(point.x):
+                self.sort(title, title == self.sorted_by and not self.descending)
         elif (place := self._place(point.y)) < len(self.rows):
             self.move_to(place)
             if event.chain == 2:
                 self.app.call_later(perform_enter, self.screen)
-
-    def _sort_at(self, x: int) -> None:
-        edge = self._margin
-        for column, width in self._widths:
-            edge += width + _GAP
-            if x < edge and column.title:
-                self.sort(column.title, column.title == self.sorted_by and not self.descending)
-                return
 
     @property
     def _margin(self) -> int:
@@ -210,68 +190,47 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
         self._scroll(self.scroll_offset.y)
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        self._base = self.rich_style  # Working it out for each line would double a frame's cost.
+        # Working these out for each line would double a frame's cost.
+        self._base, self._theme = self.rich_style, self.app.theme
+        self._room = self.scrollable_content_region.width
+        if self._measured_at != self.size.width or self.scroll_offset.y not in self._measured:
+            self._measure()
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
-        width = self.scrollable_content_region.width
-        if self._measured_at != self.size.width or self.scroll_offset.y not in self._measured:
-            self._measure()
         spans = self._drawn[y] = self._spans(y)
-        base = self._base
+        base, theme = self._base, self._theme
         if self.rows and y >= self._heading and self._has_cursor(self._place(y)):
-            if self.app.no_color or PALETTES[self.app.theme].colours["cursor"] == "default":
+            if self.app.no_color or PALETTES[theme].colours["cursor"] == "default":
                 spans = [spans[0], *(Span(text, "reverse") for text, _ in spans[1:])]
             else:
-                base += rich_style("on $cursor", self.app.theme)
-        segments = [Segment(text, base + rich_style(tone, self.app.theme)) for text, tone in spans]
-        return Strip(Segment.simplify(segments)).adjust_cell_length(width, base)
+                base += rich_style("on $cursor", theme)
+        segments = [Segment(text, base + rich_style(tone, theme)) for text, tone in spans]
+        return Strip(Segment.simplify(segments)).adjust_cell_length(self._room, base)
 
     def _spans(self, y: int) -> list[Span]:
         if not self.rows:
             return [muted(f" {safe_line(self._placeholder)}")] if y == 0 else []
         if y < self._heading:
-            titles = (column.title for column, _ in self._widths)
+            titles = (column.title for column, _ in self._grid.widths)
             cells = [
                 Span(t, "bold $accent" if t == self.sorted_by else "bold $muted") for t in titles
             ]
             mark = ""
         elif (place := self._place(y)) < len(self.rows):
-            cells = [column.text(self.rows[place]) for column, _ in self._widths]
+            cells = [column.text(self.rows[place]) for column, _ in self._grid.widths]
             mark = "▌" if self._has_cursor(place) else " "
             mark += "◆" if self._marks and self.is_marked(self.rows[place]) else ""
         else:
             return []
-        return [
-            Span(mark.ljust(self._margin), "$accent"),
-            *(
-                Span(fit(text, width) + " " * _GAP, tone)
-                for (text, tone), (_, width) in zip(cells, self._widths, strict=True)
-            ),
-        ]
+        return [Span(mark.ljust(self._margin), "$accent"), *self._grid.padded(cells)]
 
     def _measure(self) -> None:
-        room = self._measured_at = self.size.width
-        self._measured_margin = self._margin
-        columns = [column for column in self._columns if room >= column.shown_from]
+        self._measured_at = self.size.width
         top, beyond = self.scroll_offset.y, _MEASURED_BEYOND_VIEW
         self._measured = range(max(0, top - beyond), top + beyond)
         near = self.rows[self._measured.start : self._measured.stop + self._page]
-        if len(near) == len(self.rows):  # Otherwise they only grow, so scrolling shakes nothing.
-            self._widest.clear()
-        widths = [self._fixed_width(column, near) for column in columns]
-        spare = room - self._margin - 1 - sum(widths) - _GAP * (len(columns) - 1)  # A scrollbar.
-        self._widths = [
-            (column, width or max(spare, _LEAST_FLEXIBLE))
-            for column, width in zip(columns, widths, strict=True)
-        ]
-
-    def _fixed_width(self, column: Column[Row], rows: Sequence[Row]) -> int:
-        if not (column.fitted and column.width):
-            return column.width or 0
-        texts = {column.title, *(column.text(row).text for row in rows)}
-        self._widest[id(column)] = max(self._widest.get(id(column), 1), *map(cell_len, texts))
-        return min(column.width, self._widest[id(column)])
+        self._grid.measure(self._measured_at, self._margin, near, len(near) == len(self.rows))
 
     def _redraw_changed_cells(self) -> None:
         if self.is_on_screen:

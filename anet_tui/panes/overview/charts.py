@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from rich.segment import Segment
 from textual import events
+from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -113,11 +114,15 @@ class Charts(Widget, can_focus=True):
         if point := event.get_content_offset(self):
             self._move_to(point.y // self._share)
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._base, self._theme, self._room = self.rich_style, self.app.theme, self.size.width
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
-        base = self.rich_style
+        base = self._base
         spans = self._lines[y] if y < len(self._lines) else []
-        segments = [Segment(text, base + rich_style(tone, self.app.theme)) for text, tone in spans]
-        return Strip(segments).simplify().adjust_cell_length(self.size.width, base)
+        segments = [Segment(text, base + rich_style(tone, self._theme)) for text, tone in spans]
+        return Strip(segments).simplify().adjust_cell_length(self._room, base)
 
     @property
     def _share(self) -> int:

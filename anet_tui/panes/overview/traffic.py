@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from operator import attrgetter
 from typing import NamedTuple
 
 from anet_tui.room import labels
@@ -15,6 +16,7 @@ from hub.protocol.tasks import TaskSummary
 
 KEPT = 200
 
+_KEY = attrgetter("key")
 _ON_THE_WAY = (State.QUEUED, State.ACCEPTED)
 _OUT_OF_WORK = (NodeStatus.OFFLINE, NodeStatus.ERROR, NodeStatus.STOPPED)
 
@@ -127,7 +129,7 @@ class Traffic:
             del kept[next(iter(kept))]
 
     def _add(self, happening: Happening) -> None:
-        if all(happening.key != known.key for known in self.happenings):
+        if happening.key not in map(_KEY, self.happenings):
             self.happenings.appendleft(happening)
 
 

@@ -228,7 +228,7 @@ def test_paused(picture, monkeypatch, keys, landmark):
 
 def test_text_that_waits(picture):
     later = task("8a4b02d3", "coder", "Then update the docs", "queued", 5)
-    assert picture(SMALL, "5", "goes now", tasks=[later, TASKS[0]])
+    assert picture(SMALL, "5", "ctrl+t stops", tasks=[later, TASKS[0]])
 
 
 def test_failed_task_in_the_light_theme(picture):
