@@ -9,7 +9,9 @@ from tests.torture import records
 
 ENDED = ("completed", "failed", "rejected", "canceled", "expired")
 _KEPT = ("id", "state", "reason", "attempt", "version", "ended_at", "retry_of", "result")
-_WAIT_SECONDS = 10
+_WAIT_SECONDS = 30
+# Clients that gave up early and asked again would bury a hub that is short of CPU.
+_TIMEOUT_SECONDS = 150
 
 
 class Refused(Exception):
@@ -19,15 +21,15 @@ class Refused(Exception):
 
 
 class Server:
-    def __init__(self, address, token, timeout=_WAIT_SECONDS + 5):
+    def __init__(self, address, token):
         """`address` is a port on loopback, or the path of a daemon's socket."""
-        self._address, self._timeout = address, timeout
+        self._address = address
         self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
 
     def open(self, method, path, body=None):
         local = isinstance(self._address, str)
         with socket.socket(socket.AF_UNIX if local else socket.AF_INET) as sock:
-            sock.settimeout(self._timeout)
+            sock.settimeout(_TIMEOUT_SECONDS)
             sock.connect(self._address if local else ("127.0.0.1", self._address))
             connection = http.client.HTTPConnection("127.0.0.1")
             connection.sock = sock
