@@ -46,7 +46,7 @@ class Channel:
         self.feed = feed = Feed(context)
         self._outbox = outbox = Outbox(context, chats)
         self.turns = turns = Turns(
-            context, chats, outbox, Following(context, feed, people, chats, outbox)
+            context, people, chats, outbox, Following(context, feed, people, chats, outbox)
         )
         self.notices = Notices(context, people, outbox)
         self._decisions = Decisions(context, people, outbox, turns)
@@ -123,8 +123,8 @@ class Channel:
             if before and before.chat and (before.standing, standing) == ("asking", "admitted"):
                 welcome = Entry("You are admitted. Send your message again, and an agent answers.")
                 await self._outbox.post(tx, before.chat, welcome)
-        if standing == "refused":
-            self.context.jobs.start(self.turns.cancel_all_of(user_id))
+            if before and standing == "refused":
+                await self.turns.shut_out(tx, before)
 
     async def say(self, new: NewLine) -> Written:
         self._require_voice()

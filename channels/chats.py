@@ -26,6 +26,7 @@ class Entry:
     task_id: str | None = None
     node_id: str | None = None
     """Set if a reply to it continues that task."""
+    person: str | None = None
 
 
 class Chats:

@@ -11,6 +11,7 @@ from channels.context import Context
 from channels.draft import Draft
 from channels.jobs import may_pass, rest
 from channels.platform import Address, Button, ChatClosed, Part, Refused, Throttled
+from channels.transfers import transfer
 from hub.client.backoff import Backoff
 from hub.protocol.base import Model
 from hub.protocol.errors import AnetError
@@ -24,6 +25,7 @@ LONGEST_TEXT = 120_000
 FRESH_SECONDS = 30
 """An edit rings no phone, so an answer that took longer comes as a new message."""
 _CLOSED_SECONDS = 600
+_SUPERSEDED = Part("(See below.)")
 
 Piece = Callable[[], Awaitable[str | None]]
 """One call to the service. Returns the id of the message that then holds it."""
@@ -114,7 +116,7 @@ class Courier:
             return
         self._platform.check_pace(to, urgent=posted is None)
         if (part := draft.newest_part(self._platform)) is None:
-            with contextlib.suppress(Throttled):
+            with contextlib.suppress(Throttled, AnetError):
                 await self._platform.show_typing(to)
         elif posted is None:
             message = await self._platform.post(to, part)
@@ -122,6 +124,7 @@ class Courier:
             async with self._database.write() as tx:
                 await tx.insert("drafts", {"turn": turn, "message": message, "at": time.time()})
         elif part != self._shown.get(turn):
+            self._shown.pop(turn, None)  # An edit that fails may still have been made.
             await self._platform.edit(to, posted["message"], part, urgent=False)
             self._shown[turn] = part
 
@@ -152,7 +155,7 @@ class Courier:
         text, markdown, whole = row["text"], bool(row["markdown"]), []
         if len(text) > LONGEST_TEXT:
             name = "answer.md" if markdown else "answer.txt"
-            whole = [partial(self._platform.post_file, to, name, text.encode())]
+            whole = [partial(self._post_text_as_file, to, row["task_id"], name, text)]
             text, markdown = f"{text[:1_000]}…\n\nAll of it is in the file {name}.", False
         parts = await asyncio.to_thread(self._platform.split, text, markdown)
         if parcel.amends:
@@ -171,7 +174,7 @@ class Courier:
 
     async def _replace(self, to: Address, draft: Row, part: Part) -> str:
         if time.time() - draft["at"] < FRESH_SECONDS:
-            with contextlib.suppress(Refused):
+            with contextlib.suppress(AnetError):  # In an outage the new message fails too.
                 if part != self._shown.get(draft["turn"]):
                     await self._platform.edit(to, draft["message"], part)
                 return str(draft["message"])
@@ -179,25 +182,49 @@ class Courier:
 
     async def _remove_leftover(self, to: Address, message: str) -> None:
         sql = "SELECT 1 FROM posted WHERE chat = :chat AND message = :message"
-        if not await self._database.one(sql, chat=self._chat, message=message):
-            with contextlib.suppress(Refused):
-                await self._platform.remove(to, message)
+        if await self._database.one(sql, chat=self._chat, message=message):
+            return
+        try:
+            await self._platform.remove(to, message)
+        except AnetError:
+            with contextlib.suppress(AnetError):
+                await self._when_allowed(partial(self._platform.edit, to, message, _SUPERSEDED))
 
     async def _amend(self, to: Address, line: int, part: Part) -> None:
         sql = "SELECT message FROM posted WHERE line = :line ORDER BY rowid DESC"
         if last := await self._database.one(sql, line=line):
-            with contextlib.suppress(Refused):
+            try:
                 await self._platform.edit(to, last["message"], part)
+            except Refused:  # Its reader deleted it.
+                pass
+            except AnetError:
+                await self._when_allowed(partial(self._platform.post, to, part))
 
     async def _post_file(self, to: Address, task_id: str, file: FileRef) -> str:
         try:
             data = await self._context.hub.connection.download(task_id, file.cid)
-            return await self._when_allowed(partial(self._platform.post_file, to, file.name, data))
+            return await self._upload(to, file.name, data)
         except AnetError as error:
             if may_pass(error) or isinstance(error, ChatClosed):
                 raise
-            excuse = f"{file.name} cannot be sent; `anet pull {task_id}` has it. {error.message}"
-        part = self._platform.split(excuse, False)[0]
+            return await self._excuse(to, file.name, f"`anet pull {task_id}`", error)
+
+    async def _post_text_as_file(
+        self, to: Address, task_id: str | None, name: str, text: str
+    ) -> str:
+        try:
+            return await self._upload(to, name, text.encode())
+        except Refused as refusal:
+            keeper = f"`anet task get {task_id}`" if task_id else "the operator"
+            return await self._excuse(to, name, keeper, refusal)
+
+    async def _upload(self, to: Address, name: str, data: bytes) -> str:
+        upload = partial(self._platform.post_file, to, name, data)
+        return await transfer(self._context, partial(self._when_allowed, upload))
+
+    async def _excuse(self, to: Address, name: str, keeper: str, error: AnetError) -> str:
+        text = f"{name} cannot be sent; {keeper} has it. {error.message}"
+        part = self._platform.split(text, False)[0]
         return await self._when_allowed(partial(self._platform.post, to, part))
 
     async def _send(self, row: Row, number: int, piece: Piece) -> None:

@@ -156,9 +156,11 @@ class Following:
         self, tx: Transaction, turn: Row, entry: Entry, ended: Task | None = None
     ) -> None:
         chat = await self._chats.get(tx, turn["chat"])
-        person = await self._people.find(tx, turn["person"] or "")
-        shut_out = turn["person"] and (person is None or person.standing == "refused")
-        if turn["line"] and (chat["taken_over"] or shut_out):
+        if turn["line"]:
+            is_owed = not chat["taken_over"] and await self._people.hears(tx, turn["person"])
+        else:
+            is_owed = chat["id"] == await self._people.owner_chat(tx)
+        if not is_owed:
             await self._chats.write(tx, chat["id"], entry, "withheld")
             await tx.execute("DELETE FROM drafts WHERE turn = :id", id=turn["id"])
         else:

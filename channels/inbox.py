@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from channels.context import Context
 from channels.jobs import patiently
 from channels.platform import Arrival, Pressed, Said
+from hub.protocol.errors import AnetError
 from hub.sqlite.writer import Transaction
 
 _REMEMBERED_SECONDS = 7 * 86_400
@@ -71,16 +72,23 @@ class Inbox:
 
     async def _in_turn(self, arrival: Said | Pressed) -> None:
         if isinstance(arrival, Pressed):  # A turn may be waiting for it, so it joins no queue.
-            return await patiently(lambda: self._on_pressed(arrival))
+            return await patiently(lambda: self._noting(self._on_pressed(arrival)))
         chat = arrival.address.key
         self._waiting[chat] += 1
         try:
             async with self._in_order[chat]:
-                return await patiently(lambda: self._on_said(arrival))
+                return await patiently(lambda: self._noting(self._on_said(arrival)))
         finally:
             self._waiting[chat] -= 1
             if not self._waiting[chat]:  # Strangers could open chats without end.
                 del self._waiting[chat], self._in_order[chat]
+
+    async def _noting(self, handling: Awaitable[None]) -> None:
+        try:
+            await handling
+        except AnetError as error:
+            self._context.note_error(error.message)
+            raise
 
 
 def _key(arrival: Said | Pressed) -> str:

@@ -30,6 +30,10 @@ class Person(Model):
     first_words: str | None = Field(description="The start of what a stranger wrote.")
     since: datetime
 
+    @property
+    def heard(self) -> bool:
+        return self.standing in ("owner", "admitted")
+
 
 class Pairing(Model):
     code: str = Field(repr=False)

@@ -47,6 +47,16 @@ class Outbox:
         if self._context.platform.edits:
             await self._enqueue(tx, found["chat"], line, Parcel(amends=True))
 
+    async def withhold(self, tx: Transaction, chat: str) -> None:
+        """Give up what waits for that chat and its topics."""
+        there = "(chat = :chat OR chat LIKE :chat || '/%')"
+        await tx.execute(
+            f"UPDATE lines SET delivery = 'withheld' WHERE delivery = 'waiting' AND {there}",
+            chat=chat,
+        )
+        await tx.execute(f"DELETE FROM outbox WHERE {there}", chat=chat)
+        tx.on_commit(lambda: self._context.changed(chat))
+
     def show(self, chat: str, turn: int, draft: Draft | None) -> None:
         """Only the latest draft is ever sent, and only while nothing else waits."""
         self._courier(chat).show(turn, draft)

@@ -1,5 +1,6 @@
 """Who may talk to the agents. Nobody may until the operator has said so."""
 
+import re
 import secrets
 import time
 from datetime import UTC, datetime
@@ -13,6 +14,7 @@ from hub.sqlite.writer import Transaction
 PAIRING_SECONDS = 3600
 OPEN_REQUESTS = 100
 _FIRST_WORDS = 500
+_CODE_LENGTH = 10
 _UNMISTAKABLE = "23456789ABCDEFGHJKLMNPQRSTUVWXYZ"
 
 
@@ -28,9 +30,17 @@ class People:
         row = await queries.one("SELECT * FROM people WHERE id = :id", id=user_id)
         return Person.model_validate(row) if row else None
 
+    async def hears(self, queries: Queries, user_id: str) -> bool:
+        person = await self.find(queries, user_id)
+        return person is not None and person.heard
+
+    async def owner(self, queries: Queries) -> Person | None:
+        row = await queries.one("SELECT * FROM people WHERE standing = 'owner'")
+        return Person.model_validate(row) if row else None
+
     async def owner_chat(self, queries: Queries) -> str | None:
-        row = await queries.one("SELECT chat FROM people WHERE standing = 'owner'")
-        return row["chat"] if row else None
+        owner = await self.owner(queries)
+        return owner.chat if owner else None
 
     async def set_standing(self, tx: Transaction, user_id: str, standing: Standing) -> None:
         await tx.execute(
@@ -64,20 +74,24 @@ class People:
                 "admit or refuse them."
             )
             return False
+        await self.set_standing(tx, said.sender.id, "asking")
+        await self.note_words(tx, said)
+        await self.recognize(tx, said)
+        return True
+
+    async def note_words(self, tx: Transaction, said: Said) -> None:
         words = said.text or f"({said.unreadable or 'a file'})"
         if len(words) > _FIRST_WORDS:
             words = f"{words[:_FIRST_WORDS]}…"
-        await self.set_standing(tx, said.sender.id, "asking")
         await tx.update("people", {"first_words": words}, id=said.sender.id)
-        await self.recognize(tx, said)
-        return True
+        tx.on_commit(self._context.changed)
 
     async def pairing(self, queries: Queries) -> Pairing | None:
         row = await queries.one("SELECT * FROM pairing WHERE expires_at > :now", now=time.time())
         return self._pairing(row["code"], row["expires_at"]) if row else None
 
     async def offer_pairing(self) -> Pairing:
-        code = "".join(secrets.choice(_UNMISTAKABLE) for _ in range(10))
+        code = "".join(secrets.choice(_UNMISTAKABLE) for _ in range(_CODE_LENGTH))
         expires_at = time.time() + PAIRING_SECONDS
         async with self._context.database.write() as tx:
             await tx.execute("DELETE FROM pairing")
@@ -107,3 +121,8 @@ class People:
     def _pairing(self, code: str, expires_at: float) -> Pairing:
         link = self._context.platform.pairing_link(self._context.config.bot, code)
         return Pairing(code=code, link=link, expires_at=datetime.fromtimestamp(expires_at, UTC))
+
+
+def resembles_a_code(said: Said) -> bool:
+    typed = re.fullmatch(r"(/start |/pair )?([A-Z0-9]+)", said.text.strip())
+    return typed is not None and abs(len(typed[2]) - _CODE_LENGTH) <= 1

@@ -8,11 +8,13 @@ from channels.context import Context
 from channels.inbox import settling
 from channels.models import Person
 from channels.outbox import Outbox
-from channels.people import People
+from channels.people import People, resembles_a_code
 from channels.platform import Address, Said
 from channels.turns import Turns
 from hub.protocol.errors import AnetError
 from hub.sqlite.writer import Transaction
+
+_WRONG_CODE = "Someone sent a pairing code that is wrong or old; `anet channel pair` gives another."
 
 
 class Reception:
@@ -39,19 +41,24 @@ class Reception:
         reply = await self._command_reply(said)
         async with settling(self._context, said) as tx:
             person = await self._people.find(tx, said.sender.id)
+            owner = await self._people.owner(tx)
             if await self._people.pair(tx, said):
+                if owner and owner.id != said.sender.id:
+                    await self._turns.shut_out(tx, owner)
                 await self._greet_owner(tx, said)
-            elif person is None:
-                await self._turn_away(tx, said)
-            elif person.standing in ("owner", "admitted"):
+            elif person and person.heard:
                 await self._hear(tx, said, person, reply)
+            elif person is None or person.standing == "asking":
+                await self._turn_away(tx, said, person)
+                if owner is None and resembles_a_code(said):
+                    self._context.note_error(_WRONG_CODE)
 
     async def _command_reply(self, said: Said) -> str | None:
         """Outside the transaction, since a command waits for the hub."""
         if (command := command_in(said)) is None:
             return None
         person = await self._people.find(self._context.database, said.sender.id)
-        if person is None or person.standing not in ("owner", "admitted"):
+        if person is None or not person.heard:
             return None
         return await self._commands.run(command, said, person)
 
@@ -60,7 +67,8 @@ class Reception:
         await self._people.recognize(tx, said)
         await self._open(tx, said)
         text = said.text or (f"({said.unreadable})" if said.unreadable else "")
-        entry = Entry(text, "person", said.sender.name, files=[u.name for u in said.uploads])
+        files = [upload.name for upload in said.uploads]
+        entry = Entry(text, "person", said.sender.name, files=files, person=person.id)
         line = await self._chats.write(tx, chat, entry, "received")
         row = await self._chats.get(tx, chat)
         if row["problem"]:  # Whoever writes has stopped blocking the bot.
@@ -90,13 +98,17 @@ class Reception:
         await self._outbox.post(tx, said.address.key, Entry(greeting))
         tx.on_commit(self._on_paired)
 
-    async def _turn_away(self, tx: Transaction, said: Said) -> None:
+    async def _turn_away(self, tx: Transaction, said: Said, known: Person | None) -> None:
         """Once, and never in a group, so that the bot cannot be made to flood anyone."""
-        if await self._people.note_request(tx, said) and said.private:
+        if known:
+            if known.first_words == "/start":  # Which the app sent for them.
+                await self._people.note_words(tx, said)
+        elif await self._people.note_request(tx, said) and said.private:
             await self._open(tx, said)
             notice = (
                 "This bot is private, and your message has reached no agent. Its operator sees "
-                f"that you ask to be admitted; your id is {said.sender.id}."
+                f"that you ask to be admitted; your id is {said.sender.id}. If the bot is yours, "
+                "send the code that `anet channel pair` prints."
             )
             await self._outbox.post(tx, said.address.key, Entry(notice))
 

@@ -13,7 +13,9 @@ from channels.following import Following
 from channels.jobs import patiently
 from channels.models import Person
 from channels.outbox import Outbox
+from channels.people import People
 from channels.platform import Said, Upload
+from channels.transfers import transfer
 from hub.protocol.base import Model, build
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import Event
@@ -31,9 +33,10 @@ class Request(Model):
 
 class Turns:
     def __init__(
-        self, context: Context, chats: Chats, outbox: Outbox, following: Following
+        self, context: Context, people: People, chats: Chats, outbox: Outbox, following: Following
     ) -> None:
         self._context = context
+        self._people = people
         self._chats = chats
         self._outbox = outbox
         self._following = following
@@ -56,11 +59,16 @@ class Turns:
         await self._add(tx, chat["id"], person=person.id, line=line, request=request)
 
     async def adopt(
-        self, tx: Transaction, chat: str, task_id: str, line: int | None = None
+        self,
+        tx: Transaction,
+        chat: str,
+        task_id: str,
+        line: int | None = None,
+        person: str | None = None,
     ) -> None:
         """Give a chat the outcome of a task that is on the hub already."""
         if not await self._has(tx, chat, task_id):
-            await self._add(tx, chat, task_id=task_id, line=line)
+            await self._add(tx, chat, task_id=task_id, line=line, person=person)
 
     async def began(self, chat: str, task_id: str) -> bool:
         """Whether a message in that chat became this task, which may be ahead of the record."""
@@ -87,7 +95,18 @@ class Turns:
             )
         return await self._cancel(turns)
 
-    async def cancel_all_of(self, user_id: str) -> None:
+    async def shut_out(self, tx: Transaction, person: Person) -> None:
+        """End their work, and send them nothing that still waits."""
+        if person.chat:
+            await self._outbox.withhold(tx, person.chat)
+            await tx.update("chats", {"node": None, "node_id": None}, id=person.chat)
+
+        def cancel() -> None:
+            self._context.jobs.start(self._cancel_all_of(person.id))
+
+        tx.on_commit(cancel)
+
+    async def _cancel_all_of(self, user_id: str) -> None:
         sql = (
             "SELECT task_id FROM turns WHERE person = :id AND task_id IS NOT NULL ORDER BY id DESC"
         )
@@ -115,23 +134,29 @@ class Turns:
             message=said.reply_to,
         ) or await tx.one(
             """SELECT task_id, node_id FROM turns JOIN lines USING (chat, task_id)
-            WHERE chat = :chat AND person = :person AND asking AND node_id IS NOT NULL
+            WHERE chat = :chat AND turns.person = :person AND asking AND node_id IS NOT NULL
             ORDER BY lines.id DESC""",
             chat=chat["id"],
             person=said.sender.id,
         )
-        if earlier:
-            # An answer reaches the agent in the name of whoever it asked.
-            if person.standing != "owner" and await tx.one(
-                "SELECT 1 FROM turns WHERE task_id = :task AND chat = :chat AND person IS NOT :me",
+        node_id = chat["node_id"] or self._context.config.node_id
+        if earlier is None:
+            return {"to": node_id, "context_id": chat["context_id"]}
+        if person.standing != "owner":
+            turn = await tx.one(
+                "SELECT person FROM turns WHERE task_id = :task AND chat = :chat",
                 task=earlier["task_id"],
                 chat=chat["id"],
-                me=person.id,
-            ):
+            )
+            # An answer reaches the agent in the name of whoever it asked.
+            if turn and turn["person"] != person.id:
                 raise AnetError(Reason.PERMISSION_DENIED, "That question is for someone else.")
-            return {"to": earlier["node_id"], "continues": earlier["task_id"]}
-        node_id = chat["node_id"] or self._context.config.node_id
-        return {"to": node_id, "context_id": chat["context_id"]}
+            if not turn and earlier["node_id"] != node_id:
+                raise AnetError(
+                    Reason.PERMISSION_DENIED,
+                    "This chat no longer talks to that agent; write without replying to it.",
+                )
+        return {"to": earlier["node_id"], "continues": earlier["task_id"]}
 
     def _message_id(self, said: Said) -> str:
         config = self._context.config
@@ -173,8 +198,9 @@ class Turns:
     async def _follow_retry(self, task_id: str) -> None:
         async with self._context.database.write() as tx:
             sql = "SELECT * FROM lines WHERE task_id = :task_id AND role = 'person'"
-            if asked := await tx.one(sql, task_id=task_id):
-                await self.adopt(tx, asked["chat"], task_id, asked["id"])
+            asked = await tx.one(sql, task_id=task_id)
+            if asked and await self._people.hears(tx, asked["person"]):
+                await self.adopt(tx, asked["chat"], task_id, asked["id"], asked["person"])
 
     async def _run(self, turn: Row) -> None:
         try:
@@ -191,12 +217,16 @@ class Turns:
             await patiently(partial(self._give_up, turn, error))
 
     async def _submit(self, turn: Row) -> TaskSummary | None:
-        """None if it answered a question of a task that the chat follows already."""
+        """None if its sender has been shut out, or it answered a task that the chat follows."""
         request, hub = Request.model_validate_json(turn["request"]), self._context.hub
-        files = [
-            await hub.attach(u.name[-200:], await self._context.platform.fetch(u), u.media_type)
-            for u in request.uploads
-        ]
+        files = []
+        for upload in request.uploads:
+            data = await transfer(self._context, partial(self._context.platform.fetch, upload))
+            files.append(await hub.attach(upload.name[-200:], data, upload.media_type))
+        if not await self._people.hears(self._context.database, turn["person"]):
+            async with self._context.database.write() as tx:
+                await tx.execute("DELETE FROM turns WHERE id = :id", id=turn["id"])
+            return None
         task = await hub.send(request.task.model_copy(update={"files": files}))
         async with self._context.database.write() as tx:
             await tx.update("lines", {"task_id": task.id}, id=turn["line"])
@@ -204,6 +234,8 @@ class Turns:
                 await tx.execute("DELETE FROM turns WHERE id = :id", id=turn["id"])
                 return None
             await tx.update("turns", {"task_id": task.id, "request": None}, id=turn["id"])
+        if not await self._people.hears(self._context.database, turn["person"]):
+            await self._cancel_all_of(turn["person"])  # They were refused as it was being sent.
         return task
 
     async def _give_up(self, turn: Row, error: AnetError) -> None:

@@ -1,14 +1,38 @@
 """The way to a bot: its token, its server, and a client for that."""
 
 import contextlib
+import logging
 import re
+from typing import Any
 
 import httpx
+from telegram import Update
 from telegram.request import HTTPXRequest
 
 from hub.protocol.errors import AnetError, Reason
 
 TRANSFER_SECONDS = 300
+
+log = logging.getLogger(__name__)
+
+
+class _Request(HTTPXRequest):
+    @staticmethod
+    def parse_json_payload(payload: bytes) -> dict[str, Any]:
+        """One update that the library cannot read would fail every poll, whoever sent it."""
+        reply = HTTPXRequest.parse_json_payload(payload)
+        if isinstance(reply.get("result"), list):  # Of our calls, only a poll gives one.
+            reply["result"] = list(map(_readable, reply["result"]))
+        return reply
+
+
+def _readable(update: dict[str, Any]) -> dict[str, Any]:
+    try:
+        Update.de_json(update)
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        log.warning("Skipped an update that python-telegram-bot cannot read: %r", error)
+        return {"update_id": update["update_id"]}
+    return update
 
 
 def checked_token(given: object) -> str:
@@ -35,7 +59,7 @@ def checked_url(given: object) -> httpx.URL:
 
 def http_client(use_proxy: bool) -> HTTPXRequest:
     try:
-        return HTTPXRequest(
+        return _Request(
             read_timeout=20,
             write_timeout=20,
             connect_timeout=10,

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import re
+import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, NoReturn, TypeVar
 
@@ -44,6 +45,7 @@ API_URL = "https://api.telegram.org"
 DOWNLOAD_BYTES = 20 * limits.MIB
 _POLL_SECONDS = 30
 _ALBUM_SECONDS = 0.5
+_IDLE_SECONDS = 0.5
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 # For a preview Telegram would fetch whatever address an agent writes, with whatever is in it.
 _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
@@ -83,13 +85,16 @@ class Telegram(Platform):
         """Not the library's updater, which confirms an update before it has been stored."""
         offset, seconds = None, 0
         while True:
+            began = time.monotonic()
             updates = await self._poll(offset, seconds)
             if updates and updates[-1].message and updates[-1].message.media_group_id:
                 await asyncio.sleep(_ALBUM_SECONDS)
                 updates = await self._poll(offset, 0)
             await deliver(arrivals(updates, self._bot.bot))
             # No offset is kept longer than needed: after a quiet week the ids may start lower.
-            offset = updates[-1].update_id + 1 if updates else None
+            before, offset = offset, updates[-1].update_id + 1 if updates else None
+            if seconds and offset in (None, before):  # Not every server holds a poll open.
+                await asyncio.sleep(began + _IDLE_SECONDS - time.monotonic())
             seconds = _POLL_SECONDS
 
     async def close(self) -> None:

@@ -144,3 +144,21 @@ async def test_refusing_someone_ends_their_work(client, channels, friend, agent)
     task_id = await eventually(known)
     await channels.refuse(None, friend.id)
     assert (await client.hub.wait(task_id, 30)).state == "canceled"
+
+
+async def test_a_request_shows_what_follows_start_and_a_wrong_code_is_named(api, client, channels):
+    await add_telegram(client, api)
+    ada = api.user(11, "ada")
+    for text in ("/start", "It is Ada", "ABCDE23456"):
+        ada.say(text)
+
+    async def noticed():
+        status = await channels.status(None)
+        return status.last_error and status
+
+    status = await eventually(noticed)
+    assert ("wrong or old" in status.last_error, status.asking[0].first_words) == (
+        True,
+        "It is Ada",
+    )
+    await ada.sees("anet channel pair")

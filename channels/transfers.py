@@ -1,0 +1,32 @@
+"""Files to and from a service. One that keeps failing must not hold up its chat for good."""
+
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from channels.context import Context
+from channels.jobs import may_pass, patiently
+from channels.platform import Refused
+from hub.protocol.errors import AnetError
+
+T = TypeVar("T")
+
+TRIES = 8
+
+
+async def transfer(context: Context, attempt: Callable[[], Awaitable[T]]) -> T:
+    """An outage is waited out: a try counts only while the service delivers messages."""
+    failures = 0
+
+    async def counted() -> T:
+        nonlocal failures
+        try:
+            return await attempt()
+        except AnetError as error:
+            if may_pass(error) and not context.faults.get("listening"):
+                failures += 1
+                if failures == TRIES:
+                    context.note_error(error.message)
+                    raise Refused(f"The file failed to pass {TRIES} times.") from None
+            raise
+
+    return await patiently(counted)
