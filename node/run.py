@@ -26,6 +26,9 @@ from node.surroundings import Agent, Surroundings
 
 T = TypeVar("T")
 
+REFUSALS = (Reason.USAGE_LIMIT, Reason.LOGIN_EXPIRED)
+"""By the provider, of the login rather than of the task."""
+
 
 class Run:
     def __init__(
@@ -56,8 +59,10 @@ class Run:
         self._cut_by: AnetError | None = None
         # Any other runtime keeps nothing of an unfinished turn, and begins it again.
         carries_on = work.continuing and runtime_info(agent.config.runtime).has_tools
-        # An adopted conversation is its owner's private one.
-        owners_own = work.from_owner and not (work.from_agent or work.guest or work.strangers)
+        # An adopted conversation is its owner's private one. Their CI jobs and schedules count as
+        # theirs too, but go by other names.
+        in_person = work.sender == work.sender_user and not (work.from_agent or work.guest)
+        owners_own = work.from_owner and in_person and not work.strangers
         self.conversation = node.journal.conversation(work.context_id, may_adopt=owners_own)
         self._turn = Turn(
             text=(CARRY_ON if carries_on else "") + presented(work, agent.config, self._files),
@@ -112,6 +117,10 @@ class Run:
         except AnetError as error:
             self.error = error
             outcome = failure(self._attempt, error, self._output.text())
+            if error.reason in REFUSALS and not (
+                outcome.partial_output or self._output.final_steps()
+            ):
+                await self._forget_the_request()
         diff = (
             await self._with_git(lambda: worktree.diff_since(tree, before))
             if tree and before
@@ -133,6 +142,13 @@ class Run:
             self._files.open_outgoing()
         async with self._lending.equip(self.work, self._agent.config, self._turn) as turn:
             return await self._agent.runtime.run(turn)
+
+    async def _forget_the_request(self) -> None:
+        """An agent stores a refused one too, and a night of tries would fill its conversation."""
+        try:
+            await self.conversation.forget_if_new()
+        except AnetError as error:
+            self._log.warning("%s", error)
 
     async def _with_git(self, look: Callable[[], T]) -> T | None:
         try:

@@ -18,7 +18,7 @@ from node.holds import Holds
 from node.live_output import LiveOutput, Spool
 from node.payments.wallet import Wallet
 from node.reporting import Reporting, is_final
-from node.run import Run
+from node.run import REFUSALS, Run
 from node.runtimes.catalog import runtime_info
 from node.skills.runtime import SkillRuntime, skill_config
 from node.surroundings import Agent, Surroundings
@@ -86,7 +86,8 @@ class Worker:
                 expected = isinstance(error, AnetError)
                 self._log.warning("%s Trying again.", error, exc_info=not expected)
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._wanted.wait(), backoff.next_delay())
+                    async with asyncio.timeout(backoff.next_delay()):
+                        await self._wanted.wait()
                 self.wake()
 
     async def halt(self, cause: str) -> None:
@@ -214,7 +215,7 @@ class Worker:
     async def _await_outcome(self, run: Run, login: str) -> None:
         outcome = await run.outcome()
         logins = self._holds.machine.logins
-        if run.error and run.error.reason in (Reason.USAGE_LIMIT, Reason.LOGIN_EXPIRED):
+        if run.error and run.error.reason in REFUSALS:
             logins.refused(login, run.error)  # Before the slot is free for the next task.
         elif outcome.result is not None and not run.work.skill:
             logins.worked(login)
