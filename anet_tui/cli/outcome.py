@@ -41,10 +41,8 @@ async def explain_standstill(client: Client, task: TaskSummary) -> None:
         return
     try:
         node = await client.hub.node(task.node_id)
-    except AnetError as error:
-        if error.reason is not Reason.PERMISSION_DENIED:
-            raise
-        if task.node_unreachable:  # A token that only sends is told no more.
+    except AnetError:  # As for a token that only sends. A failed look must not hide the task's id.
+        if task.node_unreachable:
             note(f"{task.node} is unreachable; the task waits until it is back.")
         return
     why = {
@@ -61,32 +59,6 @@ async def explain_standstill(client: Client, task: TaskSummary) -> None:
 def is_outage(error: AnetError) -> bool:
     passing = error.transient or error.reason is Reason.DAEMON_NOT_RUNNING
     return passing and error.reason is not Reason.VERSION_MISMATCH
-
-
-async def wait_or_cancel(client: Client, task: TaskSummary, timeout: float | None) -> bool:
-    """Cancels the task if the wait ends in any way before it does. True if time ran out."""
-    try:
-        task = await wait_for(client, task, timeout, goes_on=False)
-    except BaseException:
-        await _cancel(client, task, "The wait was cut short")
-        raise
-    if task.state.ended or task.waits_for_someone:
-        return False
-    return await _cancel(client, task, "The time ran out")
-
-
-async def _cancel(client: Client, task: TaskSummary, why: str) -> bool:
-    """False if it had ended by itself."""
-    try:
-        task = await client.hub.cancel(task.id)
-    except AnetError as error:
-        if error.reason is Reason.TASK_ENDED:
-            return False
-        note(f"{why}, and the task could not be canceled; run `anet task cancel {task.id}`.")
-    else:
-        how = "canceled" if task.state is State.CANCELED else f"{task.state} all the same"
-        note(f"anet: {why}, and task {task.id} is {how}. [{Reason.TIMEOUT}]")
-    return True
 
 
 async def wait_for(
@@ -180,6 +152,16 @@ def require_genuine(task: Task, sent: Words | None = None) -> None:
         note(f"The result's author is not proven. {problem}")
 
 
+def show_question(task: Task) -> bool:
+    """False if its node has asked none."""
+    questions = [remark for remark in task.remarks if remark.role == "node"]
+    if questions:
+        note(questions[-1].text)
+        if questions[-1].files:
+            note(f"The question has files; see `anet pull {short_id(task.id)}`.")
+    return bool(questions)
+
+
 def exit_code(task: Task) -> Exit:
     for line in skill_lines(task):
         note(line)
@@ -191,11 +173,7 @@ def exit_code(task: Task) -> Exit:
             files = counted(len(task.result_files), "file")
             note(f"The result has {files}; see `anet pull {short_id(task.id)}`.")
         return Exit.DONE
-    questions = [remark for remark in task.remarks if remark.role == "node"]
-    if task.state is State.INPUT_REQUIRED and questions:
-        note(questions[-1].text)
-        if questions[-1].files:
-            note(f"The question has files; see `anet pull {short_id(task.id)}`.")
+    if task.state is State.INPUT_REQUIRED and show_question(task):
         node = task.node_aid if task.external else task.node
         note(
             f"anet: Task {task.id} asks this; answer with "

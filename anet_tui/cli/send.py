@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from anet_tui.cli.canceling import canceled_if_cut_short, give_up_on
 from anet_tui.cli.common import NodeName, acting_aid, print_model, task_json, with_node_client
 from anet_tui.cli.files import Attach, check_attachments, upload
 from anet_tui.cli.outcome import (
@@ -16,8 +17,8 @@ from anet_tui.cli.outcome import (
     exit_code,
     explain_standstill,
     require_genuine,
+    show_question,
     wait_for,
-    wait_or_cancel,
 )
 from anet_tui.cli.output import (
     AsJson,
@@ -41,7 +42,7 @@ from hub.protocol.messages import NewMessage
 from hub.protocol.receipts import verify_result
 from hub.protocol.signing import unverified
 from hub.protocol.skills import SkillCall
-from hub.protocol.tasks import NewTask, Priority, Task, Work
+from hub.protocol.tasks import NewTask, Priority, Task, TaskSummary, Work
 
 Words = Annotated[
     list[str] | None,
@@ -66,7 +67,7 @@ async def send(
     timeout: Timeout = None,
     cancel: Annotated[
         bool,
-        typer.Option("--cancel-on-timeout", help="Cancel it at --timeout, Ctrl-C or SIGTERM."),
+        typer.Option("--cancel-on-timeout", help="Cancel it if the wait ends before it does."),
     ] = False,
     no_ask: NoAsk = False,
     notify: Annotated[
@@ -107,37 +108,44 @@ async def send(
     if interrupt and not continues:
         continues = (await turn_to_interrupt(client, node)).id
     work = {"text": text, "priority": priority, "ttl": ttl, "continues": continues}
-    work["no_ask"] = no_ask
+    work |= {"no_ask": no_ask, "calls_skill": bool(skill)}
     if notify:
         await _notify(client, None)
     me = acting_aid(client)
     files = await upload(client, attach or [], me)
-    with _sending(message_id) as once:
-        new = build(NewTask, to=node, message_id=once, files=files, calls_skill=bool(skill), **work)
-        sent = await (client.daemon.send(me, new) if me else client.hub.send(new))
-    if notify:
-        await _notify(client, sent.id)
-    if no_ask and not sent.no_ask:
-        note("The task began without --no-ask, so its requests for permission still wait.")
-    if interrupt and sent.state is State.QUEUED:
-        await interrupt_with(client, sent)
-    elif continues:
-        await explain_turn_ahead(client, sent)
-    await explain_standstill(client, sent)
-    if cancel and await wait_or_cancel(client, sent, timeout):
-        if as_json:
-            print_json(task_json(await client.hub.task(sent.id)))
-        raise typer.Exit(Exit.WAIT_RAN_OUT)
-    if wait and not cancel:
-        sent = await wait_for(client, sent, timeout)
-    elif not (wait or as_json):
+    async with contextlib.AsyncExitStack() as guard:
+        with _sending(message_id) as once:
+            new = build(NewTask, to=node, message_id=once, files=files, **work)
+            sending = client.daemon.send(me, new) if me else client.hub.send(new)
+            if cancel:
+                sent = await guard.enter_async_context(canceled_if_cut_short(client, sending))
+            else:
+                sent = await sending
+        if notify:
+            await _notify(client, sent.id)
+        if no_ask and not sent.no_ask:
+            note("The task began without --no-ask, so its requests for permission still wait.")
+        if interrupt and sent.state is State.QUEUED:
+            await interrupt_with(client, sent)
+        elif continues:
+            await explain_turn_ahead(client, sent)
+        await explain_standstill(client, sent)
+        if wait:
+            sent = await wait_for(client, sent, timeout, goes_on=not cancel)
+        given_up = cancel and await give_up_on(client, sent)
+    if given_up:
+        raise typer.Exit(await _given_up(client, sent, as_json))
+    if not (wait or as_json):
         print_text(sent.id)
     settled = wait or sent.waits_for_someone or sent.state is State.REJECTED
     if sent.pay_state == "required" and not settled:
         note(f"{quote(sent)}\nThe task waits for payment; {how_to_pay(sent)}.")
     if not (settled or as_json):
         return
-    task = sent if isinstance(sent, Task) else await client.hub.task(sent.id)
+    ended_meanwhile = cancel and not sent.state.ended
+    task = (
+        sent if isinstance(sent, Task) and not ended_meanwhile else await client.hub.task(sent.id)
+    )
     if as_json:
         print_json(task_json(task, verify_result(task, new)))
     if wait and task.state is State.COMPLETED:
@@ -211,6 +219,14 @@ def read_text(words: list[str] | None, limit: int = limits.TEXT_BYTES) -> str:
             f"Line {line} of the input is not UTF-8 text; convert it, for example with `iconv`.",
         ) from None
     return f"{' '.join(words[:-1])}\n\n{text}" if words and words[:-1] else text
+
+
+async def _given_up(client: Client, before: TaskSummary, as_json: bool) -> Exit:
+    if as_json:
+        print_json(task_json(await client.hub.task(before.id)))
+    elif before.state is State.INPUT_REQUIRED:
+        show_question(await client.hub.task(before.id))
+    return Exit.NEEDS_SOMEONE if before.waits_for_someone else Exit.WAIT_RAN_OUT
 
 
 async def _notify(client: Client, task_id: str | None) -> None:
