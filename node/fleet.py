@@ -269,7 +269,8 @@ class Fleet:
             member.problem = error
             return
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(member.node.connection.tried.wait(), _CONNECT_SECONDS)
+            async with asyncio.timeout(_CONNECT_SECONDS):
+                await member.node.connection.tried.wait()
 
     async def register(self, folder: NodeFolder, owner: OwnerLink) -> StoredCredentials:
         return await register(folder, owner, self.hub.url)

@@ -158,7 +158,8 @@ class RunningNode:
 
     async def _report(self) -> None:
         with contextlib.suppress(AnetError, TimeoutError):  # Connecting reports it too.
-            await asyncio.wait_for(self.connection.report(), _REPORT_SECONDS)
+            async with asyncio.timeout(_REPORT_SECONDS):
+                await self.connection.report()
 
     def _brake(self, paused: bool) -> None:
         if paused != self.holds.paused:
