@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 
 from channels.context import Context
-from channels.jobs import patiently
+from channels.jobs import patiently, rest
 from hub.client.backoff import Backoff
 from hub.protocol.errors import AnetError
 from hub.protocol.events import Event
@@ -51,8 +51,7 @@ class Feed:
         wake = asyncio.Event()
         self._waiters.setdefault(task.id, set()).add(wake)
         try:
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(wake.wait(), seconds)
+            await rest(wake, seconds)
         finally:
             self._waiters[task.id].remove(wake)
             if not self._waiters[task.id]:
