@@ -71,7 +71,8 @@ class PluginProcess:
         answered = self._waiting[number] = asyncio.Future()
         self._lines.send({"jsonrpc": "2.0", "id": number, "method": method, "params": params})
         try:
-            answer = await asyncio.wait_for(answered, seconds)
+            async with asyncio.timeout(seconds):
+                answer = await answered
         except TimeoutError:
             raise self.fault(f"did not answer {method} within {seconds:g} s") from None
         finally:
@@ -96,7 +97,8 @@ class PluginProcess:
         try:
             while (message := await self._lines.receive()) is not None:
                 await self._take(message)
-            status = await asyncio.wait_for(self._child.wait(), 5)
+            async with asyncio.timeout(5):
+                status = await self._child.wait()
             what = f"was ended by signal {-status}" if status < 0 else f"exited with {status}"
         except TimeoutError:
             what = "closed its output"
