@@ -60,7 +60,7 @@ class Client:
         self.direct = place if isinstance(place, DirectHub) else None
         """Set when there is no home: `home` and `daemon` then refuse."""
         self._home = place if isinstance(place, Home) else None
-        self._daemon = self._home and ControlClient(self._home, given_token())
+        self._daemon = ControlClient(self._home, given_token()) if self._home else None
         if self._daemon:
             pools.push_async_callback(self._daemon.aclose)
         self.network_id = os.environ.get("ANET_NETWORK_ID")

@@ -176,10 +176,9 @@ class ControlClient:
             raise not_answering(self._home) from None
 
     async def request(self, method: str, path: str, **options: Any) -> Any:
+        options.setdefault("headers", self._headers)
         try:
-            response = await self._http.request(
-                method, path, **{"headers": self._headers} | options
-            )
+            response = await self._http.request(method, path, **options)
         except httpx.ConnectError:
             raise not_running(self._home) from None
         except httpx.TransportError:
