@@ -63,7 +63,18 @@ def local_time(moment: datetime) -> str:
 
 def sender_of(task: "TaskSummary | ApprovalSummary") -> str:
     """A node or a script may call itself anything, so the person behind it is named too."""
-    return task.sender if task.sender == task.sender_user else f"{task.sender} ({task.sender_user})"
+    from hub.protocol.tasks import TaskSummary  # Too heavy for the control room's first frame.
+
+    if task.sender == task.sender_user:
+        return task.sender
+    # A guest's words are only passed on by that account. A request for permission has no ids, but
+    # a guest's label has a colon, as in `gateway:ada`.
+    passed_on = (
+        task.sender_id == task.sender_user_id
+        if isinstance(task, TaskSummary)
+        else ":" in task.sender
+    )
+    return f"{task.sender} ({'via ' * passed_on}{task.sender_user})"
 
 
 def dollars(cost: float | None) -> str:

@@ -7,7 +7,7 @@ from anet_tui.format import short_id
 from anet_tui.panes.sending import without_nodes
 from anet_tui.panes.view import Facts, FetchedView
 from anet_tui.room.access import Need
-from anet_tui.room.actions import action
+from anet_tui.room.actions import action, keyed
 from anet_tui.room.jobs import Coalesced
 from anet_tui.room.labels import PRIVATE, local_time, state_label
 from anet_tui.room.network import is_fresh_start
@@ -86,6 +86,9 @@ class SchedulesView(FetchedView[ScheduleSummary]):
             "Last turn": last and ": ".join(filter(None, (last, row.last_detail))),
             "Requests": "for permission are denied" if row.no_ask else None,
         }
+
+    def place(self) -> str:
+        return keyed("{tabbed.next_view:tab} tasks")
 
     def matches(self, row: ScheduleSummary) -> bool:
         return super().matches(row) or self.search.casefold() in row.title.casefold()

@@ -1,9 +1,12 @@
 """Every task in the network, and the selected one in full."""
 
+from collections.abc import Sequence
+
 from anet_tui.format import sender_of, short_id, spent
 from anet_tui.panes.base import LOADING
 from anet_tui.panes.paged import PagedPane
 from anet_tui.panes.task_document import result_of, task_document
+from anet_tui.room.actions import keyed
 from anet_tui.room.labels import (
     PRIVATE,
     UNREACHABLE,
@@ -70,6 +73,10 @@ class TaskList(PagedPane[TaskSummary]):
             rows = self._trees.arrange(page)
         self._branches = {branch.task.id: branch for branch in rows}
         return [branch.task for branch in rows]
+
+    def show_rows(self, rows: Sequence[TaskSummary], empty: str, place: str = "") -> None:
+        other_view = keyed("{tabbed.next_view:tab} schedules")
+        super().show_rows(rows, empty, " · ".join(filter(None, (place, other_view))))
 
     def tasks_in_view(self) -> list[str]:
         return [self.table.selected.id] if self.table.selected else []

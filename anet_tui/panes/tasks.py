@@ -245,3 +245,9 @@ class TasksView(TaskList):
 
 class TasksPane(TabbedPane):
     VIEWS = (TasksView, SchedulesView)
+    SCOPE = "tabbed"
+
+    # The footer is needed for what is done to a task, so the lists' frames name this key.
+    @action("tab right", "next view", "Show the next view", needs=Need.NOTHING, footer=False)
+    def next_view(self) -> None:
+        super().next_view()

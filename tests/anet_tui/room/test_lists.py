@@ -41,7 +41,7 @@ async def test_marked_tasks_are_canceled_after_one_question(
     await send("parrot", "over", wait=True)
     first, second, spared = [await send("slow", text) for text in ("one", "two", "three")]
     async with control_room(pane="3") as me:
-        await me.see("three", "over")
+        await me.see("three", "over", "2/2 online")
         await me.press("*", "space")
         await me.see("3 marked")
         await me.press("c")
