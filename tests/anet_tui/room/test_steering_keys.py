@@ -5,6 +5,7 @@ import contextlib
 import pytest
 
 from hub.protocol.nodes import Presence
+from hub.protocol.pruning import PruneOrder
 from hub.protocol.schedules import NewSchedule
 from hub.protocol.tasks import TaskFilter
 from tests.support.hub import TestHub
@@ -130,3 +131,27 @@ async def test_schedules_are_added_shown_and_removed(control_room, client, echo)
         await me.see("every 1s", "enter last task")
         await me.press("enter")
         await me.see("─ Tasks · /", "✓ completed")
+
+
+async def test_a_node_elsewhere_gives_the_ssh_line(control_room, stage, monkeypatch):
+    monkeypatch.setattr("anet_tui.app.ControlRoom.suspend", contextlib.nullcontext)
+    await stage.node("remote")
+    async with control_room() as me:
+        await me.see("remote")
+        await me.press("A")
+        await me.see("runs on another machine", "Copy the ssh line")
+        await me.press("down", "enter")
+        await me.see("clipboard")
+        assert me.app.clipboard == "ssh -t far 'anet attach remote'"
+
+
+async def test_pruned_tasks_leave_the_screen(control_room, client, echo, send):
+    await send("parrot", "bygone", wait=True)
+    async with control_room(pane="1") as me:
+        await me.see("bygone")
+        await me.press("3")
+        await me.see("Result", "bygone")
+        await client.hub.prune(PruneOrder(older_than=0))
+        await me.see("No tasks yet", without=["bygone"])
+        await me.press("1")
+        await me.see("Nothing has happened yet", without=["bygone"])
