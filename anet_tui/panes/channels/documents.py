@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from anet_tui.format import counted, short_id
 from anet_tui.panes.channels.board import Item
+from anet_tui.room.actions import keyed
 from anet_tui.room.labels import age_label, local_time
 from anet_tui.room.spans import Span, dotted, muted
 from anet_tui.safe_text import safe_line
@@ -91,7 +92,9 @@ def channel_document(channel: ChannelStatus, shows_code: bool) -> list[Block]:
 
 def _pairing(channel: ChannelStatus, shows_code: bool) -> list[Block]:
     if (pairing := channel.pairing) is None:
-        return [note("It has no owner. Press p for a code to send to the bot.")]
+        return [
+            note(keyed("It has no owner. Press {channels.pair:p} for a code to send to the bot."))
+        ]
     if not shows_code:
         return [note("A code is on offer. A read-only control room does not show it.")]
     until = local_time(pairing.expires_at)
@@ -118,7 +121,8 @@ def stranger_document(channel: ChannelStatus, person: Person) -> list[Block]:
 
 
 def transcript(lines: Sequence[Line], has_earlier: bool, problem: str | None) -> list[Block]:
-    blocks: list[Block] = [note("ctrl+g shows earlier lines"), GAP] if has_earlier else []
+    hint = keyed("{channels.earlier_lines:ctrl+g} shows earlier lines")
+    blocks: list[Block] = [note(hint), GAP] if has_earlier else []
     for line in lines:
         mark, tone = _ROLES.get(line.role, ("·", "$muted"))
         heading = dotted(

@@ -9,7 +9,7 @@ from anet_tui.panes.base import LOADING, ListPane
 from anet_tui.panes.channels import dialogs, documents
 from anet_tui.panes.channels.board import Board, Item
 from anet_tui.room.access import Need
-from anet_tui.room.actions import action
+from anet_tui.room.actions import action, keyed
 from anet_tui.room.draft import Draft
 from anet_tui.room.jobs import Coalesced, attempt
 from anet_tui.safe_text import safe_line
@@ -25,7 +25,8 @@ from hub.protocol.errors import AnetError
 
 _CHANGE = Need.WRITE | Need.DAEMON
 _INVITATION = (
-    "A channel lets you run the agents from Telegram or another chat service. Press n to add one."
+    "A channel lets you run the agents from Telegram or another chat service. "
+    "Press {channels.add:n} to add one."
 )
 _ELSEWHERE = "Channels belong to a machine's daemon. Open `anet` on the machine that runs them."
 
@@ -132,7 +133,7 @@ class ChannelsPane(ListPane[Item]):
         if (item := self.table.selected) is None:
             if board.items is None:
                 return []
-            return [note(self.no_match() if self.search else _INVITATION)]
+            return [note(self.no_match() if self.search else keyed(_INVITATION))]
         if item.stranger:
             return documents.stranger_document(item.channel, item.stranger)
         if item.chat is None:
