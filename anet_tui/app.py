@@ -8,6 +8,7 @@ from pathlib import Path
 
 from rich.text import Text
 from textual import events
+from textual._styles_cache import StylesCache
 from textual.app import App
 from textual.filter import LineFilter
 from textual.worker import WorkerFailed
@@ -63,6 +64,12 @@ class ControlRoom(App[AnetError | None], inherit_bindings=False):
 
     def get_default_screen(self) -> Room:
         return self.room
+
+    def on_mount(self) -> None:
+        # Textual caches this method by instance, which keeps the drawn lines of closed screens:
+        # about a megabyte for each dialog, until 1,024 entries are full.
+        forget = StylesCache.get_inner_outer.cache_clear
+        self.screen_change_signal.subscribe(self, lambda _screen: forget(), immediate=True)
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), self._safe_lines]

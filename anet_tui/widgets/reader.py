@@ -69,6 +69,9 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
     def on_mount(self) -> None:
         self.app.theme_changed_signal.subscribe(self, lambda _: self.update())
 
+    def on_unmount(self) -> None:
+        self.app.theme_changed_signal.unsubscribe(self)  # Its callback would keep us alive.
+
     def on_resize(self) -> None:
         self.update()
 

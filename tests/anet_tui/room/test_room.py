@@ -1,4 +1,6 @@
+import gc
 import json
+import weakref
 
 import pytest
 
@@ -6,6 +8,7 @@ from anet_tui.app import ControlRoom
 from hub.protocol.errors import AnetError
 from hub.protocol.tasks import TaskFilter
 from tests.support.machines import Machine
+from tests.support.waiting import eventually
 
 
 async def test_help_and_palette_follow_the_pane_and_say_why_not(control_room, echo, send):
@@ -23,6 +26,27 @@ async def test_help_and_palette_follow_the_pane_and_say_why_not(control_room, ec
         await me.see("(c) This task is completed")
         await me.press("enter")
         await me.see("! This task is completed, so it cannot be canceled.")
+
+
+async def test_nothing_of_a_closed_dialog_is_kept(control_room):
+    async with control_room() as me:
+
+        async def open_and_close_help():
+            await me.press("?")
+            await me.see("space more")
+            widgets = me.app.screen.walk_children(with_self=True)
+            parts = weakref.WeakSet([*widgets, *(each._styles_cache for each in widgets)])
+            await me.press("escape")
+            await me.see(without=["space more"])
+            return parts
+
+        def all_are_freed():
+            gc.collect()
+            return not parts
+
+        parts = await open_and_close_help()
+        await open_and_close_help()  # The latest may linger.
+        await eventually(all_are_freed)
 
 
 async def test_the_mouse_switches_panes_and_opens_rows(control_room, echo, send):
