@@ -35,7 +35,8 @@ def run_in_terminal(app: "ControlRoom") -> None:
         asyncio.get_running_loop().call_later(_STARTING_SECONDS, gc.freeze)
         return await app.run_async()
 
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    # With young collections this rare, old garbage would pile up for ten middle ones.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION, 10, 0)
     keep_pastes_whole()
     threading.Thread(target=_watch_terminal, daemon=True).start()
     try:

@@ -28,6 +28,8 @@ from tests.support.terminal import open_pty
 from tests.support.waiting import PATIENCE
 
 NODES, TASKS, RATE = 500, 100_000, 200
+LEVEL = 0.2
+"""Megabytes a round that count as levelled off. One dialog that is never freed takes about 1."""
 ROOT = Path(__file__).parents[2]
 WALK = [
     ("3", "to Tasks"),
@@ -128,6 +130,9 @@ def keys(busy, empty, small, rounds):
         for clock, name in enumerate(("clock", "processor")):
             report_ratio(f"{what}, p95, {name}", *(p95(side, clock) for side in sides), 2)
     report("memory", max(memory), 150, "MB")
+    if len(settled := memory[len(memory) // 2 :]) > 2:  # Caches fill in the first half.
+        growth = statistics.linear_regression(range(len(settled)), settled).slope
+        report("memory's growth in the later rounds", growth, LEVEL, "MB a round")
     print(
         f"on an empty network {empty.megabytes:.0f} MB; after each round:",
         *(f"{each:.0f}" for each in memory),
