@@ -62,8 +62,7 @@ async def wait_for_result(
     seconds: Annotated[float, Query(ge=0, le=60)] = 30,
 ) -> Task:
     """Waits like `wait`, and gives the whole task."""
-    task = await hub.waiting.wait(caller, task_id, seconds)
-    return await hub.tasks.get(caller, task.id)
+    return await hub.tasks.whole(caller, await hub.waiting.wait(caller, task_id, seconds))
 
 
 @router.get("/tasks/{task_id}/output", **STREAMED)
