@@ -108,27 +108,25 @@ class NodeStore:
         return node
 
     async def find(self, network_id: str, name: str) -> NodeRecord | None:
-        """By id, AID or alias, in that order, so that no alias can pose as another's AID."""
-        named = """n.seq IN (
-            SELECT seq FROM nodes WHERE id = :name
-            UNION ALL SELECT seq FROM nodes WHERE aid = :name AND deleted_at IS NULL
-            UNION ALL SELECT seq FROM nodes
-            WHERE network_id = :network_id AND alias_key = :key AND deleted_at IS NULL)"""
-        once_named = """n.id = (
-            SELECT node_id FROM renames
-            WHERE network_id = :network_id AND old_key = :key AND state = 'committed'
-            ORDER BY created_at DESC LIMIT 1)"""
-        for condition in (named, once_named):
-            for node in await select_nodes(
-                self._db,
-                f"""{condition} AND +n.network_id = :network_id AND n.deleted_at IS NULL
-                    ORDER BY n.alias_key = :key LIMIT 1""",
-                network_id=network_id,
-                name=name,
-                key=name_key(name),
-            ):
-                return node
-        return None
+        """By id, AID, alias or former alias, in that order, so no alias can pose as an AID."""
+        found = await select_nodes(
+            self._db,
+            # One index fits each lookup, which leaves no planner a worse choice.
+            """n.id = coalesce(
+                   (SELECT CASE WHEN network_id = :network_id AND deleted_at IS NULL THEN id END
+                    FROM nodes WHERE id = :name),
+                   (SELECT CASE WHEN network_id = :network_id THEN id END
+                    FROM nodes WHERE aid = :name AND deleted_at IS NULL),
+                   (SELECT id FROM nodes
+                    WHERE network_id = :network_id AND alias_key = :key AND deleted_at IS NULL),
+                   (SELECT node_id FROM renames
+                    WHERE network_id = :network_id AND old_key = :key AND state = 'committed'
+                    ORDER BY created_at DESC LIMIT 1))""",
+            network_id=network_id,
+            name=name,
+            key=name_key(name),
+        )
+        return next((n for n in found if n.network_id == network_id and not n.deleted), None)
 
     async def register(
         self,

@@ -21,6 +21,7 @@ _SETTINGS = {
     # primary key, only because that lies in the order of the disk.
     "seq_page_cost": "0.001",
     "random_page_cost": "0.001",
+    "plan_cache_mode": "force_generic_plan",  # Planning a join costs more than running it.
     "jit": "off",
     "default_transaction_isolation": "read committed",
     # A hub that freezes in the middle of a write must not hold up the others for long.
