@@ -31,8 +31,15 @@ class Reporting:
         self._wake_worker = wake_worker
 
     async def recover(self) -> None:
+        """An attempt that left no trace is reported only once the hub says that it runs.
+
+        Its claim may never have arrived, and a late copy of the report would end the next claim.
+        """
         for attempt, outcome in (await self._journal.unsettled()).items():
-            self.unreported[attempt] = outcome or self.lost(attempt)
+            if outcome or Spool(self._folder, attempt).read():
+                self.unreported[attempt] = outcome or self.lost(attempt)
+            else:
+                self.settled(attempt)
 
     async def record(self, work: Assignment, outcome: Outcome, said: StoredConversation) -> None:
         """With a receipt, if it has a result."""

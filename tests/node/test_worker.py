@@ -6,9 +6,14 @@ from contextlib import aclosing
 
 import pytest
 
+from anet_tui.client import Client
+from anet_tui.daemon.daemon import Daemon
+from hub.api.local_link import LocalLink
 from hub.protocol import limits
 from hub.protocol.messages import NewMessage
 from hub.protocol.tasks import TaskFilter
+from hub.protocol.work import Attempt
+from node.journal import Journal
 from tests.support.agents import GATED, answer, ended, gone, python, release, runs, started
 from tests.support.hub import refused, send
 from tests.support.model import ScriptedModel
@@ -157,3 +162,24 @@ async def test_openai_history_is_per_conversation(client):
         await answer(client, "o", "elsewhere")
         await answer(client, "o", "two", continues=first.id)
     assert [text for _, text in model.requests[-1].said] == ["one", "You said: one", "two"]
+
+
+async def test_a_claim_that_never_arrived_is_not_reported_as_interrupted(home, monkeypatch):
+    async with Daemon.open(home, port=0) as daemon, Client.open(home) as client:
+        await client.create_node(alias="w", runtime="echo")
+        await client.control_node("w", "stop")
+        task = await send(client.hub, "w", "hello")
+        folder = daemon.fleet.find("w").folder
+    async with Journal.open(folder) as journal, journal.transaction() as tx:
+        await journal.begin(tx, Attempt(task_id=task.id, number=1))
+    folder.set_stopped(False)
+    reports, finish = [], LocalLink.finish
+
+    async def overhear(link, outcome):
+        reports.append(outcome.reason)
+        await finish(link, outcome)
+
+    monkeypatch.setattr(LocalLink, "finish", overhear)
+    async with Daemon.open(home), Client.open(home) as client:
+        assert (await client.hub.result(task.id, 30)).result == "hello"
+    assert reports == [None]
