@@ -10,9 +10,10 @@ import sys
 import termios
 import threading
 
+import psutil
 import pyte
 
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import PATIENCE, until
 
 ENTER, ESCAPE, TAB, DOWN, NEW_LINE, CTRL_C = "\r", "\x1b", "\t", "\x1b[B", "\n", "\x03"
 
@@ -80,6 +81,11 @@ class Terminal:
 
         with self._changed:
             assert self._changed.wait_for(shown, PATIENCE), f"no {texts} in:\n{self.text}"
+
+    def wait_until_reading(self):
+        """Python misses a Ctrl-C that comes between printing a prompt and reading the answer."""
+        process = psutil.Process(self.process.pid)
+        until(lambda: process.status() == psutil.STATUS_SLEEPING)
 
     def exit_code(self):
         code = self.process.wait(PATIENCE)

@@ -92,6 +92,7 @@ async def test_a_failed_look_at_the_node_does_not_fail_the_send(client):
 def interrupted_at_its_question(anet, *command):
     with Terminal([BIN / "anet", *command], anet.env, anet.cwd) as terminal:
         terminal.see("[y/N]")
+        terminal.wait_until_reading()
         terminal.type(CTRL_C)
         assert terminal.exit_code() == 130
         assert b"Abort" not in terminal.output and b"Traceback" not in terminal.output

@@ -83,6 +83,12 @@ async def test_a_chat_is_read_as_it_grows_taken_over_and_handed_back(pane, agent
         await me.see("agent answers")
         friend.say("and now?")
         await me.see("re: and now?")
+
+        async def all_read():
+            return (await channels.status(None)).unread == 0
+
+        await eventually(all_read)
+        await me.see("agent answers", without=["1 new"])
         await me.press("2")
         friend.say("unseen")
         await friend.sees("re: unseen")
