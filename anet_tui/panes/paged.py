@@ -1,7 +1,7 @@
 """A pane over a list that the hub pages and filters, newest first."""
 
 from datetime import datetime
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from anet_tui.panes.base import LOADING
 from anet_tui.panes.sending import SendingPane, without_nodes
@@ -27,10 +27,12 @@ class _Listed(Protocol):
 Row = TypeVar("Row", bound=_Listed)
 
 
-def page_place(page: int, has_older: bool) -> str:
+def page_place(page: int, has_older: bool, table: Table[Any]) -> str:
+    """The hub pages by age, so another order holds within the page alone."""
+    name = f"only page {page} is sorted" if table.sorted_by or table.descending else f"page {page}"
     places = [
         keyed("{paged.newer_page:[} newer") if page > 1 else "",
-        f"page {page}" if page > 1 or has_older else "",
+        name if page > 1 or has_older else "",
         keyed("{paged.older:]} older") if has_older else "",
     ]
     return " · ".join(filter(None, places))
@@ -131,6 +133,9 @@ class PagedPane(SendingPane[Row]):
     def network_changed(self) -> None:
         self._redraw_soon.request()
 
+    def on_table_rearranged(self) -> None:
+        self._redraw_soon.request()
+
     async def _draw_later(self) -> None:
         self.redraw()  # Even when hidden: it trims the rows, and spares the key that returns.
 
@@ -147,7 +152,8 @@ class PagedPane(SendingPane[Row]):
         empty = self.no_match() if self.search else keyed(self.EMPTY)
         if not self.search and (obstacle := without_nodes(self)):
             empty = f"No {self.TITLE.lower()} yet. {obstacle}"
-        self.show_rows(self.rows_for(rows), empty, page_place(len(self._cursors), self._has_older))
+        place = page_place(len(self._cursors), self._has_older, self.table)
+        self.show_rows(self.rows_for(rows), empty, place)
 
     @action(
         "]",

@@ -1,9 +1,11 @@
 """Styled text that is never markup."""
 
+import re
 from functools import cache
 from string import Template
 from typing import NamedTuple
 
+from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
 from rich.style import Style
 from textual.color import Color
@@ -37,6 +39,11 @@ PALETTES: dict[str, Palette] = dict(shipped())
 
 DOT = Span(" · ", "$muted")
 
+_SYMBOL = "[\u00a9\u00ae\u203c-\u2bff\U0001f000-\U0001faff]"
+_STYLE = "[\ufe0f\U0001f3fb-\U0001f3ff]"  # In colour, or with a skin tone.
+_STYLED = re.compile(_STYLE)
+_EMOJI = re.compile(f"[0-9#*]\ufe0f\u20e3|{_SYMBOL}{_STYLE}?(?:\u200d{_SYMBOL}{_STYLE}?)*")
+
 
 def muted(text: str) -> Span:
     return Span(text, "$muted")
@@ -56,11 +63,18 @@ def rich_style(tone: str, theme: str) -> Style:
     return Style.parse(Template(tone).substitute(PALETTES[theme].colours))
 
 
+def _with_simple_emoji(text: str) -> str:
+    """Terminals disagree on the width of a composed emoji, and agree on that of its first part."""
+    return _EMOJI.sub(lambda found: set_cell_size(found[0][0], cell_len(found[0])), text)
+
+
 class SafeLines(LineFilter):
-    """Covers what Textual's own widgets draw unaided, such as text pasted into a field."""
+    """The last step of every line. It also covers what Textual's own widgets draw unaided."""
 
     def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
         return [
-            segment if segment.text.isprintable() else Segment(safe(segment.text), segment.style)
+            segment
+            if (text := segment.text).isprintable() and (text.isascii() or not _STYLED.search(text))
+            else Segment(_with_simple_emoji(safe(text)), segment.style)
             for segment in segments
         ]

@@ -56,7 +56,10 @@ class AuditView(FetchedView[AuditRow]):
         }
 
     def place(self) -> str:
-        return page_place(len(self._cursors), self._older is not None)
+        return page_place(len(self._cursors), self._older is not None, self.table)
+
+    def on_table_rearranged(self) -> None:
+        self.redraw()
 
     def no_match(self) -> str:
         return "No match this far back; ] searches on." if self._older else super().no_match()
