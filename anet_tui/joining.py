@@ -1,4 +1,4 @@
-"""The line that joins another machine to this home's hub."""
+"""The line that joins another machine to the client's hub."""
 
 import shlex
 from dataclasses import dataclass
@@ -13,6 +13,15 @@ from hub.client.tls import fingerprint
 from hub.protocol.accounts import NewInvite
 from node.addresses import is_loopback
 
+_NEAR_HUB = (
+    "The hub listens on this machine only; to let others reach it, run `anet down` and "
+    "`anet up --host 0.0.0.0 --tls`, and invite again."
+)
+_NEAR_ADDRESS = (
+    "No other machine can reach this address; for one, invite again and give the hub's address "
+    "as that machine sees it."
+)
+
 
 @dataclass(frozen=True)
 class JoinLine:
@@ -25,13 +34,17 @@ class JoinLine:
 
 async def invite(client: Client, new: NewInvite, url: str | None = None) -> JoinLine:
     """`url` is the hub's address as the other machine sees it, if that differs from ours."""
-    config = HomeConfig.read(client.home)
-    url = url or config.remote_hub or ServerConfig.read(client.home).outward_url
+    if direct := client.direct:
+        url, certificate = url or direct.url, direct.certificate
+    else:
+        config = HomeConfig.read(client.home)
+        url = url or config.remote_hub or ServerConfig.read(client.home).outward_url
+        certificate = config.certificate
     code = await client.hub.accounts.create_invite((await client.hub.whoami()).network_id, new)
     words, pin, warning = ["anet", "join", url, code], None, None
     # A certificate from an authority is renewed, and so must not be pinned.
-    if url.startswith("https:") and config.certificate and is_self_signed(config.certificate):
-        pin = fingerprint(config.certificate)
+    if url.startswith("https:") and certificate and is_self_signed(certificate):
+        pin = fingerprint(certificate)
         words += ["--fingerprint", pin]
     if in_the_clear(url):
         words.append("--plain-http")
@@ -40,8 +53,5 @@ async def invite(client: Client, new: NewInvite, url: str | None = None) -> Join
             "unless that network is private, restart it with `anet up --tls` and invite again."
         )
     elif all(is_loopback(httpx.URL(each).host) for each in url.split(",")):
-        warning = (
-            "The hub listens on this machine only; to let others reach it, run `anet down` and "
-            "`anet up --host 0.0.0.0 --tls`, and invite again."
-        )
+        warning = _NEAR_ADDRESS if direct else _NEAR_HUB
     return JoinLine(shlex.join(words), code, url, pin, warning)

@@ -4,7 +4,6 @@ from functools import partial
 
 from anet_tui.panes.admin.inviting import invite_picker
 from anet_tui.panes.view import Facts, FetchedView
-from anet_tui.room.access import Need
 from anet_tui.room.actions import action
 from anet_tui.room.labels import local_time
 from anet_tui.room.spans import Span, muted
@@ -53,11 +52,7 @@ class InvitesView(FetchedView[Invite]):
         }
 
     @action(
-        "n",
-        "invite",
-        "Invite a member, or a machine of yours",
-        needs=Need.DAEMON,
-        unless=FetchedView.closed_because,
+        "n", "invite", "Invite a member, or a machine of yours", unless=FetchedView.closed_because
     )
     async def invite(self) -> None:
         await self.app.push_screen(invite_picker(self.room))

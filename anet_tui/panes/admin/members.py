@@ -5,7 +5,6 @@ from functools import partial
 from anet_tui.format import counted
 from anet_tui.panes.admin.inviting import ROLE_NOTES, invite_picker
 from anet_tui.panes.view import Facts, FetchedView
-from anet_tui.room.access import Need
 from anet_tui.room.actions import action
 from anet_tui.room.labels import age_label, local_time
 from anet_tui.room.rights import lacks_role
@@ -62,11 +61,7 @@ class MembersView(FetchedView[Member]):
         return sum(node.owner_id == member.user_id for node in self.network.nodes.values())
 
     @action(
-        "n",
-        "invite",
-        "Invite a member, or a machine of yours",
-        needs=Need.DAEMON,
-        unless=FetchedView.closed_because,
+        "n", "invite", "Invite a member, or a machine of yours", unless=FetchedView.closed_because
     )
     async def invite(self) -> None:
         await self.app.push_screen(invite_picker(self.room))

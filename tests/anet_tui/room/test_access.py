@@ -1,10 +1,15 @@
 import contextlib
+import re
 
 import pytest
 
+from anet_tui.direct import DirectHub
+from anet_tui.remote import Visit
 from anet_tui.room.access import REMOTE, VISITOR, Access, Need
 from anet_tui.room.actions import actions_of
 from anet_tui.room.keymap import places
+from anet_tui.settings import HomeConfig
+from hub.protocol.accounts import NewUser
 
 
 def test_only_these_actions_reach_the_hosts_files_or_programs():
@@ -50,3 +55,21 @@ async def test_a_visitor_gets_nothing_of_the_host(control_room, client, home, ec
             await me.press("escape", "T", "7", "shift+tab")
             await me.see("not known here")
     assert set(home.path.iterdir()) == before
+
+
+async def test_an_invite_needs_no_home(control_room, client, home, echo):
+    config = HomeConfig.read(home)
+    visit = Visit(DirectHub(await client.daemon.hub_url(), config.token))
+    async with control_room((200, 30), None, access=REMOTE, connect=visit.connect) as me:
+        await me.press("9")
+        await me.see("admin (you)")
+        await me.press("n", *"new member", "enter")
+        await me.see("Invite a new member")
+        await me.press("enter")
+        await me.see("The invite is ready", "No other machine can reach this address")
+        url, code = re.search(r"anet join (\S+) (\S+)", me.screen).groups()
+    assert url == await client.daemon.hub_url()
+    user = NewUser(username="vera", password="tram-velvet-9-oak", invite_code=code)
+    await client.hub.accounts.register(user)
+    members = await client.hub.accounts.members((await client.hub.whoami()).network_id)
+    assert {member.username: member.role for member in members}["vera"] == "member"
