@@ -81,3 +81,15 @@ async def test_a_users_theme_is_offered_and_a_broken_one_named(control_room, hom
         await me.press(*"sea", "enter")
         await me.see("Add your first agent", without=["16-colour"])
         assert me.app.theme == "sea"
+
+
+async def test_a_value_longer_than_its_field_stays_in_view(control_room, client):
+    await client.create_node(alias="tool", runtime="command", command=["echo", "x" * 200, "last"])
+    async with control_room() as me:
+        await me.see("● idle")
+        await me.press("e")
+        await me.see("Settings of tool")
+        await me.press("end", *" word")
+        await me.see("xxx last word")
+        await me.press("home")
+        await me.see("echo xxx", without=["last word"])
