@@ -2,10 +2,10 @@
 
 import re
 
-# Python counts these as printable, yet they draw nothing: fillers and variation selectors.
+# Printable to Python, yet they draw nothing: fillers, variation selectors and skin tones.
 _BLANK = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
-    "\U000e0100-\U000e01ef]"
+    "\U0001f3fb-\U0001f3ff\U000e0100-\U000e01ef]"
 )
 
 
