@@ -127,6 +127,8 @@ class Hub:
             await hub.presences.drop_those_of_ended_hubs()
             await hub.servers.prune()
             own = [(TICK_SECONDS, hub.presences.drop_silent), (60, hub.authenticator.store_uses)]
+            if store.peers.possible:
+                own.append((TICK_SECONDS, hub.authenticator.read_anew))
             chores = asyncio.gather(
                 *(_every(*chore, lambda: True) for chore in own),
                 *(_every(*sweep, lambda: store.peers.leading) for sweep in hub._sweeps(store)),

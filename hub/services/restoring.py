@@ -1,12 +1,14 @@
 """What a hub that comes back from a backup must not assume."""
 
 import asyncio
+from datetime import UTC, datetime
 from pathlib import Path
 
 from hub.protocol.errors import Reason
 from hub.protocol.lifecycle import Move
 from hub.services.moves import Plan
 from hub.store.records import StoredEvent, TaskRecord
+from hub.store.schedules import Turn
 from hub.store.store import Store
 from hub.store.tasks import Change
 
@@ -14,6 +16,7 @@ _DETAIL = (
     "It was waiting when the backup was made, and may have run since; "
     "if it has not, `anet task retry` runs it."
 )
+_MISSED = Turn("skipped", "It fell due after the backup was made, and may have run since.")
 
 
 class _Nobody:
@@ -36,6 +39,18 @@ async def prepare_restored(database: Path, *, keep_queue: bool) -> int:
         return Plan.of(task, "hub").move(Move.FAIL, Reason.INTERRUPTED, _DETAIL).change()
 
     async with Store.open(database) as store, store.listening(_Nobody()):
-        due = [] if keep_queue else await store.pruning.waiting()
+        if keep_queue:
+            return 0
+        await _skip_missed_turns(store)
+        due = await store.pruning.waiting()
         await asyncio.gather(*(store.tasks.change(task_id, decide) for task_id in due))
         return len(due)
+
+
+async def _skip_missed_turns(store: Store) -> None:
+    now = datetime.now(UTC)
+    for schedule in await store.schedules.due(now.timestamp()):
+        following = schedule.next_after(now, schedule.created_at)
+        await store.schedules.advance(
+            schedule, _MISSED, following.timestamp() if following else None
+        )

@@ -66,6 +66,10 @@ class Authenticator:
     def forget(self) -> None:
         self._known = {}
 
+    async def read_anew(self) -> None:
+        """Now and then, since another hub may die between a change and its notice."""
+        self.forget()
+
     def _apply(self, change: RightsChanged) -> None:
         self.forget()
         for topic in change.lost_rights:

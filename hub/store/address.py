@@ -22,8 +22,8 @@ class DatabaseUrl:
         if not (usable and text.startswith(("postgresql://", "postgres://"))):
             raise AnetError(
                 Reason.BAD_CONFIG,
-                "The database's URL should look like postgresql://USER:PASSWORD@HOST:5432/NAME; "
-                "percent-encode any of `@/?#:%[]` in the password.",
+                "The database's URL should look like postgresql://USER:PASSWORD@HOST:5432/NAME, "
+                "with one host; percent-encode any of `@/?#:%[]` in the password.",
             )
         return cls(text)
 

@@ -14,19 +14,23 @@ _COLUMNS = """m.seq, m.id, m.network_id, m.kind, m.sender, m.sender_user_id, m.s
     m.to_user_id, m.to_node_id, m.task_id, m.task_state, m.child_task_id,
     m.title, m.created_at, m.delivered_at,
     coalesce(n.alias, u.username) AS "to" """
-_TABLES = """messages m LEFT JOIN nodes n ON n.id = m.to_node_id
-    CROSS JOIN users u ON u.id = m.to_user_id"""
-_IN_MAILBOX = """m.to_node_id IS :node_id AND m.to_user_id = :user_id
-    AND +m.network_id = :network_id"""
+_JOINS = "LEFT JOIN nodes n ON n.id = m.to_node_id CROSS JOIN users u ON u.id = m.to_user_id"
+_IN_MAILBOX = "m.to_node_id IS :node_id AND m.to_user_id = :user_id AND m.network_id = :network_id"
 
 
 async def select_messages(db: Queries, condition: str, /, **values: object) -> list[MessageRecord]:
-    rows = await db.all(f"SELECT {_COLUMNS} FROM {_TABLES} WHERE {condition}", **values)
+    rows = await db.all(f"SELECT {_COLUMNS} FROM messages m {_JOINS} WHERE {condition}", **values)
     return [MessageRecord.model_validate(row) for row in rows]
 
 
-async def _select_whole(db: Queries, condition: str, /, **values: object) -> list[Message]:
-    rows = await db.all(f"SELECT {_COLUMNS}, m.text FROM {_TABLES} WHERE {condition}", **values)
+async def _select_whole(
+    db: Queries, condition: str, index: str | None = None, /, **values: object
+) -> list[Message]:
+    rows = await db.all(
+        f"""SELECT {_COLUMNS}, m.text FROM messages m {f"INDEXED BY {index}" if index else ""}
+            {_JOINS} WHERE {condition}""",
+        **values,
+    )
     return [Message.model_validate(row) for row in rows]
 
 
@@ -103,7 +107,9 @@ class MessageStore:
 
     async def undelivered(self, mailbox: Mailbox, limit: int) -> list[Message]:
         condition = f"{_IN_MAILBOX} AND m.delivered_at IS NULL ORDER BY m.seq LIMIT :limit"
-        return await _select_whole(self._db, condition, limit=limit, **vars(mailbox))
+        return await _select_whole(
+            self._db, condition, "messages_undelivered", limit=limit, **vars(mailbox)
+        )
 
     async def unread(self, mailbox: Mailbox) -> int:
         """Messages that are undelivered, and tasks that are unfetched."""
