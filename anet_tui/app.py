@@ -1,6 +1,5 @@
 """The control room. Its first frame needs only Textual; the client and panes load afterwards."""
 
-import asyncio
 import os
 import traceback
 from collections.abc import Sequence
@@ -18,15 +17,12 @@ from anet_tui.room.actions import dispatch
 from anet_tui.room.memory import Memory
 from anet_tui.room.preferences import Preferences
 from anet_tui.room.spans import PALETTES, SafeLines
+from anet_tui.room.turns import Turns
 from anet_tui.safe_text import safe
 from anet_tui.screens.room import Connect, Room
 from hub.protocol.errors import AnetError
 from node.home import Home
 from themes.loader import DEFAULT_THEME, shipped, users_themes
-
-_LONGEST_FRAME = 0.5
-_KEY_IN_TRANSIT = 0.001
-"""A key that came during the last step takes a few turns of the loop to reach `on_event`."""
 
 
 class ControlRoom(App[AnetError | None], inherit_bindings=False):
@@ -47,9 +43,7 @@ class ControlRoom(App[AnetError | None], inherit_bindings=False):
         self.access = access
         self.home = home = home if access.machine else None
         self.keymap: dict[str, tuple[str, ...]] = {}
-        self.key_drawn = asyncio.Event()
-        """Clear from a key until its frame. What follows the hub waits for it."""
-        self.key_drawn.set()
+        self.turns = Turns()
         self.terminal_is_lent = False
         self.preferences = Preferences(home)
         own, problems = users_themes(home.path / "themes") if home else ({}, [])
@@ -80,25 +74,14 @@ class ControlRoom(App[AnetError | None], inherit_bindings=False):
         if not isinstance(event, events.Key) or event.is_forwarded:
             await super().on_event(event)
             return
-        self.key_drawn.clear()
-        # A screen that closes never calls back.
-        overdue = asyncio.get_running_loop().call_later(_LONGEST_FRAME, self.key_drawn.set)
+        drawn = self.turns.key_pressed()
         # Acting here, before the key is queued for a widget, sends keys that were typed ahead to
         # the pane or dialog that this key opens.
         if await dispatch(self.screen, event):
             self.app_focus = True
         else:
             await super().on_event(event)
-        self.screen.call_after_refresh(self._drawn, overdue)
-
-    async def let_keys_go_first(self) -> None:
-        """Between the steps of work that follows the hub."""
-        await asyncio.sleep(_KEY_IN_TRANSIT)
-        await self.key_drawn.wait()
-
-    def _drawn(self, overdue: asyncio.TimerHandle) -> None:
-        overdue.cancel()
-        self.key_drawn.set()
+        self.screen.call_after_refresh(drawn)
 
     def bell(self) -> None:
         if not self.terminal_is_lent:

@@ -12,6 +12,8 @@ _BLANK = re.compile(
 def exposed(text: str) -> str:
     """Nothing is dropped, and the invisible is spelled out."""
     text = _BLANK.sub(lambda found: _spelled(found[0]), text)
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() or c in "\n\t" else _spelled(c) for c in text)
 
 

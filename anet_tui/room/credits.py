@@ -59,7 +59,7 @@ class Credits:
         stale, self._stale = self._stale, set()
         for aid, node in self.holders.items():
             if aid in stale:
-                await self._app.key_drawn.wait()
+                await self._app.turns.key_drawn.wait()
                 try:
                     query = LedgerQuery(node=node.id, limit=0)
                     self._balances[aid] = await self._network.hub.balance(query)

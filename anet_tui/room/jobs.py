@@ -15,6 +15,8 @@ Job = Callable[[], Awaitable[object]]
 _REST_PER_WORK = 15
 _REST_PER_REQUEST = 0.02
 _LONGEST_REST = 1.5
+_FEW_REQUESTS = 5
+"""As many as the user's own action brings, whose outcome must show at once."""
 
 
 def attempt(owner: Widget, job: Job) -> None:
@@ -55,11 +57,13 @@ class Coalesced:
         try:
             while self._requests:
                 if self._paced:
-                    await app_of(self._owner).let_keys_go_first()
+                    await app_of(self._owner).turns.after_keys()
                 requests, self._requests, began = self._requests, 0, time.thread_time()
                 await self._job()
                 for_work = (time.thread_time() - began) * _REST_PER_WORK
                 rest = min(max(for_work, requests * _REST_PER_REQUEST), _LONGEST_REST)
                 await asyncio.sleep(max(self._pause, rest * self._paced))
+                if self._paced and self._requests > _FEW_REQUESTS:
+                    await app_of(self._owner).turns.between_keys()
         finally:
             self.busy = False

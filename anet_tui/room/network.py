@@ -91,7 +91,7 @@ class Network:
     async def _listen(self) -> None:
         async with contextlib.aclosing(self.client.follow()) as events:
             async for event in events:
-                await app_of(self._owner).key_drawn.wait()
+                await app_of(self._owner).turns.key_drawn.wait()
                 self.following = not isinstance(event, Disconnected)
                 if isinstance(event, Disconnected):
                     self.problem = event.error
@@ -113,7 +113,7 @@ class Network:
         try:
             me = await self.hub.whoami() if ask_who or not self.me else self.me
             nodes = await self.hub.nodes()
-            await app_of(self._owner).let_keys_go_first()
+            await app_of(self._owner).turns.after_keys()
         except AnetError as error:
             self.problem, self._me_is_stale = error, True
             self._changed()

@@ -9,6 +9,8 @@ import threading
 import time
 from typing import TYPE_CHECKING
 
+import textual.screen
+
 from anet_tui.room.paste import keep_pastes_whole
 from hub.protocol.errors import AnetError
 
@@ -19,6 +21,8 @@ _CHECK_SECONDS = 0.5
 _STARTING_SECONDS = 5
 _OBJECTS_PER_COLLECTION = 20_000
 """At Python's usual 700, a busy network brings a full collection, and a stall, every second."""
+_FRAME_SECONDS = 1 / 240
+"""Textual holds a frame back for up to two of these after the last, which at its 1/60 is felt."""
 
 
 def run_in_terminal(app: "ControlRoom") -> None:
@@ -37,6 +41,7 @@ def run_in_terminal(app: "ControlRoom") -> None:
 
     # With young collections this rare, old garbage would pile up for ten middle ones.
     gc.set_threshold(_OBJECTS_PER_COLLECTION, 10, 0)
+    textual.screen.UPDATE_PERIOD = _FRAME_SECONDS  # type: ignore[misc]
     keep_pastes_whole()
     threading.Thread(target=_watch_terminal, daemon=True).start()
     try:

@@ -1,17 +1,18 @@
 """The pieces of a document, and how each is broken into lines. All text is made safe here."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-from rich.cells import cell_len, chop_cells
+from rich.cells import cell_len
 from rich.console import Console
 from rich.segment import Segment
 from rich.text import Text
 
 from anet_tui.room.spans import Span, rich_style
 from anet_tui.safe_text import exposed, safe, safe_line
+from anet_tui.widgets.long_text import Chopped, Lines
 
 Line = str | list[Segment]
 
@@ -26,11 +27,11 @@ _DIFF_TONES = {"+": "$success", "-": "$error", "@": "$accent"}
 class Plain:
     text: str
 
-    def lines(self, width: int, theme: str) -> Sequence[Line]:
-        text = safe(self.text).removesuffix("\n")
-        if len(text) <= FORMATTED_CHARACTERS:
-            return [part for line in text.split("\n") for part in _wrap(line.expandtabs(), width)]
-        return [part for line in text.split("\n") for part in _chop(line.expandtabs(), width)]
+    def lines(self, width: int, theme: str) -> Lines[Line]:
+        text = safe(self.text).expandtabs()
+        if len(text) > FORMATTED_CHARACTERS:
+            return Chopped(text, width)
+        return [part for line in text.removesuffix("\n").split("\n") for part in _wrap(line, width)]
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Prose:
 
     text: str
 
-    def lines(self, width: int, theme: str) -> Sequence[Line]:
+    def lines(self, width: int, theme: str) -> Lines[Line]:
         if len(self.text) > FORMATTED_CHARACTERS:
             return Plain(self.text).lines(width, theme)
         from anet_tui.widgets.markdown import markdown_lines
@@ -90,7 +91,7 @@ class Exact:
     def lines(self, width: int, theme: str) -> Sequence[Line]:
         begins, goes_on = (Segment(mark, rich_style("$muted", theme)) for mark in ("│ ", "↳ "))
         text = exposed(self.text).removesuffix("\n")
-        split = _wrap if self.form == "prose" and len(text) <= FORMATTED_CHARACTERS else _chop
+        split = _wrap if self.form == "prose" and len(text) <= FORMATTED_CHARACTERS else Chopped
         tones = _DIFF_TONES if self.form == "diff" else {}
         return [
             [goes_on if n else begins, Segment(part, rich_style(tones.get(line[:1], ""), theme))]
@@ -139,10 +140,3 @@ def _wrap(line: str, width: int) -> Sequence[str]:
     if cell_len(line) <= width:
         return [line]
     return [part.plain for part in Text(line).wrap(_console(), width, overflow="fold")]
-
-
-def _chop(line: str, width: int) -> Iterator[str]:
-    if line.isascii():
-        yield from (line[start : start + width] for start in range(0, len(line) or 1, width))
-    else:
-        yield from chop_cells(line, width)

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from itertools import pairwise, starmap
 
 from rich.segment import Segment
 from textual import events
@@ -16,8 +17,9 @@ from anet_tui.room.actions import action
 from anet_tui.room.jobs import Coalesced
 from anet_tui.room.spans import Span, content
 from anet_tui.widgets.blocks import Block, Fold, Line
+from anet_tui.widgets.long_text import Joined, Lines
 
-_Layouts = dict[tuple[Block, int, str], Sequence[Line]]
+_Layouts = dict[tuple[Block, int, str], Lines[Line]]
 _Folds = list[tuple[Fold, range]]
 
 _NARROWEST = 10
@@ -25,17 +27,12 @@ _NARROWEST = 10
 
 def _lay_out(
     blocks: Sequence[Block], width: int, theme: str, earlier: _Layouts
-) -> tuple[list[Line], _Layouts, _Folds]:
-    lines: list[Line] = []
-    layouts: _Layouts = {}
-    folds: _Folds = []
-    for block in blocks:
-        key = (block, width, theme)
-        layouts[key] = earlier.get(key) or block.lines(width, theme)
-        if isinstance(block, Fold):
-            folds.append((block, range(len(lines), len(lines) + len(layouts[key]))))
-        lines += layouts[key]
-    return lines, layouts, folds
+) -> tuple[Joined[Line], _Layouts, _Folds]:
+    keys = [(block, width, theme) for block in blocks]
+    layouts = {key: earlier.get(key) or key[0].lines(width, theme) for key in keys}
+    lines = Joined([layouts[key] for key in keys])
+    places = zip(blocks, starmap(range, pairwise(lines.starts)), strict=True)
+    return lines, layouts, [(block, place) for block, place in places if isinstance(block, Fold)]
 
 
 class Reader(ScrollView, can_focus=True, inherit_bindings=False):
@@ -61,7 +58,7 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
         """The user's choices, which override each fold's own."""
         self._current_fold: Hashable = None
         self._reveal: Hashable = None
-        self._lines: list[Line] = []
+        self._lines: Joined[Line] = Joined()
         self._layouts: _Layouts = {}
         self._at_end = True
         self._layout = Coalesced(self, self._lay_out, pause=0.03)
@@ -144,7 +141,7 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
                 min(lines.start, max(self.scroll_offset.y, lines.stop - self.size.height))
             )
         self.drawn = blocks
-        if self._lines != before:
+        if self._lines.parts != before.parts:
             self.refresh()
         self.view_changed()
         # However fast output comes, laying it out takes at most half of the time.

@@ -12,7 +12,7 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from anet_tui.room.access import Need
-from anet_tui.room.actions import action, perform_enter
+from anet_tui.room.actions import action, app_of, perform_enter
 from anet_tui.room.spans import PALETTES, Span, muted, rich_style
 from anet_tui.safe_text import safe_line
 from anet_tui.widgets.columns import Column, Grid, Row
@@ -95,7 +95,11 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
         self.post_message(self.Rearranged())
 
     def on_mount(self) -> None:
-        self.set_interval(1, self._redraw_changed_cells)
+        self.set_interval(1, self._redraw_times)
+
+    async def _redraw_times(self) -> None:
+        await app_of(self).turns.between_keys()
+        self._redraw_changed_cells()
 
     def show(self, rows: Sequence[Row], placeholder: str = "") -> None:
         before, old_place, old_count = self._selected_key(), self.cursor, len(self.rows)

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 from rich.segment import Segment
 from textual import events
-from textual.geometry import Region
+from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -85,6 +86,8 @@ class Charts(Widget, can_focus=True):
         self._periods: list[Period] = []
         self._placeholder = ""
         self._cursor = 0
+        self._area = Size()
+        """`size` is nothing while the pane is hidden."""
         self._lines: list[list[Span]] = []
 
     @property
@@ -95,6 +98,7 @@ class Charts(Widget, can_focus=True):
         self.set_interval(60, self._draw)
 
     def on_resize(self) -> None:
+        self._area = self.size
         self._draw()
 
     def show(self, periods: list[Period], placeholder: str = "") -> None:
@@ -126,7 +130,7 @@ class Charts(Widget, can_focus=True):
 
     @property
     def _share(self) -> int:
-        return max(self.size.height // 3, 2)
+        return max(self._area.height // 3, 2)
 
     def _move_to(self, place: int) -> None:
         self._cursor = max(0, min(place, 2))
@@ -146,7 +150,7 @@ class Charts(Widget, can_focus=True):
         return charts_of([*self._periods, *quiet][len(quiet) :], self.reach.period)
 
     def _draw(self) -> None:
-        lines, width = [[muted(f" {self._placeholder}")]], max(self.size.width - 2, 1)
+        lines, width = [[muted(f" {self._placeholder}")]], max(self._area.width - 2, 1)
         if self._periods:
             lines = []
             for place, chart in enumerate(self._charts()):
@@ -156,6 +160,7 @@ class Charts(Widget, can_focus=True):
                 peak = f" peak {chart.peak}" if any(chart.values) else ""
                 lines.append([mark, *left, muted(peak.rjust(room) if len(peak) <= room else "")])
                 lines += ([Span(" "), *row] for row in _bars(chart, width, self._share - 1))
-        if lines != self._lines:
-            self._lines = lines
-            self.refresh()
+        before, self._lines = self._lines, lines
+        for y, (old, new) in enumerate(zip_longest(before, lines)):
+            if old != new:
+                self.refresh(Region(0, y, self._area.width, 1))

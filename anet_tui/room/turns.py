@@ -1,0 +1,54 @@
+"""Keys and the work that follows the hub share one thread, and keys go first."""
+
+import asyncio
+import contextlib
+import gc
+import math
+import time
+from collections.abc import Callable
+
+_LONGEST_FRAME = 0.5
+_KEY_IN_TRANSIT = 0.001
+"""A key that came during the last step takes a few turns of the loop to reach the app."""
+_FRAME_IN_TRANSIT = 0.005
+"""Another thread writes it to the terminal."""
+_LULL = 0.6
+"""Without a key for this long, the user is reading."""
+
+
+class Turns:
+    def __init__(self) -> None:
+        self.key_drawn = asyncio.Event()
+        """Clear from a key until its frame."""
+        self.key_drawn.set()
+        self._next_frame = asyncio.Event()
+        self._last_key = -math.inf
+
+    def key_pressed(self) -> Callable[[], None]:
+        """Returns what to call once its frame is drawn."""
+        loop = asyncio.get_running_loop()
+        self.key_drawn.clear()
+        self._last_key = time.monotonic()
+        gc.disable()  # A frame's own objects would set it off, and it takes as long as the frame.
+
+        def drawn() -> None:
+            overdue.cancel()
+            loop.call_later(_FRAME_IN_TRANSIT, gc.enable)
+            self.key_drawn.set()
+            self._next_frame.set()
+            self._next_frame.clear()
+
+        # A screen that closes never calls back.
+        overdue = loop.call_later(_LONGEST_FRAME, drawn)
+        return drawn
+
+    async def after_keys(self) -> None:
+        """Between the steps of a job."""
+        await asyncio.sleep(_KEY_IN_TRANSIT)
+        await self.key_drawn.wait()
+
+    async def between_keys(self) -> None:
+        """While someone types, the next key is furthest off just after the last one's frame."""
+        if (until_lull := self._last_key + _LULL - time.monotonic()) > 0:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._next_frame.wait(), until_lull)
