@@ -2,17 +2,20 @@
 
 import json
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
 import psutil
 import pytest
 
+from anet_tui.daemon.certificates import own_tls
 from anet_tui.daemon.daemon import Daemon
 from anet_tui.daemon.launcher import start_daemon
 from anet_tui.database import database_setting
 from anet_tui.settings import HomeConfig, ServerConfig
 from hub.protocol.errors import AnetError, Reason
+from node.home import Home
 from tests.support import service_manager
 from tests.support.hub import refused
 from tests.support.postgres import PASSWORD, Postgres
@@ -134,13 +137,40 @@ async def test_a_database_that_cannot_serve_is_named_without_its_password(
     wrong_password = database_url.replace(PASSWORD, PASSWORD[:-1])
     await refusal(Reason.STORAGE_FAILED, "check the user and the password", wrong_password)
     await refusal(Reason.STORAGE_FAILED, "`createdb`", postgres.url("absent"))
-    await refusal(Reason.BAD_CONFIG, "does not take", f"{database_url}?sslmode=perhaps")
+    await refusal(Reason.BAD_CONFIG, "must be one of", f"{database_url}?sslmode=perhaps")
+    await refusal(Reason.BAD_CONFIG, "does not take", f"{database_url}?password=a&{PASSWORD}")
+    await refusal(Reason.STORAGE_FAILED, "offers no TLS", f"{database_url}?sslmode=require")
+    no_file = f"{database_url}?sslmode=verify-full&sslrootcert={home.path}/absent.pem"
+    await refusal(Reason.STORAGE_FAILED, "is missing", no_file)
+    standby = f"{database_url}?default_transaction_read_only=on"
+    await refusal(Reason.STORAGE_FAILED, "name the primary", standby)
     assert ServerConfig.read(home).database is None
     await start(home, database=database_url)
     postgres.sql(database_url, "INSERT INTO anet_format VALUES (999)")
     await refusal(Reason.STORAGE_FAILED, "upgrade anet", database_url)
     monkeypatch.setitem(sys.modules, "asyncpg", None)
     await refusal(Reason.PROGRAM_MISSING, "`postgres` extra", database_url)
+
+
+async def test_a_servers_certificate_is_verified(home, postgres, tmp_path):
+    def certified(name):
+        (made := Home(tmp_path / name)).server.mkdir(parents=True)
+        own_tls(made, ServerConfig(tls=True, port=0))
+        return made.server
+
+    its_own, another = certified("own"), certified("another")
+    with Postgres.open(durable=False) as server:
+        url = server.new_database()
+        data = Path(server.sql(url, "SHOW data_directory"))
+        for ours, theirs in {"tls-cert.pem": "server.crt", "tls-key.pem": "server.key"}.items():
+            shutil.chown(shutil.copy(its_own / ours, data / theirs), data.stat().st_uid)
+        server.sql(url, "ALTER SYSTEM SET ssl = on")
+        server.stop()
+        server.start()
+        trusting = f"{url}?sslmode=verify-full&sslrootcert="
+        with refused(Reason.STORAGE_FAILED, "not trusted"):
+            await start(home, database=f"{trusting}{another}/tls-cert.pem")
+        assert await start(home, database=f"{trusting}{its_own}/tls-cert.pem")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Connections to PostgreSQL, and what is said when they fail."""
 
 import contextlib
+import ssl
 from collections.abc import Iterator
 
 import asyncpg
@@ -61,11 +62,15 @@ async def connect(url: DatabaseUrl, patience: float | None = None) -> asyncpg.Co
                 statement_cache_size=512,
                 max_cached_statement_lifetime=0,
             )
-        except ValueError:  # Its text may quote the URL.
+        except ssl.SSLCertVerificationError:  # Which is a `ValueError` too.
+            raise
+        except ValueError as error:
+            # The text of any but the driver's own may quote the password.
+            own = isinstance(error, asyncpg.ClientConfigurationError)
             raise AnetError(
                 Reason.BAD_CONFIG,
-                f"The URL of {url} has an option or an address that the driver does not take; "
-                "correct it.",
+                f"The URL of {url} has an option or an address that the driver does not take"
+                f"{f' ({error.args[0]})' if own else ''}; correct it.",
             ) from None
         try:
             await _prepare(connection, url)
@@ -103,10 +108,11 @@ def failing_clearly(url: DatabaseUrl) -> Iterator[None]:
     except _OUR_FAULTS:
         raise
     except _FAILURES as error:
-        raise AnetError(Reason.STORAGE_FAILED, f"The database {url} {_trouble(error)}.") from None
+        trouble = _trouble(error, url)
+        raise AnetError(Reason.STORAGE_FAILED, f"The database {url} {trouble}.") from None
 
 
-def _trouble(error: Exception) -> str:
+def _trouble(error: Exception, url: DatabaseUrl) -> str:
     match error:
         case asyncpg.InvalidAuthorizationSpecificationError():
             return f"refused the login ({error}); check the user and the password"
@@ -114,7 +120,18 @@ def _trouble(error: Exception) -> str:
             return "does not exist; make it with `createdb`"
         case asyncpg.InsufficientPrivilegeError():
             return f"refused ({error}); make this user the database's owner"
+        case asyncpg.ReadOnlySQLTransactionError():
+            return "is read-only; name the primary server, or promote this one"
         case asyncpg.PostgresError():
             return f"failed ({error.message or error}); try again, and look at PostgreSQL's log"
+        case ssl.SSLCertVerificationError():
+            return (
+                f"has a certificate that is not trusted ({error.verify_message}); "
+                "check the host's name and `sslrootcert`"
+            )
+        case ConnectionError() if "rejected SSL" in str(error):
+            return "offers no TLS, which `sslmode` demands; turn `ssl` on in PostgreSQL"
+        case FileNotFoundError() if "cert=" in url.whole:
+            return "needs a certificate or key that its URL names and that is missing; correct that"
     cause = getattr(error, "strerror", None) or type(error).__name__
     return f"cannot be reached ({cause}); try again once PostgreSQL is up"
