@@ -10,7 +10,6 @@ _REWRITES = [
         # Hints for SQLite's planner.
         (r"INDEXED BY \w+", ""),
         (r"CROSS JOIN (\w+ \w+ ON)", r"JOIN \1"),
-        (r"AND \+", "AND "),
         (r" LIKE ", " ILIKE "),
         (
             r"IN \(SELECT value FROM json_each\((:\w+)\)\)",

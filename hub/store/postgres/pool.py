@@ -1,6 +1,7 @@
 """Connections that a hub's requests take turns with.
 
-asyncpg's own pool starts a task for each release, which costs as much as the query did.
+asyncpg's own pool starts a task for each release. Even with a `reset` that does nothing, a hub then
+spends a fifth more CPU on each task of `tests/bench/postgres.py`.
 """
 
 import asyncio
