@@ -89,7 +89,8 @@ async def _prepare(staged: Home, manifest: Manifest, unused_since: bool) -> int:
             async with Database.open(path, load_migrations(package), readers=0):
                 pass
     hub = staged.server / "hub.db"
-    return await prepare_restored(hub, keep_queue=unused_since) if hub.exists() else 0
+    interrupted = await prepare_restored(hub, keep_queue=unused_since) if hub.exists() else 0
+    return interrupted if manifest.hub == "included" else 0  # A home keeps a file that it has left.
 
 
 def _move_work(staged: Home, old: Path, home: Home) -> None:

@@ -13,6 +13,7 @@ from anet_tui.backup.taking import back_up
 from anet_tui.client import Client
 from anet_tui.daemon.daemon import Daemon
 from channels.telegram import bot
+from hub.protocol.schedules import NewSchedule
 from hub.protocol.tasks import TaskFilter
 from node.home import Home
 from node.trust.chain import ChainQuery
@@ -110,6 +111,26 @@ async def test_a_home_that_has_not_run_since_keeps_its_queue(home, project, tmp_
         assert (await ended(client, task)).result == "waiting"
 
 
+@pytest.mark.parametrize(("unused_since", "outcome"), [(False, "skipped"), (True, "sent")])
+async def test_a_turn_that_the_original_may_have_taken_is_not_repeated(
+    home, project, tmp_path, unused_since, outcome
+):
+    async with running(home.path) as client:
+        await client.create_node(alias="echo", runtime="echo", cwd=project)
+        await client.hub.add_schedule(NewSchedule(to="echo", text="deploy", every=86_400))
+    with contextlib.closing(sqlite3.connect(home.server / "hub.db")) as db, db:
+        db.execute("UPDATE schedules SET next_at = next_at - 86400")  # A day has passed.
+    back_up(home, tmp_path / "copy", with_hub=True)
+    await asyncio.to_thread(restored, tmp_path / "copy", tmp_path / "again", unused_since)
+    async with running(tmp_path / "again") as again:
+
+        async def last_outcome():
+            return (await again.hub.schedules())[0].last_outcome
+
+        assert await eventually(last_outcome) == outcome
+        assert len((await again.hub.tasks(TaskFilter())).tasks) == (outcome == "sent")
+
+
 async def test_under_load_each_result_in_the_copy_is_in_its_chain(client, home, project, tmp_path):
     await client.create_node(alias="echo", runtime="echo", cwd=project, concurrency=4)
     told = []
@@ -157,6 +178,17 @@ def test_a_hub_on_postgresql_is_left_to_pg_dump(anet, database_url, tmp_path):
     assert "pg_dump" in done.err
     with Archive.open(Path(done.out.strip())) as archive:
         assert archive.manifest.hub == "elsewhere" and "config.json" in archive.manifest.files
+
+
+async def test_the_queue_in_a_file_that_is_no_longer_used_is_not_reported(home, project, tmp_path):
+    """As `anet hub migrate` leaves one."""
+    async with running(home.path) as client:
+        await client.create_node(alias="echo", runtime="echo", cwd=project)
+        await client.hub.pause("echo")
+        await send(client.hub, "echo")
+    back_up(home, tmp_path / "copy", with_hub=False)
+    done = await asyncio.to_thread(restored, tmp_path / "copy", tmp_path / "again")
+    assert done.interrupted == 0
 
 
 def _rewritten(file, change):
