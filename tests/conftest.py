@@ -18,6 +18,7 @@ settings.load_profile("seeded")
 
 # A shell's background job ignores Ctrl-C, and so would every command that a test starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # The same under nohup.
 
 
 @pytest.fixture(autouse=True)

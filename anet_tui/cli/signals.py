@@ -1,4 +1,4 @@
-"""Running a command's coroutine so that Ctrl-C and SIGTERM end it in good order, and quietly."""
+"""Running a command's coroutine so that Ctrl-C, SIGTERM and SIGHUP end it in good order, and quietly."""
 
 import asyncio
 import signal
@@ -17,6 +17,8 @@ def run_interruptibly(work: Callable[[], Awaitable[T]]) -> T:
         assert task
 
         def interrupt(number: int, frame: object) -> None:
+            if received and number == signal.SIGHUP:  # Both a terminal and its shell send one.
+                return
             received.append(number)
             # Blocked on stdin or at a prompt, the task would never notice a cancellation.
             if len(received) > 1 or asyncio.current_task(loop) is task:
@@ -29,7 +31,7 @@ def run_interruptibly(work: Callable[[], Awaitable[T]]) -> T:
 
     before = {
         number: handler
-        for number in (signal.SIGINT, signal.SIGTERM)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
         if (handler := signal.getsignal(number)) is not signal.SIG_IGN
     }
     try:

@@ -31,6 +31,16 @@ def test_a_question_that_no_script_can_answer_is_canceled(running):
     assert only_task(running, "asker")["state"] == "canceled"
 
 
+def test_closing_the_terminal_cancels_the_task(running):
+    running("node", "create", "tray", "--runtime", "manual")
+    command = [BIN / "anet", "send", "tray", "work", *map(str, GIVING_UP)]
+    with Terminal(command, running.env, running.cwd) as terminal:
+        only_task(running, "tray")
+        terminal.close()
+        terminal.exit_code()
+    assert only_task(running, "tray")["state"] == "canceled"
+
+
 def test_a_held_task_is_canceled(running, machine):
     member = machine("member")
     code = running.json("network", "invite")["code"]
