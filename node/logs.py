@@ -20,6 +20,11 @@ class LogFile(RotatingFileHandler):
         """After its folder was renamed. The open file has moved with that."""
         self.baseFilename = str(path)
 
+    def shouldRollover(self, record: logging.LogRecord) -> bool:
+        """The inherited one looks the file up twice, and formats each line a second time."""
+        self.stream = self.stream or self._open()
+        return os.fstat(self.stream.fileno()).st_size >= self.maxBytes
+
     def doRollover(self) -> None:
         """The daemon's log is also its stdout and stderr, which must not stay with the old file."""
         old = Path(self.baseFilename)
