@@ -53,6 +53,8 @@ class ControlRoom(App[AnetError | None], inherit_bindings=False):
             self.register_theme(palette.to_theme())
         chosen = self.preferences.theme
         self.theme = chosen if chosen in self.palettes else DEFAULT_THEME
+        if chosen and chosen not in self.palettes and not problems:
+            problems.append(f"There is no theme {chosen!r:.40}; choose another in Settings.")
         self._safe_lines = SafeLines()
         self.room = Room(Memory(home), connect, problems)
 

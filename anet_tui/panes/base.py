@@ -1,6 +1,7 @@
 """A pane with a list, the detail of its selected row, and a filter."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Generic
 
 from textual.app import ComposeResult
@@ -73,6 +74,10 @@ class ListPane(Pane, Generic[Row]):
     def text(self) -> str:
         """What is copied, or read in the pager."""
         return self.reader.text
+
+    def use_text(self, use: Callable[[str], None]) -> None:
+        self.selection_changed()  # The key may have been typed right behind a move.
+        use(self.text())
 
     def compose_detail(self) -> Widget:
         return self.reader
@@ -226,10 +231,10 @@ class ListPane(Pane, Generic[Row]):
         footer=False,
     )
     def copy(self) -> None:
-        copy_text(self, self.text())
+        self.use_text(partial(copy_text, self))
 
     @action(
         "v", "pager", "Read that in $PAGER", needs=Need.MACHINE, unless=_without_text, footer=False
     )
     def open_pager(self) -> None:
-        page(self.app, self.text())
+        self.use_text(partial(page, self.app))

@@ -82,8 +82,11 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
 
     @property
     def text(self) -> str:
-        """As it is drawn."""
-        lines = (each if isinstance(each, str) else Strip(each).text for each in self._lines)
+        """As it is drawn, or is about to be."""
+        blocks = [*map(self._as_chosen, self._source())]
+        width = max(self.scrollable_content_region.width, _NARROWEST)
+        laid_out, _, _ = _lay_out(blocks, width, self.app.theme, self._layouts)
+        lines = (each if isinstance(each, str) else Strip(each).text for each in laid_out)
         return "\n".join(line.rstrip() for line in lines)
 
     def begin(self, follow: bool = False) -> None:
