@@ -1,4 +1,4 @@
-"""Running a command's coroutine so that Ctrl-C, SIGTERM and SIGHUP end it in good order, and quietly."""
+"""Running a command's coroutine so that Ctrl-C and other signals end it in good order, quietly."""
 
 import asyncio
 import signal
