@@ -1,12 +1,15 @@
 """Messages and replies, which start no run."""
 
+from collections.abc import Callable
+from functools import partial
+
 from anet_tui.format import short_id
 from anet_tui.panes.base import LOADING
 from anet_tui.panes.paged import PagedPane
 from anet_tui.panes.task_document import WITHHELD
 from anet_tui.room.access import Need
 from anet_tui.room.actions import action
-from anet_tui.room.jobs import Coalesced
+from anet_tui.room.jobs import Coalesced, attempt
 from anet_tui.room.labels import PRIVATE, age_label, local_time
 from anet_tui.room.network import is_fresh_start
 from anet_tui.room.spans import Span, dotted, muted
@@ -15,7 +18,7 @@ from anet_tui.screens.room import Room
 from anet_tui.widgets.blocks import GAP, Block, Plain, Styled, note
 from anet_tui.widgets.table import Column, Table
 from hub.protocol.base import build
-from hub.protocol.errors import AnetError
+from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import Event
 from hub.protocol.messages import MessageFilter, MessageSummary
 from hub.protocol.nodes import Node
@@ -98,8 +101,18 @@ class MessagesPane(PagedPane[MessageSummary]):
         )
         return [Styled(facts), GAP, self._body]
 
-    def text(self) -> str:
-        return self._body.text if isinstance(self._body, Plain) else super().text()
+    def use_text(self, use: Callable[[str], None]) -> None:
+        async def fetch(message_id: str) -> None:
+            message = await self.network.hub.message(message_id)
+            if not message.readable:
+                raise AnetError(Reason.PERMISSION_DENIED, WITHHELD)
+            use(message.text)
+
+        self.selection_changed()
+        if isinstance(self._body, Plain):
+            use(self._body.text)
+        elif self._shown_id:
+            attempt(self, partial(fetch, self._shown_id))
 
     async def _load_body(self) -> None:
         if (message_id := self._shown_id) is None:
@@ -119,7 +132,7 @@ class MessagesPane(PagedPane[MessageSummary]):
         "Read the message in full",
         needs=Need.NOTHING,
         when=lambda pane: not pane.zoomed,
-        unless=lambda pane: None if pane.table.selected else "No message is selected; m sends one.",
+        unless=lambda pane: None if pane.table.selected else "No message is selected.",
     )
     def open(self) -> None:
         self.zoom()

@@ -1,12 +1,14 @@
 """Every task in the network, and the selected one in full."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from anet_tui.format import sender_of, short_id, spent
 from anet_tui.panes.base import LOADING
 from anet_tui.panes.paged import PagedPane
 from anet_tui.panes.task_document import result_of, task_document
 from anet_tui.room.actions import keyed
+from anet_tui.room.jobs import attempt
 from anet_tui.room.labels import (
     PRIVATE,
     UNREACHABLE,
@@ -25,6 +27,7 @@ from anet_tui.task_tree import Branch, branches
 from anet_tui.widgets.blocks import Block, note
 from anet_tui.widgets.table import Column, Table
 from hub.protocol.base import build
+from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import Event
 from hub.protocol.nodes import Node, NodeStatus
 from hub.protocol.tasks import Priority, TaskFilter, TaskSummary
@@ -84,6 +87,18 @@ class TaskList(PagedPane[TaskSummary]):
     def text(self) -> str:
         task = self._watch.task if self._watch else None
         return (task and result_of(task)) or super().text()
+
+    def use_text(self, use: Callable[[str], None]) -> None:
+        async def fetch(task_id: str) -> None:
+            if not (result := result_of(await self.network.hub.task(task_id))):
+                raise AnetError(Reason.WRONG_STATE, "Its detail is still loading; try again.")
+            use(result)
+
+        self.selection_changed()
+        if self._watch and self._watch.task is None:
+            attempt(self, partial(fetch, self._watch.task_id))
+        else:
+            use(self.text())
 
     def row_in(self, event: Event) -> TaskSummary | None:
         return event.task

@@ -9,6 +9,7 @@ from anet_tui.panes.paged import PagedPane
 from anet_tui.room.memory import Memory
 from anet_tui.room.spans import Span, ranked
 from anet_tui.widgets.columns import rank_of
+from hub.protocol.messages import NewMessage
 from tests.support.waiting import eventually
 
 
@@ -153,3 +154,24 @@ async def test_columns_are_straight_for_a_terminal_that_composes_no_emoji(contro
         assert {sum(map(cell_len, line)) for line in me.screen.splitlines()} == {80}
         await me.press("y")
         await eventually(lambda: me.app.clipboard == text)
+
+
+async def test_a_copy_typed_right_behind_a_move_takes_the_new_row(
+    control_room, client, echo, gated, send
+):
+    for age in ("older", "newer"):
+        await send("parrot", f"{age} task", wait=True)
+        await client.hub.send_message(NewMessage(to="parrot", text=f"{age} message"))
+    async with control_room() as me:
+
+        async def copied_below(pane, *shown):
+            await me.press(pane)
+            await me.see(*shown)
+            before = me.app.clipboard
+            me.type("jy")
+            await eventually(lambda: me.app.clipboard != before)
+            return me.app.clipboard
+
+        assert gated.aid in await copied_below("2", "slow", echo.aid)
+        assert await copied_below("3", "older task", "Result") == "older task"
+        assert await copied_below("4", "older message", "admin → parrot") == "older message"
