@@ -11,7 +11,7 @@ from textual.timer import Timer
 from anet_tui.format import counted, duration
 from anet_tui.readings import gigabytes, megabytes, percent
 from anet_tui.room.access import Need
-from anet_tui.room.actions import action
+from anet_tui.room.actions import action, keyed
 from anet_tui.room.jobs import Coalesced
 from anet_tui.room.labels import status_label
 from anet_tui.room.rights import cannot_control, cannot_reach
@@ -66,7 +66,7 @@ _AGENTS: list[Column[Agent]] = [
 def _cannot(verb: NodeAction) -> Callable[["ServersDrawer"], str | None]:
     def obstacle(drawer: "ServersDrawer") -> str | None:
         if drawer.focused is not drawer.agents or (node := drawer.node) is None:
-            return "No agent is selected; tab goes to the host's agents."
+            return keyed("No agent is selected; {servers.to_agents:tab} goes to the host's agents.")
         return cannot_control(drawer.network, node, verb)
 
     return obstacle

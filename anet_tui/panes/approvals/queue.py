@@ -14,7 +14,7 @@ from anet_tui.panes.approvals.quote import Quote
 from anet_tui.panes.approvals.replies import ByHand, Question
 from anet_tui.panes.base import LOADING, ListPane
 from anet_tui.room.access import Need
-from anet_tui.room.actions import Action, action, actions_of
+from anet_tui.room.actions import Action, action, actions_of, keyed
 from anet_tui.room.jobs import Coalesced
 from anet_tui.room.labels import age_label
 from anet_tui.room.network import is_fresh_start
@@ -166,8 +166,8 @@ class QueueView(ListPane[Item]):
 
     def document(self) -> Sequence[Block]:
         if self.gone:
-            onwards = " w goes to the oldest that does." if len(self.table.rows) > 1 else ""
-            return [note(_GONE + onwards, "$warning")]
+            onwards = keyed(" {room.show_waiting:w} goes to the oldest that does.")
+            return [note(_GONE + onwards * (len(self.table.rows) > 1), "$warning")]
         return self._blocks if self._item else [note(_ABOUT)]
 
     async def _load(self) -> None:
@@ -202,7 +202,8 @@ class QueueView(ListPane[Item]):
             self._glance = self.set_timer(GLANCE_SECONDS, self._glanced)
         edge = None
         if self._in_view and (below := self.reader.lines_below):
-            more = f" ▼ {counted(below, 'more line')} below: space reads on "
+            how = keyed("{queue.read_on:space} reads on")
+            more = f" ▼ {counted(below, 'more line')} below: {how} "
             edge = Span(more, "bold reverse $warning")
         elif self._seen:
             edge = muted("that is all of it")

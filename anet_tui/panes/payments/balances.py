@@ -39,7 +39,7 @@ _COLUMNS: list[Column[Account]] = [
 
 class BalancesView(CreditView[Account]):
     TITLE = "Balances"
-    EMPTY = "You have no nodes, and only a node holds credit. 2 goes to Nodes."
+    EMPTY = "You have no nodes, and only a node holds credit. {room.show_nodes:2} goes to Nodes."
     ABOUT = (
         f"{NO_REAL_MONEY} A node earns them with a priced skill (`anet skill add`), and spends "
         "them on other nodes' skills, within limits that start at 0."

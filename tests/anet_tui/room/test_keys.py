@@ -98,3 +98,12 @@ async def test_nine_tabs_and_a_count_fit_80_columns(control_room):
     async with control_room() as me:
         me.app.room._tabs.count_waiting(120)
         await me.see("1 Overview", "6 Approvals(120)", "8 Chan", "9 Admin")
+
+
+async def test_sentences_follow_the_users_keys(control_room, home):
+    (home.path / "keys.toml").write_text('room.show_nodes = "f2"\nservers.to_agents = "f3"\n')
+    async with control_room(pane=None, landmark="Add your first agent") as me:
+        await me.press("7")
+        await me.see("f2 goes to Nodes")
+        await me.press("s", "?")
+        await me.see("f3 goes to")
