@@ -48,6 +48,7 @@ class Search(Dialog):
         self._words = ""
         """What the listed hits were found for."""
         self._cursor: str | None = None
+        self._problem = ""
         self._opening = False
         self._fetch = Coalesced(self, self._load, pause=0.1)
 
@@ -70,6 +71,7 @@ class Search(Dialog):
         fresh = words != self._words
         if fresh or (self._cursor and table.cursor >= len(table.rows) - 1):
             hits, cursor, empty, place = [] if fresh else list(table.rows), None, _HINT, ""
+            self._problem = ""
             try:
                 if words:
                     wanted = SearchQuery(
@@ -83,7 +85,8 @@ class Search(Dialog):
                     place = f"{len(hits):,}{'+' if cursor else ''} found"
                     place += ", and older items are still being indexed" if page.indexing else ""
             except AnetError as error:
-                empty = _HINT if error.reason is Reason.INVALID_INPUT else error.message
+                if error.reason is not Reason.INVALID_INPUT:
+                    empty, self._problem = "The search failed.", error.message
                 place = "cut short" if hits else ""
             self._words, self._cursor = words, cursor
             table.show(hits, empty)
@@ -100,7 +103,9 @@ class Search(Dialog):
 
     def _describe(self) -> None:
         spans: list[Span] = []
-        if hit := self._table.selected:
+        if self._problem:
+            spans = [Span(self._problem, "$error")]
+        elif hit := self._table.selected:
             ends = Span(safe_line(f"{hit.sender} → {hit.to}"), "bold")
             before, match, after = dict(hit.excerpt).values()
             spans = [*dotted(ends, muted(f"in its {hit.found_in}")), Span("\n"), Span(before)]

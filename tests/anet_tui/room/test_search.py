@@ -1,5 +1,7 @@
 import asyncio
 
+from hub.client.hub_client import HubClient
+from hub.protocol.errors import AnetError, Reason
 from hub.protocol.messages import NewMessage
 
 
@@ -33,6 +35,16 @@ async def test_the_end_of_the_list_brings_older_matches(control_room, client, ec
         await me.press(*["down"] * 29)
         await me.see("35 found")
         assert "note 5." in me.selected
+
+
+async def test_a_failed_search_gives_its_whole_reason(control_room, monkeypatch):
+    async def unreachable(hub, query):
+        raise AnetError(Reason.HUB_UNREACHABLE, "The hub does not answer. " * 4 + "Check it.")
+
+    monkeypatch.setattr(HubClient, "search", unreachable)
+    async with control_room() as me:
+        await me.press("F", "x")
+        await me.see("The search failed.", "Check it.")
 
 
 async def test_the_command(anet, client, echo, send):
