@@ -73,7 +73,7 @@ def changed(settings: M, typed: Mapping[str, str]) -> tuple[M, dict[str, str]]:
     except ValidationError as error:
         for problem in error.errors():
             name = str(problem["loc"][0]) if problem["loc"] else WHOLE
-            problems.setdefault(name, describe_problems([problem]))
+            problems.setdefault(name, describe_problems([problem]).partition(", unable to")[0])
     except AnetError as error:
         problems[WHOLE] = error.message
     return (settings, problems) if problems else (checked, {})

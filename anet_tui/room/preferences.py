@@ -20,7 +20,7 @@ class Preferences:
 
     @property
     def theme(self) -> str:
-        return str(self._values.get("theme"))
+        return str(self._values.get("theme") or "")
 
     def remember(self, **values: object) -> None:
         from node.files import write_private

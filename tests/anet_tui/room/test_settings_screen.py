@@ -93,3 +93,14 @@ async def test_a_value_longer_than_its_field_stays_in_view(control_room, client)
         await me.see("xxx last word")
         await me.press("home")
         await me.see("echo xxx", without=["last word"])
+
+
+async def test_a_chosen_theme_that_is_gone_is_named(control_room, home):
+    (home.path / "control-room.json").write_text('{"theme": "sea"}')
+    async with control_room(pane=None, landmark="There is no theme 'sea'") as me:
+        assert me.app.theme == "dark"
+
+
+async def test_a_word_for_a_number_gets_a_short_answer(client):
+    answer = await ask_daemon(client.daemon, OptionsChange(typed={"port": "abc"}))
+    assert answer.problems == {"port": "port: input should be a valid integer"}
