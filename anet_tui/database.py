@@ -1,6 +1,7 @@
 """Which database the operator asks for. Its password stays off every command line."""
 
 import os
+from pathlib import Path
 
 from anet_tui.settings import HomeConfig
 from hub.protocol.errors import AnetError, Reason
@@ -38,3 +39,20 @@ def database_setting(home: Home, option: str | None = None) -> dict[str, object]
         return {}
     url = chosen_url(option)
     return {"database": url.whole} if url else {}
+
+
+def sqlite_file(home: Home) -> Path:
+    return home.server / "hub.db"
+
+
+def lost_file(home: Home) -> AnetError | None:
+    """For a home on SQLite. A new hub in the old one's place would take its nodes for deleted."""
+    config, file = HomeConfig.read(home), sqlite_file(home)
+    if not config.own_hub or config.remote_hub or (file.exists() and file.stat().st_size):
+        return None
+    return AnetError(
+        Reason.STORAGE_FAILED,
+        f"This home has had a hub, but {file} is {'empty' if file.exists() else 'missing'}; bring "
+        "back a backup with `anet restore`, or start a new hub for its nodes with "
+        "`anet up --switch`.",
+    )

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from anet_tui.backup.archive import Manifest, make_private_folders, pack
 from anet_tui.backup.contents import own_files, run_files
+from anet_tui.database import lost_file
 from hub.protocol.errors import AnetError, Reason
 from hub.sqlite.files import copy, require_sound, snapshot, translating_errors
 from node.files import sync_folder
@@ -24,6 +25,8 @@ _TRIES = 3
 
 def back_up(home: Home, target: Path, *, with_hub: bool) -> None:
     _check_target(home, target)
+    if with_hub and (lost := lost_file(home)):
+        raise lost
     try:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".backing-up-") as name:
             staging, packed = Path(name, "home"), Path(name, "packed")
@@ -43,6 +46,10 @@ def back_up(home: Home, target: Path, *, with_hub: bool) -> None:
 def _check_target(home: Home, target: Path) -> None:
     if not home.config_file.exists():
         raise AnetError(Reason.NOT_FOUND, f"{home.path} holds no home yet; check ANET_HOME.")
+    if not target.parent.is_dir():
+        raise AnetError(
+            Reason.NOT_FOUND, f"There is no folder {target.parent}; make it, or name another."
+        )
     if target.is_symlink() or target.exists():
         raise AnetError(Reason.INVALID_INPUT, f"{target} exists; name another file.")
     if target.resolve().is_relative_to(home.path):

@@ -17,11 +17,11 @@ from node.home import Home
 
 
 def backup(
-    file: Annotated[Path, typer.Argument(help="A new file, or a folder to make one in.")],
+    file: Annotated[str, typer.Argument(help="A new file, or a folder to make one in.")],
 ) -> None:
     """Copy this home, running or not, into one private file."""
-    home, target = Home.from_environment(), file.absolute()
-    if target.is_dir():
+    home, target = Home.from_environment(), Path(file).absolute()
+    if target.is_dir() or file.endswith("/"):
         target /= time.strftime("anet-%Y%m%d-%H%M%S.zip")
     remote, postgres = HomeConfig.read(home).remote_hub, ServerConfig.read(home).database
     back_up(home, target, with_hub=not (remote or postgres))

@@ -57,7 +57,7 @@ def up(
     ] = None,
     switch: Annotated[
         bool,
-        typer.Option("--switch", help="Use that database though this home's hub is in another."),
+        typer.Option("--switch", help="Use that database though this home's hub is not in it."),
     ] = False,
     foreground: Annotated[
         bool, typer.Option("--foreground", help="Stay in this process, as under systemd.")

@@ -10,7 +10,7 @@ import typer
 from anet_tui.cli.output import note
 from anet_tui.cli.signals import run_interruptibly
 from anet_tui.daemon.lock import hold_lock, lock_holder
-from anet_tui.database import VARIABLE, chosen_url
+from anet_tui.database import VARIABLE, chosen_url, sqlite_file
 from anet_tui.settings import HomeConfig, ServerConfig
 from hub.protocol.errors import AnetError, Reason
 from hub.store.address import require_driver
@@ -29,7 +29,6 @@ def migrate(
     if (url := chosen_url(to)) is None:
         raise typer.BadParameter(f"Name the database with --to URL, or in {VARIABLE}.")
     require_driver()
-    from anet_tui.daemon.database import sqlite_file
     from hub.store.hub_id import stored_hub_id
     from hub.store.postgres.copying import copy_hub
 

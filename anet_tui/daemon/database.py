@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from anet_tui.database import VARIABLE
+from anet_tui.database import VARIABLE, lost_file, sqlite_file
 from anet_tui.settings import HomeConfig, ServerConfig
 from hub.protocol.errors import AnetError, Reason
 from hub.services.hub import Hub, HubOptions
@@ -18,10 +18,6 @@ from node.home import Home
 _FORMER_HUB = "a former database"
 
 
-def sqlite_file(home: Home) -> Path:
-    return home.server / "hub.db"
-
-
 def place_of(home: Home, server: ServerConfig) -> Path | DatabaseUrl:
     return server.database_url or sqlite_file(home)
 
@@ -31,7 +27,7 @@ async def objection(home: Home, server: ServerConfig) -> AnetError | None:
     url, file = server.database_url, sqlite_file(home)
     if url is None:
         if server.database_id is None:
-            return None
+            return lost_file(home)
         there = f"{file} has nothing newer" if file.exists() else "SQLite would start empty"
         return _refusal(
             f"This home's hub is on PostgreSQL, and {there}; name that database, or run "
@@ -65,11 +61,12 @@ async def open_own(
     place, objected = place_of(home, server), await objection(home, server)
     if objected and not switch:
         raise objected
-    if objected and isinstance(place, Path) and await stored_hub_id(place) == server.database_id:
+    left = server.database_id
+    if left and isinstance(place, Path) and await stored_hub_id(place) == left:
         await prepare_restored(place, keep_queue=False)  # Its queue was copied, and may have run.
     async with Hub.open(place, options) as hub:
         database_id = None if isinstance(place, Path) else await stored_hub_id(place)
-        if database_id != server.database_id:
+        if objected or database_id != left:
             _forget_tokens(home)
         server.model_copy(update={"database_id": database_id}).write(home)
         yield hub

@@ -53,6 +53,7 @@ def test_a_running_home_comes_back_whole_in_another_place(anet, tmp_path):
     assert anet("backup", file) == f"{file}\n"
     assert file.stat().st_mode & 0o777 == 0o600
     assert "exists" in anet.refusal("backup", file)
+    assert "no folder" in anet.refusal("backup", f"{tmp_path}/unmounted/")
     assert "lost with it" in anet.refusal("backup", anet.home.path)
     assert "anet down" in anet.refusal("restore", file, "--yes")
     anet("down")

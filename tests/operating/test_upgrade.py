@@ -112,3 +112,20 @@ async def test_a_bad_journal_stops_its_node_and_a_bad_hub_the_daemon(home, proje
         async with running(home):
             pass
     assert untouched()
+
+
+@pytest.mark.parametrize("saying", ["empty", "missing"])
+def test_a_hub_whose_file_is_lost_is_replaced_only_on_request(anet, tmp_path, saying):
+    anet.up()
+    anet("node", "create", "echo", "--runtime", "echo")
+    (node,) = anet.json("node", "ls")
+    anet("down")
+    (file := anet.home.server / "hub.db").unlink()
+    if saying == "empty":
+        file.touch(0o600)
+    assert f"hub.db is {saying}" in anet.refusal("up")
+    assert f"hub.db is {saying}" in anet.refusal("backup", tmp_path)
+    assert f"hub.db is {saying}" in anet.run("doctor").out
+
+    anet("up", "--switch")
+    assert anet.json("send", "echo", "anew", "--wait")["node_aid"] == node["aid"]

@@ -1,6 +1,7 @@
-"""Whether the home's PostgreSQL database answers, and holds its hub."""
+"""Whether the home's database is there, and holds its hub."""
 
 from anet_tui.cli.doctor.finding import Finding
+from anet_tui.database import lost_file
 from anet_tui.settings import HomeConfig, ServerConfig
 from hub.protocol.errors import AnetError
 from node.home import Home
@@ -12,7 +13,8 @@ async def check_database(home: Home) -> Finding | None:
     except AnetError:
         return None  # The check of the files has said so.
     if remote or not (server.database or server.database_id):
-        return None
+        lost = lost_file(home)
+        return Finding("store", False, lost.message) if lost else None
     from anet_tui.daemon.database import objection
 
     try:
