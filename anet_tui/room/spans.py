@@ -65,7 +65,8 @@ def rich_style(tone: str, theme: str) -> Style:
 
 def _with_simple_emoji(text: str) -> str:
     """Terminals disagree on the width of a composed emoji, and agree on that of its first part."""
-    return _EMOJI.sub(lambda found: set_cell_size(found[0][0], cell_len(found[0])), text)
+    simple = _EMOJI.sub(lambda found: set_cell_size(found[0][0], cell_len(found[0])), text)
+    return simple if cell_len(simple) == cell_len(text) else text  # A stray joiner misleads.
 
 
 class SafeLines(LineFilter):
