@@ -51,12 +51,13 @@ class Run:
         self.error: AnetError | None = None
         """Why it ended without a result."""
         self._attempt = work.attempt
-        self._agent = agent
+        self.agent = agent
         self._output = output
         self._log = node.log
         self._wake_worker = wake_worker
         self._working: asyncio.Task[str] | None = None
         self._cut_by: AnetError | None = None
+        self._claimed = asyncio.Event()
         # Any other runtime keeps nothing of an unfinished turn, and begins it again.
         carries_on = work.continuing and runtime_info(agent.config.runtime).has_tools
         # An adopted conversation is its owner's private one. Their CI jobs and schedules count as
@@ -81,6 +82,7 @@ class Run:
             permissions=self.questions,
             meter=self.meter,
             hub_tools=HubTools(node.tools_url, token),
+            claimed=self._claimed.wait,
             task_id=work.attempt.task_id,
             answering=work.answering,
         )
@@ -92,13 +94,24 @@ class Run:
                 # Not at once: a run whose last act trips a cap would lose its result.
                 asyncio.get_running_loop().call_soon(self._working.cancel)
 
-    async def outcome(self) -> Outcome:
-        """Run the agent. Returns once its processes are gone."""
-        tree = self._agent.config.worktree
-        before = await self._with_git(lambda: worktree.snapshot(tree)) if tree else None
-        if self._cut_by:
-            return failure(self._attempt, self._cut_by)
+    def start_early(self) -> None:
+        """Let the agent's program load while the claim is on its way."""
         self._working = asyncio.create_task(self._work())
+
+    async def abandon(self) -> None:
+        """An early start that came to nothing."""
+        assert self._working
+        self._working.cancel()
+        await asyncio.gather(self._working, return_exceptions=True)
+
+    async def outcome(self) -> Outcome:
+        """Run the agent, once the task is claimed. Returns when its processes are gone."""
+        tree = self.agent.config.worktree
+        before = await self._with_git(lambda: worktree.snapshot(tree)) if tree else None
+        if self._cut_by and not self._working:
+            return failure(self._attempt, self._cut_by)
+        self._claimed.set()
+        self._working = self._working or asyncio.create_task(self._work())
         await self._wait_within_timeout(self._working)
         try:
             outcome = Outcome(
@@ -131,7 +144,7 @@ class Run:
         )
 
     async def _work(self) -> str:
-        info = runtime_info(self._agent.config.runtime)
+        info = runtime_info(self.agent.config.runtime)
         if self.work.files and info.only_answers and info.markdown:
             raise AnetError(
                 Reason.BACKEND_FAILED,
@@ -140,8 +153,8 @@ class Run:
         if not info.only_answers:
             await self._files.fetch(self._link, self.work)
             self._files.open_outgoing()
-        async with self._lending.equip(self.work, self._agent.config, self._turn) as turn:
-            return await self._agent.runtime.run(turn)
+        async with self._lending.equip(self.work, self.agent.config, self._turn) as turn:
+            return await self.agent.runtime.run(turn)
 
     async def _forget_the_request(self) -> None:
         """An agent stores a refused one too, and a night of tries would fill its conversation."""
@@ -158,7 +171,7 @@ class Run:
             return None
 
     async def _wait_within_timeout(self, working: asyncio.Task[str]) -> None:
-        clock, timeout = AwakeClock(), self._agent.config.turn_timeout
+        clock, timeout = AwakeClock(), self.agent.config.turn_timeout
         worked = last_reading = 0.0
         setting = (
             "the skill's --timeout"

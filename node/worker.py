@@ -104,7 +104,7 @@ class Worker:
 
     async def _round(self) -> None:
         async with self._in_round:
-            await self._claim_all()
+            await together(*map(self._claim, list(self._claims)))
             await self.reporting.report_all()
             await self.wallet.resubmit()
             inbox = await self._fetch()
@@ -145,18 +145,28 @@ class Worker:
                 busy.add(assignment.context_id)
                 token, key = new_run_token()
                 self._claims[Claim(attempt=assignment.attempt, key=key)] = assignment, token
-        await self._claim_all()
+        await together(*map(self._claim_afresh, list(self._claims)))
 
     def _may_start(self, work: Assignment) -> bool:
         return self._holds.lets_start(is_skill=work.skill is not None, is_part=work.is_part)
 
-    async def _claim_all(self) -> None:
-        await together(*map(self._claim, list(self._claims)))
-
-    async def _claim(self, claim: Claim) -> None:
-        attempt = claim.attempt
+    async def _claim_afresh(self, claim: Claim) -> None:
+        work, token = self._claims[claim]
         # A viewer may ask for output as soon as the hub has the claim.
-        self.outputs.setdefault(attempt, LiveOutput(Spool(self._folder, attempt)))
+        self.outputs.setdefault(work.attempt, LiveOutput(Spool(self._folder, work.attempt)))
+        agent, early = self.agent, None
+        needs_the_claim = work.skill or work.files or work.guest
+        if agent and runtime_info(agent.config.runtime).starts_early and not needs_the_claim:
+            early = self._run_of(work, token, agent)
+            early.start_early()
+        try:
+            await self._claim(claim, early)
+        finally:
+            if early and not any(run is early for run, _ in self._runs.values()):
+                await early.abandon()
+
+    async def _claim(self, claim: Claim, early: Run | None = None) -> None:
+        attempt = claim.attempt
         try:
             await together(self._enter(self._claims[claim][0]), self._link.start(claim))
         except AnetError as error:
@@ -166,7 +176,7 @@ class Worker:
             self.reporting.settled(attempt)
             self.wake()
         else:
-            self._launch(*self._claims.pop(claim))
+            self._launch(*self._claims.pop(claim), early)
 
     async def _enter(self, work: Assignment) -> None:
         async with self._journal.transaction() as tx:
@@ -174,7 +184,7 @@ class Worker:
                 facts = {"task_id": work.attempt.task_id, "peer": work.sender_id}
                 await self._notary.note_in(tx, "delegation.received", **facts)
 
-    def _launch(self, assignment: Assignment, token: str) -> None:
+    def _launch(self, assignment: Assignment, token: str, early: Run | None) -> None:
         attempt = assignment.attempt
         try:
             agent = self._agent_for(assignment)
@@ -183,9 +193,11 @@ class Worker:
             self.wake()
             return
         self._log.info("task %s from %s started", attempt.task_id[:8], assignment.sender)
-        output = self.outputs[attempt]
-        run = Run(assignment, token, agent, output, self._surroundings, self.wake)
+        run = early if early and early.agent is agent else self._run_of(assignment, token, agent)
         self._runs[attempt] = run, asyncio.create_task(self._await_outcome(run, self._holds.login))
+
+    def _run_of(self, work: Assignment, token: str, agent: Agent) -> Run:
+        return Run(work, token, agent, self.outputs[work.attempt], self._surroundings, self.wake)
 
     def _agent_for(self, work: Assignment) -> Agent:
         if self.agent is None:

@@ -1,6 +1,6 @@
 """The one interface between a node and whatever does its work."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from logging import Logger
 from pathlib import Path
@@ -76,6 +76,8 @@ class Turn:
     permissions: Permissions
     meter: Meter
     hub_tools: HubTools
+    claimed: Callable[[], Awaitable[object]]
+    """Returns once the task is this run's. Until then, an agent may be told nothing."""
     task_id: str = ""
     answering: bool = False
     """Whether `text` answers the question that this task asked with `NeedsInput`."""

@@ -41,6 +41,8 @@ class RuntimeInfo:
     only_answers: bool = False
     """Whether a task can make it do nothing but answer, so that a stranger's needs no approval."""
     by_hand: bool = False
+    starts_early: bool = False
+    """Whether a turn may begin before its task is claimed. It must then await `Turn.claimed`."""
     login_variables: tuple[str, ...] = ()
     """What its agent inherits from the daemon's environment beyond the common allow-list."""
     fault: str | None = None
@@ -109,6 +111,7 @@ _BUILT_IN = {
             install_hint="install it with `npm install -g @openai/codex`",
             has_tools=True,
             reports_no_cost=True,
+            starts_early=True,
             login_variables=("CODEX_API_KEY", "CODEX_HOME"),
         ),
         RuntimeInfo(

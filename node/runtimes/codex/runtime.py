@@ -42,8 +42,6 @@ class Codex:
         stored_conversation(NAME, agent_id, home, pattern, "`/status` in Codex shows its id")
 
     async def run(self, turn: Turn) -> str:
-        thread_id = await turn.conversation.agent_id()
-        await has_left(thread_id or "")
         env = {**turn.env, TOKEN_VARIABLE: turn.hub_tools.token}
         async with contextlib.AsyncExitStack() as resources:
             stderr = resources.enter_context(Stderr(turn))
@@ -55,6 +53,9 @@ class Codex:
                     on_stderr=stderr.receive,
                 )
             )
+            await turn.claimed()
+            thread_id = await turn.conversation.agent_id()
+            await has_left(thread_id or "")
             try:
                 with Transcript(turn) as transcript:
                     async with sidework() as tasks:

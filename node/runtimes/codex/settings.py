@@ -83,7 +83,8 @@ def _isolation(users: Json) -> Json:
         "mcp_servers": {name: {"enabled": False} for name in users.get("mcp_servers") or {}},
         "projects": {path: {"trust_level": "untrusted"} for path in users.get("projects") or {}},
         "project_doc_max_bytes": 0,
-        "skills": {"include_instructions": False},
+        # Unlisted, the bundled ones would still be read from disk, twice a turn.
+        "skills": {"include_instructions": False, "bundled": {"enabled": False}},
         "notify": [],
     }
 

@@ -60,6 +60,10 @@ class Owner:
         return await self.verdict if inspect.isawaitable(self.verdict) else self.verdict
 
 
+async def at_once():
+    pass
+
+
 class Driver:
     """Runs turns of one conversation, as a node's worker does."""
 
@@ -92,6 +96,7 @@ class Driver:
             permissions=self.owner,
             meter=self.meter,
             hub_tools=self.hub_tools,
+            claimed=at_once,
         )
 
     async def failure(self, text="go", reason=Reason.BACKEND_FAILED):
