@@ -47,7 +47,8 @@ def rows(database):
 
 
 @pytest.fixture
-def calls(scene):
+async def calls(hub, scene):
+    await hub.services.search.index_backlog()  # Or it would change rows in mid-test.
     return tools(scene) | routes(scene)
 
 
