@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 from typing import NamedTuple
 
 from rich.segment import Segment
@@ -31,6 +31,7 @@ REACHES = (
     Reach("7 days", "6h", ActivityQuery(minutes=360, periods=28)),
 )
 
+_QUIET = "·"
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 
 
@@ -69,12 +70,11 @@ def _bars(chart: Chart, width: int, height: int) -> Iterator[list[Span]]:
     heights = [math.ceil(value / peak * height * 8) for value in chart.values]
     cells = [each for each in heights for _ in range(max(width // count, 1))]
     for row in reversed(range(height)):
-        yield [
-            Span(_EIGHTHS[max(0, min(8, cell - 8 * row))], chart.tone)
-            if cell or row
-            else muted("·")
-            for cell in cells
-        ]
+        line = "".join(
+            _EIGHTHS[max(0, min(8, cell - 8 * row))] if cell or row else _QUIET for cell in cells
+        )
+        runs = groupby(line, _QUIET.__eq__)
+        yield [Span("".join(run), "$muted" if quiet else chart.tone) for quiet, run in runs]
 
 
 class Charts(Widget, can_focus=True):
@@ -103,7 +103,8 @@ class Charts(Widget, can_focus=True):
 
     def show(self, periods: list[Period], placeholder: str = "") -> None:
         self._periods, self._placeholder = periods, placeholder
-        self.border_title = f"Last {self.reach.name}"
+        if self.border_title != (title := f"Last {self.reach.name}"):  # It redraws every line.
+            self.border_title = title
         self._draw()
 
     @action("j down", "down", "Move down", footer=False, needs=Need.NOTHING)
