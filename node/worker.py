@@ -151,9 +151,8 @@ class Worker:
         return self._holds.lets_start(is_skill=work.skill is not None, is_part=work.is_part)
 
     async def _claim_afresh(self, claim: Claim) -> None:
+        """A claim that has to be repeated does without the early start."""
         work, token = self._claims[claim]
-        # A viewer may ask for output as soon as the hub has the claim.
-        self.outputs.setdefault(work.attempt, LiveOutput(Spool(self._folder, work.attempt)))
         agent, early = self.agent, None
         needs_the_claim = work.skill or work.files or work.guest
         if agent and runtime_info(agent.config.runtime).starts_early and not needs_the_claim:
@@ -167,6 +166,7 @@ class Worker:
 
     async def _claim(self, claim: Claim, early: Run | None = None) -> None:
         attempt = claim.attempt
+        self._output_of(attempt)  # A viewer may ask for it as soon as the hub has the claim.
         try:
             await together(self._enter(self._claims[claim][0]), self._link.start(claim))
         except AnetError as error:
@@ -197,7 +197,12 @@ class Worker:
         self._runs[attempt] = run, asyncio.create_task(self._await_outcome(run, self._holds.login))
 
     def _run_of(self, work: Assignment, token: str, agent: Agent) -> Run:
-        return Run(work, token, agent, self.outputs[work.attempt], self._surroundings, self.wake)
+        return Run(work, token, agent, self._output_of(work.attempt), self._surroundings, self.wake)
+
+    def _output_of(self, attempt: Attempt) -> LiveOutput:
+        if attempt not in self.outputs:
+            self.outputs[attempt] = LiveOutput(Spool(self._folder, attempt))
+        return self.outputs[attempt]
 
     def _agent_for(self, work: Assignment) -> Agent:
         if self.agent is None:
