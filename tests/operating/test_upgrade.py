@@ -129,3 +129,12 @@ def test_a_hub_whose_file_is_lost_is_replaced_only_on_request(anet, tmp_path, sa
 
     anet("up", "--switch")
     assert anet.json("send", "echo", "anew", "--wait")["node_aid"] == node["aid"]
+
+
+def test_the_doctor_finds_a_damaged_hub_and_leaves_it_untouched(anet):
+    anet.up()
+    anet("down")
+    assert "damaged" not in anet.run("doctor").out
+    file = anet.home.server / "hub.db"
+    file.write_bytes(cut := file.read_bytes()[:20_000])
+    assert "is damaged" in anet.run("doctor").out and file.read_bytes() == cut
