@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 from pytest_textual_snapshot import SVGImageExtension
 from textual import events
+from textual._context import visible_screen_stack
 
 from anet_tui.app import ControlRoom
 from anet_tui.client import Client
@@ -48,8 +49,14 @@ class Person:
         self.app = pilot.app
 
     @property
+    def strips(self):
+        # Drawn without these, a dialog would keep a blank background in its cache.
+        visible_screen_stack.set(self.app._background_screens)
+        return self.app.screen._compositor.render_strips()
+
+    @property
     def screen(self):
-        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+        return "\n".join(strip.text for strip in self.strips)
 
     @property
     def selected(self):

@@ -98,7 +98,7 @@ async def test_no_text_crashes_a_screen_acts_or_reaches_the_terminal(person, see
         for key in (key for walk in walks() for key in walk):
             await me.press(key)
             await settle(me)
-            for strip in me.app.screen._compositor.render_strips():
+            for strip in me.strips:
                 assert strip.text == safe(strip.text) and "\n" not in strip.text
                 assert sum(cell_len(part.text) for part in strip) == size[0], strip.text
                 styles = [part.style for part in strip if part.style]

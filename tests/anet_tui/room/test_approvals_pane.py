@@ -129,7 +129,7 @@ async def test_nothing_of_a_command_or_a_diff_is_hidden(control_room, run):
         assert "\x1b" not in me.app.export_screenshot()
         colours = {
             word: segment.style.color
-            for strip in me.app.screen._compositor.render_strips()
+            for strip in me.strips
             for segment in strip
             for word in ("-old", "+new", "-tail")
             if word in segment.text

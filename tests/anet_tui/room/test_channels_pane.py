@@ -190,7 +190,7 @@ async def test_no_text_crashes_it_acts_or_reaches_the_terminal(
             reader = me.app.room.panes["channels"].reader
             await eventually(lambda reader=reader: reader.drawn == reader._source())
             await me.see(without=["Loading…"])
-            for strip in me.app.screen._compositor.render_strips():
+            for strip in me.strips:
                 assert strip.text == safe(strip.text) and "\n" not in strip.text
                 assert sum(cell_len(part.text) for part in strip) == size[0], strip.text
                 styles = [part.style for part in strip if part.style]

@@ -150,4 +150,5 @@ def test_live_output_joins_an_escape_split_across_chunks_and_updates_steps_in_pl
 
 
 def test_characters_that_draw_nothing_are_spelled_out_for_approval():
+    assert exposed("rm\U0001f3fd") == r"rm\U0001f3fd"
     assert exposed("ls\u3164\ufe0f\U000e0101 é") == r"ls\u3164\ufe0f\U000e0101 é"
