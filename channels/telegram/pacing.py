@@ -11,7 +11,7 @@ from channels.platform import Throttled
 PRIVATE_SECONDS = 1.0
 GROUP_SECONDS = 3.0
 PER_SECOND = 30
-_WINDOW_SECONDS = 1.1  # Calls do not arrive as evenly as they leave.
+_WINDOW_SECONDS = 1.0
 _SHARE_OF_DRAFTS = 1 / 3
 
 
@@ -19,6 +19,8 @@ class Pacing:
     def __init__(self) -> None:
         self._not_before: dict[str, float] = {}
         self._recent: deque[float] = deque()
+        """When calls were answered. Telegram may have counted one as late as that."""
+        self._unanswered = 0
 
     @contextlib.contextmanager
     def message(self, chat: str, urgent: bool = True) -> Iterator[None]:
@@ -35,12 +37,15 @@ class Pacing:
     def courtesy(self, chat: str, urgent: bool = False) -> Iterator[None]:
         """For a call that is no message, and so delays none in its chat."""
         self.check(chat, urgent)
-        self._recent.append(time.monotonic())
+        self._unanswered += 1
         try:
             yield
         except Throttled as throttled:
             self._hold(chat, throttled.seconds)
             raise
+        finally:
+            self._unanswered -= 1
+            self._recent.append(time.monotonic())
 
     def check(self, chat: str, urgent: bool) -> None:
         now = time.monotonic()
@@ -48,8 +53,8 @@ class Pacing:
             self._recent.popleft()
         if (wait := self._not_before.get(chat, now) - now) > 0:
             raise Throttled(wait)
-        if len(self._recent) >= PER_SECOND * (1 if urgent else _SHARE_OF_DRAFTS):
-            wait = self._recent[0] + _WINDOW_SECONDS - now
+        if self._unanswered + len(self._recent) >= PER_SECOND * (1 if urgent else _SHARE_OF_DRAFTS):
+            wait = next(iter(self._recent), now) + _WINDOW_SECONDS - now
             raise Throttled(wait + random.uniform(0, 0.05 if urgent else _WINDOW_SECONDS))
 
     def _hold(self, chat: str, seconds: float) -> None:

@@ -1,9 +1,13 @@
 """With Telegram's real rate limits, on both sides."""
 
+import contextlib
 import time
+from types import SimpleNamespace
 
 import pytest
 
+from channels.platform import Throttled
+from channels.telegram.pacing import PER_SECOND, Pacing
 from tests.support.telegram import BotApi, too_many
 from tests.support.waiting import eventually
 
@@ -23,6 +27,24 @@ async def test_many_busy_chats_draw_no_429(api, channels, owner):
     for phone in phones:
         await phone.sees("line 399")
     assert [call for call in api.calls if call.status != 200] == []
+
+
+def test_calls_that_are_slow_to_arrive_keep_their_place_in_the_limit(monkeypatch):
+    clock, pacing = SimpleNamespace(now=0), Pacing()
+    monkeypatch.setattr(
+        "channels.telegram.pacing.time", SimpleNamespace(monotonic=lambda: clock.now)
+    )
+    with contextlib.ExitStack() as on_their_way:
+        for chat in range(PER_SECOND):
+            on_their_way.enter_context(pacing.message(str(chat)))
+        clock.now = 5
+        with pytest.raises(Throttled):
+            pacing.check("another", urgent=True)
+    clock.now = 5.9
+    with pytest.raises(Throttled):
+        pacing.check("another", urgent=True)
+    clock.now = 6
+    pacing.check("another", urgent=True)
 
 
 async def test_after_a_429_on_an_edit_that_chat_alone_rests(api, owner, friend, agent):
