@@ -1,6 +1,7 @@
 """The search index. A write only leaves a note in the backlog, which is indexed in batches."""
 
 import asyncio
+import json
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from hub.protocol.search import Kind
 from hub.store.engine import Database
 from hub.store.messages import select_messages
 from hub.store.records import MessageRecord, Scope, TaskRecord
-from hub.store.sql import Where, literals
+from hub.store.sql import Where, among
 from hub.store.task_queries import select_tasks
 from hub.store.terms import Term, terms_of
 
@@ -18,14 +19,14 @@ _BATCH_CHARACTERS = 500_000
 
 _TEXTS = {
     "task": """
-        SELECT task_seq AS seq, 'text' AS part, text FROM task_texts WHERE task_seq IN ({0})
+        SELECT task_seq AS seq, 'text' AS part, text FROM task_texts WHERE task_seq {0}
         UNION ALL SELECT t.seq, 'result', o.result FROM tasks t
             JOIN task_outputs o ON o.task_seq = t.seq AND o.attempt = t.attempt
-            WHERE t.seq IN ({0}) AND o.result IS NOT NULL
-        UNION ALL SELECT task_seq, 'remark', text FROM remarks WHERE task_seq IN ({0})
+            WHERE t.seq {0} AND o.result IS NOT NULL
+        UNION ALL SELECT task_seq, 'remark', text FROM remarks WHERE task_seq {0}
         UNION ALL SELECT seq, 'detail', detail FROM tasks
-            WHERE seq IN ({0}) AND detail IS NOT NULL AND ended_at IS NOT NULL""",
-    "message": "SELECT seq, 'text' AS part, text FROM messages WHERE seq IN ({0})",
+            WHERE seq {0} AND detail IS NOT NULL AND ended_at IS NOT NULL""",
+    "message": "SELECT seq, 'text' AS part, text FROM messages WHERE seq {0}",
 }
 _READABLE = {
     "task": """x.network_id = :network_id AND :reader IN (
@@ -75,7 +76,7 @@ class SearchStore:
     async def parts(self, kind: Kind, numbers: Collection[int]) -> dict[int, list[Part]]:
         """What is searched of each item. One that has been pruned is left out."""
         parts: dict[int, list[Part]] = {}
-        for row in await self._db.all(_TEXTS[kind].format(literals(numbers))):
+        for row in await self._db.all(_TEXTS[kind].format(among("n")), n=json.dumps([*numbers])):
             parts.setdefault(row["seq"], []).append(Part(row["part"], row["text"]))
         return parts
 
@@ -107,17 +108,21 @@ class SearchStore:
     async def _store(self, terms: dict[Kind, dict[int, str]], notes: list[int]) -> None:
         async with self._db.write("indexing") as tx:
             # First: after a VACUUM from outside, SQLite fails a statement that begins with FTS5.
-            await tx.execute(f"DELETE FROM search_backlog WHERE id IN ({literals(notes)})")
+            await tx.execute(
+                f"DELETE FROM search_backlog WHERE id {among('n')}", n=json.dumps(notes)
+            )
             for kind, by_number in terms.items():
                 if not by_number:
                     continue
-                # In one statement and in order, or FTS5 writes a segment for each row.
-                rows = ", ".join(f"({seq}, :terms_{seq})" for seq in sorted(by_number))
-                await tx.execute(f"DELETE FROM {kind}_terms WHERE seq IN ({literals(by_number)})")
                 await tx.execute(
-                    f"""INSERT INTO {kind}_terms SELECT column1, column2 FROM (VALUES {rows}) fresh
-                        WHERE EXISTS (SELECT 1 FROM {kind}s WHERE seq = fresh.column1)""",
-                    **{f"terms_{seq}": text for seq, text in by_number.items()},
+                    f"DELETE FROM {kind}_terms WHERE seq {among('n')}", n=json.dumps([*by_number])
+                )
+                # In one statement and in order, or FTS5 writes a segment for each row.
+                await tx.execute(
+                    f"""INSERT INTO {kind}_terms
+                        SELECT CAST(key AS BIGINT), value FROM json_each(:terms) fresh
+                        WHERE EXISTS (SELECT 1 FROM {kind}s WHERE seq = CAST(fresh.key AS BIGINT))""",
+                    terms=json.dumps(by_number, sort_keys=True, ensure_ascii=False),
                 )
 
 

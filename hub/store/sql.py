@@ -36,7 +36,7 @@ def cursor_number(cursor: str) -> int:
 
 
 def literals(constants: Iterable[str | int]) -> str:
-    """Our own enum values or row numbers as an SQL list, which the planner can then see."""
+    """Our own values as an SQL list, which the planner can see. Each list is prepared and kept."""
     return (
         ", ".join(f"'{c}'" if isinstance(c, str) else str(c) for c in sorted(constants)) or "NULL"
     )

@@ -4,13 +4,14 @@ Each mix of filters has an index that ends in the state, so one state's matches 
 order. A page merges one such run for each wanted state, and reads no further than it needs.
 """
 
+import json
 from typing import Any
 
 from hub.protocol.lifecycle import State
 from hub.protocol.tasks import TaskFilter
 from hub.store.engine import Database
 from hub.store.records import Scope, TaskRecord
-from hub.store.sql import Where, containing, cursor_number, literals
+from hub.store.sql import Where, among, containing, cursor_number, literals
 from hub.store.task_queries import select_tasks
 
 # Narrowest first. The planner has no statistics, and left to itself may walk a whole network.
@@ -78,7 +79,8 @@ class TaskPages:
             **values,
         )
         order = [place["seq"] for place in places[: wanted.limit]]
-        found = {t.seq: t for t in await select_tasks(self._db, f"t.seq IN ({literals(order)})")}
+        tasks = await select_tasks(self._db, f"t.seq {among('n')}", n=json.dumps(order))
+        found = {task.seq: task for task in tasks}
         more = len(places) > wanted.limit
         cursor = "{changed}-{seq}".format_map(places[-2]) if more else None
         return [found[seq] for seq in order if seq in found], cursor, counted["total"]

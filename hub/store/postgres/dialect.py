@@ -11,6 +11,7 @@ _REWRITES = [
         (r"INDEXED BY \w+", ""),
         (r"CROSS JOIN (\w+ \w+ ON)", r"JOIN \1"),
         (r" LIKE ", " ILIKE "),
+        (r"FROM json_each\((:\w+)\) ", r"FROM json_each_text(\1::text::json) "),
         (
             r"IN \(SELECT value FROM json_each\((:\w+)\)\)",
             # The subquery hides the list's length, for each of which it would be planned anew.

@@ -1,3 +1,4 @@
+import gc
 import sqlite3
 
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 
 from hub.protocol.messages import NewMessage
 from hub.protocol.search import SearchQuery
+from hub.protocol.tasks import TaskFilter
 from hub.protocol.work import Outcome
 from hub.services import search
 from hub.sqlite.migrations import load_migrations, migrate
@@ -207,3 +209,20 @@ async def test_it_goes_on_after_the_file_was_vacuumed_from_outside(hub, database
         await send(hub.admin, "w", "needle")
         database.execute("VACUUM")
         assert len(await find(hub.admin, "needle")) == count
+
+
+@only_on_sqlite
+async def test_indexing_and_paging_leave_no_prepared_statement_behind(hub):
+    async def statements_after(tasks):
+        for number in range(tasks):
+            await send(hub.admin, "w", f"errand {tasks} {number}")
+        await hub.services.search.index_backlog()
+        await hub.admin.tasks(TaskFilter())
+        gc.collect()
+        return sum(type(each).__qualname__ == "Statement" for each in gc.get_objects())
+
+    await hub.node("w")
+    await statements_after(1)
+    before = await statements_after(2)
+    counts = [await statements_after(tasks) for tasks in range(3, 15)]
+    assert counts[-1] - before < len(counts)  # A sweep may have run for the first time.
