@@ -121,7 +121,7 @@ class SearchStore:
                 await tx.execute(
                     f"""INSERT INTO {kind}_terms
                         SELECT CAST(key AS BIGINT), value FROM json_each(:terms) fresh
-                        WHERE EXISTS (SELECT 1 FROM {kind}s WHERE seq = CAST(fresh.key AS BIGINT))""",
+                        WHERE EXISTS (SELECT 1 FROM {kind}s WHERE seq = CAST(key AS BIGINT))""",
                     terms=json.dumps(by_number, sort_keys=True, ensure_ascii=False),
                 )
 
