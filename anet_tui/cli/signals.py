@@ -1,11 +1,25 @@
 """Running a command's coroutine so that Ctrl-C and other signals end it in good order, quietly."""
 
 import asyncio
+import contextlib
 import signal
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextvars import ContextVar
 from typing import TypeVar
 
 T = TypeVar("T")
+
+_may_block = ContextVar("may_block", default=True)
+
+
+@contextlib.contextmanager
+def cut_only_at_awaits() -> Iterator[None]:
+    """For code that asks nothing, and cleans up with a client that must not be cut in mid-step."""
+    before = _may_block.set(False)
+    try:
+        yield
+    finally:
+        _may_block.reset(before)
 
 
 def run_interruptibly(work: Callable[[], Awaitable[T]]) -> T:
@@ -21,7 +35,7 @@ def run_interruptibly(work: Callable[[], Awaitable[T]]) -> T:
                 return
             received.append(number)
             # Blocked on stdin or at a prompt, the task would never notice a cancellation.
-            if len(received) > 1 or asyncio.current_task(loop) is task:
+            if len(received) > 1 or (asyncio.current_task(loop) is task and _may_block.get()):
                 raise SystemExit(128 + number)
             loop.call_soon_threadsafe(task.cancel)
 

@@ -5,7 +5,10 @@ import json
 import signal
 from urllib.parse import urlsplit
 
+import pytest
+
 from anet_tui.cli.outcome import explain_standstill
+from anet_tui.cli.signals import cut_only_at_awaits, run_interruptibly
 from tests.support.command import BIN
 from tests.support.hub import PASSWORD, send
 from tests.support.machines import join_words
@@ -90,6 +93,20 @@ async def test_a_signal_before_the_hub_has_answered_cancels_the_task(running, ma
             signalled.set()
             assert await asyncio.to_thread(sending.wait, PATIENCE) == 143
     assert [task["state"] for task in running.json("task", "ls", "--node", "late")] == ["canceled"]
+
+
+def test_a_signal_in_mid_step_waits_for_the_next_await():
+    steps = []
+
+    async def work():
+        with cut_only_at_awaits():
+            signal.raise_signal(signal.SIGTERM)
+            steps.append("finished")
+            await asyncio.Future()
+
+    with pytest.raises(SystemExit) as ended:
+        run_interruptibly(work)
+    assert (steps, ended.value.code) == (["finished"], 143)
 
 
 async def test_a_failed_look_at_the_node_does_not_fail_the_send(client):
