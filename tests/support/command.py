@@ -1,11 +1,20 @@
 """The real `anet` command, run as a person's shell would: a clean environment, its own home."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 BIN = Path(sys.executable).parent
+
+# Root ignores file modes and hard limits, which hides faults that everyone else would meet.
+_ROOTS_POWERS = "-dac_override,-dac_read_search,-fowner,-sys_resource"
+UNPRIVILEGED = (
+    ["setpriv", f"--bounding-set={_ROOTS_POWERS}", f"--inh-caps={_ROOTS_POWERS}"]
+    if os.geteuid() == 0
+    else []
+)
 
 
 class Anet:
@@ -22,7 +31,7 @@ class Anet:
     def run(self, *arguments, input=b"", env=None):
         """The finished process, with stdout as bytes and `out` and `err` as text."""
         done = subprocess.run(
-            [BIN / "anet", *map(str, arguments)],
+            [*UNPRIVILEGED, BIN / "anet", *map(str, arguments)],
             input=input.encode() if isinstance(input, str) else input,
             env=self.env | (env or {}),
             cwd=self.cwd,
@@ -51,7 +60,7 @@ class Anet:
 
     def start(self, *arguments):
         return subprocess.Popen(
-            [BIN / "anet", *map(str, arguments)],
+            [*UNPRIVILEGED, BIN / "anet", *map(str, arguments)],
             env=self.env,
             cwd=self.cwd,
             stdin=subprocess.DEVNULL,
