@@ -15,7 +15,7 @@ from node.addresses import is_loopback
 
 _NEAR_HUB = (
     "The hub listens on this machine only; to let others reach it, run `anet down` and "
-    "`anet up --host 0.0.0.0 --tls`, and invite again."
+    "`anet up --host 0.0.0.0`, and invite again."
 )
 _NEAR_ADDRESS = (
     "No other machine can reach this address; for one, invite again and give the hub's address "

@@ -4,7 +4,14 @@ import socket
 from typing import Annotated, Self
 
 import httpx
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, IPvAnyNetwork
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    IPvAnyNetwork,
+    model_validator,
+)
 
 from hub.protocol import limits
 from hub.protocol.base import Model
@@ -81,14 +88,30 @@ class ServerConfig(_Settings):
     port: int | None = Field(None, ge=0, le=65_535)
     public_url: HubUrl | None = None
     tls: bool = False
+    plain_http: bool = Field(False, description="The operator accepts plain HTTP off loopback.")
     tls_cert: FullPath | None = None
     tls_key: FullPath | None = None
     trusted_proxies: list[IPvAnyNetwork] = []
-    invite_only: bool = False
+    open_registration: bool = False
     max_depth: int = Field(limits.DELEGATION_DEPTH, ge=0, le=100)
     max_runs: int = Field(limits.RUNS_PER_ROOT, ge=0)
     database: Annotated[str, AfterValidator(_check_database)] | None = Field(None, repr=False)
     database_id: str | None = Field(None, description="Of the hub that it held at the last start.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_invite_only(cls, values: object) -> object:
+        """Version 0.1.0 wrote `"invite_only": false` unasked, so that key opens nothing."""
+        if not isinstance(values, dict):
+            return values
+        closed = {"open_registration": False} if values.get("invite_only") else {}
+        return {name: value for name, value in values.items() if name != "invite_only"} | closed
+
+    @property
+    def tls_undecided(self) -> bool:
+        """It would serve plain HTTP off loopback, and neither the operator nor a proxy says why."""
+        behind_proxy = self.trusted_proxies and (self.public_url or "").startswith("https://")
+        return not (self.tls or self.plain_http or behind_proxy or is_loopback(self.host))
 
     @property
     def database_url(self) -> DatabaseUrl | None:

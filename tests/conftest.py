@@ -51,7 +51,7 @@ def home(tmp_path, monkeypatch, project, clean_environment):
 @pytest.fixture
 async def daemon(home):
     """A real daemon, with its sockets and SQLite, inside the test's event loop."""
-    async with Daemon.open(home, port=0) as daemon:
+    async with Daemon.open(home, port=0, open_registration=True) as daemon:
         yield daemon
 
 

@@ -33,7 +33,10 @@ def up(
     ] = None,
     host: Annotated[str | None, typer.Option(help="The address that the hub listens on.")] = None,
     tls: Annotated[
-        bool | None, typer.Option(help="Serve HTTPS, by default on a self-signed certificate.")
+        bool | None,
+        typer.Option(
+            help="Serve HTTPS, as is the default off loopback. The certificate is self-signed."
+        ),
     ] = None,
     tls_cert: Annotated[Path | None, typer.Option(help="Your own certificate (PEM).")] = None,
     tls_key: Annotated[Path | None, typer.Option(help="Its key.")] = None,
@@ -44,9 +47,11 @@ def up(
         list[str] | None,
         typer.Option(help="Whose X-Forwarded-For counts: an address, a range or `none`."),
     ] = None,
-    invite_only: Annotated[
+    open_registration: Annotated[
         bool | None,
-        typer.Option("--invite-only/--open-registration", help="Who may make an account."),
+        typer.Option(
+            "--open-registration/--invite-only", help="Let anyone make an account, with no invite."
+        ),
     ] = None,
     database: Annotated[
         str | None,
@@ -77,7 +82,7 @@ def up(
         "tls_key": tls_key and str(tls_key.absolute()),
         "public_url": public_url,
         "trusted_proxies": trusted_proxy,
-        "invite_only": invite_only,
+        "open_registration": open_registration,
     }
     listening = {name: value for name, value in given.items() if value is not None}
     listening |= _forgotten(tls, tls_cert, tls_key, public_url, trusted_proxy)
@@ -87,16 +92,17 @@ def up(
         from anet_tui.daemon.process import run_daemon
 
         os.environ.pop(VARIABLE, None)  # So that no process of the daemon's inherits it.
-        return run_daemon(home, True, starting, lambda url: _announce(home, f"hub at {url}"))
+        return run_daemon(home, True, starting, lambda url: _announce(home, f"hub at {url}", tls))
     started = start_daemon(home, persistent=True, **starting)
     daemon = daemon_status(home)
     where = f"pid {daemon['pid']}, hub at {daemon['hub']}"
     if started:
-        _announce(home, where)
+        _announce(home, where, tls)
     else:
         _refuse_other_settings(home, listening, daemon["pid"])
         ask(lambda client: client.daemon.keep())
         note(f"anet is already up for {home.path} ({where}); `anet down` stops it.")
+        _explain_kept_setting(home)
     for node in daemon["nodes"]:
         if node["detail"]:
             note(f"{node['alias']}: {node['detail']}")
@@ -113,7 +119,7 @@ def _forgotten(
     """The remembered settings that these options take back."""
     forgotten: dict[str, object] = {}
     if tls is False:
-        forgotten |= {"tls_cert": None, "tls_key": None}
+        forgotten |= {"tls_cert": None, "tls_key": None, "plain_http": True}
     if tls_cert and not tls_key:
         forgotten["tls_key"] = None
     if public_url == "none":
@@ -123,19 +129,38 @@ def _forgotten(
     return forgotten
 
 
-def _announce(home: Home, where: str) -> None:
+def _announce(home: Home, where: str, tls: bool | None) -> None:
     server, remote = ServerConfig.read(home), HomeConfig.read(home).remote_hub
     if server.database and not remote:
         where += f", on {server.database_url}"
     note(f"anet is up ({where}).")
-    if not (remote or server.tls or is_loopback(server.host)):
-        note("Without --tls, tokens and tasks cross the network in the clear.")
+    if remote or server.tls or is_loopback(server.host):
+        return
+    if tls is False:
+        note("With --no-tls, tokens and tasks cross the network in the clear.")
+    elif server.tls_undecided:
+        _explain_kept_setting(home)
+    elif not server.plain_http:
+        note("The hub serves plain HTTP for its proxy; let only the proxy reach its port.")
+
+
+def _explain_kept_setting(home: Home) -> None:
+    """Say once why a hub off loopback has no TLS."""
+    server = ServerConfig.read(home)
+    if server.tls_undecided and not HomeConfig.read(home).remote_hub:
+        note(
+            "Machines have joined this hub over plain HTTP, so it keeps that setting, and tokens "
+            "and tasks cross the network in the clear. To switch, run `anet down` and "
+            "`anet up --tls`, and then a new `anet invite` line on each machine."
+        )
+        server.model_copy(update={"plain_http": True}).write(home)
 
 
 def _refuse_other_settings(home: Home, listening: Mapping[str, object], pid: int) -> None:
     current = ServerConfig.read(home)
     wanted = build(ServerConfig, **current.model_dump() | dict(listening))
-    if wanted.model_copy(update={"port": wanted.port or current.port}) != current:
+    same = {"port": wanted.port or current.port, "plain_http": current.plain_http}
+    if wanted.model_copy(update=same) != current:
         raise AnetError(
             Reason.DAEMON_RUNNING,
             f"A daemon (pid {pid}) already runs for {home.path} with other settings; "

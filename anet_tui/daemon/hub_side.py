@@ -7,6 +7,7 @@ from functools import partial
 
 from anet_tui.daemon.certificates import own_tls
 from anet_tui.daemon.database import open_own
+from anet_tui.daemon.encryption import with_tls_decided
 from anet_tui.daemon.sockets import hub_socket, serving
 from anet_tui.daemon.tools_relay import tools_url
 from anet_tui.settings import HomeConfig, ServerConfig
@@ -94,16 +95,24 @@ async def _sign_in_admin(hub: Hub) -> SignedIn:
 @contextlib.asynccontextmanager
 async def _own_hub(home: Home, listening: Mapping[str, object]) -> AsyncIterator[HubSide]:
     home.server.mkdir(mode=0o700, exist_ok=True)
-    settings = ServerConfig.read(home).model_dump() | dict(listening)
+    before = ServerConfig.read(home)
+    settings = before.model_dump() | dict(listening)
     switch = bool(settings.pop("switch", False))
     server = build(ServerConfig, **settings)
     with hub_socket(server.host, server.port) as listener:
         server = server.model_copy(update={"port": listener.getsockname()[1]})
-        url, tls = server.local_url, own_tls(home, server)
+        own_tls(home, server)  # A certificate that cannot be used is not remembered.
         options = HubOptions(
-            server.invite_only, tree_limits=TreeLimits(server.max_depth, server.max_runs)
+            not server.open_registration, tree_limits=TreeLimits(server.max_depth, server.max_runs)
         )
         async with open_own(home, server, options, switch) as hub:
+            try:
+                decided = await with_tls_decided(home, before, ServerConfig.read(home), hub)
+            except AnetError:
+                ServerConfig.read(home).model_copy(update={"host": before.host}).write(home)
+                raise
+            decided.write(home)
+            url, tls = decided.local_url, own_tls(home, decided)
             changes = {"hub": url, "own_hub": url, "certificate": tls and tls.certificate}
             # A new hub or a new config.json makes this home the admin's, without a question.
             if HomeConfig.read(home).hub is None or not await hub.accounts.has_admin():
@@ -127,7 +136,7 @@ async def _own_hub(home: Home, listening: Mapping[str, object]) -> AsyncIterator
                         HubAccess(
                             None,
                             owner,
-                            HubAddresses(tools, server.outward_url),
+                            HubAddresses(tools, decided.outward_url),
                             Connection(pool, ""),
                         ),
                         partial(LocalOwnerLink, hub),

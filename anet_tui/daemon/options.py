@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from fastapi import APIRouter, Depends, Request
 
 from anet_tui.daemon.certificates import own_tls
+from anet_tui.daemon.encryption import require_no_plain_address
 from anet_tui.daemon.sockets import hub_socket
 from anet_tui.options import WHOLE, Option, Options, OptionsChange, changed, options_of
 from anet_tui.settings import HomeConfig, ServerConfig
@@ -30,7 +31,7 @@ ABOUT_HUB = {
     "tls_cert": "A PEM certificate, by its full path.",
     "tls_key": "Its unencrypted key, unless that is in the same file.",
     "trusted_proxies": "Addresses or ranges whose forwarding headers count, with spaces between.",
-    "invite_only": "Whether an account can be made only with an invite.",
+    "open_registration": "Whether anyone who reaches the hub may make an account, with no invite.",
     "max_depth": "How many times a task may be handed on.",
     "max_runs": "The most runs under one root task.",
 }
@@ -88,6 +89,8 @@ async def _hub_options(home: Home, change: OptionsChange) -> Options:
     server = ServerConfig.read(home)
 
     def check(new: ServerConfig) -> None:
+        if change.typed.keys() & {"host", "public_url"} and "tls" not in change.typed:
+            require_no_plain_address(new)
         if new.tls_cert:
             own_tls(home, new)
         if change.save and (new.host, new.port) != (server.host, server.port):
@@ -95,11 +98,19 @@ async def _hub_options(home: Home, change: OptionsChange) -> Options:
 
     options = options_of(server, ABOUT_HUB, ServerConfig.model_fields.keys() - ABOUT_HUB.keys())
     new, problems = await asyncio.to_thread(_tried, server, options, change, check)
+    if change.typed.get("tls", "").strip():
+        new = new.model_copy(update={"plain_http": not (new.tls or is_loopback(new.host))})
     if change.save and not problems:
         await asyncio.to_thread(new.write, home)
-    in_the_clear = "Without TLS, tokens and tasks will cross the network in the clear."
-    warning = None if new.tls or is_loopback(new.host) else in_the_clear
-    return Options(options=options, problems=problems, warning=warning)
+    return Options(options=options, problems=problems, warning=_about_tls(new))
+
+
+def _about_tls(server: ServerConfig) -> str | None:
+    if server.tls_undecided:
+        return "Off loopback, TLS comes on at the next start, unless machines have joined without."
+    if server.tls or is_loopback(server.host):
+        return None
+    return "Without TLS, tokens and tasks will cross the network in the clear."
 
 
 def _tried(

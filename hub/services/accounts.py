@@ -16,6 +16,8 @@ from hub.store.store import Store
 from hub.store.tokens import TokenDraft
 from hub.store.users import UserDraft, UserRecord
 
+_OWN_MACHINE = "the hub's machine"
+
 
 class Accounts:
     def __init__(
@@ -43,7 +45,8 @@ class Accounts:
         if self._invite_only and not new.invite_code:
             raise AnetError(
                 Reason.PERMISSION_DENIED,
-                "This hub takes new users by invite only; ask a member for an `anet join` line.",
+                "This hub takes new users by invite only; ask its admin for the line that "
+                "`anet invite --role member` prints, or give that line's code as `invite_code`.",
             )
         await self._passwords.require_strong(new.password, new.username)
         password_hash = await self._passwords.hash(new.password)
@@ -83,10 +86,15 @@ class Accounts:
         user = await self._check_password(principal.username, change.old_password)
         return await self._set_password(user, change.new_password, "password_changed")
 
-    # Whoever holds the hub's files may do the next three. No door leads to them.
+    # Whoever holds the hub's files may do the next four. No door leads to them.
 
     async def has_admin(self) -> bool:
         return await self._store.users.first_admin() is not None
+
+    async def has_other_machines(self, own_token: str | None, with_programs: bool) -> bool:
+        """Whether anyone but the hub's own home is signed in, or `with_programs` holds a token."""
+        kinds = await self._store.users.kinds_of_tokens(digest(own_token or ""), _OWN_MACHINE)
+        return TokenKind.USER in kinds or (with_programs and bool(kinds))
 
     async def sign_in_admin(self) -> SignedIn:
         """The first call creates the admin, with a password that nobody knows."""
@@ -95,7 +103,7 @@ class Accounts:
             password_hash = await self._passwords.hash(random_password())
             draft = UserDraft(new_id("u"), "admin", password_hash, hub_admin=True)
             return (await self._create(draft, "default", None))[0]
-        secret, token = new_token(TokenKind.USER, "the hub's machine", admin.user_id)
+        secret, token = new_token(TokenKind.USER, _OWN_MACHINE, admin.user_id)
         entry = audit.entry(admin, "token_created", ("token", token.id), token.name)
         await self._store.tokens.create(token, entry)
         return _signed_in(admin, secret, token)

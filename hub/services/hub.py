@@ -61,7 +61,7 @@ Chore = Callable[[], Awaitable[None]]
 
 @dataclass(frozen=True)
 class HubOptions:
-    invite_only: bool = False
+    invite_only: bool = True
     clock: AwakeClock = field(default_factory=AwakeClock)
     hasher: PasswordHasher = field(default_factory=PasswordHasher)
     tree_limits: TreeLimits = field(default_factory=TreeLimits)

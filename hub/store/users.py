@@ -46,6 +46,16 @@ class UserStore:
     async def named(self, username: str) -> UserRecord | None:
         return next(iter(await self._select("username_key = :key", key=name_key(username))), None)
 
+    async def kinds_of_tokens(self, but_hash: str, but_name: str) -> set[str]:
+        """Of all tokens but those named, and those of nodes that anet runs."""
+        rows = await self._db.all(
+            """SELECT DISTINCT k.kind FROM tokens k LEFT JOIN nodes n ON n.id = k.node_id
+               WHERE k.hash <> :hash AND k.name <> :name AND n.aid IS NULL""",
+            hash=but_hash,
+            name=but_name,
+        )
+        return {row["kind"] for row in rows}
+
     async def create(
         self,
         user: UserDraft,

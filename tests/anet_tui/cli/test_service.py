@@ -90,8 +90,8 @@ def test_the_service_runs_the_daemon_for_every_command_that_starts_one(anet):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "[port_taken]" in anet.refusal("up", "--port", taken.getsockname()[1])
     assert (anet.user / "calls").read_text().endswith(f"stop {status['name']}\n")
-    anet("up", "--invite-only")
-    assert json.loads((anet.home.server / "config.json").read_text())["invite_only"]
+    anet("up", "--open-registration")
+    assert json.loads((anet.home.server / "config.json").read_text())["open_registration"]
     pid = anet.json("service", "status")["pid"]
 
     anet("service", "uninstall")

@@ -13,6 +13,8 @@ from tests.support.machines import shells
 
 @pytest.fixture(scope="module")
 def sam(running, tmp_path_factory):
+    running("down")
+    running("up", "--open-registration")
     with shells(tmp_path_factory.mktemp("sam")) as shell:
         anet = shell("sam")
         anet("register", "--hub", running.config["hub"], "--username", "sam", input=PASSWORD)
