@@ -181,6 +181,9 @@ def exit_code(task: Task) -> Exit:
         )
         return Exit.NEEDS_SOMEONE
     if task.state.ended or task.waits_for_someone:
+        if task.partial_files:
+            files = counted(len(task.partial_files), "file")
+            note(f"It had made {files}; see `anet pull {short_id(task.id)}`.")
         why = f": {task.detail}" if task.detail else ""
         verb = "failed" if task.state is State.FAILED else f"is {task.state}"
         note(f"anet: Task {task.id} {verb}{why} [{task.reason or task.state}]")

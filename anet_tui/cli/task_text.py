@@ -66,6 +66,8 @@ def describe(task: Task) -> Iterator[str]:
         and f"{task.diff.summary}, on {task.diff.branch}\n{task.diff.patch or ''}",
     }
     yield from (f"\n{name}\n{text.rstrip()}" for name, text in sections.items() if text)
+    if task.partial_files:
+        yield "\n".join(["\nFiles of unfinished runs", *file_lines(task.partial_files)])
     if task.all_files:
         yield f"\n`anet pull {short_id(task.id)}` saves its files."
 

@@ -9,7 +9,7 @@ from hub.protocol.directory import Entry, Profile
 from hub.protocol.keys import KeyLog
 from hub.protocol.nodes import Node, NodeCredentials, Presence, Registration
 from hub.protocol.servers import HostReport
-from hub.protocol.tasks import Task, TaskFilter, TaskPage
+from hub.protocol.tasks import Task, TaskFilter, TaskPage, TaskSummary
 from hub.protocol.work import Answer, Claim, Inbox, Outcome, Reply, Signal, Spending
 from hub.services.callers import Caller
 from hub.services.hub import Hub
@@ -42,6 +42,12 @@ class LocalLink(_Authenticated):
 
     async def finish(self, outcome: Outcome) -> None:
         await self._hub.work.finish(await self._caller(), outcome)
+
+    async def task(self, task_id: str) -> TaskSummary:
+        return await self._hub.tasks.visible(await self._caller(), task_id)
+
+    async def node(self, aid: str) -> Node:
+        return await self._hub.directory.find(await self._caller(), aid)
 
     async def ask(self, question: Question) -> Verdict | None:
         return await self._hub.approvals.ask(await self._caller(), question)

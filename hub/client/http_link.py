@@ -5,7 +5,8 @@ from collections.abc import AsyncGenerator
 from hub.client.http import Connection, reads_answers, segment
 from hub.protocol.approvals import Question, Verdict
 from hub.protocol.directory import Entry, Profile
-from hub.protocol.nodes import Presence
+from hub.protocol.nodes import Node, Presence
+from hub.protocol.tasks import TaskSummary
 from hub.protocol.work import Answer, Claim, Inbox, Outcome, Reply, Signal, Spending
 
 
@@ -30,6 +31,13 @@ class HttpLink:
 
     async def finish(self, outcome: Outcome) -> None:
         await self._hub.request("POST", "/v1/node/finish", outcome)
+
+    async def task(self, task_id: str) -> TaskSummary:
+        path = f"/v1/tasks/{segment(task_id)}/wait"
+        return TaskSummary.model_validate(await self._hub.request("GET", path, seconds=0))
+
+    async def node(self, aid: str) -> Node:
+        return Node.model_validate(await self._hub.request("GET", "/v1/nodes/find", node=aid))
 
     async def ask(self, question: Question) -> Verdict | None:
         verdict = await self._hub.request("POST", "/v1/node/questions", question)

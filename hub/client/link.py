@@ -9,7 +9,7 @@ from hub.protocol.directory import Entry, Profile
 from hub.protocol.keys import KeyLog
 from hub.protocol.nodes import Node, NodeCredentials, Presence, Registration
 from hub.protocol.servers import HostReport
-from hub.protocol.tasks import Task, TaskFilter, TaskPage
+from hub.protocol.tasks import Task, TaskFilter, TaskPage, TaskSummary
 from hub.protocol.work import Answer, Claim, Inbox, Outcome, Reply, Signal, Spending
 
 
@@ -28,6 +28,10 @@ class HubLink(Protocol):
         """Take an attempt. Once this returns, no other claim on it can succeed."""
 
     async def finish(self, outcome: Outcome) -> None: ...
+
+    async def task(self, task_id: str) -> TaskSummary: ...
+
+    async def node(self, aid: str) -> Node: ...
 
     async def ask(self, question: Question) -> Verdict | None:
         """None while the owner has not answered. A hint comes when they have."""

@@ -102,6 +102,7 @@ class Reason(StrEnum):
     PAUSED = "paused"
     USAGE_LIMIT = "usage_limit"
     LOGIN_EXPIRED = "login_expired"
+    NODE_ERROR = "node_error"
     TIMEOUT = "timeout"
     BACKEND_FAILED = "backend_failed"
     RESULT_TOO_LARGE = "result_too_large"

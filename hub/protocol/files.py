@@ -19,6 +19,12 @@ class FileRef(Model):
     cid: str = Field(pattern=r"^b[a-z2-7]{58}$")
 
 
+class PartialFile(FileRef):
+    """A file from a run that did not complete its task."""
+
+    attempt: int
+
+
 Files = Annotated[list[FileRef], Field(max_length=limits.FILES_PER_MESSAGE)]
 
 

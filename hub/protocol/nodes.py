@@ -74,7 +74,9 @@ class NodeCredentials(Model):
 class Presence(Model):
     """What a node says of itself. Whether it is working follows from its tasks."""
 
-    status: Literal["idle", "stopped", "error"]
+    status: Literal["idle", "paused", "stopped", "error"] = Field(
+        description="`paused` says that it has runs, and that all of them are frozen."
+    )
     detail: Sentence | None = None
     runtime: Name | None = None
     model: Name | None = None

@@ -9,14 +9,14 @@ from pydantic import AwareDatetime, Field, computed_field
 from hub.protocol import limits
 from hub.protocol.base import Model, Name, RequestText, Sentence
 from hub.protocol.errors import Reason
-from hub.protocol.files import FileRef, Files
+from hub.protocol.files import FileRef, Files, PartialFile
 from hub.protocol.guests import Guest
 from hub.protocol.keys import KeyLog
 from hub.protocol.lifecycle import State
 from hub.protocol.skills import Effect, effect_of
 from hub.protocol.usage import Usage
 
-SUSPENDING = frozenset({Reason.PAUSED, Reason.USAGE_LIMIT, Reason.LOGIN_EXPIRED})
+SUSPENDING = frozenset({Reason.PAUSED, Reason.USAGE_LIMIT, Reason.LOGIN_EXPIRED, Reason.NODE_ERROR})
 """A run that ends for one of these puts its task back in the queue."""
 
 PayState = Literal["required", "held", "released", "returned", "expired", "rejected"]
@@ -112,7 +112,7 @@ class TaskSummary(Model):
     node: str
     node_id: str
     node_unreachable: bool
-    node_paused: bool = Field(False, description="Whether it is queued on a paused node.")
+    node_paused: bool = Field(False, description="Whether a pause of its node holds it up.")
     sender: str
     sender_id: str = Field(description="A user id, or the sending node's AID.")
     sender_user: str = Field(description="The person who sent it, or who owns the sending node.")
@@ -187,6 +187,7 @@ class Task(TaskSummary):
     diff: Diff | None = None
     files: list[FileRef] = []
     result_files: list[FileRef] = []
+    partial_files: list[PartialFile] = Field([], description="From runs that were cut short.")
     remarks: list[Remark] = []
     receipt: str | None = Field(None, description="The node's signature over request and result.")
     node_keys: KeyLog | None = None
@@ -206,6 +207,7 @@ class Task(TaskSummary):
             *self.files,
             *(f for remark in self.remarks for f in remark.files),
             *self.result_files,
+            *self.partial_files,
         ]
 
 

@@ -46,6 +46,7 @@ class Assignment(Model):
     skill: str | None = None
     paid: bool = False
     continuing: bool = Field(False, description="Whether an earlier attempt did a part of it.")
+    set_aside: list[FileRef] = Field([], description="The files that that attempt had made.")
     is_part: bool = Field(False, description="Whether another task has handed it on.")
     asked: list[Words] = Field(description="The task's text, and then each follow-up.")
     answering: bool = Field(description="Whether the last of those answers the node's question.")
@@ -84,7 +85,7 @@ def new_run_token() -> tuple[str, str]:
 
 
 class Outcome(Model):
-    """How a run ended: with a result, or with a reason and whatever it had written."""
+    """How a run ended: with a result, or with a reason and whatever it had made."""
 
     attempt: Attempt
     result: ResultText | None = None

@@ -62,10 +62,15 @@ class Tasks:
 
     async def whole(self, caller: Caller, record: TaskRecord) -> Task:
         task = await self._store.task_queries.whole(access.task_for(caller, record))
-        if record.pay_state == "returned" and not access.sells(caller, record):
+        sells = access.sells(caller, record)
+        if record.pay_state == "returned" and not sells:
             task = task.model_copy(update={"late_result": None})  # Nobody has paid for it.
         outsider = access.is_outsider(caller, record)
         if task.readable and not outsider:
+            # A buyer gets only the result, and a reassignment takes no files to another network.
+            if sells or not task.skill:
+                files = await self._store.task_queries.partial_files(task, record.network_id)
+                return task.model_copy(update={"partial_files": files}) if files else task
             return task
         timeline = [access.transition_for(caller, record, step) for step in task.timeline]
         withheld = _WORKINGS if task.readable else _WORKINGS | _CONTENT

@@ -30,6 +30,7 @@ _GOES_ON = {
     Reason.PAUSED: "It was paused, and goes on when its node does.",
     Reason.USAGE_LIMIT: "Its node met a usage limit; it goes on when that lifts.",
     Reason.LOGIN_EXPIRED: "Its node's login does not work; it goes on once that is put right.",
+    Reason.NODE_ERROR: "Its node could not start it; it goes on once the node works again.",
 }
 
 
@@ -85,16 +86,17 @@ class NodeWork:
                 raise AnetError(Reason.WRONG_STATE, "That attempt never started; start it first.")
             plan = Plan.of(task, caller.name)
             output = RunOutput(
-                outcome.steps, partial_output=outcome.partial_output, diff=outcome.diff
+                outcome.steps,
+                partial_output=outcome.partial_output,
+                diff=outcome.diff,
+                files=outcome.files,
             )
             if task.state is State.INPUT_REQUIRED:
                 return None  # It has reported its question before.
             if task.state.ended:
                 return plan.change(replace(output, late_result=outcome.result))
             if outcome.result is not None:
-                output = replace(
-                    output, result=outcome.result, files=outcome.files, receipt=outcome.receipt
-                )
+                output = replace(output, result=outcome.result, receipt=outcome.receipt)
                 return plan.move(Move.COMPLETE, outcome.reason, outcome.detail).change(output)
             if question := outcome.question:
                 said = Remark(

@@ -4,8 +4,9 @@ import json
 import time
 from collections.abc import Sequence
 
+from hub.protocol.files import FileRef, PartialFile
 from hub.protocol.inbound import Gatekeeping
-from hub.protocol.lifecycle import OPEN, State
+from hub.protocol.lifecycle import OPEN, UNFINISHED, State
 from hub.protocol.tasks import Remark, Task, Words
 from hub.protocol.work import Assignment, Attempt
 from hub.store.continued import as_one_run
@@ -29,7 +30,8 @@ async def select_tasks(
                    CASE WHEN t.price > 0 THEN (SELECT 'hub:' || id FROM hub) END AS ledger,
                    (SELECT username FROM users WHERE id = t.sender_user_id) AS sender_user,
                    n.deleted_at IS NOT NULL AS node_deleted,
-                   t.state = 'queued' AND coalesce(n.pause, n.hold) IS NOT NULL AS node_paused,
+                   t.state = 'queued' AND coalesce(n.pause, n.hold) IS NOT NULL
+                       OR t.state = 'running' AND n.status = 'paused' AS node_paused,
                    NOT n.online AND t.state IN ({OPEN_STATES}) AS node_unreachable
             FROM tasks t {f"INDEXED BY {index}" if index else ""}
             CROSS JOIN nodes n ON n.id = t.node_id
@@ -63,7 +65,8 @@ class TaskQueries:
         keys_of = "SELECT key_log FROM node_papers WHERE node_id ="
         (body,) = await self._db.all(
             f"""SELECT x.text, x.files, x.signature, x.guest, o.steps, o.result, o.partial_output,
-                       o.late_result, o.diff, o.receipt, o.files AS result_files,
+                       o.late_result, o.diff, o.receipt,
+                       CASE WHEN o.result IS NOT NULL THEN o.files END AS result_files,
                        ({keys_of} t.node_id AND o.receipt IS NOT NULL) AS node_keys,
                        ({keys_of} t.sender_node_id AND x.signature IS NOT NULL) AS sender_keys,
                        (SELECT aid FROM nodes WHERE id = t.first_node_id) AS addressed_aid
@@ -99,6 +102,25 @@ class TaskQueries:
             last=task.attempt if task.state.ended else task.attempt - 1,
         )
         return as_one_run(rows)
+
+    async def partial_files(self, task: Task, network_id: str) -> list[PartialFile]:
+        """The files of the task's unfinished runs in one network, latest first and each once."""
+        if task.attempt == 1 and task.state not in UNFINISHED:
+            return []
+        rows = await self._db.all(
+            """SELECT o.attempt, o.files FROM tasks t JOIN task_outputs o ON o.task_seq = t.seq
+               WHERE t.id = :id AND o.attempt <= :last AND o.result IS NULL
+                 AND o.files IS NOT NULL AND o.network_id = :network_id ORDER BY o.attempt DESC""",
+            id=task.id,
+            last=task.attempt if task.state.ended else task.attempt - 1,
+            network_id=network_id,
+        )
+        found: dict[FileRef, int] = {}
+        for row in rows:
+            for file in map(FileRef.model_validate, json.loads(row["files"])):
+                if file not in task.result_files:
+                    found.setdefault(file, row["attempt"])
+        return [PartialFile(**dict(file), attempt=attempt) for file, attempt in found.items()]
 
     async def remarks(self, task: TaskRecord) -> list[Remark]:
         return await select_remarks(self._db, task.seq)
@@ -202,6 +224,10 @@ class TaskQueries:
                       t.sender_user_id, t.sender_node_id IS NOT NULL AS from_agent,
                       t.skill, coalesce(t.pay_state, '') = 'held' AS paid,
                       t.continued_from IS NOT NULL AS continuing,
+                      CASE WHEN t.continued_from IS NOT NULL THEN (
+                          SELECT files FROM task_outputs WHERE task_seq = t.seq
+                          AND attempt >= t.continued_from AND files IS NOT NULL
+                          ORDER BY attempt DESC LIMIT 1) END AS set_aside,
                       t.parent_id IS NOT NULL AS is_part,
                       coalesce(t.trust, '') = 'approved' AS approved, x.text, x.files, x.guest,
                       (SELECT username FROM users WHERE id = t.sender_user_id) AS sender_user,
@@ -243,6 +269,7 @@ class TaskQueries:
             row
             | {"attempt": Attempt(task_id=row["id"], number=row["attempt"])}
             | {"guest": json.loads(row["guest"] or "null")}
+            | {"set_aside": json.loads(row["set_aside"] or "[]")}
             | {"from_owner": row["sender_user_id"] == row["owner_id"]}
             | {
                 "strangers": [

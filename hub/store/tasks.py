@@ -211,9 +211,10 @@ async def _store_output(tx: Transaction, task: TaskRecord, output: RunOutput) ->
     """An attempt's output is written once; False says that it already was."""
     stored = await tx.execute(
         """INSERT INTO task_outputs
-               (task_seq, attempt, steps, result, partial_output, late_result, diff, files, receipt)
+               (task_seq, attempt, steps, result, partial_output, late_result, diff, files, receipt,
+                network_id)
            VALUES (:seq, :attempt, :steps, :result, :partial_output, :late_result, :diff,
-                   :files, :receipt)
+                   :files, :receipt, :network_id)
            ON CONFLICT DO NOTHING""",
         seq=task.seq,
         attempt=task.attempt,
@@ -223,6 +224,7 @@ async def _store_output(tx: Transaction, task: TaskRecord, output: RunOutput) ->
         late_result=output.late_result,
         files=_as_json(output.files),
         receipt=output.receipt,
+        network_id=task.network_id if output.files else None,
         diff=output.diff and output.diff.model_dump_json(),
     )
     return stored > 0
