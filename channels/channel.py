@@ -1,9 +1,9 @@
 """One running channel: its parts, and what its operator can do with it."""
 
+import asyncio
 import contextlib
 import json
-import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from typing import Literal
 
 from channels.changes import Changes
@@ -19,10 +19,11 @@ from channels.models import ChannelStatus, Delivery, Line, NewLine, Written
 from channels.notices import Notices
 from channels.outbox import Outbox
 from channels.people import People
-from channels.platform import Address, Json, Platform
+from channels.platform import Address, Json, Platform, Pressed, Said
 from channels.reception import Reception
 from channels.turns import Turns
-from hub.client.backoff import Backoff
+from hub.protocol.background import worked
+from hub.protocol.backoff import Backoff
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import Event
 from hub.protocol.nodes import Node
@@ -30,8 +31,6 @@ from hub.sqlite.database import Database
 from hub.sqlite.migrations import load_migrations
 from hub.sqlite.writer import Transaction
 from node.runtimes.quoting import well_formed
-
-log = logging.getLogger(__name__)
 
 RETRY_SECONDS = (0.25, 3.0)
 _REVOKED_SECONDS = 60
@@ -76,9 +75,11 @@ class Channel:
         await self._outbox.resume()
         await self.turns.resume()
         await self._inbox.resume()
-        for work in (self.feed.follow, self._decisions.keep_current, self.notices.keep_current):
-            self.context.jobs.start(work())
-        self.context.jobs.start(self._listen())
+        jobs, name = self.context.jobs, self.context.name
+        jobs.keep(self.feed.follow, f"Following the hub for {name}", Backoff(0.25, 5))
+        jobs.keep(self._decisions.keep_current, f"Sending requests for approval to {name}")
+        jobs.keep(self.notices.keep_current, f"Sending notices to {name}")
+        jobs.keep(self._listen, f"Listening to {name}", Backoff(*RETRY_SECONDS))
 
     async def status(self) -> ChannelStatus:
         context = self.context
@@ -208,19 +209,20 @@ class Channel:
         self.notices.refresh()
 
     async def _listen(self) -> None:
-        context, backoff = self.context, Backoff(*RETRY_SECONDS)
-        while True:
-            try:
-                await context.platform.connect(COMMANDS)
-                await context.platform.listen(self._inbox.store)
-            except AnetError as error:
-                fault = error.message
-                if error.reason is Reason.UNAUTHORIZED:
-                    backoff = Backoff(_REVOKED_SECONDS, _REVOKED_SECONDS)
-            except Exception as error:
-                log.exception("Channel %s failed", context.name)
-                fault = f"The channel failed ({type(error).__name__}); `anet logs` says more."
-            if context.faults.get("listening", "") is None:
-                backoff = Backoff(*RETRY_SECONDS)
+        context = self.context
+        try:
+            await context.platform.connect(COMMANDS)
+            await context.platform.listen(self._hear)
+        except AnetError as error:
+            context.report("listening", error.message)
+            if error.reason is Reason.UNAUTHORIZED:
+                await asyncio.sleep(_REVOKED_SECONDS)
+            raise
+        except Exception as error:
+            fault = f"The channel failed ({type(error).__name__}); `anet logs` says more."
             context.report("listening", fault)
-            await backoff.wait()
+            raise
+
+    async def _hear(self, arrivals: Sequence[Said | Pressed]) -> None:
+        await self._inbox.store(arrivals)
+        worked()

@@ -12,7 +12,7 @@ from channels.draft import Draft
 from channels.jobs import may_pass, rest
 from channels.platform import Address, Button, ChatClosed, Part, Refused, Throttled
 from channels.transfers import transfer
-from hub.client.backoff import Backoff
+from hub.protocol.backoff import Backoff
 from hub.protocol.base import Model
 from hub.protocol.errors import AnetError
 from hub.protocol.files import FileRef
@@ -69,7 +69,8 @@ class Courier:
 
     def _run(self) -> None:
         if self._job is None or self._job.done():
-            self._job = self._context.jobs.start(self._carry())
+            what = f"Sending messages to {self._context.name}"
+            self._job = self._context.jobs.retry(self._carry, what)
 
     async def _carry(self) -> None:
         while self._wake.is_set() or self._stale:
@@ -85,6 +86,9 @@ class Courier:
             except AnetError as error:
                 self._context.report("sending", error.message)
                 pause = self._backoff.next_delay()
+            except Exception:
+                self._wake.set()  # For the next try.
+                raise
             await rest(self._wake, pause)
             self._wake.set()
 

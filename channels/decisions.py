@@ -56,13 +56,16 @@ class Decisions:
             self.refresh()
 
     async def keep_current(self) -> None:
-        while True:
-            await self._stale.wait()
-            self._stale.clear()
-            try:
-                await patiently(self._catch_up)
-            except AnetError as error:
-                self._context.note_error(error.message)
+        """Wait for a change, and catch up with it."""
+        await self._stale.wait()
+        self._stale.clear()
+        try:
+            await patiently(self._catch_up)
+        except AnetError as error:
+            self._context.note_error(error.message)
+        except Exception:
+            self._stale.set()  # For the next try.
+            raise
 
     async def press(self, press: Pressed) -> None:
         choice, _, handle = press.data.partition(":")

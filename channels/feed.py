@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 from channels.context import Context
 from channels.jobs import patiently, rest
-from hub.client.backoff import Backoff
-from hub.protocol.errors import AnetError
+from hub.protocol.background import worked
+from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import Event
 from hub.protocol.tasks import TaskSummary
 
@@ -25,22 +25,23 @@ class Feed:
         self._recent: OrderedDict[str, TaskSummary] = OrderedDict()
         self._waiters: dict[str, set[asyncio.Event]] = {}
         self._gaps = 0
+        self._last_id: str | None = None
 
     async def follow(self) -> None:
-        last_id: str | None = None
-        backoff = Backoff(first=0.25, longest=5)
-        while True:
-            try:
-                async with contextlib.aclosing(self._context.hub.events(last_id)) as events:
-                    async for event in events:
-                        last_id, self.following = event.id, True
-                        backoff.reset()
-                        self._context.report("hub", None)
-                        self._take(event)
-            except AnetError as error:
-                self._context.report("hub", error.message)
+        """Read one stream, from where the last one ended. Raises when it ends."""
+        try:
+            async with contextlib.aclosing(self._context.hub.events(self._last_id)) as events:
+                async for event in events:
+                    self._last_id, self.following = event.id, True
+                    self._context.report("hub", None)
+                    self._take(event)
+                    worked()
+        except AnetError as error:
+            self._context.report("hub", error.message)
+            raise
+        finally:
             self.following = False
-            await backoff.wait()
+        raise AnetError(Reason.HUB_UNREACHABLE, "The hub closed the stream; reconnecting.")
 
     async def newer(self, task: TaskSummary, seconds: float) -> TaskSummary:
         """The task once it has changed, or as it was after `seconds`."""

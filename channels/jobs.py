@@ -6,7 +6,8 @@ import logging
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
-from hub.client.backoff import Backoff
+from hub.protocol.background import Background
+from hub.protocol.backoff import Backoff
 from hub.protocol.errors import AnetError, Reason
 
 T = TypeVar("T")
@@ -16,19 +17,13 @@ log = logging.getLogger(__name__)
 _GRACE_SECONDS = 2
 
 
-class Jobs:
+class Jobs(Background):
     def __init__(self) -> None:
-        self._tasks: set[asyncio.Task[None]] = set()
+        super().__init__(log)
         self._finishing: set[asyncio.Task[None]] = set()
-        self._closed = False
 
-    def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._ended)
-        if self._closed:
-            task.cancel()
-        return task
+    def start(self, work: Coroutine[Any, Any, T], what: str = "A channel's job") -> asyncio.Task[T]:
+        return super().start(work, what)
 
     async def uninterrupted(self, work: Coroutine[Any, Any, None]) -> None:
         """Closing waits a moment for this: a message sent but not noted would be sent again."""
@@ -39,25 +34,20 @@ class Jobs:
         task.result()
 
     async def close(self) -> None:
-        self._closed = True
-        for task in self._tasks:
-            task.cancel()
+        self.cancel()
         if self._finishing:
             await asyncio.wait(self._finishing, timeout=_GRACE_SECONDS)
         for task in self._finishing:
             task.cancel()
-        while left := self._tasks | self._finishing:
-            await asyncio.wait(left)
+        await super().close()
+        while self._finishing:
+            await asyncio.wait(self._finishing)
 
     def _finished(self, task: asyncio.Task[None]) -> None:
         self._finishing.discard(task)
-        if not task.cancelled():
-            task.exception()  # Its caller may be gone.
-
-    def _ended(self, task: asyncio.Task[None]) -> None:
-        self._tasks.discard(task)
-        if not task.cancelled() and (error := task.exception()):
-            log.error("A channel's job failed", exc_info=error)
+        error = None if task.cancelled() else task.exception()
+        if error and self._closed:  # Until then, its caller is there to see it.
+            log.warning("A channel's last message was not sent: %s", error)
 
 
 def may_pass(error: AnetError) -> bool:

@@ -72,18 +72,19 @@ class Notices:
             self.refresh()
 
     async def keep_current(self) -> None:
-        while True:
-            due = [
-                since + LOST_SECONDS - time.monotonic() for since in self._offline_since.values()
-            ]
-            await rest(self._wake, min((wait for wait in due if wait > 0), default=_NEWS_SECONDS))
-            self._wake.clear()
-            if self._offline_since:
-                self._stale.add("nodes")
-            try:
-                await patiently(self._catch_up)
-            except AnetError as error:
-                self._context.note_error(error.message)
+        """Wait for a change or a due time, and catch up with it."""
+        due = [since + LOST_SECONDS - time.monotonic() for since in self._offline_since.values()]
+        await rest(self._wake, min((wait for wait in due if wait > 0), default=_NEWS_SECONDS))
+        self._wake.clear()
+        if self._offline_since:
+            self._stale.add("nodes")
+        try:
+            await patiently(self._catch_up)
+        except AnetError as error:
+            self._context.note_error(error.message)
+        except Exception:
+            self._wake.set()  # For the next try.
+            raise
 
     async def _catch_up(self) -> None:
         database = self._context.database
@@ -94,7 +95,7 @@ class Notices:
                 try:
                     news = {key: text async for key, text in self._sources[kind](row["since"])}
                     await self._tell(chat, kind, news)
-                except AnetError:
+                except Exception:
                     self._stale.add(kind)
                     raise
 

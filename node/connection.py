@@ -1,12 +1,11 @@
-"""A node's standing connection to its hub. It never stops trying."""
+"""A node's standing connection to its hub."""
 
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
-from logging import Logger
 
-from hub.client.backoff import Backoff
 from hub.client.link import HubLink
+from hub.protocol.background import worked
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.nodes import Presence
 from hub.protocol.work import NodeRequest
@@ -24,7 +23,6 @@ class HubConnection:
         on_alias: Callable[[str], None],
         on_brake: Callable[[bool], None],
         on_request: Callable[[NodeRequest], Awaitable[None]],
-        log: Logger,
     ) -> None:
         self.tried = asyncio.Event()
         """Set once the first try has succeeded or failed."""
@@ -36,24 +34,19 @@ class HubConnection:
         self._on_alias = on_alias
         self._on_brake = on_brake
         self._on_request = on_request
-        self._log = log
         self._reporting = asyncio.Lock()
-        self._backoff = Backoff()
 
-    async def keep_up(self) -> None:
-        while True:
-            try:
-                await self._listen()
-            except* AnetError as errors:
-                error = errors.exceptions[0]
-                assert isinstance(error, AnetError)
-                if self.problem is None or self.problem.reason != error.reason:
-                    self._log.warning("%s", error)
-                self.problem = error
-            except* Exception:
-                self._log.exception("The connection to the hub failed")
+    async def attend(self) -> None:
+        """Connect, and serve the hub's signals. Raises when the connection ends."""
+        try:
+            await self._listen()
+        except* AnetError as errors:
+            error = errors.exceptions[0]
+            assert isinstance(error, AnetError)
+            self.problem = error
+            raise
+        finally:
             self.tried.set()
-            await self._backoff.wait()
 
     async def report(self) -> None:
         async with self._reporting:  # An older report must not land after a newer one.
@@ -79,10 +72,8 @@ class HubConnection:
     async def _connected(self) -> None:
         await self._introduce()
         await self.report()
-        if self.problem:
-            self._log.info("Connected to the hub again")
         self.problem = None
-        self._backoff.reset()
+        worked()
         self.tried.set()
         self._on_hint()  # Whatever was pushed while we were away is in the inbox.
 

@@ -5,10 +5,12 @@ import contextlib
 import logging
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
+from functools import partial
 
-from hub.client.backoff import Backoff
 from hub.client.http import Connection
 from hub.client.link import OwnerLink
+from hub.protocol.background import Background
+from hub.protocol.backoff import Backoff
 from hub.protocol.base import Model, check_alias, name_key
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.nodes import Node, NodeAction
@@ -96,6 +98,7 @@ class Fleet:
         self.holds = MachineHolds(home)
         self.lending = Lending()
         self.processes_of = supervisor.for_node
+        self._background = Background(log)
         self._members: list[Member] = []
         self.changing = asyncio.Lock()
         """Held around `adopt`, `register`, `bring_up` and `discard`."""
@@ -105,13 +108,14 @@ class Fleet:
     async def open(cls, home: Home, hub: HubAccess) -> AsyncIterator["Fleet"]:
         async with Supervisor(home.path) as supervisor:
             fleet = cls(home, hub, supervisor)
-            retrying = asyncio.create_task(fleet._retry_waiting())
+            retry = partial(fleet._retry_waiting, Backoff())
+            fleet._background.keep(retry, "Starting the nodes that wait for the hub")
             try:
                 await asyncio.gather(*map(fleet.adopt, NodeFolder.all_in(home)))
                 yield fleet
             finally:
                 async with fleet.changing:
-                    retrying.cancel()
+                    await fleet._background.close()
                     await asyncio.gather(*(m.resources.aclose() for m in fleet.members))
                     fleet.holds.close()
 
@@ -216,14 +220,12 @@ class Fleet:
         if member.problem:
             raise member.problem
 
-    async def _retry_waiting(self) -> None:
+    async def _retry_waiting(self, backoff: Backoff) -> None:
         """Nodes that could not be registered only because the hub or its database was away."""
-        backoff = Backoff()
-        while True:
-            await backoff.wait()
-            async with self.changing:
-                waiting = [member for member in self._members if member.waits_for_hub]
-                await asyncio.gather(*map(self.bring_up, waiting))
+        await backoff.wait()
+        async with self.changing:
+            waiting = [member for member in self._members if member.waits_for_hub]
+            await asyncio.gather(*map(self.bring_up, waiting))
 
     def _named(self, alias: str) -> Member | None:
         return next((m for m in self._members if name_key(m.folder.alias) == name_key(alias)), None)

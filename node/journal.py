@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
+from hub.protocol.background import spawn
 from hub.protocol.errors import AnetError
 from hub.protocol.work import Attempt, Outcome
 from hub.sqlite.database import Database
@@ -79,7 +80,7 @@ class Journal:
     def forget(self, attempt: Attempt) -> None:
         """With the next write, or soon. A crash before that only has it reported once more."""
         self._settled.append(attempt)
-        self._tidying = self._tidying or asyncio.create_task(self._tidy(after=_TIDY_SECONDS))
+        self._tidying = self._tidying or spawn(self._tidy(_TIDY_SECONDS), "Tidying a journal")
 
     async def _tidy(self, after: float) -> None:
         await asyncio.sleep(after)

@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from hub.protocol.background import Background
 from hub.protocol.errors import AnetError
 
 _POLL_SECONDS = 0.1
@@ -43,16 +44,22 @@ class LeaseWatch:
         self.held = False
         self._file = file
         self._on_change = on_change
-        self._next_look: asyncio.TimerHandle | None = None
+        self._watching: asyncio.Task[None] | None = None
 
     def look(self) -> None:
-        self.close()
         was_held, self.held = self.held, is_leased(self._file())
-        if self.held:
-            self._next_look = asyncio.get_running_loop().call_later(_POLL_SECONDS, self.look)
+        if not self.held:
+            self.close()
+        elif self._watching is None:
+            what = f"Watching {self._file().name}"
+            self._watching = Background().every(_POLL_SECONDS, self._look_again, what)
         if self.held != was_held:
             self._on_change()
 
+    async def _look_again(self) -> None:
+        self.look()
+
     def close(self) -> None:
-        if self._next_look:
-            self._next_look.cancel()
+        if self._watching:
+            self._watching.cancel()
+            self._watching = None

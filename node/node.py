@@ -4,10 +4,11 @@ import asyncio
 import contextlib
 import logging
 import socket
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
 from hub.client.link import HubLink
+from hub.protocol.background import Background, spawn
 from hub.protocol.errors import AnetError
 from hub.protocol.inbound import InboundChange
 from hub.protocol.nodes import NodeAction, Presence
@@ -91,13 +92,12 @@ class RunningNode:
             self._learn_alias,
             self._brake,
             self._answer,
-            self._log,
         )
         self._home = home
         self._folder = folder
         self._journal = journal
         self._changing = asyncio.Lock()
-        self._chores: set[asyncio.Task[None]] = set()
+        self._background = Background(self._log)
 
     @classmethod
     @contextlib.asynccontextmanager
@@ -116,19 +116,15 @@ class RunningNode:
             await node.worker.reporting.recover()
             node.holds.open()
             node._load()
-            loops = [
-                asyncio.create_task(node.worker.work_forever()),
-                asyncio.create_task(node.connection.keep_up()),
-            ]
+            node._background.keep(node.worker.work_forever, "Taking tasks")
+            node._background.keep(node.connection.attend, "The connection to the hub")
             try:
                 yield node
             finally:
                 async with node._changing:
                     await node.worker.halt("The daemon was stopped")
                     node.holds.close()
-                    for task in (*loops, *node._chores):
-                        task.cancel()
-                    await asyncio.wait(loops)
+                    await node._background.close()
                     node._log_file.close()
 
     def presence(self) -> Presence:
@@ -170,12 +166,7 @@ class RunningNode:
 
     def _hold_changed(self) -> None:
         self.worker.wake()
-        self._meanwhile(self._report())
-
-    def _meanwhile(self, chore: Coroutine[None, None, None]) -> None:
-        task = asyncio.create_task(chore)
-        self._chores.add(task)
-        task.add_done_callback(self._chores.discard)
+        self._background.start(self._report(), "Reporting to the hub")
 
     def _load(self) -> None:
         """Read the definition afresh, and take work unless it is stopped or broken."""
@@ -198,7 +189,7 @@ class RunningNode:
 
     def _learn_alias(self, alias: str) -> None:
         """The hub's name counts, and each connection tells it, so a crash only delays this."""
-        self._meanwhile(self._move_folder(alias))
+        self._background.start(self._move_folder(alias), "Renaming its folder")
 
     async def _move_folder(self, alias: str) -> None:
         async with self._changing:
@@ -231,7 +222,8 @@ class RunningNode:
                     inbound = await self.public.change_inbound(request.inbound or InboundChange())
                     last = Answer(chunks=[Chunk(text=inbound.model_dump_json())])
                 else:  # A dropped connection must not leave a restart half done.
-                    await asyncio.shield(self.control(request.action))
+                    control = self.control(request.action)
+                    await asyncio.shield(spawn(control, f"`{request.action}`", self._log))
             except AnetError as error:
                 last = Answer(reason=error.reason, detail=error.message[:4_000])
         await self.link.answer(request.id, last)

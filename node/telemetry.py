@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import logging
 import socket
 import time
 from collections.abc import Iterable, Mapping
@@ -10,12 +9,10 @@ from pathlib import Path
 
 import psutil
 
-from hub.protocol.errors import AnetError
-from hub.protocol.servers import SAMPLE_SECONDS, HostReport, HostSample, ProcessSample
+from hub.protocol.errors import AnetError, Reason
+from hub.protocol.servers import HostReport, HostSample, ProcessSample
 from node.addresses import outward_address
 from node.fleet import Fleet
-
-log = logging.getLogger(__name__)
 
 _GB = 2**30
 
@@ -83,19 +80,6 @@ class Telemetry:
         self._home = home
         self._meter = ProcessMeter()
 
-    async def report_forever(self) -> None:
-        last_problem = ""
-        while True:
-            try:
-                await self.report()
-                last_problem = ""
-            except Exception as error:
-                if str(error) != last_problem:
-                    unexpected = not isinstance(error, AnetError)
-                    log.warning("Host health was not reported: %s", error, exc_info=unexpected)
-                last_problem = str(error)
-            await asyncio.sleep(SAMPLE_SECONDS)
-
     async def report(self) -> None:
         """To each network that has a node here; with no nodes, to the current one."""
         up = [(m.credentials, m.node) for m in self._fleet.members if m.credentials and m.node]
@@ -111,6 +95,7 @@ class Telemetry:
                 owner = self._fleet.hub.owner(network_id)
                 await owner.report_host(HostReport(host=host, agents=agents))
             except AnetError as error:  # A network that is lost must not silence the others.
-                refusals.append(error)
+                if error.reason is not Reason.PERMISSION_DENIED:  # A viewer has none to report.
+                    refusals.append(error)
         if refusals:
             raise refusals[0]

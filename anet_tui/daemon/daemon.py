@@ -17,6 +17,8 @@ from anet_tui.daemon.sockets import control_socket, serving
 from anet_tui.format import counted
 from anet_tui.settings import HomeConfig
 from channels.service import Channels
+from hub.protocol.background import Background
+from hub.protocol.servers import SAMPLE_SECONDS
 from node.control.overview import as_hub_sees, local_nodes
 from node.control.status import DaemonStatus
 from node.fleet import Fleet
@@ -49,23 +51,21 @@ class Daemon:
                 open_hub(home, listening) as hub,
                 Fleet.open(home, hub.access) as fleet,
                 open_channels(fleet, hub.operator) as channels,
+                Background() as background,
             ):
                 daemon = cls(home, hub, fleet, channels, Telemetry(fleet, home.path), persistent)
-                reporting = asyncio.create_task(daemon.telemetry.report_forever())
-                try:
-                    async with (
-                        serving(control_app(daemon), control),
-                        daemon.relay.running(),
-                        daemon.gateway.running(),
-                    ):
-                        try:
-                            yield daemon
-                        finally:
-                            channels.changes.close()  # Open streams would hold the server up.
-                            daemon.closing.set()
-                finally:
-                    reporting.cancel()
-                    await asyncio.wait([reporting])
+                report = daemon.telemetry.report
+                background.every(SAMPLE_SECONDS, report, "Reporting host health", at_once=True)
+                async with (
+                    serving(control_app(daemon), control),
+                    daemon.relay.running(),
+                    daemon.gateway.running(),
+                ):
+                    try:
+                        yield daemon
+                    finally:
+                        channels.changes.close()  # Open streams would hold the server up.
+                        daemon.closing.set()
 
     @cached_property
     def gateway(self) -> Gateway:

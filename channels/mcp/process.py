@@ -12,6 +12,7 @@ from pathlib import Path
 
 from channels.mcp.launch import Launch
 from channels.platform import Json
+from hub.protocol.background import spawn
 from hub.protocol.errors import AnetError, Reason
 from node.processes.agent import AgentProcess
 from node.processes.supervisor import NodeProcesses
@@ -54,7 +55,7 @@ class PluginProcess:
             launch.command, workdir=launch.workdir, env=launch.environment(), on_stderr=keep_end
         ) as child:
             plugin = cls(launch, child, stderr)
-            reading = asyncio.create_task(plugin._read())
+            reading = spawn(plugin._read(), f"Reading the plugin {plugin._name}", log)
             try:
                 yield plugin
             finally:
@@ -104,6 +105,9 @@ class PluginProcess:
             what = "closed its output"
         except AnetError:
             what = "sent a message that is too large"
+        except Exception:  # Its channel must learn of the end, or it would wait for ever.
+            log.exception("Reading the plugin %s failed", self._name)
+            what = "could not be read"
         self._end(ending := self.fault(what))
         await self.messages.put(ending)
 

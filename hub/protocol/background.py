@@ -51,7 +51,7 @@ class Background:
     """The tasks of one owner. They end at `close`, or at the end of `async with`."""
 
     def __init__(self, log: logging.Logger = _log) -> None:
-        self._log = log
+        self.log = log
         self._tasks: set[asyncio.Task[Any]] = set()
         self._closed = False
 
@@ -63,7 +63,7 @@ class Background:
 
     def start(self, work: Coroutine[Any, Any, T], what: str) -> asyncio.Task[T]:
         """Run `work` once, as `spawn` does."""
-        task = spawn(work, what, self._log)
+        task = spawn(work, what, self.log)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         if self._closed:
@@ -74,8 +74,15 @@ class Background:
         self, step: Callable[[], Awaitable[object]], what: str, backoff: Backoff | None = None
     ) -> asyncio.Task[None]:
         """Call `step` again and again: at once when it returns, after a back-off when it fails."""
-        loop = Loop(what, self._log, backoff or Backoff())
+        loop = Loop(what, self, backoff or Backoff())
         return self.start(self._repeat(loop, step, 0, 0), what)
+
+    def retry(
+        self, step: Callable[[], Awaitable[object]], what: str, backoff: Backoff | None = None
+    ) -> asyncio.Task[None]:
+        """Call `step` until it returns, with a back-off after each failure."""
+        loop = Loop(what, self, backoff or Backoff())
+        return self.start(self._repeat(loop, step, 0, None), what)
 
     def every(
         self,
@@ -86,7 +93,7 @@ class Background:
         at_once: bool = False,
     ) -> asyncio.Task[None]:
         """Call `step` with `seconds` between calls, and sooner after one that failed."""
-        loop = Loop(what, self._log, Backoff(min(seconds, 1), min(seconds, 30)))
+        loop = Loop(what, self, Backoff(min(seconds, 1), min(seconds, 30)))
         return self.start(self._repeat(loop, step, 0 if at_once else seconds, seconds), what)
 
     def cancel(self) -> None:
@@ -103,15 +110,21 @@ class Background:
             await asyncio.wait(self._tasks)
 
     async def _repeat(
-        self, loop: "Loop", step: Callable[[], Awaitable[object]], delay: float, between: float
+        self,
+        loop: "Loop",
+        step: Callable[[], Awaitable[object]],
+        delay: float,
+        between: float | None,
     ) -> None:
         _current.set(loop)
         task = asyncio.current_task()
         assert task
         try:
             while not self._closed:  # A step may have swallowed the cancellation.
-                await asyncio.sleep(delay)
-                loop.began = time.monotonic()
+                if delay or between is not None:
+                    await asyncio.sleep(delay)
+                if between == 0:  # Only such a step may work without ever returning.
+                    loop.began = time.monotonic()
                 try:
                     await step()
                 except asyncio.CancelledError as error:
@@ -122,6 +135,8 @@ class Background:
                     delay = loop.failed(error)
                 else:
                     loop.worked()
+                    if between is None:
+                        return
                     delay = between
         finally:
             _failed.discard(loop)
@@ -130,13 +145,13 @@ class Background:
 class Loop:
     """How one loop has fared since it last worked."""
 
-    def __init__(self, what: str, log: logging.Logger, backoff: Backoff) -> None:
+    def __init__(self, what: str, owner: Background, backoff: Backoff) -> None:
         self.what = what
+        self.owner = owner
         self.cause = ""
         self.refusal: AnetError | None = None
         """Its last failure, unless that was a bug."""
         self.began: float | None = None
-        self._log = log
         self._backoff = backoff
         self._failures = 0
 
@@ -150,7 +165,7 @@ class Loop:
 
     def worked(self) -> None:
         if self._failures:
-            self._log.info("%s works again", self.what)
+            self.owner.log.info("%s works again", self.what)
             self._failures, self.cause, self.refusal = 0, "", None
             self._backoff.reset()
             _failed.discard(self)
@@ -165,7 +180,7 @@ class Loop:
         _failed.add(self)
         cause, refusal = _explain(error)
         if cause != self.cause:
-            _log_failure(self._log, f"{self.what} failed, and is tried again", error)
+            _log_failure(self.owner.log, f"{self.what} failed, and is tried again", error)
         # A copy has no traceback, which would keep the step's frames alive.
         self.cause, self.refusal = cause, refusal and AnetError(refusal.reason, refusal.message)
         return self._backoff.next_delay()

@@ -5,6 +5,7 @@ import secrets
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass, field
 
+from hub.protocol.background import spawn
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import KEEPALIVE_SECONDS
 from hub.protocol.work import Answer, NodeRequest
@@ -55,7 +56,6 @@ class Exchange:
         self._cluster = bus.cluster
         self._pending: dict[str, _Pending] = {}
         self._passed_on: dict[str, asyncio.Future[bool]] = {}
-        self._taking: set[asyncio.Task[None]] = set()
         bus.cluster.on(Asked, lambda asked: bus.publish(asked.node_id, asked.request))
         bus.cluster.on(Answered, self._take_soon)
         bus.cluster.on(Taken, self._was_taken)
@@ -141,8 +141,7 @@ class Exchange:
             listening = await self._take(passed.node_id, passed.request_id, passed.answer)
             self._cluster.tell(Taken(ticket=passed.ticket, listening=listening), passed.through_hub)
 
-        self._taking.add(taking := asyncio.create_task(take()))
-        taking.add_done_callback(self._taking.discard)
+        spawn(take(), "Passing on a node's answer")
 
     def _was_taken(self, taken: Taken) -> None:
         if (waiting := self._passed_on.get(taken.ticket)) and not waiting.done():

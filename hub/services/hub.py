@@ -1,16 +1,16 @@
 """The services, wired to one store."""
 
-import asyncio
 import contextlib
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from argon2 import PasswordHasher
 
+from hub.protocol.background import Background
 from hub.protocol.clock import TICK_SECONDS, AwakeClock
-from hub.protocol.errors import AnetError
 from hub.services.accounts import Accounts
 from hub.services.activity import Activity
 from hub.services.api_tokens import ApiTokens
@@ -70,6 +70,7 @@ class HubOptions:
 class Hub:
     def __init__(self, store: Store, options: HubOptions) -> None:
         clock, cluster = options.clock, Cluster(store.peers)
+        self._background = Background(log)
         self.bus = bus = Bus(cluster)
         self.database_is_reachable = store.is_reachable
         self.authenticator = tokens = Authenticator(store, bus)
@@ -129,16 +130,15 @@ class Hub:
             own = [(TICK_SECONDS, hub.presences.drop_silent), (60, hub.authenticator.store_uses)]
             if store.peers.possible:
                 own.append((TICK_SECONDS, hub.authenticator.read_anew))
-            chores = asyncio.gather(
-                *(_every(*chore, lambda: True) for chore in own),
-                *(_every(*sweep, lambda: store.peers.leading) for sweep in hub._sweeps(store)),
-            )
-            try:
-                yield hub
-            finally:
-                hub.bus.close()
-                chores.cancel()
-                await asyncio.gather(chores, return_exceptions=True)
+            sweeps = [(*sweep, lambda: store.peers.leading) for sweep in hub._sweeps(store)]
+            async with hub._background as background:
+                for seconds, chore, is_ours in [*((*job, lambda: True) for job in own), *sweeps]:
+                    what = f"The hub's job `{chore.__name__}`"
+                    background.every(seconds, partial(_do_if, is_ours, chore), what)
+                try:
+                    yield hub
+                finally:
+                    hub.bus.close()
 
     def _sweeps(self, store: Store) -> list[tuple[float, Chore]]:
         """Of the hubs on one database, only the leading one does these."""
@@ -170,12 +170,6 @@ class Hub:
         self.bus.hang_up_all()
 
 
-async def _every(seconds: float, chore: Chore, is_ours: Callable[[], bool]) -> None:
-    while True:
-        await asyncio.sleep(seconds)
-        try:
-            if is_ours():
-                await chore()
-        except Exception as error:
-            surprising = not isinstance(error, AnetError)
-            log.error("%s will be tried again: %s", chore.__name__, error, exc_info=surprising)
+async def _do_if(is_ours: Callable[[], bool], chore: Chore) -> None:
+    if is_ours():
+        await chore()

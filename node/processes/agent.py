@@ -5,6 +5,7 @@ import os
 import subprocess
 from collections.abc import Callable
 
+from hub.protocol.background import spawn
 from node.processes.pipes import Reader, Writer
 from node.processes.threads import despite_cancellation, in_thread
 from node.processes.tree import Session, end_tree
@@ -23,9 +24,9 @@ class AgentProcess:
         self.stdout = Reader(child.stdout)
         self._stderr = Reader(child.stderr)
         self._mark = mark
-        self._forwarding = asyncio.create_task(self._stderr.forward(on_stderr))
+        self._forwarding = spawn(self._stderr.forward(on_stderr), "Reading an agent's stderr")
         self._exit = in_thread(child.wait)
-        self._lingering = asyncio.create_task(self._stop_reading_after_exit())
+        self._lingering = spawn(self._stop_reading_after_exit(), "Awaiting an agent's exit")
 
     @property
     def running(self) -> bool:

@@ -1,12 +1,12 @@
 """The daemon's side of the guardian: it keeps one alive, and tells it which agents run."""
 
 import asyncio
-import contextlib
 import logging
 import os
 import subprocess
 import sys
 
+from hub.protocol.background import Background
 from node.processes.pipes import Writer
 from node.processes.threads import in_thread
 from node.processes.tree import MARK_VARIABLE
@@ -33,7 +33,8 @@ class Guard:
         if self._guardian is None or self._guardian.poll() is not None:
             self._start()
         if self._keeper is None:
-            self._keeper = asyncio.create_task(self._keep_alive())
+            what = "Keeping the agents' guardian alive"
+            self._keeper = Background(log).every(_RESTART_SECONDS, self._revive, what, at_once=True)
 
     def add(self, pid: int) -> None:
         self._pids.add(pid)
@@ -73,10 +74,8 @@ class Guard:
         if self._pipe:
             self._pipe.write(line.encode())
 
-    async def _keep_alive(self) -> None:
-        while self._guardian:
-            status = await in_thread(self._guardian.wait)
-            log.warning("The agents' guardian ended with status %s; starting another.", status)
-            with contextlib.suppress(OSError):  # The next round tries again.
-                self.ensure()
-            await asyncio.sleep(_RESTART_SECONDS)
+    async def _revive(self) -> None:
+        assert self._guardian
+        status = await in_thread(self._guardian.wait)
+        self.ensure()
+        log.warning("The agents' guardian ended with status %s, and another is started.", status)

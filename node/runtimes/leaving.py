@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 
+from hub.protocol.background import spawn
 from node.processes.agent import AgentProcess
 
 _HEAD_START_SECONDS = 0.03  # For the result, which would share the cores with a busy exit.
@@ -12,7 +13,7 @@ _leaving: dict[str, asyncio.Task[None]] = {}
 
 def let_leave(agent_id: str, agent: AgentProcess, resources: contextlib.AsyncExitStack) -> None:
     """Take `resources` over until the agent has stored its conversation and gone."""
-    _leaving[agent_id] = asyncio.create_task(_see_out(agent, resources.pop_all()))
+    _leaving[agent_id] = spawn(_see_out(agent, resources.pop_all()), "Ending an agent")
     _leaving[agent_id].add_done_callback(lambda _: _leaving.pop(agent_id, None))
 
 

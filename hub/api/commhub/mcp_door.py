@@ -15,6 +15,7 @@ from starlette.types import Message, Receive, Scope, Send
 from hub.api.commhub.plain_call import PlainCall
 from hub.api.commhub.tools.tool import Call
 from hub.api.gate import replaying
+from hub.protocol.background import spawn
 from hub.services.hub import Hub
 
 if TYPE_CHECKING:
@@ -45,7 +46,9 @@ class McpDoor:
         if plain := PlainCall.read(body, request.headers.get("mcp-protocol-version")):
             answer = await plain.answer(Call(self._hub, request.state.principal))
             return await Response(answer, media_type="application/json")(scope, receive, send)
-        self._running = self._running or asyncio.create_task(self._run())
+        if self._running is None or self._running.done():  # A failure is not for good.
+            self._manager = asyncio.Future()
+            self._running = spawn(self._run(), "The hub's MCP server")
         manager = await asyncio.shield(self._manager)
         headers = MutableHeaders(scope=scope)
         # The SDK insists on both, and always answers us in JSON.
@@ -57,13 +60,13 @@ class McpDoor:
     async def _run(self) -> None:
         try:
             module = await asyncio.to_thread(importlib.import_module, "hub.api.commhub.mcp_server")
-            manager = module.session_manager(self._hub)
+            async with (manager := module.session_manager(self._hub)).run():
+                self._manager.set_result(manager)
+                await asyncio.Future()
         except Exception as error:
-            self._manager.set_exception(error)
-            return
-        async with manager.run():
-            self._manager.set_result(manager)
-            await asyncio.Future()
+            if not self._manager.done():
+                self._manager.set_exception(error)
+            raise
 
 
 def _whole_characters(body: bytes) -> bytes:

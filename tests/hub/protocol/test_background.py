@@ -101,3 +101,15 @@ async def test_closing_ends_a_loop_that_swallows_its_cancellation_and_what_start
         loop = tasks.keep(step, "Listening")
         await began.wait()
     assert loop.done()
+
+
+async def test_a_step_that_is_retried_ends_with_its_first_success():
+    tries = []
+
+    async def step():
+        tries.append(len(tries))
+        if len(tries) < 3:
+            await crash()
+
+    await Background().retry(step, "Sending", quickly())
+    assert tries == [0, 1, 2]
