@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import httpx
 
+from anet_tui.current_folder import current_folder
 from anet_tui.direct import DirectHub
 from anet_tui.settings import HomeConfig
 from hub.client.backoff import Backoff
@@ -130,7 +131,14 @@ class Client:
 
     async def create_node(self, **settings: object) -> Node:
         """Create and start a node here. `settings` are the fields of `NodeDraft`."""
-        shell = {"cwd": Path.cwd(), "search_path": os.environ.get("PATH", os.defpath)}
+        named = Path(os.path.expanduser(str(settings.get("workdir") or "")))  # noqa: PTH111
+        try:
+            cwd = settings.get("cwd") or current_folder()
+        except AnetError:
+            if not named.is_absolute():
+                raise
+            cwd = named
+        shell = {"cwd": cwd, "search_path": os.environ.get("PATH", os.defpath)}
         return await self.daemon.create_node(build(NodeDraft, **shell | settings))
 
     async def whole_approvals(self, waiting: list[ApprovalSummary]) -> list[Approval]:

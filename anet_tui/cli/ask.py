@@ -1,6 +1,5 @@
 """`anet ask`: curl for agents. It needs no daemon."""
 
-import asyncio
 import os
 import socket
 import sys
@@ -13,6 +12,7 @@ import typer
 from anet_tui.cli.output import AsJson, note, print_json, print_piece, print_table
 from anet_tui.cli.prompts import ask_secret
 from anet_tui.cli.send import Words, read_text
+from anet_tui.cli.signals import run_interruptibly
 from anet_tui.safe_text import safe_line
 from hub.protocol.agent_url.address import SECRET_VARIABLE, TOKEN_VARIABLE, Address
 from hub.protocol.errors import AnetError, Reason
@@ -89,7 +89,7 @@ def ask(
             elif message is not None:
                 await _prompt(remote, message, session, cwd, out, as_json)
 
-    return asyncio.run(visit())
+    return run_interruptibly(visit)
 
 
 def _warn_if_exposed(address: Address, remote: Remote, pinned: bool, pins: bool) -> None:

@@ -5,7 +5,6 @@ import contextlib
 from collections.abc import AsyncIterator, Awaitable
 
 from anet_tui.cli.output import note
-from anet_tui.cli.signals import cut_only_at_awaits
 from anet_tui.client import Client
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.lifecycle import State
@@ -17,13 +16,12 @@ async def canceled_if_cut_short(
     client: Client, sending: Awaitable[TaskSummary]
 ) -> AsyncIterator[TaskSummary]:
     """A signal lets the send finish, since only its answer says which task to cancel."""
-    with cut_only_at_awaits():
-        sent = asyncio.ensure_future(sending)
-        try:
-            yield await asyncio.shield(sent)
-        except BaseException:
-            await _cancel(client, await sent, "The wait was cut short", Reason.CANCELED)
-            raise
+    sent = asyncio.ensure_future(sending)
+    try:
+        yield await asyncio.shield(sent)
+    except BaseException:
+        await _cancel(client, await sent, "The wait was cut short", Reason.CANCELED)
+        raise
 
 
 async def give_up_on(client: Client, task: TaskSummary) -> bool:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 
 from anet_tui.cli.output import note
+from anet_tui.cli.signals import run_interruptibly
 from anet_tui.client import given_token
 from anet_tui.daemon.lock import lock_holder
 from anet_tui.format import counted, duration, short_id
@@ -32,12 +33,16 @@ def drained(home: Home, timeout: float | None) -> Iterator[None]:
         "The daemon is being drained already; wait, or stop it with `anet down`.",
     )
     with lease(drain_file(home), taken):
-        try:
-            asyncio.run(_wait(home, math.inf if timeout is None else timeout))
-        except KeyboardInterrupt:
-            note("The drain is called off, and the nodes take work again.")
-            raise
+        run_interruptibly(lambda: _wait_or_call_off(home, math.inf if timeout is None else timeout))
         yield
+
+
+async def _wait_or_call_off(home: Home, timeout: float) -> None:
+    try:
+        await _wait(home, timeout)
+    except asyncio.CancelledError:
+        note("The drain is called off, and the nodes take work again.")
+        raise
 
 
 async def _wait(home: Home, timeout: float) -> None:

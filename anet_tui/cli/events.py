@@ -11,7 +11,8 @@ import typer
 
 from anet_tui.cli.common import with_client
 from anet_tui.cli.outcome import is_outage
-from anet_tui.cli.output import AsJson, note, pipe_closed, print_json, print_text
+from anet_tui.cli.output import AsJson, note, print_json, print_text
+from anet_tui.cli.streams import pipe_closed
 from anet_tui.client import Client, Disconnected
 from anet_tui.format import short_id
 from anet_tui.safe_text import safe_line

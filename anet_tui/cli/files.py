@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from anet_tui.cli.blocking import read_input, waiting_for_input
 from anet_tui.cli.common import TaskId, with_node_client
 from anet_tui.cli.outcome import require_genuine
 from anet_tui.cli.output import AsJson, print_json, print_text
@@ -41,8 +42,9 @@ def check_attachments(paths: list[Path]) -> None:
 async def upload(client: Client, paths: list[Path], as_node: str | None) -> list[FileRef]:
     files = []
     for path in paths:
-        with reading(path), path.open("rb") as file:
-            data = file.read(limits.FILE_BYTES + 1)  # A pipe has no size to check beforehand.
+        with reading(path), waiting_for_input(), path.open("rb") as file:
+            # A pipe has no size to check beforehand.
+            data = read_input(file.fileno(), limits.FILE_BYTES + 1)
         if len(data) > limits.FILE_BYTES:
             raise limits.file_too_large(str(path))
         if as_node:

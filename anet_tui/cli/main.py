@@ -3,14 +3,26 @@
 import os
 import sys
 
+from anet_tui.cli.blocking import exit_on_signals
+from anet_tui.cli.streams import guard_streams
 from hub.protocol.errors import AnetError, Reason, agent_refused
 
 _FOR_AGENTS = {"send", "task", "pull", "message", "node", "status", "--help", "-h", "--version"}
 
 
 def main() -> None:
+    guard_streams()
+    if "mcp" not in sys.argv:  # Its thread that reads stdin would hold up an orderly exit.
+        exit_on_signals()
     try:
-        _run(sys.argv[1:])
+        try:
+            _run(sys.argv[1:])
+        except FileNotFoundError as error:
+            if error.filename is None or not os.path.isabs(error.filename):  # noqa: PTH117
+                from anet_tui.current_folder import current_folder
+
+                current_folder()  # If that is what is missing, this says so.
+            raise
     except AnetError as error:
         from anet_tui.cli.output import note
 

@@ -6,7 +6,7 @@ import stat
 import sys
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
-from typing import Annotated, NamedTuple, NoReturn
+from typing import Annotated, NamedTuple
 
 import typer
 
@@ -21,38 +21,31 @@ class Exit(IntEnum):
     USAGE = 2
     NEEDS_SOMEONE = 3
     WAIT_RAN_OUT = 4
-    PIPE_CLOSED = 141  # As the shell reports a death by SIGPIPE.
 
 
 _mid_line = False
+_writes = 0
 
 
-def pipe_closed() -> NoReturn:
-    # Python flushes once more as it exits, and would complain.
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    sys.exit(Exit.PIPE_CLOSED)
+def writes() -> int:
+    """How often the command has said anything."""
+    return _writes
 
 
 def _write(text: str) -> None:
-    global _mid_line
-    try:
-        sys.stdout.buffer.write(text.encode(errors="replace"))
-        sys.stdout.buffer.flush()
-    except BrokenPipeError:
-        pipe_closed()
+    global _mid_line, _writes
+    sys.stdout.buffer.write(text.encode(errors="replace"))
+    sys.stdout.buffer.flush()
     if text:
-        _mid_line = not text.endswith("\n")
+        _mid_line, _writes = not text.endswith("\n"), _writes + 1
 
 
 def note(text: str) -> None:
     """On a line of its own, without adding a byte to the result. It may go unread."""
-    global _mid_line
+    global _mid_line, _writes
     apart = stat.S_ISREG(os.fstat(1).st_mode) and not os.path.sameopenfile(1, 2)
-    try:
-        print("\n" * (_mid_line and not apart) + safe(text), file=sys.stderr, flush=True)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
-    _mid_line = False
+    print("\n" * (_mid_line and not apart) + safe(text), file=sys.stderr, flush=True)
+    _mid_line, _writes = False, _writes + 1
 
 
 def print_text(text: str) -> None:

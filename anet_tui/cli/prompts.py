@@ -1,12 +1,26 @@
 """Asking the person at the terminal."""
 
+import contextlib
 import os
 import sys
+from collections.abc import Iterator
 
 import typer
 
+from anet_tui.cli.blocking import waiting_for_input
 from anet_tui.safe_text import safe
 from hub.protocol.errors import AnetError, Reason
+
+
+@contextlib.contextmanager
+def _asking() -> Iterator[None]:
+    try:
+        with waiting_for_input():
+            yield
+    except typer.Abort as abort:
+        if isinstance(abort.__context__, KeyboardInterrupt):  # Typer takes it for a no.
+            raise typer.Exit(130) from None
+        raise
 
 
 def confirm(question: str, yes: bool) -> None:
@@ -16,12 +30,8 @@ def confirm(question: str, yes: bool) -> None:
         raise AnetError(
             Reason.TTY_REQUIRED, f"{question} That needs a terminal to confirm on, or --yes."
         )
-    try:
+    with _asking():
         typer.confirm(safe(question), abort=True, err=True)
-    except typer.Abort as abort:
-        if isinstance(abort.__context__, KeyboardInterrupt):  # Typer takes it for a no.
-            raise typer.Exit(130) from None
-        raise
 
 
 def confirm_as_operator(question: str, yes: bool) -> None:
@@ -38,15 +48,19 @@ def confirm_as_operator(question: str, yes: bool) -> None:
 def ask_name(given: str | None) -> str:
     if given is None and not sys.stdin.isatty():
         raise AnetError(Reason.TTY_REQUIRED, "There is no terminal to ask on; pass --username.")
-    return given or str(typer.prompt("Username", err=True))
+    with _asking():
+        return given or str(typer.prompt("Username", err=True))
 
 
 def ask_secret(what: str, *, new: bool = False) -> str:
     """Typed unseen, or else a line of stdin. Never an argument, which `ps` would show."""
     if sys.stdin.isatty():
-        return str(typer.prompt(what, hide_input=True, confirmation_prompt=new, err=True))
+        with _asking():
+            return str(typer.prompt(what, hide_input=True, confirmation_prompt=new, err=True))
+    with waiting_for_input():
+        line = sys.stdin.buffer.readline()
     try:
-        if secret := sys.stdin.buffer.readline().decode().rstrip("\r\n"):
+        if secret := line.decode().rstrip("\r\n"):
             return secret
     except UnicodeDecodeError:
         raise AnetError(

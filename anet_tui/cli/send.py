@@ -1,5 +1,6 @@
 """`anet send`, `anet message` and `anet broadcast`."""
 
+import asyncio
 import contextlib
 import json
 import sys
@@ -9,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from anet_tui.cli.blocking import read_input
 from anet_tui.cli.canceling import canceled_if_cut_short, give_up_on
 from anet_tui.cli.common import NodeName, acting_aid, print_model, task_json, with_node_client
 from anet_tui.cli.files import Attach, check_attachments, upload
@@ -28,6 +30,7 @@ from anet_tui.cli.output import (
     print_result,
     print_table,
     print_text,
+    writes,
 )
 from anet_tui.cli.skill_text import how_to_pay, quote
 from anet_tui.cli.standstill import explain_turn_ahead, interrupt_with
@@ -114,13 +117,14 @@ async def send(
     me = acting_aid(client)
     files = await upload(client, attach or [], me)
     async with contextlib.AsyncExitStack() as guard:
-        with _sending(message_id) as once:
+        with _sending(message_id, goes_on=not cancel) as once:
             new = build(NewTask, to=node, message_id=once, files=files, **work)
             sending = client.daemon.send(me, new) if me else client.hub.send(new)
             if cancel:
                 sent = await guard.enter_async_context(canceled_if_cut_short(client, sending))
             else:
                 sent = await sending
+                guard.enter_context(_named_if_cut_short(sent))
         if notify:
             await _notify(client, sent.id)
         if no_ask and not sent.no_ask:
@@ -207,7 +211,7 @@ def read_text(words: list[str] | None, limit: int = limits.TEXT_BYTES) -> str:
         return " ".join(words)
     if sys.stdin.isatty():
         note("Type the text, then press Ctrl-D.")
-    piped = sys.stdin.buffer.read(limit + 1)
+    piped = read_input(sys.stdin.fileno(), limit + 1)
     if len(piped) > limit:
         raise limits.too_large("The text", limit)
     try:
@@ -253,16 +257,33 @@ def _skill_call(skill: str, typed: str | None) -> SkillCall:
 
 
 @contextlib.contextmanager
-def _sending(message_id: str | None) -> Iterator[str]:
+def _named_if_cut_short(task: TaskSummary) -> Iterator[None]:
+    """Its id may not have been printed yet."""
+    before = writes()
+    try:
+        yield
+    except asyncio.CancelledError:
+        if writes() == before:
+            note(f"Task {task.id} was sent, and goes on.")
+        raise
+
+
+@contextlib.contextmanager
+def _sending(message_id: str | None, goes_on: bool = True) -> Iterator[str]:
     """Yields the send's message id, and names it if the hub's answer is lost."""
     once = str(uuid.uuid4()) if message_id is None else message_id
+    advice = f"It may have arrived; to be safe, send it again with --message-id {once}."
     try:
         yield once
+    except asyncio.CancelledError:
+        if goes_on:
+            note(advice)
+        raise
     except AnetError as error:
         in_doubt = error.reason in (
             Reason.HUB_UNREACHABLE,
             Reason.STORAGE_FAILED,
         )  # As of a COMMIT.
         if in_doubt and not error.facts.get("never_sent"):
-            note(f"It may have arrived; to be safe, send it again with --message-id {once}.")
+            note(advice)
         raise

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import gc
 import logging
+import os
 import resource
 import signal
 from collections.abc import Callable, Mapping
@@ -24,6 +25,9 @@ def run_daemon(
 ) -> None:
     """Returns when told to stop. `on_ready` is given the hub's address."""
     home.create()
+    # The folder that it was started from may be deleted, or on a disk that is to be unmounted.
+    os.environ["ANET_HOME"] = str(home.path)
+    os.chdir("/")
     logging.basicConfig(level=logging.WARNING, handlers=[LogFile(home.log_file)])
     for ours in ("anet_tui", "channels", "hub", "node"):
         logging.getLogger(ours).setLevel(logging.INFO)

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
+from anet_tui.current_folder import absolute
 from anet_tui.room.actions import action
 from anet_tui.screens.choose import Choice
 from anet_tui.screens.fields_form import FieldsForm
@@ -143,7 +144,7 @@ def _variables(text: str) -> dict[str, str | EnvRef]:
 
 def _folder(text: str) -> Path:
     try:
-        return Path(text).expanduser().absolute()
+        return absolute(Path(text).expanduser())
     except RuntimeError:
         raise AnetError(
             Reason.INVALID_INPUT, f"{text} names an unknown user's home; write the path in full."

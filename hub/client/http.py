@@ -12,6 +12,7 @@ import httpx
 from httpx_sse import aconnect_sse
 from pydantic import BaseModel, ValidationError
 
+from hub.client.changes import watched
 from hub.client.failover import NEVER_SENT, REPEATABLE, Failover
 from hub.client.responses import foreign_answer, raise_for_refusal
 from hub.client.tls import client_context
@@ -82,7 +83,7 @@ class Connection:
     ) -> Any:
         content = body.model_dump(mode="json") if isinstance(body, BaseModel) else body
         repeatable = path in _SENT_ONCE and content and content.get("message_id")
-        with self._translating_errors():
+        with watched(method), self._translating_errors():
             response = await self.pool.request(
                 method,
                 path,
@@ -91,7 +92,7 @@ class Connection:
                 headers=self._headers(),
                 extensions={REPEATABLE: bool(repeatable)},
             )
-        raise_for_refusal(response)
+            raise_for_refusal(response)
         try:
             return response.json() if response.content else None
         except ValueError:  # As a proxy's own page, in a hub's place.

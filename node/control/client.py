@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import httpx
 
+from hub.client.changes import watched
 from hub.client.http import reads_answers
 from hub.client.responses import raise_for_refusal
 from hub.protocol.base import Model
@@ -177,11 +178,12 @@ class ControlClient:
 
     async def request(self, method: str, path: str, **options: Any) -> Any:
         options.setdefault("headers", self._headers)
-        try:
-            response = await self._http.request(method, path, **options)
-        except httpx.ConnectError:
-            raise not_running(self._home) from None
-        except httpx.TransportError:
-            raise not_answering(self._home) from None
-        raise_for_refusal(response, "daemon")
+        with watched(method):
+            try:
+                response = await self._http.request(method, path, **options)
+            except httpx.ConnectError:
+                raise not_running(self._home) from None
+            except httpx.TransportError:
+                raise not_answering(self._home) from None
+            raise_for_refusal(response, "daemon")
         return response.json() if response.content else None

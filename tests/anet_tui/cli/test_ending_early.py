@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from anet_tui.cli.outcome import explain_standstill
-from anet_tui.cli.signals import cut_only_at_awaits, run_interruptibly
+from anet_tui.cli.signals import run_interruptibly
 from tests.support.command import BIN
 from tests.support.hub import PASSWORD, send
 from tests.support.machines import join_words
@@ -99,10 +99,9 @@ def test_a_signal_in_mid_step_waits_for_the_next_await():
     steps = []
 
     async def work():
-        with cut_only_at_awaits():
-            signal.raise_signal(signal.SIGTERM)
-            steps.append("finished")
-            await asyncio.Future()
+        signal.raise_signal(signal.SIGTERM)
+        steps.append("finished")
+        await asyncio.Future()
 
     with pytest.raises(SystemExit) as ended:
         run_interruptibly(work)

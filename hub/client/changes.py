@@ -1,0 +1,14 @@
+"""Lets a program know while a request that may change something is on its way."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from contextvars import ContextVar
+
+watcher: ContextVar[Callable[[], AbstractContextManager[None]]] = ContextVar(
+    "watcher", default=nullcontext
+)
+"""Entered as such a request begins, and left with its answer or its failure."""
+
+
+def watched(method: str) -> AbstractContextManager[None]:
+    return nullcontext() if method == "GET" else watcher.get()()
