@@ -18,20 +18,21 @@ UNPRIVILEGED = (
 
 
 class Anet:
-    def __init__(self, home, cwd):
+    def __init__(self, home, cwd, programs=BIN):
         self.home = home
         self.cwd = cwd
+        self.program = programs / "anet"
         self.env = {
             "ANET_HOME": str(home.path),
             "HOME": str(home.path.parent),
-            "PATH": f"{BIN}:/usr/bin:/bin",
+            "PATH": f"{programs}:/usr/bin:/bin",
             "LANG": "C.UTF-8",
         }
 
     def run(self, *arguments, input=b"", env=None):
         """The finished process, with stdout as bytes and `out` and `err` as text."""
         done = subprocess.run(
-            [*UNPRIVILEGED, BIN / "anet", *map(str, arguments)],
+            [*UNPRIVILEGED, self.program, *map(str, arguments)],
             input=input.encode() if isinstance(input, str) else input,
             env=self.env | (env or {}),
             cwd=self.cwd,
@@ -60,7 +61,7 @@ class Anet:
 
     def start(self, *arguments):
         return subprocess.Popen(
-            [*UNPRIVILEGED, BIN / "anet", *map(str, arguments)],
+            [*UNPRIVILEGED, self.program, *map(str, arguments)],
             env=self.env,
             cwd=self.cwd,
             stdin=subprocess.DEVNULL,
