@@ -1,5 +1,6 @@
 """From what a person asked for to a node that can run."""
 
+import contextlib
 import os
 import shutil
 from itertools import chain, count
@@ -12,7 +13,7 @@ from node.runtimes.base import Interactive, Runtime
 from node.runtimes.catalog import RuntimeInfo, runtime_info
 from node.runtimes.environment import agent_environment
 from node.variables import resolved
-from node.worktree import add_worktree
+from node.worktree import add_worktree, discard_worktree
 
 _FOR_TOOLS = ("my_setup", "mcp_servers", "allowed_tools", "skip_permissions")
 
@@ -45,6 +46,15 @@ def define(home: Home, alias: str, draft: NodeDraft) -> NodeConfig:
     if workdir.is_relative_to(home.work):
         workdir.mkdir(parents=True, exist_ok=True)
     return config
+
+
+def undefine(draft: NodeDraft, config: NodeConfig) -> None:
+    """Remove what `define` made, for a node that never ran."""
+    if config.worktree:
+        discard_worktree(config.worktree)
+    elif config.workdir != _named_folder(draft):
+        with contextlib.suppress(OSError):  # Whatever has been put there since is kept.
+            config.workdir.rmdir()
 
 
 def prepare(home: Home, config: NodeConfig) -> Runtime:

@@ -19,6 +19,7 @@ from pydantic import AfterValidator, BaseModel, ValidationError
 from hub.protocol import limits
 from hub.protocol.base import M, describe_problems
 from hub.protocol.errors import AnetError, Reason
+from hub.protocol.open_files import ran_out
 
 _LARGEST_FILE = 4 * limits.MIB
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -75,6 +76,8 @@ def _reading(path: Path) -> Iterator[None]:
     except _Flaw as flaw:
         problem = str(flaw)
     except OSError as error:
+        if shortage := ran_out(error):
+            raise shortage from None
         problem = f"cannot be read ({error.strerror})"
     except json.JSONDecodeError as error:
         problem = f"is not valid JSON (line {error.lineno}, column {error.colno}: {error.msg})"
@@ -131,7 +134,7 @@ def write_private(path: Path, content: bytes) -> None:
     try:
         _replace(path, content)
     except OSError as error:
-        raise AnetError(
+        raise ran_out(error) or AnetError(
             Reason.STORAGE_FAILED,
             f"{path} cannot be written ({error.strerror}); check that disk's space and rights.",
         ) from None

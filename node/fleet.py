@@ -3,19 +3,20 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
 from hub.client.http import Connection
 from hub.client.link import OwnerLink
-from hub.protocol.background import Background
+from hub.protocol.background import Background, spawn
 from hub.protocol.backoff import Backoff
 from hub.protocol.base import Model, check_alias, name_key
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.nodes import Node, NodeAction
-from node.config import NodeDraft
-from node.definition import define
+from hub.protocol.open_files import own_shortage, ran_out
+from node.config import NodeConfig, NodeDraft
+from node.definition import define, undefine
 from node.folder import NodeFolder, StoredCredentials
 from node.holds import MachineHolds
 from node.home import Home
@@ -56,11 +57,13 @@ class Member:
     resources: contextlib.AsyncExitStack = field(default_factory=contextlib.AsyncExitStack)
 
     @property
-    def waits_for_hub(self) -> bool:
+    def may_start_later(self) -> bool:
         """Once it is registered, a failure of storage is its own journal's."""
         reason = self.problem and self.problem.reason
-        return reason is Reason.HUB_UNREACHABLE or (
-            reason is Reason.STORAGE_FAILED and self.credentials is None
+        return (
+            reason is Reason.HUB_UNREACHABLE
+            or (reason is Reason.STORAGE_FAILED and self.credentials is None)
+            or ran_out(self.problem) is not None
         )
 
 
@@ -91,6 +94,31 @@ def shut_out(node_id: str) -> AnetError:
     )
 
 
+def _explained(error: Exception, outcome: str) -> AnetError:
+    """`error` as a sentence. One that was not foreseen is logged with its traceback."""
+    if refusal := ran_out(error) or (error if isinstance(error, AnetError) else None):
+        return refusal
+    log.error("%s", outcome, exc_info=error)
+    if isinstance(error, OSError):
+        return AnetError(Reason.BAD_CONFIG, f"{outcome} ({error}); check space and rights there.")
+    cause = f"anet met a fault of its own ({type(error).__name__})"
+    return AnetError(Reason.INTERNAL, f"{outcome}: {cause}; `anet logs` has the traceback.")
+
+
+@contextlib.contextmanager
+def _logging_failure(outcome: str) -> Iterator[None]:
+    """For a step of cleaning up, which must not keep the next one from running."""
+    try:
+        yield
+    except Exception:
+        log.exception("%s", outcome)
+
+
+async def _close(member: Member) -> None:
+    with _logging_failure(f"The node {member.folder.alias} did not stop cleanly"):
+        await member.resources.aclose()
+
+
 class Fleet:
     def __init__(self, home: Home, hub: HubAccess, supervisor: Supervisor) -> None:
         self.hub = hub
@@ -100,6 +128,8 @@ class Fleet:
         self.processes_of = supervisor.for_node
         self._background = Background(log)
         self._members: list[Member] = []
+        self._stray_rows: dict[Member, OwnerLink] = {}
+        """Failed creations that the hub may still list, since it could not be told."""
         self.changing = asyncio.Lock()
         """Held around `adopt`, `register`, `bring_up` and `discard`."""
 
@@ -109,14 +139,15 @@ class Fleet:
         async with Supervisor(home.path) as supervisor:
             fleet = cls(home, hub, supervisor)
             retry = partial(fleet._retry_waiting, Backoff())
-            fleet._background.keep(retry, "Starting the nodes that wait for the hub")
+            fleet._background.keep(retry, "Starting the nodes that had to wait")
             try:
+                NodeFolder.clear_unfinished(home)
                 await asyncio.gather(*map(fleet.adopt, NodeFolder.all_in(home)))
                 yield fleet
             finally:
                 async with fleet.changing:
                     await fleet._background.close()
-                    await asyncio.gather(*(m.resources.aclose() for m in fleet.members))
+                    await asyncio.gather(*map(_close, fleet.members))
                     fleet.holds.close()
 
     @property
@@ -151,21 +182,62 @@ class Fleet:
             )
 
     async def create(self, draft: NodeDraft, approval: Model | None = None) -> Node:
+        """Make and start a node. If any step fails, all that the earlier ones made is removed."""
         alias = check_alias(draft.alias)
+        # Cancelled half-way, it could undo nothing that a thread is still making.
+        return await asyncio.shield(
+            spawn(self._create(alias, draft, approval), f"Creating the node {alias}", log)
+        )
+
+    async def _create(self, alias: str, draft: NodeDraft, approval: Model | None) -> Node:
         async with self.changing:
             self.require_free(alias)
-            config = await asyncio.to_thread(define, self.home, alias, draft)
-            folder = await asyncio.to_thread(
-                NodeFolder.create, self.home, alias, config, draft.secrets, approval
-            )
-            member = await self.adopt(folder)
-            if member.problem:
-                await self.discard(member)
-                raise member.problem
-            if draft.resume and member.node:
-                adopted = member.node.surroundings.journal.conversation(ADOPTED)
-                await adopted.save_agent_id(draft.resume.lower())
-        return next(node for node in await self.owner_of(member).nodes() if node.aid == member.aid)
+            if shortage := own_shortage():  # Undoing it would need open files too.
+                raise shortage
+            await self._delete_stray_rows()
+            config = member = None
+            try:
+                config = await asyncio.to_thread(define, self.home, alias, draft)
+                folder = await asyncio.to_thread(
+                    NodeFolder.create, self.home, alias, config, draft.secrets, approval
+                )
+                member = await self.adopt(folder)
+                journal = self.running(alias).surroundings.journal
+                if draft.resume:
+                    await journal.conversation(ADOPTED).save_agent_id(draft.resume.lower())
+                (node,) = (n for n in await self.owner_of(member).nodes() if n.aid == member.aid)
+                return node
+            except Exception as error:
+                await self._undo_creation(draft, config, member)
+                raise _explained(error, f"The node {alias} was not created") from None
+
+    async def _undo_creation(
+        self, draft: NodeDraft, config: NodeConfig | None, member: Member | None
+    ) -> None:
+        if member:
+            await _close(member)
+            self._members.remove(member)
+            with _logging_failure(f"The folder of {member.folder.alias} was not removed"):
+                member.folder.remove()
+            with _logging_failure("The hub was not told"):
+                self._stray_rows[member] = self.owner_of(member)
+                await self._delete_stray_rows()
+        with _logging_failure(f"The worktree of {draft.alias} was not removed"):
+            if config and config.worktree and member and member.node:  # It may have had a task.
+                await asyncio.to_thread(remove_worktree, config.worktree)
+            elif config:
+                await asyncio.to_thread(undefine, draft, config)
+
+    async def _delete_stray_rows(self) -> None:
+        """By AID, since the hub may have registered a node whose answer was lost."""
+        for member, owner in list(self._stray_rows.items()):
+            try:
+                if member.aid:
+                    await owner.delete_node(member.aid)
+            except AnetError as error:
+                if error.transient:
+                    return
+            del self._stray_rows[member]
 
     async def delete(self, name: str) -> str | None:
         """Returns a sentence if its worktree had to be kept."""
@@ -221,10 +293,11 @@ class Fleet:
             raise member.problem
 
     async def _retry_waiting(self, backoff: Backoff) -> None:
-        """Nodes that could not be registered only because the hub or its database was away."""
+        """Nodes that lacked only the hub, its database, or open files."""
         await backoff.wait()
         async with self.changing:
-            waiting = [member for member in self._members if member.waits_for_hub]
+            await self._delete_stray_rows()
+            waiting = [member for member in self._members if member.may_start_later]
             await asyncio.gather(*map(self.bring_up, waiting))
 
     def _named(self, alias: str) -> Member | None:
@@ -240,7 +313,7 @@ class Fleet:
         return member
 
     async def bring_up(self, member: Member) -> None:
-        await member.resources.aclose()
+        await _close(member)
         member.node = member.problem = None
         folder = member.folder
         try:
@@ -266,9 +339,10 @@ class Fleet:
             if identity.key_log.rotations:
                 await node.notary.catch_up()
             member.node = node
-        except AnetError as error:
-            log.warning("The node %s cannot start: %s", folder.alias, error)
-            member.problem = error
+        except Exception as error:
+            member.problem = _explained(error, f"The node {folder.alias} did not start")
+            log.warning("The node %s cannot start: %s", folder.alias, member.problem)
+            await _close(member)
             return
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_CONNECT_SECONDS):

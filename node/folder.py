@@ -17,6 +17,8 @@ from node.trust.identity import Identity, Recovery
 from node.trust.sealing import RecoveryFile
 from node.variables import write_secrets
 
+_STAGING = ".creating-"
+
 
 class StoredCredentials(NodeCredentials):
     hub: str | None
@@ -66,13 +68,20 @@ class NodeFolder:
     @contextlib.contextmanager
     def _staged(cls, home: Home, alias: str) -> Iterator["NodeFolder"]:
         """The folder appears whole or not at all."""
-        staging = cls(Path(tempfile.mkdtemp(dir=home.nodes, prefix=".creating-")))
+        staging = cls(Path(tempfile.mkdtemp(dir=home.nodes, prefix=_STAGING)))
         try:
             yield staging
-            staging.path.rename(home.nodes / alias)
-        finally:
+            staging.path = staging.path.rename(home.nodes / alias)
+            sync_folder(home.nodes)
+        except BaseException:
             shutil.rmtree(staging.path, ignore_errors=True)
-        sync_folder(home.nodes)
+            raise
+
+    @staticmethod
+    def clear_unfinished(home: Home) -> None:
+        """Remove the folders of creations that a crash cut short."""
+        for path in home.nodes.glob(f"{_STAGING}*"):
+            shutil.rmtree(path, ignore_errors=True)
 
     @property
     def alias(self) -> str:

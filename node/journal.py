@@ -7,13 +7,11 @@ from collections.abc import AsyncIterator
 from hub.protocol.background import spawn
 from hub.protocol.errors import AnetError
 from hub.protocol.work import Attempt, Outcome
-from hub.sqlite.database import Database
-from hub.sqlite.migrations import load_migrations
 from hub.sqlite.writer import Transaction
 from node.folder import NodeFolder
+from node.journal_file import JournalFile
 from node.runtimes.base import Exchange
 
-_MIGRATIONS = load_migrations("node")
 _TIDY_SECONDS = 1
 
 ADOPTED = ""
@@ -21,12 +19,8 @@ ADOPTED = ""
 
 
 class Journal:
-    _db: Database
-
     def __init__(self, folder: NodeFolder) -> None:
-        self._folder = folder
-        self._file = contextlib.AsyncExitStack()
-        self._usable = asyncio.Event()
+        self.file = JournalFile(folder)
         self._settled: list[Attempt] = []
         self._tidying: asyncio.Task[None] | None = None
 
@@ -34,8 +28,9 @@ class Journal:
     @contextlib.asynccontextmanager
     async def open(cls, folder: NodeFolder) -> AsyncIterator["Journal"]:
         journal = cls(folder)
-        async with journal._file:
-            await journal._connect()
+        async with contextlib.AsyncExitStack() as stack:
+            stack.push_async_callback(journal.file.end)
+            await journal.file.check()
             try:
                 yield journal
             finally:
@@ -44,30 +39,14 @@ class Journal:
                     await journal._tidy(after=0)
 
     @contextlib.asynccontextmanager
-    async def set_aside(self) -> AsyncIterator[None]:
-        """SQLite must not be open while its folder moves. Whoever needs it meanwhile waits."""
-        self._usable.clear()
-        await self._file.aclose()
-        try:
-            yield
-        finally:
-            await self._connect()
-
-    @contextlib.asynccontextmanager
     async def transaction(self) -> AsyncIterator[Transaction]:
-        await self._usable.wait()
-        async with self._db.write() as tx:
+        async with self.file.write() as tx:
             while self._settled:
                 await tx.execute(
                     "DELETE FROM attempts WHERE task_id = :task_id AND number = :number",
                     **vars(self._settled.pop()),
                 )
             yield tx
-
-    async def _connect(self) -> None:
-        opening = Database.open(self._folder.journal_file, _MIGRATIONS, readers=0)
-        self._db = await self._file.enter_async_context(opening)
-        self._usable.set()
 
     async def begin(self, tx: Transaction, attempt: Attempt) -> bool:
         """False if it is entered already."""

@@ -16,10 +16,6 @@ class LogFile(RotatingFileHandler):
         super().__init__(path, maxBytes=MIB, backupCount=1, delay=True)
         self.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
 
-    def move_to(self, path: Path) -> None:
-        """After its folder was renamed. The open file has moved with that."""
-        self.baseFilename = str(path)
-
     def shouldRollover(self, record: logging.LogRecord) -> bool:
         """The inherited one looks the file up twice, and formats each line a second time."""
         self.stream = self.stream or self._open()
@@ -47,6 +43,19 @@ class LogFile(RotatingFileHandler):
     def _open(self) -> io.TextIOWrapper:
         descriptor = os.open(self.baseFilename, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         return os.fdopen(descriptor, "a", encoding="utf-8", errors="backslashreplace")
+
+
+class NodeLogFile(LogFile):
+    """Open only while a line is written, since a machine may have hundreds of nodes."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        super().emit(record)
+        self._drop_stream()
+        self.stream = None
+
+    def move_to(self, path: Path) -> None:
+        """After its folder was renamed."""
+        self.baseFilename = str(path)
 
 
 def _is_open_on(descriptor: int, path: Path) -> bool:

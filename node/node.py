@@ -23,7 +23,7 @@ from node.home import Home
 from node.journal import Journal
 from node.lending import Lending
 from node.logins import login_of
-from node.logs import LogFile, tail
+from node.logs import NodeLogFile, tail
 from node.processes.supervisor import NodeProcesses
 from node.public import PublicFace
 from node.runtimes.catalog import runtime_info
@@ -57,7 +57,7 @@ class RunningNode:
         lending: Lending,
     ) -> None:
         self._log = logging.Logger(folder.alias, logging.INFO)
-        self._log_file = LogFile(folder.log_file)
+        self._log_file = NodeLogFile(folder.log_file)
         self._log.addHandler(self._log_file)
         self.config: NodeConfig | None = None
         self.problem: AnetError | None = None
@@ -114,18 +114,16 @@ class RunningNode:
         async with Journal.open(folder) as journal:
             node = cls(home, folder, link, journal, processes, addresses, machine, lending)
             await node.worker.reporting.recover()
-            node.holds.open()
-            node._load()
-            node._background.keep(node.worker.work_forever, "Taking tasks")
-            node._background.keep(node.connection.attend, "The connection to the hub")
             try:
+                node.holds.open()
+                node._load()
+                node._background.keep(node.worker.work_forever, "Taking tasks")
+                node._background.keep(node.connection.attend, "The connection to the hub")
                 yield node
             finally:
-                async with node._changing:
-                    await node.worker.halt("The daemon was stopped")
-                    node.holds.close()
-                    await node._background.close()
-                    node._log_file.close()
+                async with node._changing, node._background:
+                    with contextlib.closing(node.holds):
+                        await node.worker.halt("The daemon was stopped")
 
     def presence(self) -> Presence:
         config = self.config
@@ -142,6 +140,8 @@ class RunningNode:
 
     async def control(self, action: NodeAction) -> None:
         async with self._changing:
+            if action != "stop" and self._journal.file.health.problem:
+                await self._journal.file.check()
             if action == "start" and self.worker.agent:
                 return
             self._folder.set_stopped(action == "stop")
@@ -196,7 +196,7 @@ class RunningNode:
             if alias == self._folder.alias:
                 return
             try:
-                async with self._journal.set_aside():
+                async with self._journal.file.set_aside():
                     self._folder.rename(alias)
                     self._log_file.move_to(self._folder.log_file)
                 self._log.info("Renamed to %s", alias)

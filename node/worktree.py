@@ -10,6 +10,7 @@ from pathlib import Path
 
 from hub.protocol import limits
 from hub.protocol.errors import AnetError, Reason
+from hub.protocol.open_files import ran_out
 from hub.protocol.tasks import Diff
 from node.config import Worktree
 
@@ -39,7 +40,8 @@ def _git(folder: Path, *arguments: str, git_dir: Path | None = None, **env: str)
             timeout=_SECONDS,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
-        raise AnetError(Reason.PROGRAM_MISSING, f"git did not run ({error}); check it.") from None
+        missing = AnetError(Reason.PROGRAM_MISSING, f"git did not run ({error}); check it.")
+        raise ran_out(error) or missing from None
     if done.returncode:
         said = " ".join(done.stderr.decode(errors="replace").split())
         raise AnetError(
@@ -52,18 +54,32 @@ def _git(folder: Path, *arguments: str, git_dir: Path | None = None, **env: str)
 def add_worktree(project: Path, path: Path, alias: str) -> tuple[Worktree, Path]:
     """Returns it, and the folder in it that matches `project`. A leftover's name is not reused."""
     repository = Path(_git(project, "rev-parse", "--show-toplevel"))
-    _git(repository, "rev-parse", "--verify", "HEAD")
-    branches = _git(repository, "branch", "--format=%(refname:short)").splitlines()
+    head = _git(repository, "rev-parse", "--verify", "HEAD")
+    branches = _git(repository, "branch", "--format=%(refname:lstrip=2)").casefold().splitlines()
     stem = alias.replace(".", "-")  # Git forbids some uses of a dot.
     for suffix in ("", *(f"-{number}" for number in range(2, 1_000))):
         branch, folder = f"anet/{stem}{suffix}", path.with_name(path.name + suffix)
-        if branch not in branches and not folder.exists():
+        if branch.casefold() not in branches and not folder.exists():
             break
-    _git(repository, "worktree", "add", "-b", branch, str(folder))
-    git_dir = Path(_git(folder, "rev-parse", "--absolute-git-dir"))
-    workdir = folder / project.relative_to(repository)
-    workdir.mkdir(parents=True, exist_ok=True)
+    try:
+        _git(repository, "worktree", "add", "-b", branch, str(folder))
+        git_dir = Path(_git(folder, "rev-parse", "--absolute-git-dir"))
+        workdir = folder / project.relative_to(repository)
+        workdir.mkdir(parents=True, exist_ok=True)
+    except Exception:
+        # Git makes the branch first, and keeps it when the checkout fails.
+        with contextlib.suppress(AnetError):
+            _git(repository, "worktree", "remove", "--force", "--force", str(folder))
+        with contextlib.suppress(AnetError):
+            _git(repository, "update-ref", "-d", f"refs/heads/{branch}", head)
+        raise
     return Worktree(repository=repository, path=folder, git_dir=git_dir, branch=branch), workdir
+
+
+def discard_worktree(tree: Worktree) -> None:
+    """Remove one in which no agent has worked, with its branch."""
+    _git(tree.repository, "worktree", "remove", "--force", str(tree.path))
+    _git(tree.repository, "branch", "-D", tree.branch)
 
 
 def remove_worktree(tree: Worktree) -> str | None:

@@ -3,10 +3,13 @@
 import asyncio
 import contextlib
 import sqlite3
+import time
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from hub.sqlite.files import damaged, is_damage, snapshot, translated, translating_errors
+from hub.protocol.errors import AnetError, Reason
+from hub.protocol.open_files import ran_out
+from hub.sqlite.files import is_damage, snapshot, translated, translating_errors
 from hub.sqlite.migrations import examine, migrate
 from hub.sqlite.readers import Readers
 from hub.sqlite.room import Room
@@ -23,31 +26,69 @@ _WRITER_SETTINGS = """
 # It does not wait for a long reader, such as a backup, since every writer would wait too.
 _EMPTY_LOG = "PRAGMA busy_timeout = 50; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 5000"
 _PAGES_AT_ONCE = 500
+_FAILURE_SECONDS = 60
+"""Whatever could not write tries again sooner, so an older failure is over."""
+
+
+class Health:
+    """Whether a database takes writes, as its latest ones show."""
+
+    def __init__(self) -> None:
+        self.damage: str | None = None
+        self._failure: tuple[str, float] | None = None
+
+    @property
+    def problem(self) -> AnetError | None:
+        if self.damage:
+            return self.damage_refusal()
+        if self._failure and time.monotonic() - self._failure[1] < _FAILURE_SECONDS:
+            return AnetError(Reason.STORAGE_FAILED, self._failure[0])
+        return None
+
+    def damage_refusal(self) -> AnetError:
+        return AnetError(Reason.STORAGE_FAILED, self.damage or "")
+
+    def failed(self, error: AnetError) -> None:
+        self._failure = error.message, time.monotonic()
+
+    def worked(self) -> None:
+        self._failure = None
 
 
 class Database:
-    def __init__(self, path: Path, writer: GroupedWriter) -> None:
+    def __init__(self, path: Path, writer: GroupedWriter, health: Health) -> None:
+        self.health = health
         self._path = path
         self._writer = writer
         self._readers: Readers | None = None
-        self._damage: sqlite3.Error | None = None
 
     @classmethod
     @contextlib.asynccontextmanager
     async def open(
-        cls, path: Path, migrations: list[str], *, readers: int, room: Room | None = None
+        cls,
+        path: Path,
+        migrations: list[str],
+        *,
+        readers: int,
+        room: Room | None = None,
+        health: Health | None = None,
+        checked: bool = False,
     ) -> AsyncIterator["Database"]:
         """`readers` long reads can run at once. With none, reads take their turn on the writer.
 
-        With `room`, it keeps track of the disk's free space, and can `shrink`.
+        With `room`, it keeps track of the disk's free space, and can `shrink`. `checked` is for a
+        file that this process has had open, and that is unchanged since.
         """
         async with contextlib.AsyncExitStack() as stack:
             if room:
                 stack.callback(room.release_spare)
                 room.measure()
             with translating_errors(path):
-                connection = await asyncio.to_thread(_connect, path, migrations, room is not None)
-                database = cls(path, GroupedWriter(connection, room))
+                connection = await asyncio.to_thread(
+                    _connect, path, migrations, room is not None, checked
+                )
+                health = health or Health()
+                database = cls(path, GroupedWriter(connection, room, health.worked), health)
                 stack.push_async_callback(database._close)
                 if readers:
                     database._readers = await stack.enter_async_context(Readers.open(path, readers))
@@ -55,13 +96,13 @@ class Database:
 
     @contextlib.asynccontextmanager
     async def write(self) -> AsyncIterator[Transaction]:
-        if self._damage:
-            raise damaged(self._path, self._damage)
+        if self.health.damage:
+            raise self.health.damage_refusal()
         try:
             async with self._writer.transaction() as transaction:
                 yield transaction
         except sqlite3.Error as error:
-            raise self._failed(error) from error
+            raise self._failed(error, writing=True) from error
 
     async def all(self, sql: str, /, **parameters: object) -> list[Row]:
         if self._readers is None:
@@ -85,14 +126,17 @@ class Database:
             await self._writer.alone(_EMPTY_LOG)
         return False
 
-    def _failed(self, error: sqlite3.Error) -> Exception:
+    def _failed(self, error: sqlite3.Error, writing: bool = False) -> Exception:
+        failure = translated(error, self._path)
         if is_damage(error):
-            self._damage = error
-        return translated(error, self._path)
+            self.health.damage = str(failure)
+        elif writing and isinstance(failure, AnetError):
+            self.health.failed(failure)
+        return failure
 
     async def _close(self) -> None:
         with contextlib.ExitStack() as stack:
-            if self._damage:  # The last connection to close would write the log into the file.
+            if self.health.damage:  # The last connection to close would write the log into it.
                 with contextlib.suppress(sqlite3.Error):
                     stack.enter_context(snapshot(self._path))
             await self._writer.close()
@@ -101,10 +145,18 @@ class Database:
 Queries = Database | Transaction
 
 
-def _connect(path: Path, migrations: list[str], shrinkable: bool) -> sqlite3.Connection:
-    if not path.exists():
-        path.touch(0o600)  # SQLite gives its side files the same mode.
-    version = examine(path, migrations)
+def _connect(
+    path: Path, migrations: list[str], shrinkable: bool, checked: bool
+) -> sqlite3.Connection:
+    try:
+        if not path.exists():
+            path.touch(0o600)  # SQLite gives its side files the same mode.
+        version = len(migrations) if checked else examine(path, migrations)
+    except OSError as error:
+        raise ran_out(error) or AnetError(
+            Reason.STORAGE_FAILED,
+            f"{path} cannot be opened ({error.strerror}); check that disk's space and rights.",
+        ) from None
     connection = sqlite3.connect(
         path, isolation_level=None, check_same_thread=False, cached_statements=512
     )

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hub.protocol.errors import AnetError, Reason
+from hub.protocol.open_files import own_shortage
 
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_NOT_OPENED = (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
 
 
 @contextlib.contextmanager
@@ -51,9 +53,12 @@ def translated(error: sqlite3.Error, path: Path) -> Exception:
         return error  # A fault of ours, not of the disk.
     if is_damage(error):
         return damaged(path, error)
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    if code in _NOT_OPENED and (shortage := own_shortage()):  # SQLite does not pass on the cause.
+        return shortage
     return AnetError(
         Reason.STORAGE_FAILED,
-        f"The database {path} failed ({error}); check its disk for space, and try again.",
+        f"The database {path} failed ({error}); check its disk's space and rights, and try again.",
     )
 
 

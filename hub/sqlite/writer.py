@@ -80,9 +80,12 @@ class _Group:
 
 
 class GroupedWriter:
-    def __init__(self, connection: sqlite3.Connection, room: Room | None = None) -> None:
+    def __init__(
+        self, connection: sqlite3.Connection, room: Room | None, on_written: Callable[[], None]
+    ) -> None:
         self._connection = connection
         self._room = room
+        self._on_written = on_written
         self._lock = asyncio.Lock()
         self._open: tuple[_Group, asyncio.Task[None]] | None = None
 
@@ -149,6 +152,7 @@ class GroupedWriter:
                 self._connection.commit()  # It has only read, and waits for no disk.
             else:
                 await asyncio.to_thread(self._connection.commit)
+                self._on_written()
         except sqlite3.Error as error:
             group.failure = error
             self._connection.rollback()

@@ -1,0 +1,51 @@
+"""The process's limit on open files and sockets, and what to say when it is reached."""
+
+import errno
+import os
+import resource
+
+from hub.protocol.errors import AnetError, Reason
+
+CURE = (
+    "raise the limit (`ulimit -n`, or `LimitNOFILE` for a service) and run `anet restart`, or run "
+    "fewer tasks and nodes at once."
+)
+_FACT = "open_files_limit"
+
+
+def limit() -> int:
+    soft, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    return soft if soft >= 0 else 2**20
+
+
+def shortage(used: int, allowed: int) -> AnetError | None:
+    """A refusal once less than a tenth is left."""
+    if used < 0.9 * allowed:
+        return None
+    message = f"anet uses {min(used, allowed):,} of the {allowed:,} open files it may have; {CURE}"
+    return AnetError(Reason.STORAGE_FAILED, message, **{_FACT: allowed})
+
+
+def own_shortage() -> AnetError | None:
+    """`shortage` for this process. It counts the open files, so it is not for a hot path."""
+    try:
+        return shortage(len(os.listdir("/dev/fd")), limit())  # noqa: PTH208 (only the count)
+    except OSError as error:
+        return ran_out(error)
+
+
+def ran_out(error: BaseException | None) -> AnetError | None:
+    """The refusal to give, if `error` or one behind it came from a lack of open files."""
+    for _ in range(20):  # A chain of causes can loop.
+        if isinstance(error, AnetError) and _FACT in error.facts:
+            return error
+        if isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE):
+            message = f"anet has run out of open files, at a limit of {limit():,}; {CURE}"
+            if error.errno == errno.ENFILE:
+                message = "This machine has run out of open files; end some of its programs."
+            return AnetError(Reason.STORAGE_FAILED, message, **{_FACT: limit()})
+        if isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        elif error:
+            error = error.__cause__ or error.__context__
+    return None
