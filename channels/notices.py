@@ -13,6 +13,7 @@ from channels.outbox import Outbox
 from channels.people import People
 from channels.wording import short_id
 from hub.protocol import limits, pausing
+from hub.protocol.clock import SKEW_SECONDS, earliest_now, latest_now
 from hub.protocol.errors import AnetError
 from hub.protocol.events import Event
 from hub.protocol.lifecycle import State
@@ -53,7 +54,7 @@ class Notices:
             for kind in set(before) - set(kinds):
                 await tx.execute("DELETE FROM notices WHERE kind = :kind", kind=kind)
             for kind in set(kinds) - set(before):
-                await tx.insert("notices", {"kind": kind, "since": time.time()})
+                await tx.insert("notices", {"kind": kind, "since": earliest_now()})
         self._context.changed()
         self.refresh()
 
@@ -89,6 +90,7 @@ class Notices:
     async def _catch_up(self) -> None:
         database = self._context.database
         chat = await self._people.owner_chat(database)
+        await self._correct_future_times()
         for row in await database.all("SELECT * FROM notices"):
             if chat and (kind := row["kind"]) in self._stale:
                 self._stale.remove(kind)
@@ -98,6 +100,15 @@ class Notices:
                 except Exception:
                     self._stale.add(kind)
                     raise
+
+    async def _correct_future_times(self) -> None:
+        """A time from a clock that was ahead would silence notices until that date."""
+        database, now = self._context.database, latest_now()
+        for table, column in (("notices", "since"), ("told", "at")):
+            wrong = f"{column} > :now + {SKEW_SECONDS}"
+            if await database.one(f"SELECT 1 FROM {table} WHERE {wrong}", now=now):
+                async with database.write() as tx:
+                    await tx.execute(f"UPDATE {table} SET {column} = :now WHERE {wrong}", now=now)
 
     async def _tell(self, chat: str, kind: str, news: dict[str, str]) -> None:
         async with self._context.database.write() as tx:
@@ -118,7 +129,7 @@ class Notices:
 
     async def _failed_tasks(self, since: float) -> News:
         """Asked of the hub, since a task that a crash cut short fails before anyone listens."""
-        start = datetime.fromtimestamp(max(since, time.time() - _NEWS_SECONDS), UTC)
+        start = datetime.fromtimestamp(max(since, earliest_now() - _NEWS_SECONDS), UTC)
         wanted = TaskFilter(state=[State.FAILED], changed_since=start, limit=limits.PAGE_ROWS)
         for task in reversed((await self._context.hub.tasks(wanted)).tasks):
             if task.readable and not await self._is_in_owners_chat(task.id):

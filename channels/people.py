@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from channels.context import Context
 from channels.models import Pairing, Person, Standing
 from channels.platform import Said
+from hub.protocol.clock import SKEW_SECONDS, latest_now
 from hub.sqlite.database import Queries
 from hub.sqlite.writer import Transaction
 
@@ -87,7 +88,11 @@ class People:
         tx.on_commit(self._context.changed)
 
     async def pairing(self, queries: Queries) -> Pairing | None:
-        row = await queries.one("SELECT * FROM pairing WHERE expires_at > :now", now=time.time())
+        row = await queries.one(
+            "SELECT * FROM pairing WHERE expires_at > :now AND expires_at <= :furthest",
+            now=time.time(),
+            furthest=latest_now() + PAIRING_SECONDS + SKEW_SECONDS,  # Or the clock was ahead.
+        )
         return self._pairing(row["code"], row["expires_at"]) if row else None
 
     async def offer_pairing(self) -> Pairing:

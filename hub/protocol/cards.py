@@ -8,11 +8,12 @@ from typing import Any
 from hub.protocol.directory import Card, Listing
 from hub.protocol.errors import AnetError
 from hub.protocol.signing import Keys, Signer, canonical, encode, unverified
-from hub.protocol.skills import Offer
+from hub.protocol.skills import LONGEST_CALL_SECONDS, Offer
 
 CARD_EXTENSION = "https://agentnetwork.org.cn/a2a/ext/anet-card/v1"
 PRICE_EXTENSION = "https://agentnetwork.org.cn/a2a/ext/anet-price/v1"
 SCHEMA_EXTENSION = "urn:anet:argument-schemas:1"
+TIMEOUT_EXTENSION = "urn:anet:paid-timeouts:1"
 ADDRESS_EXTENSION = "urn:anet:agent-url:1"
 X402_EXTENSION = "https://github.com/google-agentic-commerce/a2a-x402/blob/main/spec/v0.2"
 CHAT_SKILL = "chat"
@@ -77,8 +78,8 @@ def _terms(offers: Mapping[str, Offer]) -> list[dict[str, Any]]:
         extensions.append({"uri": PRICE_EXTENSION, "params": {"asset": "credit", "prices": prices}})
     if schemas:
         extensions.append({"uri": SCHEMA_EXTENSION, "params": schemas})
-    if any(offer.price for offer in offers.values()):
-        extensions.append({"uri": X402_EXTENSION})
+    if timeouts := {name: f"{o.timeout:g}" for name, o in offers.items() if o.price}:
+        extensions += [{"uri": TIMEOUT_EXTENSION, "params": timeouts}, {"uri": X402_EXTENSION}]
     return extensions
 
 
@@ -93,6 +94,16 @@ def signed_prices(card: Card) -> dict[str, int]:
         }
     except (LookupError, TypeError, ValueError):
         return {}
+
+
+def signed_timeout(card: Card, skill: str) -> float | None:
+    """A priced skill's time-out in seconds, from a card that has been verified."""
+    try:
+        extensions = card["capabilities"]["extensions"]
+        found = (float(e["params"][skill]) for e in extensions if e["uri"] == TIMEOUT_EXTENSION)
+        return next((seconds for seconds in found if 0 < seconds <= LONGEST_CALL_SECONDS), None)
+    except (LookupError, TypeError, ValueError, OverflowError):
+        return None
 
 
 def signed_address(card: Card) -> str | None:

@@ -5,6 +5,8 @@ import time
 TICK_SECONDS = 5.0
 SETTLING_SECONDS = 300
 """How long a jump of the system clock has to last before it is believed."""
+SKEW_SECONDS = 60
+"""How far the right clocks of two machines may differ."""
 
 _DRIFT_SECONDS = 5
 # Both count through sleep, so that waking up is no jump. The second is for macOS.

@@ -4,15 +4,17 @@ import time
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypeVar
 
+from jwt import PyJWTError, api_jws
 from pydantic import ValidationError
 
 from hub.protocol.base import Model
+from hub.protocol.clock import earliest_now
 from hub.protocol.errors import AnetError
 from hub.protocol.files import FileRef
 from hub.protocol.keys import KeyLog, Seconds
 from hub.protocol.lifecycle import State
 from hub.protocol.signing import Keys, Signer, content_id, unverified
-from hub.protocol.tasks import Task, Words
+from hub.protocol.tasks import Task, TaskSummary, Words
 
 
 class Digest(Model):
@@ -75,7 +77,7 @@ def new_receipt(
 ) -> Receipt:
     return Receipt(
         type="anet.receipt/1",
-        at=int(time.time()),
+        at=int(earliest_now()),  # Dated ahead, it would be void after the key's next rotation.
         provider=provider,
         requester=requester,
         task_id=task_id,
@@ -90,6 +92,31 @@ def open_receipt(jws: str, log: KeyLog, provider: str | None = None) -> Receipt:
     if receipt.provider != keys.aid:
         raise unverified("The receipt names another provider than the one that signed it")
     return receipt
+
+
+def check_receipt(
+    jws: str, log: KeyLog, task: TaskSummary, asked: Sequence[Words], result: Digest
+) -> Receipt:
+    """Raises unless the task's node has signed this result, for this task, sender and request."""
+    receipt = open_receipt(jws, log, task.node_aid)
+    _require_equal(
+        "receipt",
+        task=(receipt.task_id, task.id),
+        requester=(receipt.requester, task.sender_id),
+        request=(receipt.requests, [Digest.of(w.text, w.files) for w in asked]),
+        result=(receipt.result, result),
+    )
+    return receipt
+
+
+def is_by_a_later_key(jws: str, log: KeyLog) -> bool:
+    """Whether `jws` claims the key that the next rotation of `log` would bring."""
+    keys = Keys(log)
+    try:
+        kid = api_jws.get_unverified_header(jws).get("kid")
+    except (PyJWTError, RecursionError, TypeError, ValueError):
+        return False
+    return kid == f"did:anet:{keys.aid}#{keys.current + 1}"
 
 
 def check_request(
@@ -116,14 +143,8 @@ def verify_result(task: Task, sent: Words | None = None) -> Verification:
     if task.node_keys is None or task.node_aid is None or task.result is None:
         return Verification("unverified", "The provider's key log or the result is not at hand.")
     try:
-        receipt = open_receipt(task.receipt, task.node_keys, task.node_aid)
-        _require_equal(
-            "receipt",
-            task=(receipt.task_id, task.id),
-            requester=(receipt.requester, task.sender_id),
-            request=(receipt.requests, [Digest.of(w.text, w.files) for w in task.asked]),
-            result=(receipt.result, Digest.of(task.result, task.result_files)),
-        )
+        result = Digest.of(task.result, task.result_files)
+        receipt = check_receipt(task.receipt, task.node_keys, task, task.asked, result)
         if sent and Digest.of(sent.text, sent.files) not in receipt.requests:
             raise unverified("The request is not the one that the receipt covers")
     except AnetError as error:

@@ -44,7 +44,8 @@ class Timing(Model):
             start = began.astimezone(UTC if self.every % DAY_SECONDS else zone)
             step = timedelta(seconds=self.every)
             passed = (moment - began) // step
-            times = (start + step * turn for turn in count(max(passed, 1)))
+            # Turns before `began` count too, since the clock may have been ahead then.
+            times = (start + step * turn for turn in count(passed) if turn)
         else:
             raise AnetError(Reason.INVALID_INPUT, "Give either an interval or a cron line.")
         # In the hour that autumn repeats, a local time may have passed once already.

@@ -34,6 +34,10 @@ SkillId = Annotated[
 Effect = Literal["OK", "UNVERIFIED", "FAILED", "UNAVAILABLE", "PAYMENT_REQUIRED"]
 Quota = Annotated[int, Field(ge=1, le=10**9)]
 
+LONGEST_CALL_SECONDS = 86_400
+"""Also the time-out of a skill whose node names none."""
+CallSeconds = Annotated[float, Field(gt=0, le=LONGEST_CALL_SECONDS)]
+
 SURELY_NOT_RUN = frozenset(
     {Reason.SKILL_UNAVAILABLE, Reason.INVALID_ARGS, Reason.PROGRAM_MISSING, Reason.BAD_CONFIG}
 )
@@ -45,6 +49,7 @@ class Terms(Model):
 
     price: int = Field(0, ge=0, le=limits.CREDITS, strict=True, description="Credits a call.")
     allow_only: bool = Field(False, description="Only for allowed and trusted peers.")
+    timeout: CallSeconds = Field(LONGEST_CALL_SECONDS, description="Seconds for one call.")
     per_caller_per_min: Quota = 60
     per_caller_per_day: Quota = 2_000
     per_caller_inflight: Quota = 16

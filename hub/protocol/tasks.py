@@ -14,6 +14,7 @@ from hub.protocol.guests import Guest
 from hub.protocol.keys import KeyLog
 from hub.protocol.lifecycle import State
 from hub.protocol.skills import Effect, effect_of
+from hub.protocol.trails import Trail
 from hub.protocol.usage import Usage
 
 SUSPENDING = frozenset({Reason.PAUSED, Reason.USAGE_LIMIT, Reason.LOGIN_EXPIRED, Reason.NODE_ERROR})
@@ -51,6 +52,7 @@ class NewTask(Work):
     no_ask: bool = Field(False, description="Deny what needs permission, here and in its parts.")
     calls_skill: bool = Field(False, description="The text is then a `SkillCall`, as JSON.")
     guest: Guest | None = Field(None, description="Whose words these are, if not the sender's.")
+    trail: Trail | None = Field(None, description="The runs that led here through other servers.")
 
 
 class NewRemark(Words):

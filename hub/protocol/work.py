@@ -16,6 +16,7 @@ from hub.protocol.lifecycle import State
 from hub.protocol.messages import Message
 from hub.protocol.nodes import NodeAction
 from hub.protocol.tasks import Chunk, Diff, Step, TaskSummary, Words
+from hub.protocol.trails import Trail
 from hub.protocol.usage import Usage
 
 RUN_TOKEN = "rtok"
@@ -48,6 +49,7 @@ class Assignment(Model):
     continuing: bool = Field(False, description="Whether an earlier attempt did a part of it.")
     set_aside: list[FileRef] = Field([], description="The files that that attempt had made.")
     is_part: bool = Field(False, description="Whether another task has handed it on.")
+    trail: Trail = Trail()
     asked: list[Words] = Field(description="The task's text, and then each follow-up.")
     answering: bool = Field(description="Whether the last of those answers the node's question.")
 

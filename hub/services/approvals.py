@@ -1,9 +1,9 @@
 """One queue for what agents ask to be allowed. Only a node's owner sees or answers it."""
 
 import posixpath
-import time
 
 from hub.protocol.approvals import WAIT_SECONDS, ApprovalSummary, Decision, Question, Rule, Verdict
+from hub.protocol.clock import earliest_now
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.lifecycle import State
 from hub.services import audit
@@ -86,7 +86,7 @@ class Approvals:
 
     async def deny_forgotten(self) -> None:
         verdict = Verdict(allowed=False, reason="The operator did not answer within a day.")
-        await self._store.approvals.deny_older_than(time.time() - WAIT_SECONDS, verdict)
+        await self._store.approvals.deny_older_than(earliest_now() - WAIT_SECONDS, verdict)
 
 
 def _rules_from(approval: ApprovalRecord, decision: Decision) -> list[RuleDraft]:

@@ -1,17 +1,36 @@
 """The only ways in which time ends a task."""
 
 import asyncio
+from collections.abc import Callable
 
-from hub.protocol.clock import AwakeClock
+from hub.protocol.clock import SKEW_SECONDS, AwakeClock, earliest_now, latest_now
 from hub.protocol.errors import Reason
 from hub.protocol.lifecycle import Move
+from hub.protocol.skills import LONGEST_CALL_SECONDS
 from hub.services.moves import Plan
+from hub.services.skill_admission import QUOTE_SECONDS
 from hub.store.records import TaskRecord
 from hub.store.store import Store
 from hub.store.tasks import Change
 
 NO_RESPONSE_SECONDS = 15 * 60
+PAID_GRACE_SECONDS = 5 * 60
 _BATCH = 500
+
+
+def _has_changed_since(task: TaskRecord, seen: TaskRecord) -> bool:
+    return task.version != seen.version
+
+
+def _has_started_since(task: TaskRecord, seen: TaskRecord) -> bool:
+    """No other write counts, or a seller could keep the credit held by writing all the time."""
+    return task.started_at != seen.started_at
+
+
+def _is_past_timeout(paid: TaskRecord) -> bool:
+    """Counted from the payment, and afresh from the start."""
+    began = paid.started_at or paid.updated_at
+    return earliest_now() - began.timestamp() >= (paid.paid_timeout or LONGEST_CALL_SECONDS)
 
 
 class Deadlines:
@@ -19,6 +38,7 @@ class Deadlines:
         self._store = store
         self._clock = clock
         self._stranded_since: dict[tuple[str, int], float] = {}
+        self._overdue_since: dict[tuple[str, bool], float] = {}
 
     async def expire_unfetched(self) -> None:
         while overdue := await self._store.task_queries.overdue(_BATCH):
@@ -50,12 +70,41 @@ class Deadlines:
         )
         await self._end(due, Move.FAIL, Reason.NO_RESPONSE, detail)
 
-    async def _end(self, tasks: list[TaskRecord], move: Move, reason: Reason, detail: str) -> None:
-        versions = {task.id: task.version for task in tasks}
+    async def fail_overdue_calls(self) -> None:
+        """Return the credit of each paid call that is past its time-out and the grace.
+
+        The grace runs only while this hub is awake, so a seller can report after an outage.
+        """
+        now, paid = self._clock.now(), await self._store.task_queries.paid_and_open()
+        overdue = {(t.id, t.started_at is not None): t for t in paid if _is_past_timeout(t)}
+        since = self._overdue_since = {key: self._overdue_since.get(key, now) for key in overdue}
+        due = [task for key, task in overdue.items() if now - since[key] >= PAID_GRACE_SECONDS]
+        for started, what in ((False, "start"), (True, "finish")):
+            detail = (
+                f"The seller did not {what} the call within its time-out, so the credit is "
+                "returned; `anet task retry` gets a new quote."
+            )
+            tasks = [task for task in due if (task.started_at is not None) == started]
+            await self._end(tasks, Move.FAIL, Reason.NO_RESPONSE, detail, _has_started_since)
+
+    async def correct_future_times(self) -> None:
+        """Whatever was dated by a clock that was ahead would otherwise last until that date."""
+        now = latest_now()
+        await self._store.future_times.correct(now, now + SKEW_SECONDS, QUOTE_SECONDS)
+
+    async def _end(
+        self,
+        tasks: list[TaskRecord],
+        move: Move,
+        reason: Reason,
+        detail: str,
+        spared: Callable[[TaskRecord, TaskRecord], bool] = _has_changed_since,
+    ) -> None:
+        seen = {task.id: task for task in tasks}
 
         def decide(task: TaskRecord) -> Change | None:
-            if task.version != versions[task.id]:
+            if task.state.ended or spared(task, seen[task.id]):
                 return None
             return Plan.of(task, "hub").move(move, reason, detail).change()
 
-        await asyncio.gather(*(self._store.tasks.change(task_id, decide) for task_id in versions))
+        await asyncio.gather(*(self._store.tasks.change(task_id, decide) for task_id in seen))

@@ -145,6 +145,10 @@ class Hub:
         sweeps: list[tuple[float, Chore]] = [
             (1, self.deadlines.expire_unfetched),
             (1, self.schedules.fire_due),
+            (1, self.waiting.reject_deadlocked),
+            (30, self.schedules.correct_next_turns),
+            (30, self.deadlines.correct_future_times),
+            (30, self.deadlines.fail_overdue_calls),
             (30, self.deadlines.fail_unanswered),
             (30, self.search.index_backlog),
             (60, self.approvals.deny_forgotten),

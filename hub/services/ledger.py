@@ -3,6 +3,7 @@
 import time
 
 from hub.protocol import limits
+from hub.protocol.clock import SKEW_SECONDS
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.ledger import Balance, Grant, LedgerQuery
 from hub.protocol.payments import AUTHORIZATION_SECONDS, O, Order, Redemption, open_order
@@ -15,8 +16,6 @@ from hub.services.paging import paged
 from hub.store.ledger import HUB, Account, Transfer
 from hub.store.records import NodeRecord
 from hub.store.store import Store
-
-_CLOCK_SKEW_SECONDS = 60
 
 
 class Ledger:
@@ -99,7 +98,7 @@ class Ledger:
 def require_fresh(order: Order, by_current_key: bool) -> None:
     if not by_current_key:
         raise unverified("The order was signed with a key that has been replaced")
-    if not -_CLOCK_SKEW_SECONDS <= time.time() - order.at <= AUTHORIZATION_SECONDS:
+    if not -SKEW_SECONDS <= time.time() - order.at <= AUTHORIZATION_SECONDS:
         raise AnetError(
             Reason.AUTHORIZATION_EXPIRED,
             "The order is not of the last five minutes; check the clock, and give it again.",

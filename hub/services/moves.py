@@ -4,12 +4,17 @@ import json
 import time
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 from hub.protocol import limits
+from hub.protocol.clock import latest_now
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.inbound import Hand
+from hub.protocol.keys import KeyLog
 from hub.protocol.lifecycle import NEW_ATTEMPT, Move, State, allows, destination
-from hub.protocol.tasks import PayState, Transition
+from hub.protocol.receipts import Digest, check_receipt, is_by_a_later_key
+from hub.protocol.signing import unverified
+from hub.protocol.tasks import PayState, Transition, Words
 from hub.services.replies import replies_to
 from hub.store.audit import AuditEntry
 from hub.store.ledger import Account, Transfer
@@ -90,6 +95,12 @@ class Plan:
         return self
 
     def change(self, output: RunOutput | None = None) -> Change:
+        change = self._with_replies(output)
+        if self._task and change.transfer and change.transfer.kind == "release":
+            return replace(change, review=partial(_if_signed_for, self._task, change))
+        return change
+
+    def _with_replies(self, output: RunOutput | None) -> Change:
         change = replace(self._change, output=output)
         if not (self._tell_sender and self._state.ended):
             return change
@@ -126,7 +137,7 @@ class Plan:
             self.set(started_at=self._now)
         elif state is State.QUEUED and self._ttl:
             # Counted from each entry, so that waiting for the operator uses none of it.
-            self.set(expires_at=self._now + self._ttl)
+            self.set(expires_at=latest_now() + self._ttl)
         at = datetime.fromtimestamp(self._now, UTC)
         self._change.transitions.append(
             Transition(
@@ -138,6 +149,25 @@ class Plan:
                 detail=detail,
             )
         )
+
+
+def _if_signed_for(task: TaskRecord, release: Change, request: Words, keys: KeyLog) -> Change:
+    """`release` if the seller's receipt verifies, or else a failure that returns the credit."""
+    output = release.output or RunOutput()
+    if output.receipt and is_by_a_later_key(output.receipt, keys):
+        # The result may overtake the rotation. The node reports it again after this error.
+        raise AnetError(
+            Reason.HUB_UNREACHABLE, "The hub does not have the node's new key yet; try again."
+        )
+    try:
+        if output.receipt is None or output.result is None:
+            raise unverified("The result came without a receipt")
+        check_receipt(output.receipt, keys, task, [request], Digest.of(output.result, output.files))
+    except AnetError as error:
+        detail = f"The seller's receipt does not verify, so the credit is returned. {error.message}"
+        plan = Plan.of(task, "hub").move(Move.FAIL, Reason.UNVERIFIED, detail)
+        return plan.change(replace(output, result=None, receipt=None, late_result=output.result))
+    return release
 
 
 def _refusal(state: State, move: Move) -> AnetError:

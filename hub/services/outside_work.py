@@ -106,6 +106,7 @@ class OutsideWork:
 
     async def reply(self, caller: Caller, named_id: str, move: Move, text: str) -> TaskRecord:
         """A reply to an ended task is refused, though kept as its late result."""
+        await self._refuse_first_attempts_id(caller, named_id)
         late: list[State] = []
 
         def decide(task: TaskRecord) -> Change:
@@ -131,6 +132,7 @@ class OutsideWork:
         """Work that was no task of the hub's is recorded all the same."""
         caller.require_role(Role.MEMBER)
         node_id = caller.as_node()
+        await self._refuse_first_attempts_id(caller, named)
         seen = await self._matching(caller, named, (*_FETCHED, State.QUEUED))
         if seen is None and _UUID.fullmatch(named):
             raise task_not_found(named)
@@ -156,6 +158,22 @@ class OutsideWork:
         )
         await self._store.completions.add(draft, seen.id if seen else None, decide)
         return draft.id
+
+    async def _refuse_first_attempts_id(self, caller: Caller, named_id: str) -> None:
+        """A task's own id also names its first attempt, whose late answer must not count.
+
+        It stands for a later attempt only if the node owes no answer to the first.
+        """
+        named = await self.task_named(caller.network_id, named_id)
+        task = named[0] if named else None
+        if not task or (task.id, task.node_id) != (named_id, caller.node_id) or task.attempt == 1:
+            return
+        if await self._store.task_queries.first_attempt_unanswered(task):
+            raise AnetError(
+                Reason.STALE_ATTEMPT,
+                "That id is of the task's first attempt, and it has been retried since; "
+                "answer the new attempt under the id that your inbox gave it.",
+            )
 
     async def _matching(
         self, caller: Caller, reported: str, states: Iterable[State]

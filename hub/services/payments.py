@@ -1,9 +1,10 @@
 """Paying for a quoted task. The credit is only held: the task's ending settles it (`Plan`)."""
 
-import time
 from dataclasses import replace
 
 from hub.protocol.accounts import Role
+from hub.protocol.cards import signed_timeout
+from hub.protocol.clock import earliest_now
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.lifecycle import Move
 from hub.protocol.payments import Authorization
@@ -35,6 +36,7 @@ class Payments:
             raise task_not_found(task_id)
         order, current = await self._ledger.open(caller, Authorization, jws)
         payer, authorization_id = Account(order.payer), content_id(jws.encode())
+        timeout = await self._timeout_of(found[0])
 
         def decide(task: TaskRecord, balance: int) -> Change | None:
             if task.authorization_id == authorization_id:
@@ -56,11 +58,18 @@ class Payments:
                 payer=order.payer,
                 authorization_id=authorization_id,
                 stays_ended=True,
+                paid_timeout=timeout,
             )
             plan.audited(audit.entry(caller, "task_paid", ("task", task.id), order.amount))
             return replace(plan.change(), transfer=hold)
 
         await self._store.tasks.charge(found[0], payer, decide)
+
+    async def _timeout_of(self, task: TaskRecord) -> float | None:
+        """The one on the seller's card, or for a skill that is off the card, in its terms."""
+        card, skill = await self._store.profiles.card(task.node_id), task.skill or ""
+        terms = (await self._store.nodes.get(task.node_id)).gatekeeping.skills.get(skill)
+        return signed_timeout(card, skill) or (terms.timeout if terms else None)
 
     async def leave_to_operator(self, caller: Caller, task_id: str) -> None:
         """The sending node has seen the quote, and may not pay it by itself."""
@@ -81,7 +90,7 @@ def _may_pay(caller: Caller, task: TaskRecord) -> bool:
 
 
 def _require_quoted_terms(task: TaskRecord, order: Authorization) -> None:
-    lapsed = task.quote_expires_at and task.quote_expires_at.timestamp() <= time.time()
+    lapsed = task.quote_expires_at and task.quote_expires_at.timestamp() <= earliest_now()
     for wrong, reason, problem in (
         (
             (order.task_id, order.attempt) != (task.id, task.attempt),

@@ -3,9 +3,10 @@
 import asyncio
 import logging
 import secrets
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from hub.protocol.accounts import Role
+from hub.protocol.clock import SKEW_SECONDS, earliest_now, latest_now
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.schedules import NewSchedule, Schedule, ScheduleSummary
 from hub.protocol.tasks import NewTask
@@ -35,7 +36,7 @@ class Schedules:
         caller.require_person()
         caller.require_role(Role.MEMBER)
         node = await self._directory.find(caller, new.to)
-        now = datetime.now(UTC).replace(microsecond=0)
+        now = datetime.fromtimestamp(int(latest_now()), UTC)
         if (first := new.next_after(now, now)) is None:
             raise AnetError(
                 Reason.INVALID_INPUT, f"No date matches {new.cron!r}; check its day and month."
@@ -79,12 +80,24 @@ class Schedules:
 
     async def fire_due(self, now: datetime | None = None) -> None:
         """However many turns a schedule has missed, it takes one, and goes on from `now`."""
-        now = now or datetime.now(UTC)
+        now = now or datetime.fromtimestamp(earliest_now(), UTC)
         due = await self._store.schedules.due(now.timestamp())
         turns = await asyncio.gather(*(self._fire(s, now) for s in due), return_exceptions=True)
         for schedule, error in zip(due, turns, strict=True):
             if error:
                 log.error("Schedule %s will be tried again", schedule.id, exc_info=error)
+
+    async def correct_next_turns(self) -> None:
+        """Bring forward each turn that was set while the clock was ahead."""
+        now = datetime.fromtimestamp(latest_now(), UTC)
+        beyond = now + timedelta(seconds=SKEW_SECONDS)
+        for schedule in await self._store.schedules.due_after(beyond.timestamp()):
+            await asyncio.sleep(0)  # A hub may have thousands of cron lines to work out.
+            furthest = schedule.next_after(beyond, schedule.created_at)
+            if furthest and schedule.next_at and schedule.next_at > furthest:
+                following = schedule.next_after(now, schedule.created_at) or furthest
+                await self._store.schedules.move_next_turn(schedule, following.timestamp())
+                self._bus.share(schedule.network_id, Hint("schedules"))
 
     async def _fire(self, schedule: ScheduleRecord, now: datetime) -> None:
         following = schedule.next_after(now, schedule.created_at)
@@ -111,7 +124,7 @@ class Schedules:
             text=text,
             priority=schedule.priority,
             no_ask=schedule.no_ask,
-            # The same for a second hub at this turn, and for this one after a crash.
+            # The same for a second hub, after a crash, and when the clock has gone back.
             message_id=f"schedule:{schedule.id}:{schedule.due:.0f}",
         )
         task = await self._sending.task(self._creator(schedule), new)

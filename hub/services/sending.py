@@ -18,6 +18,7 @@ from hub.protocol.skills import SkillCall
 from hub.protocol.tasks import Broadcast, NewRemark, NewTask, Skipped, TaskSummary, Work
 from hub.services import access
 from hub.services.admission import admit, admit_message, hands_with
+from hub.services.ancestry import Ancestry, ancestry_of
 from hub.services.callers import Caller
 from hub.services.directory import Directory
 from hub.services.files import Files
@@ -44,6 +45,7 @@ class Envelope:
 
 
 _PLAIN = Envelope()
+_NO_ANCESTRY = Ancestry()
 _SIGNATURE_SECONDS = 3600
 
 
@@ -82,9 +84,8 @@ class Sending:
             return await self._remarks.follow_up(caller, earlier.id, remark)
         await self._check_claims(caller, node, new)
         await self._files.attach(caller, new.files)
-        task = await self._enqueue(
-            caller, node, new, envelope, earlier, await self._parent(caller, new)
-        )
+        ancestry = await ancestry_of(self._store, self._tasks, caller, new)
+        task = await self._enqueue(caller, node, new, envelope, earlier, ancestry)
         if task.reason in (Reason.DEPTH_LIMIT, Reason.RUN_LIMIT):
             raise AnetError(Reason(task.reason), task.detail or "", task_id=task.id)
         return access.task_for(caller, task)
@@ -178,19 +179,6 @@ class Sending:
             )
         return earlier
 
-    async def _parent(self, caller: Caller, new: NewTask) -> TaskRecord | None:
-        if caller.run:  # An agent does not get to say: its token does.
-            return await self._tasks.find(caller, caller.run.task_id)
-        if (task_id := new.parent_id) is None:
-            return None
-        if await self._store.task_queries.network_of(task_id) not in (None, caller.network_id):
-            raise AnetError(
-                Reason.CROSS_NETWORK_PARENT, "The parent is in another network; leave it out."
-            )
-        parent = await self._tasks.find(caller, task_id)
-        access.require_task_manager(caller, parent)
-        return parent
-
     async def _enqueue(
         self,
         caller: Caller,
@@ -198,8 +186,9 @@ class Sending:
         work: Work,
         envelope: Envelope,
         continues: TaskRecord | None = None,
-        parent: TaskRecord | None = None,
+        ancestry: Ancestry = _NO_ANCESTRY,
     ) -> TaskRecord:
+        parent = ancestry.parent
         new = work if isinstance(work, NewTask) else None
         context_id = continues.context_id if continues else new.context_id if new else None
         skill = SkillCall.parse(work.text).skill if new and new.calls_skill else None
@@ -221,7 +210,9 @@ class Sending:
             context_id=context_id or str(uuid.uuid4()),
             parent_id=parent.id if parent else None,
             root_id=(parent.root_id or parent.id) if parent else None,
-            depth=parent.depth + 1 if parent else 0,
+            depth=ancestry.depth,
+            trail=ancestry.trail,
+            awaited_by=ancestry.awaited_by,
             asked_in=caller.run.context_id if caller.run else None,
             stays_ended=bool(new and new.stays_ended),
             no_ask=bool((new and new.no_ask) or (parent and parent.no_ask)),
@@ -259,7 +250,7 @@ class Sending:
                     "Its parent task was canceled; stop working on it.",
                     task_status=State.CANCELED,
                 )
-            if parent and (refusal := self._limits.refusal(draft.depth, tree.runs)):
+            if draft.depth and (refusal := self._limits.refusal(draft.depth, tree.runs)):
                 if tree.runs > self._limits.runs:
                     raise refusal
                 # Stored, so that the operator sees in the tree where it was stopped.

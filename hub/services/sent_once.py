@@ -17,10 +17,10 @@ def reused(message_id: str | None) -> AnetError:
 
 def refuse_recent_duplicate(earlier: TaskRecord) -> None:
     age = time.time() - earlier.created_at.timestamp()
-    if age < DUPLICATE_SECONDS:
+    if abs(age) < DUPLICATE_SECONDS:
         raise AnetError(
             Reason.DUPLICATE_SEND,
-            f"The same text went to {earlier.node} {age:.0f} s ago as task {earlier.id}; "
+            f"The same text went to {earlier.node} {max(age, 0):.0f} s ago as task {earlier.id}; "
             "wait for that one, or give this send a message id.",
             task_id=earlier.id,
             age_ms=round(age * 1000),

@@ -5,6 +5,7 @@ from collections import defaultdict
 from datetime import UTC, datetime
 
 from hub.protocol.accounts import Role
+from hub.protocol.clock import earliest_now
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.nodes import NodeStatus
 from hub.protocol.servers import (
@@ -78,7 +79,7 @@ class Servers:
         return {(host.owner_id, host.hostname): host.sample for host in hosts}
 
     async def prune(self) -> None:
-        now = time.time()
+        now = earliest_now()
         await self._store.hosts.prune(now - _DAY, now - _FORGOTTEN_AFTER)
 
 

@@ -1,7 +1,6 @@
 """What becomes of a call of a skill. Offering one is the owner's yes, within its quotas."""
 
-import time
-
+from hub.protocol.clock import latest_now
 from hub.protocol.errors import Reason
 from hub.protocol.inbound import Gatekeeping, Hand, Ruling
 from hub.protocol.lifecycle import Move
@@ -51,7 +50,7 @@ def over_quota(terms: Terms, calls: Calls) -> Refusal | None:
 def quote(plan: Plan, price: int, sender_can_pay: bool) -> None:
     """A node that can pay is asked first, since its limits may let it do so by itself."""
     plan.move(Move.ASK, Reason.PAYMENT_REQUIRED, f"It costs {price:,} credits.")
-    plan.set(price=price, pay_state="required", quote_expires_at=time.time() + QUOTE_SECONDS)
+    plan.set(price=price, pay_state="required", quote_expires_at=latest_now() + QUOTE_SECONDS)
     if not sender_can_pay:
         plan.set(**needs_the_operator(price))
 

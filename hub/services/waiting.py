@@ -1,15 +1,21 @@
-"""An agent's wait for a task that it has handed on, unless that wait could never end."""
+"""Waiting for a task that was handed on, unless that wait could never end."""
 
 import asyncio
 from collections import defaultdict
+from dataclasses import dataclass
+from functools import partial
 
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.lifecycle import State
+from hub.protocol.lifecycle import Move, State
 from hub.services.callers import Caller
 from hub.services.cluster import Cluster, Notice
+from hub.services.moves import Plan
 from hub.services.tasks import Tasks
 from hub.store.records import TaskRecord
 from hub.store.store import Store
+from hub.store.tasks import Change
+
+_TASKS_LOOKED_AT = 100
 
 
 class Awaits(Notice):
@@ -36,7 +42,7 @@ class Waiting:
         self._cluster.tell(Awaits(waiter=waiter, task_id=task.id, seconds=seconds))
         try:
             lineage = await self._store.trees.lineage(await self._tasks.find(caller, waiter))
-            if await self._stuck_behind(lineage, task, set()):
+            if await self._stuck_behind(lineage, task):
                 raise AnetError(
                     Reason.WOULD_DEADLOCK,
                     f"This wait could never end: {task.node} is busy with a task that depends on "
@@ -60,27 +66,77 @@ class Waiting:
         if not self._awaited[waiter]:
             del self._awaited[waiter]
 
-    async def _stuck_behind(self, lineage: set[str], task: TaskRecord, seen: set[str]) -> bool:
-        """Whether `task` can end only after one of `lineage` has."""
-        if task.id in lineage:
-            return True
-        if task.id in seen:  # Others' deadlock, which one of them will be told of.
-            return False
-        seen = seen | {task.id}
+    async def reject_deadlocked(self) -> None:
+        """End each task that came back through another server to a node that waits for it.
+
+        Its sender's wait is not made on this hub, so there is no wait to refuse.
+        """
+        for task in await self._store.trails.queued_and_awaited(_TASKS_LOOKED_AT):
+            waiter = await self._store.trails.run_marked(task.awaited_by or "")
+            if waiter and await self._stuck_behind({waiter.id}, task):
+                await self._store.tasks.change(task.id, partial(_rejected, task))
+
+    async def _stuck_behind(self, lineage: set[str], task: TaskRecord) -> bool:
+        """Whether `task` can never end, for as long as the tasks of `lineage` wait for it."""
+        needs: dict[str, list[_Need]] = {}
+        unread = [task]
+        while unread:
+            if (other := unread.pop()).id not in needs and other.id not in lineage:
+                needs[other.id] = await self._needs_of(other)
+                unread += [needed for need in needs[other.id] for needed in need.tasks]
+        # Take all to be stuck, and then free each whose needs can be met, until none is left.
+        stuck = lineage | needs.keys()
+        while free := {
+            task_id
+            for task_id in stuck - lineage
+            if not any(need.is_blocked_by(stuck) for need in needs[task_id])
+        }:
+            stuck -= free
+        # Without `lineage` in it, the deadlock is others', and one of them will be told.
+        return task.id in stuck and _leads_to(lineage, task.id, needs, stuck)
+
+    async def _needs_of(self, task: TaskRecord) -> list["_Need"]:
         if task.state is State.RUNNING:
-            for awaited_id in list(self._awaited.get(task.id, ())):
-                for awaited in await self._store.task_queries.starting_with(
-                    task.network_id, awaited_id
-                ):
-                    if await self._stuck_behind(lineage, awaited, seen):
-                        return True
-        elif task.state is State.QUEUED:
+            awaited = await self._store.trails.awaited_by(task, _TASKS_LOOKED_AT)
+            for task_id in list(self._awaited.get(task.id, ())):
+                awaited += await self._store.task_queries.starting_with(task.network_id, task_id)
+            return [_Need(awaited, 1)]
+        if task.state is State.QUEUED:
             node = await self._store.nodes.get(task.node_id)
-            stuck = [
-                occupant
-                for occupant in await self._store.trees.occupants(node.id)
-                if await self._stuck_behind(lineage, occupant, seen)
-            ]
-            its_turn_is_next = any(other.context_id == task.context_id for other in stuck)
-            return its_turn_is_next or len(stuck) >= node.concurrency
-        return False
+            occupants = await self._store.trees.occupants(node.id)
+            earlier_turns = [other for other in occupants if other.context_id == task.context_id]
+            return [_Need(occupants, node.concurrency), _Need(earlier_turns, 1)]
+        return []
+
+
+@dataclass(frozen=True)
+class _Need:
+    """A task cannot end while `blocking` of these tasks are stuck."""
+
+    tasks: list[TaskRecord]
+    blocking: int
+
+    def is_blocked_by(self, stuck: set[str]) -> bool:
+        return sum(task.id in stuck for task in self.tasks) >= self.blocking
+
+
+def _leads_to(
+    lineage: set[str], task_id: str, needs: dict[str, list[_Need]], stuck: set[str]
+) -> bool:
+    reached, unread = set[str](), [task_id]
+    while unread:
+        if (current := unread.pop()) in stuck and current not in reached:
+            reached.add(current)
+            blocked = [need for need in needs.get(current, ()) if need.is_blocked_by(stuck)]
+            unread += [task.id for need in blocked for task in need.tasks]
+    return bool(reached & lineage)
+
+
+def _rejected(seen: TaskRecord, task: TaskRecord) -> Change | None:
+    if task.version != seen.version:
+        return None
+    detail = (
+        f"It could never start: {task.node} is busy with a task that waits for this one. "
+        "Check that no node's URL leads back to that node."
+    )
+    return Plan.of(task, "hub").move(Move.REJECT, Reason.WOULD_DEADLOCK, detail).change()

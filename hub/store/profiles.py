@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 
-from hub.protocol.directory import Entry, EntryFilter, Profile
+from hub.protocol.directory import Card, Entry, EntryFilter, Profile
 from hub.protocol.keys import KeyLog
 from hub.store.engine import Database, Queries
 from hub.store.nodes import NodeStore, select_nodes
@@ -32,6 +32,10 @@ class ProfileStore:
     async def key_log(self, aid: str) -> KeyLog | None:
         """The longest that the hub has seen, though its node may have been deleted since."""
         return await _key_log(self._db, aid)
+
+    async def card(self, node_id: str) -> Card:
+        row = await self._db.one("SELECT card FROM node_papers WHERE node_id = :id", id=node_id)
+        return json.loads(row["card"]) if row and row["card"] else {}
 
     async def replace(
         self,

@@ -1,8 +1,8 @@
 """What a task is about to join: a node's queue, a skill's recent calls, a tree."""
 
-import time
 from dataclasses import dataclass
 
+from hub.protocol.clock import earliest_now, latest_now
 from hub.protocol.inbound import Gatekeeping
 from hub.protocol.skills import SkillCall
 from hub.store.engine import Transaction
@@ -79,17 +79,17 @@ async def _calls(tx: Transaction, node_id: str, user_id: str, call: SkillCall) -
         id=node_id,
         skill=call.skill,
         user_id=user_id,
-        now=time.time(),
+        now=earliest_now(),
     )
     return Calls(call.skill, len(call.args_json.encode()), **row)
 
 
 async def count_call(tx: Transaction, node_id: str, skill: str, user_id: str) -> None:
-    key, now = {"node_id": node_id, "skill": skill}, time.time()
-    await tx.insert("skill_calls", key | {"user_id": user_id, "at": now})
+    key = {"node_id": node_id, "skill": skill}
+    await tx.insert("skill_calls", key | {"user_id": user_id, "at": latest_now()})
     await tx.execute(
         "DELETE FROM skill_calls WHERE node_id = :node_id AND skill = :skill AND at < :before",
-        before=now - _DAY,
+        before=earliest_now() - _DAY,
         **key,
     )
 

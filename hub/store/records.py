@@ -30,6 +30,9 @@ class TaskRecord(TaskSummary):
     stays_ended: bool = Field(exclude=True)
     continued_from: int | None = Field(exclude=True)
     asked_in: str | None = Field(exclude=True)
+    paid_timeout: float | None = Field(exclude=True)
+    trail: str | None = Field(exclude=True)
+    awaited_by: str | None = Field(exclude=True)
     broadcast: bool = Field(exclude=True)
     wants_reply: bool = Field(exclude=True)
 

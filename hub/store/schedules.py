@@ -78,6 +78,13 @@ class ScheduleStore:
     async def due(self, now: float) -> list[ScheduleRecord]:
         return await self._select("s.next_at <= :now ORDER BY s.next_at", now=now)
 
+    async def due_after(self, moment: float) -> list[ScheduleRecord]:
+        return await self._select("s.next_at > :moment", moment=moment)
+
+    async def move_next_turn(self, schedule: ScheduleRecord, next_at: float) -> None:
+        async with self._db.write() as tx:
+            await tx.update("schedules", {"next_at": next_at}, id=schedule.id, next_at=schedule.due)
+
     async def text(self, schedule_id: str) -> str | None:
         row = await self._db.one("SELECT text FROM schedules WHERE id = :id", id=schedule_id)
         return row["text"] if row else None

@@ -13,6 +13,7 @@ from hub.store.engine import Database
 from hub.store.event_log import EventLog
 from hub.store.events import EventStore
 from hub.store.files import FileStore
+from hub.store.future_times import FutureTimes
 from hub.store.hosts import HostStore
 from hub.store.invites import InviteStore
 from hub.store.ledger import LedgerStore
@@ -29,6 +30,7 @@ from hub.store.task_pages import TaskPages
 from hub.store.task_queries import TaskQueries
 from hub.store.tasks import TaskStore
 from hub.store.tokens import TokenStore
+from hub.store.trails import TrailStore
 from hub.store.trees import TreeStore
 from hub.store.usage import UsageStore
 from hub.store.users import UserStore
@@ -45,9 +47,11 @@ class Store:
         self.task_pages = TaskPages(db)
         self.nodes = NodeStore(db, log, self.tasks)
         self.trees = TreeStore(db, self.tasks)
+        self.trails = TrailStore(db)
         self.approvals = ApprovalStore(db, self.tasks)
         self.usage = UsageStore(db, self.tasks)
         self.profiles = ProfileStore(db, self.nodes, self.tasks)
+        self.future_times = FutureTimes(db)
         self.files = FileStore(db)
         self.ledger = LedgerStore(db)
         self.tokens = TokenStore(db)

@@ -1,13 +1,14 @@
 """Reading tasks."""
 
 import json
-import time
 from collections.abc import Sequence
 
+from hub.protocol.clock import earliest_now
 from hub.protocol.files import FileRef, PartialFile
 from hub.protocol.inbound import Gatekeeping
 from hub.protocol.lifecycle import OPEN, UNFINISHED, State
 from hub.protocol.tasks import Remark, Task, Words
+from hub.protocol.trails import DEEPEST
 from hub.protocol.work import Assignment, Attempt
 from hub.store.continued import as_one_run
 from hub.store.engine import Database, Queries, Row
@@ -140,7 +141,21 @@ class TaskQueries:
 
     async def lapsed_quotes(self) -> list[TaskRecord]:
         condition = "t.pay_state = 'required' AND t.quote_expires_at <= :now"
-        return await select_tasks(self._db, condition, "tasks_quoted", now=time.time())
+        return await select_tasks(self._db, condition, "tasks_quoted", now=earliest_now())
+
+    async def paid_and_open(self) -> list[TaskRecord]:
+        return await select_tasks(self._db, "t.pay_state = 'held'", "tasks_paid")
+
+    async def first_attempt_unanswered(self, task: TaskRecord) -> bool:
+        """Whether the task's node also had the first attempt, and has never replied to that."""
+        return bool(
+            await self._db.one(
+                """SELECT 1 FROM tasks t WHERE seq = :seq AND first_node_id = node_id
+                   AND NOT EXISTS (
+                       SELECT 1 FROM task_outputs WHERE task_seq = t.seq AND attempt = 1)""",
+                seq=task.seq,
+            )
+        )
 
     async def held_too_long(self) -> list[TaskRecord]:
         """Those that have waited longer than their node lets them."""
@@ -156,7 +171,7 @@ class TaskQueries:
                 "t.node_id = :id AND t.state = 'held' AND t.updated_at <= :moment",
                 "tasks_held",
                 id=node["id"],
-                moment=time.time() - 3600 * hours,
+                moment=earliest_now() - 3600 * hours,
             )
         return overdue
 
@@ -196,7 +211,7 @@ class TaskQueries:
             f"{_MAY_BE_FETCHED} ORDER BY {_MOST_URGENT_FIRST} LIMIT :limit",
             "tasks_in_queue",
             node_id=node_id,
-            now=time.time(),
+            now=earliest_now(),
             limit=limit,
         )
 
@@ -228,7 +243,7 @@ class TaskQueries:
                           SELECT files FROM task_outputs WHERE task_seq = t.seq
                           AND attempt >= t.continued_from AND files IS NOT NULL
                           ORDER BY attempt DESC LIMIT 1) END AS set_aside,
-                      t.parent_id IS NOT NULL AS is_part,
+                      t.parent_id IS NOT NULL AS is_part, t.depth, t.trail,
                       coalesce(t.trust, '') = 'approved' AS approved, x.text, x.files, x.guest,
                       (SELECT username FROM users WHERE id = t.sender_user_id) AS sender_user,
                       (SELECT owner_id FROM nodes WHERE id = t.node_id) AS owner_id,
@@ -249,7 +264,7 @@ class TaskQueries:
                ORDER BY {_MOST_URGENT_FIRST} LIMIT :limit""",
             node_id=node_id,
             skills_only=skills_only,
-            now=time.time(),
+            now=earliest_now(),
             limit=limit,
         )
         return [await self._assignment(row) for row in rows]
@@ -269,6 +284,7 @@ class TaskQueries:
             row
             | {"attempt": Attempt(task_id=row["id"], number=row["attempt"])}
             | {"guest": json.loads(row["guest"] or "null")}
+            | {"trail": {"depth": min(row["depth"], DEEPEST), "runs": (row["trail"] or "").split()}}
             | {"set_aside": json.loads(row["set_aside"] or "[]")}
             | {"from_owner": row["sender_user_id"] == row["owner_id"]}
             | {
@@ -293,7 +309,7 @@ class TaskQueries:
             """t.state = 'queued' AND t.expires_at <= :now
                AND coalesce(n.pause, n.hold) IS NULL LIMIT :limit""",
             "tasks_by_deadline",
-            now=time.time(),
+            now=earliest_now(),
             limit=limit,
         )
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 
 from hub.protocol.files import FileRef
 from hub.protocol.guests import Guest
+from hub.protocol.keys import KeyLog
 from hub.protocol.skills import SkillCall
-from hub.protocol.tasks import Diff, Priority, Remark, Step, Transition
+from hub.protocol.tasks import Diff, Priority, Remark, Step, Transition, Words
 from hub.store.audit import AuditEntry, insert_audit
 from hub.store.engine import Database, Transaction
 from hub.store.event_log import EventLog
@@ -53,6 +54,8 @@ class TaskDraft:
     signature: str | None
     guest: Guest | None
     no_ask: bool
+    trail: str | None
+    awaited_by: str | None
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,8 @@ class Change:
     remark: Remark | None = None
     transfer: Transfer | None = None
     counts_as_call: bool = False
+    review: "Callable[[Words, KeyLog], Change] | None" = None
+    """Given the task's request and its node's key log, the change to make in place of this one."""
 
 
 class TaskStore:
@@ -164,6 +169,8 @@ class TaskStore:
             await self.apply(tx, task, decide(task))
 
     async def apply(self, tx: Transaction, task: TaskRecord, change: Change) -> TaskRecord:
+        if change.review:
+            change = change.review(*await _request_and_keys(tx, task))
         if change.output and not await _store_output(tx, task, change.output):
             return task
         columns = change.columns | {"version": task.version + 1, "updated_at": time.time()}
@@ -198,6 +205,17 @@ class TaskStore:
         if change.audit:
             await insert_audit(tx, change.audit)
         return task
+
+
+async def _request_and_keys(tx: Transaction, task: TaskRecord) -> tuple[Words, KeyLog]:
+    (row,) = await tx.all(
+        """SELECT x.text, x.files, p.key_log FROM task_texts x, node_papers p
+           WHERE x.task_seq = :seq AND p.node_id = :node_id""",
+        seq=task.seq,
+        node_id=task.node_id,
+    )
+    request = Words(text=row["text"], files=json.loads(row["files"] or "[]"))
+    return request, KeyLog.model_validate_json(row["key_log"])
 
 
 async def _lineage(tx: Transaction, task: TaskRecord) -> list[TaskRecord]:

@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 
 from hub.client.link import HubLink
 from hub.protocol.base import build
+from hub.protocol.clock import earliest_now, latest_now
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.payments import Authorization, Redemption
 from hub.protocol.signing import content_id
@@ -70,8 +71,9 @@ class Wallet:
 
     async def spent(self, days: int = 1) -> dict[date, Spent]:
         async with self._journal.transaction() as tx:
-            wanted = (date.today() - timedelta(days=back) for back in range(days))
-            return {day: await _spent_on(tx, day) for day in wanted}
+            today = await _today(tx)
+            wanted = (today - timedelta(days=back) for back in range(days))
+            return {day: await _spent_between(tx, day, day) for day in wanted}
 
     async def pay(self, task: TaskSummary, tier: Tier) -> Payment:
         """Raises what the hub answers. If that is unknown, the worker tries the same again."""
@@ -163,7 +165,8 @@ class Wallet:
                 Reason.QUOTE_EXPIRED if task.pay_state == "expired" else Reason.NO_PENDING_QUOTE
             )
             raise AnetError(reason, "The task has no quote that waits; see `anet task get`.")
-        spent = await _spent_on(tx, date.today())
+        # A jump of the clock opens no new day's allowance, until it is believed.
+        spent = await _spent_between(tx, date.fromtimestamp(earliest_now()), await _today(tx))
         try:
             policy = self.policy()  # Last, so that what the operator has just forbidden counts.
         except AnetError:
@@ -191,7 +194,9 @@ class Wallet:
         )
         jws = signer.jws(order.model_dump())
         row = {"task_id": task.id, "attempt": task.attempt, "amount": task.price, "jws": jws}
-        await tx.insert("authorizations", row | {"tier": tier, "day": date.today().isoformat()})
+        await tx.insert(
+            "authorizations", row | {"tier": tier, "day": (await _today(tx)).isoformat()}
+        )
         facts = {"peer": task.node_aid, "tier": tier, "network": task.ledger}
         await self._notary.note_in(tx, "payment.authorized", **terms, **facts)
         return jws
@@ -222,10 +227,19 @@ def _fate_unknown(error: AnetError) -> bool:
     return error.transient or error.http_status in (401, 403, 421, 429)
 
 
-async def _spent_on(tx: Transaction, day: date) -> Spent:
+async def _today(tx: Transaction) -> date:
+    """Payments that a wrong clock dated after today are moved to today, and count there."""
+    today = date.fromtimestamp(latest_now())
+    await tx.execute("UPDATE authorizations SET day = :day WHERE day > :day", day=today.isoformat())
+    return today
+
+
+async def _spent_between(tx: Transaction, first: date, last: date) -> Spent:
     rows = await tx.all(
-        "SELECT tier, sum(amount) AS amount FROM authorizations WHERE day = :day GROUP BY tier",
-        day=day.isoformat(),
+        """SELECT tier, sum(amount) AS amount FROM authorizations
+           WHERE day BETWEEN :first AND :last GROUP BY tier""",
+        first=first.isoformat(),
+        last=last.isoformat(),
     )
     by_tier = {row["tier"]: row["amount"] for row in rows}
     return Spent(sum(by_tier.values()), by_tier.get("agent", 0))

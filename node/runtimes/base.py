@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 from hub.protocol.approvals import ToolUse, Verdict
 from hub.protocol.tasks import Step
+from hub.protocol.trails import Trail
 from hub.protocol.usage import Usage
 from node.processes.supervisor import NodeProcesses
 
@@ -81,6 +82,8 @@ class Turn:
     task_id: str = ""
     answering: bool = False
     """Whether `text` answers the question that this task asked with `NeedsInput`."""
+    trail: Trail = field(default_factory=Trail)
+    """What led to this task. A call to another agent sends it on, with this run added."""
 
 
 class Runtime(Protocol):

@@ -6,7 +6,7 @@ import httpx
 from pydantic import Field, model_validator
 
 from hub.protocol.base import Model
-from hub.protocol.skills import Offer, SkillId
+from hub.protocol.skills import CallSeconds, Offer, SkillId
 from node.addresses import is_loopback
 from node.config import Argument
 
@@ -16,7 +16,7 @@ UNIX = "unix://"
 class Skill(Offer):
     command: list[Argument] = []
     url: Argument | None = Field(None, description="On loopback, or unix:///path/to/socket.")
-    timeout: float = Field(120, gt=0, le=86_400)
+    timeout: CallSeconds = 120
 
     @model_validator(mode="after")
     def _can_be_called(self) -> Self:

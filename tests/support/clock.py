@@ -18,3 +18,10 @@ def clock_off_by(seconds, believed=False):
         if believed:
             patch.setattr(clock, "_watch", clock.JumpWatch())
         yield
+
+
+async def sweep(hub):
+    """Runs the hub's jobs that go by the time, as it does itself every few seconds."""
+    services = hub.services
+    for _, job in services._sweeps(services.deadlines._store):
+        await job()

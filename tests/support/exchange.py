@@ -73,7 +73,7 @@ class Exchange:
         await self._buyer_side.aclose()
         folder = NodeFolder(self.folder)
         calendar = self._buyer_side.enter_context(patch("node.payments.wallet.date"))
-        calendar.today = lambda: self.day
+        calendar.fromtimestamp = lambda seconds: self.day
         journal = await self._buyer_side.enter_async_context(Journal.open(folder))
         self.notary = Notary(self.buyer.identity, journal)
         self.wallet = Wallet(folder, _UnsureLink(self), journal, self.notary, lambda: None)

@@ -18,6 +18,7 @@ from hub.protocol.cards import make_card
 from hub.protocol.directory import Listing, Profile
 from hub.protocol.errors import AnetError
 from hub.protocol.inbound import Gatekeeping, Inbound
+from hub.protocol.receipts import Digest, new_receipt
 from hub.protocol.tasks import NewTask
 from hub.protocol.work import Claim, Outcome
 from hub.services.hub import Hub, HubOptions
@@ -81,10 +82,10 @@ class TestHub:
 
     async def node(self, alias, owner=None):
         owner = owner or self.admin
-        identity, _ = Identity.generate()
+        identity, recovery = Identity.generate()
         network_id = (await owner.whoami()).network_id
         credentials = await owner.register_node(identity.registration(alias, network_id))
-        return PlayedNode(credentials.token, owner.node_link(credentials.token), identity)
+        return PlayedNode(credentials.token, owner.node_link(credentials.token), identity, recovery)
 
 
 @dataclass
@@ -92,6 +93,7 @@ class PlayedNode:
     token: str
     link: object
     identity: Identity
+    recovery: object = None
 
     @property
     def aid(self):
@@ -118,8 +120,17 @@ class PlayedNode:
 
     async def complete(self, result="done"):
         assignment = await self.take()
-        await self.link.finish(Outcome(attempt=assignment.attempt, result=result))
+        await self.link.finish(self.signed(assignment, result))
         return assignment
+
+    def signed(self, assignment, result, /, **changes):
+        """An outcome that has a receipt if it is paid for. `changes` make that a wrong one."""
+        task_id, digest = assignment.attempt.task_id, Digest.of(result)
+        receipt = new_receipt(self.aid, assignment.sender_id, task_id, assignment.asked, digest)
+        jws = self.identity.signer().jws(receipt.model_copy(update=changes).model_dump(mode="json"))
+        return Outcome(
+            attempt=assignment.attempt, result=result, receipt=jws if assignment.paid else None
+        )
 
     async def fail(self):
         attempt = (await self.take()).attempt

@@ -14,6 +14,7 @@ from hub.protocol.errors import AnetError, Reason
 from hub.protocol.files import FileRef
 from hub.protocol.skills import SkillCall
 from hub.protocol.tasks import NewRemark, NewTask
+from hub.protocol.trails import TRAIL_KEY
 from hub.store.records import TaskRecord
 
 _FILES_ALONE = "See the attached files."
@@ -56,8 +57,18 @@ async def deliver(visit: Visit, request: types.SendMessageRequest) -> TaskRecord
         to=visit.node_name,
         context_id=message.context_id or None,
         stays_ended=True,
+        trail=_trail_of(request),
     )
     return await hub.sending.task_to(visit.caller, visit.node, new)
+
+
+def _trail_of(request: types.SendMessageRequest) -> object:
+    if TRAIL_KEY not in request.metadata:
+        return None
+    try:
+        return MessageToDict(request.metadata.fields[TRAIL_KEY])
+    except ValueError:
+        raise _invalid(f"`{TRAIL_KEY}` holds a number that is too large; leave it out") from None
 
 
 def _is_skill_call(part: types.Part) -> bool:

@@ -216,3 +216,30 @@ async def test_a_failed_child_leaves_its_parent_open(admin):
     has(await a.task(parent), status="replied", result="I did it myself")
     assert [(r["type"], r["content"]) for r in await a.inbox()] == [("reply", "I did it myself")]
     has(await admin.ok("list_tasks"), count=2)
+
+
+@pytest.mark.parametrize("replies_with", ["id", "task_id"])
+async def test_a_late_reply_never_answers_the_retry_that_the_node_has_fetched(
+    admin, worker, replies_with
+):
+    task_id = await admin.send("w")
+    (first,) = await worker.inbox()
+    await worker.ack(first["id"])
+    await admin.ok("cancel_task", task_id=task_id)
+    await admin.ok("retry_task", task_id=task_id)
+    (second,) = await worker.inbox()
+    await worker.ack(second["id"])
+    old = first[replies_with]
+    has(await worker.tool("send_reply", in_reply_to=old, text="old"), error="reply_not_applied")
+    has(await worker.tool("report_completion", alias="w", task=old, result="old"), ok=False)
+    await worker.ok("send_reply", in_reply_to=second[replies_with], text="new")
+    has(await admin.task(task_id), status="replied", result="new")
+
+
+async def test_the_tasks_own_id_answers_a_retry_once_the_first_attempt_is_answered(admin, worker):
+    task_id = await admin.send("w")
+    await worker.ok("send_reply", in_reply_to=task_id, text="no", status="failed")
+    await admin.ok("retry_task", task_id=task_id)
+    await worker.ack(task_id)
+    await worker.ok("send_reply", in_reply_to=task_id, text="yes")
+    has(await admin.task(task_id), status="replied", result="yes")

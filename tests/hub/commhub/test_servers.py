@@ -15,6 +15,7 @@ def now(monkeypatch):
     now = SimpleNamespace(seconds=time.time() // 3600 * 3600 + 1800)
     for module in (servers, hosts):
         monkeypatch.setattr(module, "time", SimpleNamespace(time=lambda: now.seconds))
+    monkeypatch.setattr(servers, "earliest_now", lambda: now.seconds)
     return now
 
 

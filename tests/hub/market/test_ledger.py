@@ -101,13 +101,13 @@ async def test_any_other_ending_returns_the_credit(deal, hub, ending):
 
 async def test_a_buyer_cannot_cancel_running_work_to_have_it_free(deal):
     task = await deal.paid()
-    attempt = (await deal.seller.take()).attempt
+    work = await deal.seller.take()
     asked = await deal.sam.cancel(task.id)
     assert (asked.state, asked.cancel_requested) == ("running", True)
     await deal.hub.node("mine", deal.sam)
     with refused("wrong_state", "paid for"):
         await deal.sam.reassign(task.id, "mine")
-    await deal.seller.link.finish(Outcome(attempt=attempt, result="{}"))
+    await deal.seller.link.finish(deal.seller.signed(work, "{}"))
     assert await deal.books() == ((7, 0), (3, 0))
 
 

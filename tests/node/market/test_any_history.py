@@ -149,18 +149,16 @@ class History(RuleBasedStateMachine):
         for work in (await link.inbox(2)).assignments:
             assert work.paid
             await link.start(Claim(attempt=work.attempt, key="key"))
-            self.running.append(work.attempt)
+            self.running.append(work)
         if ending and self.running:
-            attempt = self.running.pop(0)
+            work = self.running.pop(0)
             if ending == "delivers":
-                self.delivered.add(attempt.task_id)
-            said = (
-                {"result": "{}"}
-                if ending == "delivers"
-                else {"reason": "backend_failed", "detail": "No."}
-            )
+                self.delivered.add(work.attempt.task_id)
+                outcome = self.exchange.seller.signed(work, "{}")
+            else:
+                outcome = Outcome(attempt=work.attempt, reason="backend_failed", detail="No.")
             for _ in range(2):
-                await link.finish(Outcome(attempt=attempt, **said))
+                await link.finish(outcome)
 
     @rule(back=latest, by_seller=st.booleans(), retried=st.booleans())
     @step

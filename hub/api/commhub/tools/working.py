@@ -153,7 +153,8 @@ def _inbox_row(item: TaskRecord | Message, content: TaskContent) -> Body:
     row: Body
     if isinstance(item, TaskRecord):
         kind = "broadcast" if item.broadcast else "task"
-        row = {"id": delivery_id(item), "type": kind, "priority": item.priority, "task_id": item.id}
+        named = delivery_id(item)  # Some workers reply with `id`, and others with `task_id`.
+        row = {"id": named, "type": kind, "priority": item.priority, "task_id": named}
     else:
         row = {"id": item.id, "type": item.kind, "priority": "normal", "task_id": item.task_id}
     return row | {
