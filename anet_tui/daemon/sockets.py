@@ -1,19 +1,27 @@
 """The daemon's two listening sockets, and an HTTP server for each."""
 
-import asyncio
 import contextlib
 import errno
 import os
 import socket
 from collections.abc import AsyncIterator, Iterator, Sequence
+from functools import partial
 
 import uvicorn
 from starlette.types import ASGIApp
 
 from anet_tui.daemon.certificates import Tls
+from anet_tui.daemon.http_connection import HttpConnection
+from anet_tui.daemon.peer_pid import PeerPidProtocol
 from anet_tui.settings import DEFAULT_PORT
+from hub.client.acceptor import Acceptor
+from hub.client.slots import Slots
+from hub.protocol.background import Background
 from hub.protocol.errors import AnetError, Reason
 from node.home import Home
+
+SILENCE_SECONDS = 75
+"""Between requests, or in the middle of one."""
 
 _BACKLOG = 4096
 
@@ -52,8 +60,6 @@ def hub_socket(host: str, port: int | None) -> socket.socket:
             f"The hub cannot listen on {host}:{port or DEFAULT_PORT} ({error}); "
             "choose another address with `anet up --host H --port N`.",
         ) from None
-    # Inherited by every connection; asyncio itself sets it only on sockets that it made.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
 
@@ -63,6 +69,7 @@ async def serving(
 ) -> AsyncIterator[None]:
     config = uvicorn.Config(
         app,
+        http=PeerPidProtocol,  # For the control socket. `HttpConnection` serves TCP.
         lifespan="off",
         ws="none",
         log_config=None,
@@ -73,17 +80,25 @@ async def serving(
         ssl_keyfile=tls.key_file if tls else None,
         server_header=False,
         backlog=_BACKLOG,
-        timeout_keep_alive=75,
+        timeout_keep_alive=SILENCE_SECONDS,
         timeout_graceful_shutdown=2,
     )
     config.load()
     # Driven step by step, because `Server.serve` would take over the daemon's signals.
     server = uvicorn.Server(config)
     server.lifespan = config.lifespan_class(config)
-    await server.startup([listener])
-    ticking = asyncio.create_task(server.main_loop())
+    lobby = Slots.lobby()
+    connection = partial(HttpConnection, config, server.server_state, lobby, lobby.untimed())
+    acceptor = Acceptor(lobby, connection, config.ssl)
+    if listener.family == socket.AF_UNIX:  # Only the operator can open it.
+        await server.startup([listener])
+    else:
+        await server.startup([])
+        acceptor.listen(listener)
     try:
-        yield
+        async with Background() as tasks:
+            tasks.keep(server.main_loop, "Keeping the HTTP server's date")
+            yield
     finally:
-        ticking.cancel()
+        await acceptor.close()
         await server.shutdown()

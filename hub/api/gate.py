@@ -16,6 +16,8 @@ from hub.services.callers import TokenKind, send_token_refused
 from hub.services.tokens import Authenticator
 
 PUBLIC_PATHS = frozenset({"/health", "/api/auth/register", "/api/auth/login", "/api/auth/machine"})
+ON_SIGN_IN = "on_sign_in"
+"""A server may put a function under this key of a request's state. A valid token calls it."""
 
 # JSON may spend six bytes on one: \u0000.
 _BODY_BYTES = 7 * limits.TEXT_BYTES
@@ -65,6 +67,8 @@ class Gate:
         try:
             if token or not public:
                 request.state.principal = await self._authenticator.authenticate(token)
+                if signed_in := request.scope["state"].get(ON_SIGN_IN):
+                    signed_in()
         except AnetError:
             if not public:
                 raise

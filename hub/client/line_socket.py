@@ -2,19 +2,18 @@
 
 import asyncio
 import contextlib
-import errno
 import os
 import ssl
-from collections.abc import Awaitable, Callable
 
 from hub.client.tls import client_context
 from hub.protocol.agent_url import frames
 from hub.protocol.agent_url.frames import Broken, Frame, Lines, decode, encode
 from hub.protocol.errors import AnetError, Reason
 
+LINGER_SECONDS = 10
+
 _READ_BYTES = 256 * 1024
 _CONNECT_SECONDS = 10
-_LINGER_SECONDS = 10
 
 
 class LineSocket:
@@ -23,7 +22,9 @@ class LineSocket:
     ) -> None:
         self._reader = reader
         self._writer = writer
-        self._written = 0
+        self._written = self._read = self._left_unsent = 0
+        self._in_hand = 0
+        """The size of the last line, which its reader may hold until it asks for the next."""
         self.lines = Lines(limit)
 
     @classmethod
@@ -41,7 +42,7 @@ class LineSocket:
         except OSError as error:
             raise AnetError(
                 Reason.NODE_UNREACHABLE,
-                f"Nothing answers{' with TLS' * tls} at {host}, port {port} ({_cause(error)}); "
+                f"Nothing answers{' with TLS' * tls} at {host}, port {port} ({cause_of(error)}); "
                 "check the address, and that it runs.",
             ) from None
 
@@ -54,14 +55,17 @@ class LineSocket:
         return 0 if self._writer.is_closing() else self._writer.transport.get_write_buffer_size()
 
     async def read_line(self) -> bytes | None:
+        self._in_hand = 0
         while (line := self.lines.take()) is None:
             try:
-                data = await self._reader.read(_READ_BYTES)
+                data = await self._reader.read(min(_READ_BYTES, self.lines.limit // 4))
             except OSError:
                 return None
             if not data:
                 return None
+            self._read += len(data)
             self.lines.feed(data)
+        self._in_hand = len(line)
         return line
 
     async def receive(self) -> Frame | None:
@@ -91,58 +95,25 @@ class LineSocket:
             except OSError:
                 raise Broken("the connection was lost") from None
 
-    def close(self, last_words: Frame | None = None) -> None:
+    def close(self, last_words: Frame | None = None, linger: float = LINGER_SECONDS) -> None:
+        """What is unsent has `linger` seconds to go out."""
         if last_words:
             self.write(encode(last_words))
-        if self.unsent:
-            asyncio.get_running_loop().call_later(_LINGER_SECONDS, self.abort)
-        self._writer.close()
+        if not self._writer.is_closing():  # asyncio's TLS transport cannot take a second close.
+            self._left_unsent = self.unsent
+            self._writer.close()
+        asyncio.get_running_loop().call_later(linger, _abort, self._writer.transport)
 
     def abort(self) -> None:
-        self._writer.transport.abort()
+        _abort(self._writer.transport)
 
 
-class Listener:
-    """A server that ends its connections as it closes."""
-
-    def __init__(self, serve: Callable[[LineSocket], Awaitable[None]]) -> None:
-        self._serve = serve
-        self._connections: dict[asyncio.Task[None], LineSocket] = {}
-
-    async def open(self, host: str, port: int, tls: ssl.SSLContext | None = None) -> int:
-        """Returns the port, which 0 leaves to the system."""
-        try:
-            self._server = await asyncio.start_server(
-                self._accept, host, port, ssl=tls, backlog=1024
-            )
-        except (OSError, ValueError) as error:
-            taken = getattr(error, "errno", None) == errno.EADDRINUSE
-            raise AnetError(
-                Reason.PORT_TAKEN if taken else Reason.BAD_CONFIG,
-                f"Listening on {host}, port {port}, failed ({_cause(error)}); "
-                "choose another with --port or --host.",
-            ) from None
-        return int(self._server.sockets[0].getsockname()[1])
-
-    async def close(self) -> None:
-        self._server.close()
-        for task, socket in self._connections.items():
-            task.cancel()
-            socket.close()
-        await asyncio.gather(*self._connections, return_exceptions=True)
-
-    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        socket = LineSocket(reader, writer, frames.REQUEST_BYTES)
-        task = asyncio.create_task(self._attend(socket))
-        self._connections[task] = socket
-        task.add_done_callback(self._connections.pop)
-
-    async def _attend(self, socket: LineSocket) -> None:
-        with contextlib.closing(socket):
-            await self._serve(socket)
+def _abort(transport: asyncio.WriteTransport) -> None:
+    with contextlib.suppress(AttributeError):  # asyncio's, once it has flushed and closed.
+        transport.abort()
 
 
-def _cause(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     if isinstance(error, ssl.SSLError):
         plain = error.reason == "WRONG_VERSION_NUMBER"
         return "it speaks no TLS, so its address needs `tcp`" if plain else str(error.reason)

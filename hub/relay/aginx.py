@@ -5,7 +5,8 @@ import secrets
 import time
 from dataclasses import dataclass, field
 
-from hub.client.line_socket import LineSocket
+from hub.client.listener import Accepted
+from hub.client.slots import Slots
 from hub.protocol.agent_url import frames
 from hub.protocol.agent_url.frames import Broken, Frame
 from hub.relay.link import Client, Link
@@ -21,8 +22,8 @@ class _Prompt:
 
 
 class AginxLink(Link):
-    def __init__(self, name: str, socket: LineSocket) -> None:
-        super().__init__(name, socket)
+    def __init__(self, name: str, socket: Accepted, established: Slots) -> None:
+        super().__init__(name, socket, established)
         self._turn = asyncio.Lock()
         self._prompt: _Prompt | None = None
 
@@ -45,20 +46,27 @@ class AginxLink(Link):
     def _route(self, frame: Frame) -> None:
         prompt = self._prompt
         if prompt is None:
-            return super()._route(frame)
+            return self._pass_on(frame)
         untagged = "clientId" not in frame and frame.get("id") is None
         answered = frame.get("id") == prompt.id
         if untagged or answered:
             frame["clientId"], prompt.heard_at = prompt.client_id, time.monotonic()
         if answered:
             frame["id"] = prompt.asked_as
-        super()._route(frame)
+        self._pass_on(frame)
         if answered or (untagged and ("result" in frame or "error" in frame)):
             self._prompt = None
             self._turn.release()
             if prompt.client_id not in self._clients:
                 self._left(prompt.client_id)
         return None
+
+    def _pass_on(self, frame: Frame) -> None:
+        """It does not tell us who has signed in, but its answers show it."""
+        match frame:
+            case {"result": {"authenticated": True} | {"token": str()}} | {"method": "chunk"}:
+                self._signed_in(frame.get("clientId"))
+        super()._route(frame)
 
     def _left(self, client_id: str) -> None:
         """Not during its prompt: the node might end that without a word."""

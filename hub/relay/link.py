@@ -6,25 +6,33 @@ import secrets
 import time
 from dataclasses import dataclass, field
 
-from hub.client.line_socket import LineSocket
+from hub.client.listener import Accepted
+from hub.client.slots import Slot, Slots
 from hub.protocol.agent_url import frames
 from hub.protocol.agent_url.frames import Broken, Frame, RpcError, encode
+from hub.protocol.background import spawn
 
-CLIENTS = 100
+WAITING_CLIENTS = 100
+"""Of one gateway, that have not signed in there."""
 _PAUSE_BYTES = 1024 * 1024
 
 
 @dataclass
 class Client:
     id: str
-    socket: LineSocket
+    socket: Accepted
+    waiting: Slot
+    """Its place among this gateway's clients that have not signed in."""
     served_at: float = field(default_factory=time.monotonic)
     catching_up: asyncio.Task[None] | None = None
 
 
 class Link:
-    def __init__(self, name: str, socket: LineSocket) -> None:
+    def __init__(self, name: str, socket: Accepted, established: Slots) -> None:
+        """A client moves to `established` once the gateway says that it has signed in."""
         self.socket = socket
+        self._established = established
+        self._waiting = Slots(WAITING_CLIENTS)
         self._name = name
         self._clients: dict[str, Client] = {}
 
@@ -38,6 +46,8 @@ class Link:
                         return
                     if frame.get("type") == "ping":
                         await self.socket.send({"type": "pong"})
+                    elif frame.get("type") == "signed_in":
+                        self._signed_in(frame.get("client_id"))
                     elif frame.get("type") != "pong":
                         self._route(frame)
         except TimeoutError:
@@ -46,20 +56,27 @@ class Link:
             for client in self._clients.values():
                 client.socket.close({"type": "error", "message": "the gateway has gone"})
 
-    async def serve_client(self, socket: LineSocket) -> None:
-        if len(self._clients) >= CLIENTS:
-            raise Broken(f"that gateway has its limit of {CLIENTS} clients")
-        client = Client(secrets.token_hex(8), socket)
+    async def serve_client(self, socket: Accepted) -> None:
+        client = Client(secrets.token_hex(8), socket, Slot(socket.peer, socket.slot.evict))
         self._clients[client.id] = client
         try:
+            client.waiting.take(self._waiting)
             await socket.send({"type": "connected", "client_id": client.id, "target": self._name})
             while (frame := await _next_request(client)) is not None:
+                socket.slot.stop_clock()  # The gateway knows of it now, and keeps the time.
                 await self._forward(client, frame)
         finally:
+            client.waiting.close()
             del self._clients[client.id]
             if client.catching_up:
                 client.catching_up.cancel()
             self._left(client.id)
+
+    def _signed_in(self, client_id: object) -> None:
+        client = self._clients.get(str(client_id))
+        if client and client.waiting.held_in is not None:
+            client.waiting.close()
+            client.socket.slot.take(self._established)
 
     async def _forward(self, client: Client, frame: Frame) -> None:
         await self.socket.send({"type": "data", "client_id": client.id, "data": frame})
@@ -84,7 +101,7 @@ class Link:
             client.socket.write(encode(frame))
             if client.socket.unsent > _PAUSE_BYTES and not client.catching_up:
                 self._pace("pause", client.id)
-                client.catching_up = asyncio.create_task(self._catch_up(client))
+                client.catching_up = spawn(self._catch_up(client), "Waiting for a slow client")
 
     def _pace(self, what: str, client_id: str) -> None:
         self._tell(what, client_id)

@@ -1,22 +1,27 @@
 """Who gets in: a connection's first line makes it a gateway or a client. Nothing is stored."""
 
-import asyncio
 import contextlib
 import hmac
 import secrets
 import string
 from collections.abc import AsyncIterator
 
-from hub.client.line_socket import LineSocket, Listener
+from hub.client.line_socket import LineSocket
+from hub.client.listener import Accepted, Listener
+from hub.client.slots import Slots, share_of_open_files
 from hub.protocol.agent_url import frames
 from hub.protocol.agent_url.address import KEY_ID, RELAY_ID, Address, RelayAddress
 from hub.protocol.agent_url.encryption import Greeting, registration
 from hub.protocol.agent_url.frames import Broken, Frame, RpcError
+from hub.protocol.limits import MIB
 from hub.relay.aginx import AginxLink
 from hub.relay.link import Link
 from hub.relay.options import RelayOptions
 
-GREETING_SECONDS = 10.0
+CONNECTIONS = 5_000
+"""Registered gateways, and the clients that have signed in at them."""
+HELD_BYTES = 256 * MIB
+
 _GREETING_BYTES = 64 * 1024
 
 
@@ -26,13 +31,14 @@ class Relay:
     def __init__(self, secret: str | None) -> None:
         self._secret = secret
         self._links: dict[str, Link] = {}
+        self._established = Slots(share_of_open_files(0.5, CONNECTIONS), keep_oldest=True)
 
     @classmethod
     @contextlib.asynccontextmanager
     async def open(cls, options: RelayOptions) -> AsyncIterator["Relay"]:
         relay, tls = cls(options.secret), options.tls()
         domain = RelayAddress.parse(options.domain).domain
-        listener = Listener(relay._serve)
+        listener = Listener(relay._serve, budget=HELD_BYTES)
         port = await listener.open(options.host, options.wanted_port, tls)
         relay.address = RelayAddress(domain, port, tls is not None)
         try:
@@ -44,7 +50,8 @@ class Relay:
     def gateways(self) -> int:
         return len(self._links)
 
-    async def _serve(self, socket: LineSocket) -> None:
+    async def _serve(self, socket: Accepted) -> None:
+        socket.slot.drop = lambda why: socket.cut({"type": "error", "message": why})
         try:
             socket.lines.limit = _GREETING_BYTES
             first = await _greeting(socket)
@@ -57,27 +64,29 @@ class Relay:
         except Broken as broken:
             socket.close({"type": "error", "message": str(broken)})
 
-    async def _connect(self, socket: LineSocket, first: Frame) -> None:
+    async def _connect(self, socket: Accepted, first: Frame) -> None:
         link = self._links.get(str(first.get("target")).lower())
         if link is None:
             raise Broken("no gateway with that id is connected")
         socket.lines.limit = frames.REQUEST_BYTES
         await link.serve_client(socket)
 
-    async def _register(self, socket: LineSocket, first: Frame) -> None:
+    async def _register(self, socket: Accepted, first: Frame) -> None:
         name = first.get("id") or _random_id()
         if not (isinstance(name, str) and RELAY_ID.fullmatch(name)):
             raise Broken("an id has up to 63 letters and digits")
         key = name.lower()
-        if KEY_ID.fullmatch(key):
+        if proves := KEY_ID.fullmatch(key):
             await self._require_proof(socket, key)
-            if stale := self._links.get(key):
-                stale.socket.abort()
-            link = Link(name, socket)
         elif key in self._links:
             raise Broken("that id is in use")
-        else:
-            link = AginxLink(name, socket)
+        if stale := self._links.get(key):
+            stale.socket.slot.close()
+            stale.socket.cut()
+        socket.slot.take(self._established)
+        if socket.slot.held_in is None:
+            return
+        link = (Link if proves else AginxLink)(name, socket, self._established)
         self._links[key] = link
         try:
             url = Address.behind(self.address, name).gateway
@@ -98,12 +107,9 @@ class Relay:
 
 async def _greeting(socket: LineSocket) -> Frame:
     try:
-        async with asyncio.timeout(GREETING_SECONDS):
-            return await socket.receive() or {}
+        return await socket.receive() or {}
     except RpcError:
         return {}
-    except TimeoutError:
-        raise Broken(f"nothing was said for {GREETING_SECONDS:g} s") from None
 
 
 def _random_id() -> str:

@@ -35,7 +35,7 @@ class Conversation(Model):
 
 class Conversations:
     def __init__(self, db: Database) -> None:
-        self._db = db
+        self.db = db
 
     @classmethod
     @contextlib.asynccontextmanager
@@ -45,7 +45,7 @@ class Conversations:
 
     async def get(self, account: str, conversation_id: str) -> Conversation:
         sql = "SELECT * FROM conversations WHERE id = :id AND account = :account"
-        if row := await self._db.one(sql, id=conversation_id, account=account):
+        if row := await self.db.one(sql, id=conversation_id, account=account):
             return Conversation(**row)
         raise RpcError(
             Code.BAD_PARAMS,
@@ -56,7 +56,7 @@ class Conversations:
     async def of(self, account: str, among: Collection[str] | None) -> list[Conversation]:
         """Newest first."""
         narrowed = "" if among is None else "AND id IN (SELECT value FROM json_each(:ids))"
-        rows = await self._db.all(
+        rows = await self.db.all(
             f"SELECT * FROM conversations WHERE account = :account {narrowed} "
             "ORDER BY updated_at DESC",
             account=account,
@@ -65,7 +65,7 @@ class Conversations:
         return [Conversation(**row) for row in rows]
 
     async def add_turn(self, conversation: Conversation, task: TaskSummary) -> None:
-        async with self._db.write() as tx:
+        async with self.db.write() as tx:
             if conversation.context_id is None:
                 first = {"context_id": task.context_id, "title": task.title}
                 await tx.insert("conversations", dict(conversation) | first)
@@ -84,14 +84,14 @@ class Conversations:
 
     async def answered(self, conversation: Conversation, text: str, asking: str | None) -> None:
         said = {"last_message": text[:_EXCERPT_CHARACTERS], "asking": asking}
-        async with self._db.write() as tx:
+        async with self.db.write() as tx:
             await tx.update("conversations", said | {"updated_at": time.time()}, id=conversation.id)
 
     async def latest_tasks(self, conversation: Conversation, limit: int) -> list[str]:
         """Newest first."""
         sql = "SELECT task_id FROM turns WHERE conversation_id = :id ORDER BY seq DESC LIMIT :limit"
-        return [row["task_id"] for row in await self._db.all(sql, id=conversation.id, limit=limit)]
+        return [row["task_id"] for row in await self.db.all(sql, id=conversation.id, limit=limit)]
 
     async def delete(self, conversation: Conversation) -> None:
-        async with self._db.write() as tx:
+        async with self.db.write() as tx:
             await tx.execute("DELETE FROM conversations WHERE id = :id", id=conversation.id)

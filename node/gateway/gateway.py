@@ -14,6 +14,7 @@ from hub.protocol.errors import AnetError, Reason
 from node.files import write_model
 from node.fleet import Fleet
 from node.gateway.grants import Grants, now
+from node.gateway.rights import ANONYMOUS
 from node.gateway.settings import (
     GatewaySettings,
     GatewayStatus,
@@ -24,6 +25,8 @@ from node.gateway.settings import (
 )
 
 if TYPE_CHECKING:
+    from node.gateway.conversations import Conversations
+    from node.gateway.open_prompts import OpenPrompts
     from node.gateway.server import Server
 
 log = logging.getLogger(__name__)
@@ -40,6 +43,9 @@ class Gateway:
         self._server: Server | None = None
         self._problem: str | None = None
         self._resources = contextlib.AsyncExitStack()
+        self._stored: tuple[Conversations, OpenPrompts] | None = None
+        self._storage = contextlib.AsyncExitStack()
+        self._database = gateway_folder(self._home) / "conversations.db"
         self._switching = asyncio.Lock()
         self._changed = asyncio.Event()
         self._closed = False
@@ -53,8 +59,14 @@ class Gateway:
             yield
         finally:
             self._closed = True
-            async with self._switching:
+            async with self._switching, self._storage:
                 await self._shut()
+
+    @contextlib.asynccontextmanager
+    async def conversations(self) -> AsyncIterator["Conversations | None"]:
+        """The stored conversations, also while the gateway is off. None if it never ran."""
+        async with self._switching:
+            yield (await self._open_database())[0] if self._database.exists() else None
 
     @functools.cached_property
     def grants(self) -> Grants:
@@ -136,24 +148,37 @@ class Gateway:
 
     async def _restore(self) -> None:
         try:
+            if self._database.exists():  # Prompts may be left to cancel, even if it is off.
+                await self._open_database()
             if (settings := GatewaySettings.read(self._home)).on:
                 await self._open(settings)
         except AnetError as error:
             log.warning("The gateway cannot start: %s", error)
             self._problem = error.message
 
-    async def _open(self, settings: GatewaySettings) -> None:
+    async def _open_database(self) -> "tuple[Conversations, OpenPrompts]":
+        """It then stays open until the daemon stops."""
         from node.gateway.conversations import Conversations
+        from node.gateway.open_prompts import OpenPrompts
+
+        if self._stored is None:
+            self._database.parent.mkdir(mode=0o700, exist_ok=True)
+            enter = self._storage.enter_async_context
+            conversations = await enter(Conversations.open(self._database))
+            prompts = OpenPrompts(conversations.db, self._operator, self._is_welcome)
+            self._stored = conversations, await enter(prompts.running())
+        return self._stored
+
+    def _is_welcome(self, account: str) -> bool:
+        return account == ANONYMOUS or self.grants.caller(account) is not None
+
+    async def _open(self, settings: GatewaySettings) -> None:
         from node.gateway.server import Server
         from node.gateway.visit import House
 
-        folder = gateway_folder(self._home)
-        folder.mkdir(mode=0o700, exist_ok=True)
+        stored = await self._open_database()
         async with contextlib.AsyncExitStack() as stack:
-            conversations = await stack.enter_async_context(
-                Conversations.open(folder / "conversations.db")
-            )
-            house = House(self._fleet, self._operator, settings, self.grants, conversations)
+            house = House(self._fleet, self._operator, settings, self.grants, *stored)
             server = await stack.enter_async_context(Server.open(house, self._notify))
             found = {"port": server.direct_address.port, "address": str(server.address)}
             self._settings = settings.model_copy(update=found)
@@ -177,6 +202,8 @@ class Gateway:
     def _grants_changed(self) -> None:
         if self._server:
             self._server.end_revoked()
+        if self._stored:
+            self._stored[1].check()
         self._notify()
 
     def _notify(self) -> None:

@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 from pydantic import Field
 
+from hub.protocol.agent_url.address import KEY_CLAIM
 from hub.protocol.base import Model
 from hub.protocol.errors import AnetError, Reason
 from node.files import read_model, write_model
@@ -64,12 +65,13 @@ class Grants:
     @property
     def pairing(self) -> PairingCode | None:
         code = self._stored.pairing
-        return code if code and code.expires_at > now() else None
+        # The upper bounds undo what a clock that was ahead has dated.
+        return code if code and now() < code.expires_at <= now() + _CODE_LIFE else None
 
     @property
     def locked_until(self) -> datetime | None:
         until = self._stored.locked_until
-        return until if until and until > now() else None
+        return until if until and now() < until <= now() + _LOCK else None
 
     @property
     def device(self) -> Device | None:
@@ -120,6 +122,8 @@ class Grants:
     def authorize(self, new: NewClient, aids: list[str]) -> IssuedToken:
         import jwt
 
+        from hub.protocol.agent_url.encryption import key_id_of
+
         issued = now().replace(microsecond=0)
         client = AuthorizedClient(
             **dict(new) | {"methods": _known_methods(new)},
@@ -131,6 +135,7 @@ class Grants:
         self._change(clients=self._stored.clients | {client.id: client})
         claims = client.model_dump(include={"name", "agents", "methods", "sys"})
         claims |= {"sub": client.id, "iat": issued, "exp": client.expires_at, "aud": _AUDIENCE}
+        claims[KEY_CLAIM] = key_id_of(self.private_key())
         token = jwt.encode(claims, self._stored.jwt_secret, "HS256")
         return IssuedToken(**dict(client), token=token)
 

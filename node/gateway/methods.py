@@ -28,10 +28,15 @@ class Bind(Params):
 
 async def initialize(visit: Visit, asked: Initialize) -> Frame:
     token = asked.meta_token or asked.auth_token or asked.token
-    if isinstance(token, str) and not visit.caller.authenticated:
-        visit.caller = visit.house.grants.holder_of(token) or visit.caller
-    authenticated = visit.caller.authenticated
-    return {"protocolVersion": 1, "authenticated": authenticated, "serverInfo": _SERVER}
+    is_first = isinstance(token, str) and not visit.caller.authenticated
+    if is_first and (holder := visit.house.grants.holder_of(str(token))):
+        visit.sign_in(holder)
+    return {
+        "protocolVersion": 1,
+        "authenticated": visit.caller.authenticated,
+        "serverInfo": _SERVER,
+        "maxLineBytes": visit.line_limit,
+    }
 
 
 async def ping(visit: Visit, asked: Params) -> Frame:
@@ -52,7 +57,7 @@ async def bind_device(visit: Visit, asked: Bind) -> Frame:
         raise RpcError(
             Code.REFUSED, "The code is wrong or has expired; get a new one with `anet pair`."
         )
-    visit.caller = device
+    visit.sign_in(device)
     return {"deviceId": device.id, "deviceName": device.name, "token": token}
 
 

@@ -1,6 +1,5 @@
 """A prompt: an ordinary task, whose output goes to the caller as it is written."""
 
-import asyncio
 import base64
 import contextlib
 import time
@@ -9,9 +8,9 @@ from typing import Annotated
 
 from pydantic import StringConstraints
 
-from hub.client.backoff import Backoff
 from hub.protocol.agent_url import frames
 from hub.protocol.agent_url.frames import Code, Frame, RpcError, Wire, call
+from hub.protocol.backoff import Backoff
 from hub.protocol.base import build
 from hub.protocol.errors import AnetError
 from hub.protocol.lifecycle import State
@@ -27,7 +26,6 @@ SessionId = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_-
 
 _FILES_BYTES = 64 * MIB
 _CHUNK_CHARACTERS = 64 * 1024
-_CANCEL_SECONDS = 5
 _BORROWING = ("session_ticket", "materials", "active_flow", "borrower")
 
 
@@ -61,14 +59,10 @@ async def prompt(visit: Visit, asked: Prompt, wire: Wire) -> Frame:
         guest=visit.caller.as_guest(conversation.folder),
     )
     turn = _Turn(visit, agent, conversation, wire)
-    sending = asyncio.create_task(agent.hub.send(new))
-    try:
-        task = await turn.follow(await asyncio.shield(sending))
-    except BaseException:  # Nobody is left to read the answer.
-        with contextlib.suppress(AnetError, TimeoutError):
-            async with asyncio.timeout(_CANCEL_SECONDS):
-                await agent.hub.cancel((await sending).id)
-        raise
+    prompts, network_id = visit.house.prompts, agent.hub.connection.network_id
+    async with prompts.send(agent.hub, new, visit.caller.account, network_id) as sent:
+        task = await turn.follow(sent)
+        await prompts.answered(task)
     return await turn.result(task)
 
 

@@ -10,10 +10,11 @@ from pydantic import ValidationError
 from hub.client.line_socket import LineSocket
 from hub.protocol import limits
 from hub.protocol.agent_url import encryption, frames
-from hub.protocol.agent_url.address import Address
+from hub.protocol.agent_url.address import KEY_CLAIM, KEY_ID, Address
 from hub.protocol.agent_url.frames import Broken, Code, Frame, RpcError, Wire, call, encode
 from hub.protocol.base import M
 from hub.protocol.errors import AnetError, Reason
+from node.addresses import is_loopback
 from node.gateway.replies import Agents, Answer, Bound, Chunk, Listed, Refusal, Welcome
 
 _PATIENCE_SECONDS = 4 * frames.HEARTBEAT_SECONDS
@@ -46,6 +47,16 @@ class _Outside:
         return None if frame and frame.get("type") == "close" else frame
 
 
+def _issuer(token: str) -> object:
+    """The key that a token names, which pins an address that has none. Only anet's tokens do."""
+    import jwt
+
+    with contextlib.suppress(jwt.InvalidTokenError, ValueError):
+        key_id = jwt.decode(token, options={"verify_signature": False}).get(KEY_CLAIM)
+        return key_id if KEY_ID.fullmatch(str(key_id)) else None
+    return None
+
+
 class Remote:
     def __init__(self, address: Address, wire: Wire) -> None:
         self.key_id: str | None = None
@@ -55,6 +66,7 @@ class Remote:
         self._address = address
         self._wire = wire
         self._ids = itertools.count(1)
+        self._line_limit: int | None = None
 
     @classmethod
     @contextlib.asynccontextmanager
@@ -73,12 +85,26 @@ class Remote:
                     await remote._receive()
                 if pinned or not relay:  # At a relay, an id that is no key's is an aginx node's.
                     await remote._encrypt(pinned)
+            if not (remote.key_id or tls or address.plain or is_loopback(host)):
+                raise AnetError(
+                    Reason.UNVERIFIED,
+                    f"{address.gateway} cannot encrypt, so nothing was sent; on a network that you "
+                    "trust, write its address with agent+tcp:// in place of agent://.",
+                )
             yield remote
 
     async def initialize(self, token: str | None) -> bool:
+        if token and _issuer(token) not in (None, self.key_id):
+            raise AnetError(
+                Reason.UNVERIFIED,
+                f"Whoever answers at {self._address.gateway} is not the gateway that issued the "
+                "token, so it was not sent; check the address, or ask its owner for a token.",
+            )
         params = {"protocolVersion": 1, "clientInfo": {"name": "anet"}}
         proof = {"_meta": {"authToken": token}} if token else {}
-        return (await self._call("initialize", params | proof, Welcome)).authenticated
+        welcome = await self._call("initialize", params | proof, Welcome)
+        self._line_limit = None if welcome.authenticated else welcome.max_line_bytes
+        return welcome.authenticated
 
     async def sign_in(self, token: str | None) -> None:
         if not await self.initialize(token) and token:
@@ -91,7 +117,9 @@ class Remote:
     async def bind(self, code: str, name: str) -> str:
         code = code.strip()  # A pasted space would count as a wrong guess.
         params = {"pairCode": code, "deviceName": name, "pair_code": code, "device_name": name}
-        return (await self._call("bindDevice", params, Bound)).token
+        bound = await self._call("bindDevice", params, Bound)
+        self._line_limit = None
+        return bound.token
 
     async def agents(self) -> list[Listed]:
         return (await self._call("listAgents", {}, Agents)).agents
@@ -169,9 +197,14 @@ class Remote:
     ) -> M:
         """One at a time, since aginx leaves the id out of a prompt's result."""
         request = call(method, params, next(self._ids))
-        if len(encode(request)) > frames.REQUEST_BYTES:
+        if (size := len(encode(request))) > frames.REQUEST_BYTES:
             raise AnetError(
                 Reason.TOO_LARGE, "The message is over the limit of 1 MiB as JSON; shorten it."
+            )
+        if self._line_limit and size > self._line_limit:  # It would hang up in mid-line.
+            raise AnetError(
+                Reason.PERMISSION_DENIED,
+                f"{self._address.gateway} needs a token; ask its owner for one (`anet auth`).",
             )
         with self._explained():
             await self._wire.send(request)

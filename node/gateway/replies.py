@@ -38,6 +38,7 @@ class Agents(_Reply):
 
 class Welcome(_Reply):
     authenticated: bool = False
+    max_line_bytes: int | None = None
 
 
 class Bound(_Reply):

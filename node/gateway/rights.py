@@ -6,6 +6,9 @@ from typing import Literal
 from hub.protocol.guests import Guest
 from node.runtimes.cli_options import Access
 
+ANONYMOUS = "anonymous"
+"""The account of everyone without a token."""
+
 _FOR_ANY_TOKEN = {"initialize", "ping", "listAgents"}
 _CONVERSATIONS = {
     "prompt",
@@ -50,7 +53,7 @@ class Caller:
     @property
     def account(self) -> str:
         """Whose a conversation is. Strangers have only its unguessable id to show."""
-        return self.id if self.authenticated else "anonymous"
+        return self.id if self.authenticated else ANONYMOUS
 
     def may_call(self, method: str, access: Access) -> bool:
         if not self.authenticated:

@@ -1,23 +1,25 @@
 """The gateway while it is on: its port, its line to a relay, and their sessions."""
 
-import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable
-from functools import partial
 
-from hub.client.line_socket import LineSocket, Listener
+from hub.client.listener import Accepted, Listener
+from hub.client.slots import Slot, Slots
 from hub.protocol.agent_url.address import Address, RelayAddress
 from hub.protocol.agent_url.encryption import key_id_of
-from hub.protocol.agent_url.frames import Broken, Code, RpcError, Wire
+from hub.protocol.agent_url.frames import Wire
+from hub.protocol.background import Background
 from hub.protocol.errors import AnetError, Reason
-from node.addresses import outward_address
+from node.addresses import is_loopback, outward_address
+from node.gateway.admission import Admission, Seats
 from node.gateway.rights import Caller
 from node.gateway.session import Session
 from node.gateway.settings import DEFAULT_PORT
-from node.gateway.uplink import Uplink
+from node.gateway.uplink import Relayed, Uplink
 from node.gateway.visit import House, Visit
 
-CONNECTIONS = 100
+WAITING = 100
+"""Direct connections that have not signed in."""
 
 
 class Server:
@@ -28,13 +30,17 @@ class Server:
         self.uplink: Uplink | None = None
         self._house = house
         self._on_change = on_change
+        self._seats = Seats()
+        self._lobby = Slots.lobby(WAITING)
+        # More than a relay lets wait: it sees their addresses, and so chooses better whom to drop.
+        self._relayed_lobby = Slots(2 * WAITING, self._lobby.seconds)
 
     @classmethod
     @contextlib.asynccontextmanager
     async def open(cls, house: House, on_change: Callable[[], None]) -> AsyncIterator["Server"]:
         server, settings, key = cls(house, on_change), house.settings, house.grants.private_key()
         async with contextlib.AsyncExitStack() as stack:
-            listener = Listener(server._serve_direct)
+            listener = Listener(server._serve_direct, server._lobby)
             port = await _listen(listener, settings.host, settings.port)
             stack.push_async_callback(listener.close)
             everywhere = settings.host in ("0.0.0.0", "::")
@@ -42,14 +48,10 @@ class Server:
             server.direct_address = Address(settings.name or host, port, key_id=key_id_of(key))
             _check_host(server.direct_address)
             if settings.relay:
-                serve = partial(
-                    server._serve, origin="relay", must_encrypt=not settings.allow_plain
-                )
-                relay = RelayAddress.parse(settings.relay)
+                relay, serve = RelayAddress.parse(settings.relay), server._serve_relayed
                 server.uplink = Uplink(relay, settings.relay_secret, key, serve, on_change)
-                keeping_up = asyncio.create_task(server.uplink.keep_up())
-                stack.push_async_callback(asyncio.wait, [keeping_up])
-                stack.callback(keeping_up.cancel)
+                tasks = await stack.enter_async_context(Background())
+                tasks.keep(server.uplink.keep_up, "Keeping the gateway at its relay")
             yield server
 
     @property
@@ -62,21 +64,31 @@ class Server:
             if caller.authenticated and not self._house.grants.caller(caller.id):
                 session.end("the token is no longer valid")
 
-    async def _serve_direct(self, socket: LineSocket) -> None:
-        await self._serve(socket, socket.peer, must_encrypt=False)
+    async def _serve_direct(self, socket: Accepted) -> None:
+        def set_limit(limit: int) -> None:
+            socket.lines.limit = limit
 
-    async def _serve(self, wire: Wire, origin: str, must_encrypt: bool) -> None:
-        if len(self.sessions) >= CONNECTIONS:
-            full = f"The gateway has its limit of {CONNECTIONS} connections; try again later."
-            with contextlib.suppress(Broken):
-                await wire.send(RpcError(Code.BUSY, full).frame())
-            return
-        session = Session(Visit(self._house, Caller.stranger(origin)), wire, must_encrypt)
+        admission = Admission(socket.slot, self._lobby, self._seats, set_limit)
+        await self._serve(socket, socket.peer, admission, exposed=not is_loopback(socket.peer))
+
+    async def _serve_relayed(self, wire: Relayed) -> None:
+        with contextlib.closing(Slot("relay", lambda why: None)) as slot:
+            slot.take(self._relayed_lobby)
+            admission = Admission(
+                slot, self._relayed_lobby, self._seats, wire.set_limit, wire.announce_sign_in
+            )
+            await self._serve(wire, "relay", admission, exposed=True)
+
+    async def _serve(self, wire: Wire, origin: str, admission: Admission, exposed: bool) -> None:
+        """`exposed`: whether others could read what a plain client says."""
+        visit = Visit(self._house, Caller.stranger(origin), admission)
+        session = Session(visit, wire, exposed and not self._house.settings.allow_plain)
         self.sessions.add(session)
         self._on_change()
         try:
             await session.serve()
         finally:
+            admission.leave()
             self.sessions.remove(session)
             self._on_change()
 

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from hub.protocol.agent_url import encryption, frames
 from hub.protocol.agent_url.encryption import SealedWire
 from hub.protocol.agent_url.frames import Broken, Code, Frame, RpcError, Wire
+from hub.protocol.background import spawn
 from hub.protocol.base import describe_problems
 from hub.protocol.errors import AnetError, Reason
 from node.gateway.methods import HANDLERS
@@ -36,14 +37,15 @@ class Session:
         self._prompts: set[asyncio.Task[None]] = set()
         self._busy_at = time.monotonic()
         self._ending: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()
+        visit.admission.slot.drop = self.end
 
     def end(self, why: str | None = None) -> None:
         if not self._ending.done():
             self._ending.set_result(why)
 
     async def serve(self) -> None:
-        """Returns once the tasks of its unfinished prompts are canceled."""
-        reading = asyncio.create_task(self._read())
+        """The tasks of prompts that are unfinished at its end are canceled."""
+        reading = spawn(self._read(), "Reading a gateway's client", log)
         try:
             why = await self._ending
         finally:
@@ -66,6 +68,9 @@ class Session:
             self.end()
 
     async def _next_request(self) -> Frame | None:
+        self.visit.admission.set_limit(self.visit.line_limit)
+        if isinstance(self._wire, SealedWire):
+            self._wire.lines.limit = self.visit.line_limit
         while True:
             try:
                 async with asyncio.timeout(frames.SILENCE_SECONDS):
@@ -90,8 +95,9 @@ class Session:
         elif self._must_encrypt:
             refusal = RpcError(
                 Code.REFUSED,
-                "Through a relay this gateway takes only encrypted connections; use `anet ask`, "
-                "or have its owner run `anet gateway start --allow-plain`.",
+                "From another machine this gateway takes only encrypted connections; use "
+                "`anet ask`, or have its owner run `anet gateway start --allow-plain`. "
+                "If you sent a token, others may have seen it.",
             )
             await self._wire.send(refusal.frame(request_id))
             self.end()
@@ -101,10 +107,17 @@ class Session:
             busy = RpcError(Code.BUSY, f"A connection has up to {PROMPTS_AT_ONCE} prompts at once.")
             await self._wire.send(busy.frame(request_id))
         else:
-            task = asyncio.create_task(self._answer(frame))
+            task = spawn(self._answer(frame), "Answering a prompt", log)
             self._prompts.add(task)
-            task.add_done_callback(self._prompts.discard)
+            task.add_done_callback(self._prompt_ended)
             await asyncio.sleep(0)  # So that it is judged before a later `initialize`.
+
+    def _prompt_ended(self, task: asyncio.Task[None]) -> None:
+        self._prompts.discard(task)
+        visit = self.visit
+        seated = visit.admission.slot.held_in is None
+        if seated and not (self._prompts or visit.caller.authenticated or self._ending.done()):
+            visit.admission.stand()
 
     async def _encrypt(self, frame: Frame) -> None:
         params, key = frame.get("params"), self.visit.house.grants.private_key()
@@ -142,6 +155,8 @@ class Session:
         if not caller.may_call(method, access):
             forbidden = f"The token does not allow `{method}`; ask the owner for one that does."
             raise RpcError(Code.REFUSED, forbidden if caller.authenticated else _NO_TOKEN)
+        if access == "public":  # Nobody has to sign in.
+            visit.admission.slot.stop_clock()
         shape, handler = HANDLERS.get(method, (Prompt, None))
         try:
             asked = shape.model_validate(params)
@@ -151,6 +166,7 @@ class Session:
         if handler:
             return await handler(visit, asked)
         assert isinstance(asked, Prompt)
+        visit.admission.seat(caller.account)
         return await prompt(visit, asked, self._wire)
 
     def _as_told(self, error: Exception) -> RpcError:

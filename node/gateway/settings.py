@@ -32,7 +32,7 @@ class GatewaySettings(Model):
     access: Access = "private"
     relay: str | None = None
     relay_secret: str | None = Field(None, repr=False)
-    allow_plain: bool = Field(False, description="Serve clients without encryption over a relay.")
+    allow_plain: bool = Field(False, description="Serve other machines without encryption.")
     address: str | None = Field(None, description="Written by the gateway, for the nodes' cards.")
 
     @staticmethod

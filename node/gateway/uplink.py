@@ -3,45 +3,59 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
+from typing import Any
 
-from hub.client.backoff import Backoff
 from hub.client.line_socket import LineSocket
 from hub.protocol.agent_url import encryption, frames
 from hub.protocol.agent_url.address import Address, RelayAddress
-from hub.protocol.agent_url.frames import Broken, Code, Frame, RpcError, Wire, decode, encode
+from hub.protocol.agent_url.frames import Broken, Code, Frame, RpcError, decode, encode
+from hub.protocol.background import spawn, worked
+from hub.protocol.backoff import Backoff
 from hub.protocol.errors import AnetError
 from hub.protocol.limits import MIB
 from node.exposure import exposed
 
 log = logging.getLogger(__name__)
 
-_BACKLOG_BYTES = 4 * MIB
+_BACKLOG_LINES = 4
 _ENVELOPED_BYTES = 8 * frames.REQUEST_BYTES  # A relay may spell a client's JSON at more length.
 _REGISTER_SECONDS = 10
 _CLIENT_ID_CHARACTERS = 200
 
 
-class _Relayed:
+class Relayed:
     """One client's share of the connection."""
 
-    def __init__(self, client_id: str | int, socket: LineSocket) -> None:
+    def __init__(self, client_id: str | int, socket: LineSocket, anet_relay: bool) -> None:
         self.tag = {"clientId": client_id}
         self.may_send = asyncio.Event()
         self.may_send.set()
         self._socket = socket
-        self._inbox: asyncio.Queue[tuple[object, int]] = asyncio.Queue()
+        self._anet_relay = anet_relay
+        # Unparsed, since parsed JSON can take many times the room.
+        self._inbox: asyncio.Queue[bytes] = asyncio.Queue()
         self._backlog = 0
+        self._limit = frames.REQUEST_BYTES
 
-    def deliver(self, data: object, size: int) -> bool:
+    def set_limit(self, line_bytes: int) -> None:
+        self._limit = line_bytes
+
+    def announce_sign_in(self) -> None:
+        """So that the relay does not drop it for a newcomer. aginx's knows no such line."""
+        if self._anet_relay:
+            self._socket.write(encode({"type": "signed_in", "client_id": self.tag["clientId"]}))
+
+    def deliver(self, line: bytes) -> bool:
         """False once it sends far more than it lets us answer."""
-        self._inbox.put_nowait((data, size))
-        self._backlog += size
-        return self._backlog <= _BACKLOG_BYTES
+        self._inbox.put_nowait(line)
+        self._backlog += len(line)
+        return self._backlog <= _BACKLOG_LINES * self._limit
 
     async def receive(self) -> Frame:
-        data, size = await self._inbox.get()
-        self._backlog -= size
+        line = await self._inbox.get()
+        self._backlog -= len(line)
+        data = decode(line).get("data")
         if not isinstance(data, dict):
             raise RpcError(Code.UNPARSABLE, "The line is not a JSON object.")
         return data
@@ -66,7 +80,7 @@ class Uplink:
         relay: RelayAddress,
         secret: str | None,
         key: bytes,
-        serve: Callable[[Wire], Awaitable[None]],
+        serve: Callable[[Relayed], Coroutine[Any, Any, None]],
         on_change: Callable[[], None],
     ) -> None:
         self.address = Address.behind(relay, encryption.key_id_of(key))
@@ -78,7 +92,8 @@ class Uplink:
         self._key = key
         self._serve = serve
         self._on_change = on_change
-        self._clients: dict[str | int, tuple[_Relayed, asyncio.Task[None]]] = {}
+        self._anet_relay = False
+        self._clients: dict[str | int, tuple[Relayed, asyncio.Task[None]]] = {}
 
     async def keep_up(self) -> None:
         backoff, relay = Backoff(first=0.2, longest=5), self._relay
@@ -89,6 +104,7 @@ class Uplink:
                     async with asyncio.timeout(_REGISTER_SECONDS):
                         await self._register(socket)
                     backoff.reset()
+                    worked()
                     self._report(None)
                     await self._carry(socket)
             except AnetError as error:
@@ -108,6 +124,7 @@ class Uplink:
 
     async def _register(self, socket: LineSocket) -> None:
         await socket.send({"type": "register", "id": self.address.host, "token": self._secret})
+        self._anet_relay = False
         while (frame := (await _next(socket))[0]).get("type") != "registered":
             if frame.get("type") == "challenge":
                 if (domain := frame.get("domain")) != self._relay.domain:
@@ -115,20 +132,21 @@ class Uplink:
                 purpose = encryption.registration(domain)
                 _, proof = encryption.answer(purpose, self._key, frame.get("noise"))
                 await socket.send({"type": "proof", "noise": proof})
+                self._anet_relay = True
 
     async def _carry(self, socket: LineSocket) -> None:
-        pinging = asyncio.create_task(_ping_forever(socket))
+        pinging = spawn(_ping_forever(socket), "Pinging the relay", log)
         try:
             while True:
                 try:
                     async with asyncio.timeout(3 * frames.HEARTBEAT_SECONDS):
-                        frame, size = await _next(socket)
+                        frame, line = await _next(socket)
                 except RpcError:  # One client's line, nested too deep for its envelope.
                     continue
                 if frame.get("type") == "ping":
                     await socket.send({"type": "pong"})
                 else:
-                    self._take(frame, size, socket)
+                    self._take(frame, line, socket)
         finally:
             tasks = [pinging, *(task for _, task in self._clients.values())]
             self._clients.clear()
@@ -136,13 +154,13 @@ class Uplink:
                 task.cancel()
             await asyncio.wait(tasks)
 
-    def _take(self, frame: Frame, size: int, socket: LineSocket) -> None:
+    def _take(self, frame: Frame, line: bytes, socket: LineSocket) -> None:
         kind, client_id = frame.get("type"), frame.get("client_id")
         if not isinstance(client_id, str | int) or len(str(client_id)) > _CLIENT_ID_CHARACTERS:
             return
         if kind == "data" and client_id not in self._clients:
-            wire = _Relayed(client_id, socket)
-            task = asyncio.ensure_future(self._serve(wire))
+            wire = Relayed(client_id, socket, self._anet_relay)
+            task = spawn(self._serve(wire), "Serving a relayed client", log)
             self._clients[client_id] = wire, task
 
             def dismiss(ended: object) -> None:
@@ -155,7 +173,7 @@ class Uplink:
         wire, task = self._clients[client_id]
         if task.cancelling():
             return
-        if kind == "disconnected" or (kind == "data" and not wire.deliver(frame.get("data"), size)):
+        if kind == "disconnected" or (kind == "data" and not wire.deliver(line)):
             task.cancel()
         elif kind == "pause":
             wire.may_send.clear()
@@ -163,14 +181,14 @@ class Uplink:
             wire.may_send.set()
 
 
-async def _next(socket: LineSocket) -> tuple[Frame, int]:
+async def _next(socket: LineSocket) -> tuple[Frame, bytes]:
     line = await socket.read_line()
     if line is None:
         raise Broken("it closed the connection")
     frame = decode(line)
     if frame.get("type") == "error":
         raise Broken(str(frame.get("message")))
-    return frame, len(line)
+    return frame, line
 
 
 async def _ping_forever(socket: LineSocket) -> None:

@@ -9,13 +9,16 @@ from pydantic import ConfigDict
 from pydantic.alias_generators import to_camel
 
 from hub.client.hub_client import HubClient
+from hub.protocol.agent_url import frames
 from hub.protocol.agent_url.frames import Code, RpcError
 from hub.protocol.base import Model, name_key
 from hub.protocol.errors import AnetError
 from node.config import NodeConfig
 from node.fleet import Fleet
+from node.gateway.admission import Admission
 from node.gateway.conversations import Conversations
 from node.gateway.grants import Grants
+from node.gateway.open_prompts import OpenPrompts
 from node.gateway.places import Places
 from node.gateway.rights import Caller, open_to_all
 from node.gateway.settings import GatewaySettings
@@ -39,6 +42,7 @@ class House:
     settings: GatewaySettings
     grants: Grants
     conversations: Conversations
+    prompts: OpenPrompts
 
 
 @dataclass(frozen=True)
@@ -69,8 +73,18 @@ class Agent:
 class Visit:
     house: House
     caller: Caller
+    admission: Admission
     sessions: set[str] = field(default_factory=set)
     """Those used on this connection, which are all that a stranger can list."""
+
+    @property
+    def line_limit(self) -> int:
+        may_prompt = self.caller.authenticated or self.house.settings.access == "public"
+        return frames.REQUEST_BYTES if may_prompt else frames.STRANGER_BYTES
+
+    def sign_in(self, caller: Caller) -> None:
+        self.admission.seat(caller.account)
+        self.caller = caller
 
     def agents(self, method: str = "prompt") -> list[Agent]:
         found = []

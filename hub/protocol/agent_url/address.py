@@ -2,7 +2,7 @@
 
 import ipaddress
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from hub.protocol.errors import AnetError, Reason
@@ -17,6 +17,8 @@ SECRET_VARIABLE = "AGC_RELAY_SECRET"
 
 KEY_ID = re.compile(r"an[a-z2-7]{26}")
 """The fingerprint of a gateway's key. It is the gateway's id at any relay."""
+KEY_CLAIM = "key"
+"""Under this name a token holds the fingerprint of the gateway that issued it."""
 RELAY_ID = re.compile(r"[A-Za-z0-9]{1,63}")
 
 _HOST = re.compile(r"(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?", re.ASCII)
@@ -65,6 +67,8 @@ class Address:
     agent: str = ""
     key_id: str | None = None
     """With it, a client speaks to the holder of that key or to nobody."""
+    plain: bool = field(default=False, compare=False)
+    """Written with `agent+tcp://`, which allows a client to speak without encryption."""
 
     @classmethod
     def parse(cls, text: str) -> "Address":
@@ -73,16 +77,17 @@ class Address:
             raise _no_address()
         host, agent = parts.hostname or "", unquote(parts.path.strip("/"))
         target, relayed, domain = host.partition(".relay.")
+        plain, key_id = parts.scheme == "agent+tcp", parts.fragment or None
         if not relayed:
-            return cls(host, parts.port or DIRECT_PORT, None, agent, parts.fragment or None)
+            return cls(host, parts.port or DIRECT_PORT, None, agent, key_id, plain)
         if not (RELAY_ID.fullmatch(target) and domain):
             raise _no_address()
-        relay = RelayAddress.at(domain, parts.port, parts.scheme == "agent+tcp")
+        relay = RelayAddress.at(domain, parts.port, plain)
         # A key's id has no case, but aginx's ids have.
         address = cls.behind(
             relay, target if KEY_ID.fullmatch(target) else parts.netloc[: len(target)]
         )
-        return replace(address, agent=agent, key_id=address.key_id or parts.fragment or None)
+        return replace(address, agent=agent, key_id=address.key_id or key_id, plain=plain)
 
     @classmethod
     def behind(cls, relay: RelayAddress, target: str) -> "Address":
@@ -103,7 +108,8 @@ class Address:
 
     def __str__(self) -> str:
         pin = f"#{self.key_id}" if self.key_id and self.key_id != self.host else ""
-        return self.gateway + (f"/{self.agent}{pin}" if self.agent or pin else "")
+        gateway = self.gateway.replace("agent:", "agent+tcp:", 1) if self.plain else self.gateway
+        return gateway + (f"/{self.agent}{pin}" if self.agent or pin else "")
 
 
 def _split(text: str, schemes: tuple[str, ...]) -> SplitResult | None:

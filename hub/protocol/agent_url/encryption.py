@@ -62,16 +62,16 @@ class SealedWire:
     def __init__(self, inner: Wire, noise: NoiseConnection, limit: int) -> None:
         self._inner = inner
         self._noise = noise
-        self._lines = Lines(limit)
+        self.lines = Lines(limit)
         self._sending = asyncio.Lock()
 
     async def receive(self) -> Frame | None:
-        while (line := self._lines.take()) is None:
+        while (line := self.lines.take()) is None:
             with _checked("an encrypted frame was changed, repeated or out of order"):
                 frame = await self._inner.receive()
                 if frame is None:
                     return None
-                self._lines.feed(self._noise.decrypt(_data(frame["params"]["data"])))
+                self.lines.feed(self._noise.decrypt(_data(frame["params"]["data"])))
         return decode(line)
 
     async def send(self, frame: Frame) -> None:

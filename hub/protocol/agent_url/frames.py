@@ -12,6 +12,8 @@ from hub.protocol.limits import MIB
 Frame = dict[str, Any]
 
 REQUEST_BYTES = 1 * MIB
+STRANGER_BYTES = 128 * 1024
+"""Of a line from a client that may do little more than sign in. An encrypted piece fits."""
 RELAYED_BYTES = 32 * MIB
 """Of one line from a gateway to a relay. Encrypted lines are far shorter."""
 ANSWER_BYTES = 128 * MIB
@@ -98,6 +100,10 @@ class Lines:
         self._ready: deque[bytes] = deque()
         self._unfinished = bytearray()
 
+    @property
+    def held(self) -> int:
+        return sum(map(len, self._ready)) + len(self._unfinished)
+
     def feed(self, data: bytes) -> None:
         *lines, rest = data.split(b"\n")
         if lines and self._unfinished:
@@ -108,5 +114,6 @@ class Lines:
     def take(self) -> bytes | None:
         line = self._ready.popleft() if self._ready else None
         if len(line or self._unfinished) > self.limit:
-            raise Broken(f"a line is over the limit of {self.limit / MIB:g} MiB")
+            size = f"{self.limit / MIB:g} MiB" if self.limit >= MIB else f"{self.limit // 1024} KiB"
+            raise Broken(f"a line is over the limit of {size}")
         return line

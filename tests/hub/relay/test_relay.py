@@ -5,7 +5,6 @@ import re
 import pytest
 
 from hub.protocol.agent_url import encryption, frames
-from hub.relay import relay as relay_module
 from hub.relay.options import RelayOptions
 from hub.relay.relay import Relay
 from tests.support.gateway import Raw
@@ -130,8 +129,6 @@ async def test_the_silent_and_the_endless_are_cut(greet, join, monkeypatch):
     assert "nothing was said" in (await (await join()).read())["message"]
     monkeypatch.setattr(frames, "HEARTBEAT_SECONDS", 0.02)
     assert "pings" in (await (await greet({"type": "register"})).read())["message"]
-    monkeypatch.setattr(relay_module, "GREETING_SECONDS", 0.05)
-    assert "nothing was said" in (await greet(b"")).welcome["message"]
 
 
 @pytest.mark.parametrize("limit", [("STALL_SECONDS", 0.1), ("RELAYED_BYTES", 2 * 2**20)])

@@ -58,6 +58,7 @@ async def test_a_token_reaches_what_it_names(client, dial, token):
     assert re.fullmatch("client-[0-9a-f]{8}", claims.pop("sub"))
     assert claims.pop("exp") - claims.pop("iat") == 2 * 86_400
     scope = {"agents": ["echo"], "methods": ["prompt"], "sys": False}
+    assert re.fullmatch("an[a-z2-7]{26}", claims.pop("key"))
     assert claims == {"name": "ada", "aud": "aginx-auth", **scope}
 
     raw = await dial(issued)

@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 from hub.protocol.agent_url import frames
 from hub.protocol.agent_url.address import Address
 from hub.protocol.errors import AnetError
-from node.gateway import server
 from tests.support.hub import refused
 from tests.support.waiting import eventually
 
@@ -73,11 +72,6 @@ async def test_a_client_that_never_reads_is_cut(gateway, dial, token, project, m
         return (await gateway.status()).connections == 0
 
     await eventually(cut)
-
-
-async def test_past_the_limit_of_connections_comes_a_refusal(ada, dial, monkeypatch):
-    monkeypatch.setattr(server, "CONNECTIONS", 1)
-    assert [frame["error"]["code"] for frame in await (await dial()).rest()] == [-32000]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ import socket
 
 import pytest
 
-from hub.client.line_socket import LineSocket, Listener
+from hub.client.line_socket import LineSocket
+from hub.client.listener import Listener
 from hub.protocol.agent_url import encryption, frames
 from hub.protocol.agent_url.address import Address
 from node.gateway.remote import Remote
@@ -29,6 +30,7 @@ async def test_a_long_answer_may_take_as_long_as_it_keeps_coming(skip):
     text = "x" * 500_000
 
     async def serve(line):
+        line.slot.release()  # As for a client that has signed in.
         hello = (await line.receive())["params"]["noise"]
         noise, reply = encryption.answer(encryption.CONVERSATION, bytes(32), hello)
         await line.send({"id": 0, "result": {"noise": reply}})
