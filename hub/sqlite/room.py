@@ -12,6 +12,14 @@ _SPARE_BYTES = 32 * MIB
 """The largest result is written five times on its way from the agent to its place in the hub."""
 
 
+def _full(then: str) -> AnetError:
+    return AnetError(
+        Reason.DISK_FULL,
+        f"The hub's disk is nearly full, and its last {KEPT_BYTES // MIB} MiB are kept for running "
+        f"tasks; free some space there, or run `anet prune`, {then}.",
+    )
+
+
 class Room:
     """Refusing new work keeps our own writes off that space. Against other programs' writes there
     is a spare file, which is given up once they have taken the rest."""
@@ -38,12 +46,13 @@ class Room:
     def take(self, size: int) -> None:
         """For new work. It is written twice: to the write-ahead log, and then to its place."""
         if self._free - 2 * size < KEPT_BYTES:
-            raise AnetError(
-                Reason.DISK_FULL,
-                f"The hub's disk is nearly full, and its last {KEPT_BYTES // MIB} MiB are kept for "
-                "running tasks; free some space there, or run `anet prune`, and send this again.",
-            )
+            raise _full("and send this again")
         self._free -= 2 * size
+
+    def problem(self) -> AnetError | None:
+        """Why even the smallest new work would be refused now."""
+        self.measure()
+        return _full("since it takes no new work until then") if self._free < KEPT_BYTES else None
 
     def release_spare(self) -> None:
         self._has_spare = False
