@@ -27,6 +27,7 @@ from node.node import HubAddresses, RunningNode
 from node.processes.supervisor import Supervisor
 from node.registration import register
 from node.selection import chosen_default
+from node.trust.kept_keys import keep_key, may_have_credit
 from node.worktree import remove_worktree
 
 log = logging.getLogger(__name__)
@@ -240,16 +241,20 @@ class Fleet:
             del self._stray_rows[member]
 
     async def delete(self, name: str) -> str | None:
-        """Returns a sentence if its worktree had to be kept."""
+        """Returns what it has to say of anything that had to be kept."""
         async with self.changing:
-            member = self.find(name)
+            member, hub_checked = self.find(name), True
             try:
                 if node_id := member.credentials.node_id if member.credentials else member.aid:
                     await self.owner_of(member).delete_node(node_id)
             except AnetError as error:
                 if error.reason not in (Reason.NODE_NOT_FOUND, Reason.NETWORK_DENIED):
                     raise
-            return await self.discard(member)
+                hub_checked = False
+            said = []
+            if may_have_credit(member.folder, member.credentials, hub_checked):
+                said.append(await asyncio.to_thread(keep_key, self.home, member.folder))
+            return " ".join(filter(None, [await self.discard(member), *said])) or None
 
     async def control(self, name: str, action: NodeAction) -> None:
         member = self.find(name)

@@ -25,6 +25,8 @@ class StoredCredentials(NodeCredentials):
     """The hub that issued them, or None for the home's own. No other is ever shown the token."""
     key_number: int = 0
     """Of the node's key at that time. An emergency rotation since then voids the token."""
+    only_hub: bool = False
+    """Whether the node is known never to have been on another hub, where it may have credit."""
 
 
 @dataclass
@@ -113,6 +115,11 @@ class NodeFolder:
     @property
     def credentials_file(self) -> Path:
         return self.path / "token.json"
+
+    @property
+    def kept_key_file(self) -> Path:
+        """Marks a folder that was made for the key of a deleted node."""
+        return self.path / "kept-key"
 
     @property
     def journal_file(self) -> Path:

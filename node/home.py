@@ -42,6 +42,11 @@ class Home:
         return self.path / "nodes"
 
     @property
+    def kept_keys(self) -> Path:
+        """Holds the keys of deleted nodes that may still own credit."""
+        return self.path / "kept-keys"
+
+    @property
     def work(self) -> Path:
         """Holds the working directories of nodes that were given none."""
         return self.path / "work"

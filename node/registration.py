@@ -4,6 +4,7 @@ import asyncio
 
 from hub.client.link import OwnerLink
 from hub.protocol.errors import AnetError, Reason
+from hub.protocol.nodes import NodeCredentials
 from node.files import write_model
 from node.folder import NodeFolder, StoredCredentials
 
@@ -23,6 +24,19 @@ async def register(folder: NodeFolder, owner: OwnerLink, hub_url: str | None) ->
             f"with `anet node rename {identity.aid} NAME`.",
         ) from None
     number = len(identity.key_log.rotations)
-    credentials = StoredCredentials(**dict(issued), hub=hub_url, key_number=number)
+    only_hub = _has_had_no_other_hub(folder, issued, number)
+    credentials = StoredCredentials(
+        **dict(issued), hub=hub_url, key_number=number, only_hub=only_hub
+    )
     await asyncio.to_thread(write_model, folder.credentials_file, credentials)
     return credentials
+
+
+def _has_had_no_other_hub(folder: NodeFolder, issued: NodeCredentials, rotations: int) -> bool:
+    try:
+        earlier = folder.credentials()
+    except AnetError:
+        return False
+    if earlier is None:  # It is new, unless its key was recovered or kept.
+        return not (rotations or folder.kept_key_file.exists())
+    return earlier.only_hub and earlier.node_id == issued.node_id

@@ -16,6 +16,7 @@ from node.journal import Journal
 from node.payments.limits import PolicyChange
 from node.payments.reconcile import reconcile
 from tests.support.agents import ended
+from tests.support.clock import YEAR, clock_off_by
 from tests.support.exchange import Exchange, suffering
 from tests.support.hub import refused
 from tests.support.market import allow, funds, grant, offer, skill_task
@@ -244,3 +245,19 @@ async def test_payments_on_an_earlier_hub_are_not_missed_on_this_one(
 
     assert "missing from the ledger" in (await problems_with_empty_books(true.network))[0]
     assert await problems_with_empty_books("hub:another") == []
+
+
+async def test_a_jump_of_the_clock_opens_no_new_days_allowance(client, buy, wallet):
+    first, second = await buy(n=1), await buy(n=2)
+    await allow(client, "buyer", explicit_max=3, daily_max=3)
+    await wallet.pay(first, "manual")
+    with clock_off_by(YEAR):
+        assert (await wallet.pay(second, "manual")).spend_refusal == "over_daily_limit"
+
+
+async def test_a_payment_made_under_a_clock_ahead_counts_today(client, buy, wallet):
+    first, second = await buy(n=1), await buy(n=2)
+    await allow(client, "buyer", explicit_max=3, daily_max=3)
+    with clock_off_by(YEAR):
+        assert (await wallet.pay(first, "manual")).authorization_id
+    assert (await wallet.pay(second, "manual")).spend_refusal == "over_daily_limit"
