@@ -62,10 +62,16 @@ def prepare(home: Home, config: NodeConfig) -> Runtime:
     info = runtime_info(config.runtime)
     _check_fit(info, config)
     _check_workdir(home, config.workdir.resolve())
-    if info.runs_program:
+    require_place(config)
+    return info.load(config)
+
+
+def require_place(config: NodeConfig) -> None:
+    """Check that the node's working directory and its program exist."""
+    _require_folder(config.workdir)
+    if (info := runtime_info(config.runtime)).runs_program:
         search_path = config.variables.get("PATH", os.environ.get("PATH", os.defpath))
         _find_program(info, config, search_path, [config.workdir])
-    return info.load(config)
 
 
 def interactive(home: Home, config: NodeConfig) -> Interactive:
@@ -130,6 +136,10 @@ def _check_workdir(home: Home, workdir: Path) -> None:
             f"An agent working in {workdir} could edit the keys and settings in {home.path}; "
             "choose a project's folder instead.",
         )
+    _require_folder(workdir)
+
+
+def _require_folder(workdir: Path) -> None:
     if not os.path.isdir(workdir):  # noqa: PTH112 (Path.is_dir raises on an over-long name)
         raise AnetError(
             Reason.INVALID_INPUT,

@@ -8,10 +8,12 @@ _DETAIL_CHARACTERS = 4_000
 CARRY_ON = (
     "You were stopped while working on the request below. Go on from where you were: check what "
     "is done already rather than doing it twice, keep to anything that your operator has said "
-    "since, and end with your complete answer. Files that you had set aside to send back must be "
-    "put there again.\n\n"
+    "since, and end with your complete answer. $ANET_FILES_OUT is a new folder, so check that it "
+    "holds the files that you mean to send back.\n\n"
 )
 """The request follows in full, because the agent may have been stopped before it had stored it."""
+
+KEPT = "`anet status` on the node's machine says where the rest is kept."
 
 
 def paused() -> AnetError:
@@ -26,6 +28,16 @@ def interrupted(cause: str) -> AnetError:
     )
 
 
+def unexpected(error: BaseException, doing: str) -> AnetError:
+    """An error as a task's cause. Of a bug it gives only the kind, since its text may be secret."""
+    if isinstance(error, AnetError):
+        return error.bare()
+    what = error.strerror if isinstance(error, OSError) and error.strerror else type(error).__name__
+    return AnetError(
+        Reason.INTERNAL, f"The node failed while {doing} ({what}); its log has the details."
+    )
+
+
 def failure(attempt: Attempt, error: AnetError, partial_output: str | None = None) -> Outcome:
     detail = error.message.encode(errors="replace").decode()
     if len(detail) > _DETAIL_CHARACTERS:
@@ -33,3 +45,13 @@ def failure(attempt: Attempt, error: AnetError, partial_output: str | None = Non
     return Outcome(
         attempt=attempt, reason=error.reason, detail=detail, partial_output=partial_output or None
     )
+
+
+def failure_in_place_of(outcome: Outcome, error: AnetError) -> Outcome:
+    """A failure that keeps all of `outcome`, with its answer as the partial output."""
+    kept = {name: getattr(outcome, name) for name in ("steps", "usage", "diff", "files")}
+    return failure(outcome.attempt, error, text_of(outcome)).model_copy(update=kept)
+
+
+def text_of(outcome: Outcome) -> str | None:
+    return outcome.result or outcome.question or outcome.partial_output

@@ -2,13 +2,19 @@
 
 import secrets
 from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import partial
+from typing import Literal
 
 from hub.protocol.nodes import Pause
+from hub.protocol.work import Assignment
+from node.config import NodeConfig
 from node.control.drain import drain_file
 from node.folder import NodeFolder
 from node.home import Home
 from node.leases import LeaseWatch
-from node.logins import Logins
+from node.logins import login_of
+from node.setback import Setback
 
 
 class MachineHolds:
@@ -16,23 +22,31 @@ class MachineHolds:
 
     def __init__(self, home: Home) -> None:
         self.nodes: set[Holds] = set()
-        self.logins = Logins(self._changed)
         self.drain = LeaseWatch(lambda: drain_file(home), self._drain_changed)
         self.drained = False
         """Set once the drain has been told that nothing runs. Nothing starts after that."""
         self.draining = Pause(id=secrets.token_hex(8), cause="draining")
+        self._setbacks: dict[str, Setback] = {}
+
+    def setback(self, key: str) -> Setback:
+        if key not in self._setbacks:
+            self._setbacks[key] = Setback(partial(self._setback_changed, key))
+        return self._setbacks[key]
 
     def close(self) -> None:
-        self.logins.close()
+        for setback in self._setbacks.values():
+            setback.close()
         self.drain.close()
 
     def _drain_changed(self) -> None:
         self.drained = False
-        self._changed()
-
-    def _changed(self) -> None:
         for holds in self.nodes:
             holds.review()
+
+    def _setback_changed(self, key: str) -> None:
+        for holds in self.nodes:
+            if self._setbacks[key] in holds.setbacks:
+                holds.changed()
 
 
 class Holds:
@@ -40,35 +54,51 @@ class Holds:
         self, machine: MachineHolds, folder: NodeFolder, on_change: Callable[[], None]
     ) -> None:
         self.machine = machine
+        self.changed = on_change
         self.paused = False
         """By its owner, as the hub last said."""
-        self.login = ""
+        self.login = self.limit = machine.setback("")
+        self.fault = Setback(on_change)
+        """Its own, such as a program that cannot be started or an endpoint that is down."""
         self.terminal = LeaseWatch(lambda: folder.attached_file, self.review)
         self._attached = Pause(id=secrets.token_hex(8), cause="attached")
-        self._on_change = on_change
         self._told: Pause | None = None
+
+    def use(self, config: NodeConfig) -> None:
+        """Share the setbacks of the nodes with this login. Each model may have its own limit."""
+        login = login_of(config)
+        self.login = self.machine.setback(login)
+        self.limit = self.machine.setback(f"{login} {config.model}")
+        self.review()
+
+    @property
+    def setbacks(self) -> tuple[Setback, ...]:
+        """They hold the agent's tasks, but not the calls of skills."""
+        return self.login, self.limit, self.fault
 
     @property
     def own(self) -> Pause | None:
         """What the hub does not know unless it is told."""
         if self.machine.drain.held:
             return self.machine.draining
-        return self._attached if self.terminal.held else self.for_login
-
-    @property
-    def for_login(self) -> Pause | None:
-        """It holds the agent's tasks, but not the calls of skills."""
-        return self.machine.logins.pause_of(self.login)
+        if self.terminal.held:
+            return self._attached
+        return _pause("login", self.login) or _pause("limit", self.limit)
 
     @property
     def everything(self) -> bool:
         return self.paused or self.terminal.held or self.machine.drained
 
-    def lets_start(self, *, is_skill: bool, is_part: bool) -> bool:
+    def lets_start(self, work: Assignment) -> bool:
         """In a drain only parts start: the turn that waits for one could not finish without it."""
-        if self.everything or (self.for_login and not is_skill):
+        task_id = work.attempt.task_id
+        if self.everything or not (work.skill or all(s.lets_try(task_id) for s in self.setbacks)):
             return False
-        return is_part or not self.machine.drain.held
+        return work.is_part or not self.machine.drain.held
+
+    def try_again(self) -> None:
+        for setback in self.setbacks:
+            setback.try_again()
 
     def open(self) -> None:
         self.machine.nodes.add(self)
@@ -77,8 +107,21 @@ class Holds:
     def close(self) -> None:
         self.machine.nodes.discard(self)
         self.terminal.close()
+        self.fault.close()
 
     def review(self) -> None:
         told, self._told = self._told, self.own
         if told != self._told or self.machine.drain.held:
-            self._on_change()
+            self.changed()
+
+
+def _pause(cause: Literal["limit", "login"], setback: Setback) -> Pause | None:
+    if not (setback.cause and setback.wait.pending):
+        return None
+    return Pause(
+        id=setback.id,
+        cause=cause,
+        detail=setback.cause.message[:4_000],
+        resets_at=datetime.fromtimestamp(setback.resets_at, UTC) if setback.resets_at else None,
+        retry_at=datetime.fromtimestamp(setback.wait.until, UTC),
+    )

@@ -47,7 +47,8 @@ class Spool:
         return self._path.read_bytes().decode(errors="ignore") if self._path.exists() else None
 
     def remove(self) -> None:
-        self._path.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            self._path.unlink()
 
 
 class LiveOutput:

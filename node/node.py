@@ -6,6 +6,7 @@ import logging
 import socket
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
+from typing import Literal
 
 from hub.client.link import HubLink
 from hub.protocol.background import Background, spawn
@@ -22,13 +23,13 @@ from node.holds import Holds, MachineHolds
 from node.home import Home
 from node.journal import Journal
 from node.lending import Lending
-from node.logins import login_of
 from node.logs import NodeLogFile, tail
 from node.processes.supervisor import NodeProcesses
 from node.public import PublicFace
 from node.runtimes.catalog import runtime_info
 from node.surroundings import Agent, Surroundings
 from node.trust.notary import Notary
+from node.unsent import files_root
 from node.variables import read_secrets, resolved
 from node.worker import Worker
 
@@ -60,7 +61,7 @@ class RunningNode:
         self._log_file = NodeLogFile(folder.log_file)
         self._log.addHandler(self._log_file)
         self.config: NodeConfig | None = None
-        self.problem: AnetError | None = None
+        self._unloadable: AnetError | None = None
         self.processes = processes
         credentials = folder.credentials()
         env = {
@@ -80,14 +81,14 @@ class RunningNode:
             link,
             self.notary,
             self.public,
-            home.work / ".files" / self.notary.signer.aid[-16:],
+            files_root(home, self.notary.signer.aid),
             lending,
         )
         self.worker = Worker(folder, self.surroundings, self.holds)
         self.connection = HubConnection(
             link,
             self.presence,
-            self.public.publish,
+            self._introduce,
             self.worker.wake,
             self._learn_alias,
             self._brake,
@@ -125,11 +126,22 @@ class RunningNode:
                     with contextlib.closing(node.holds):
                         await node.worker.halt("The daemon was stopped")
 
+    @property
+    def problem(self) -> AnetError | None:
+        """Why it cannot work, unless it was stopped."""
+        return self.worker.triage.problem if self.worker.agent else self._unloadable
+
+    def look(self) -> None:
+        """Check now that its working directory and its program are there."""
+        if self.worker.agent:
+            self.worker.triage.look(self.worker.agent.config)
+
     def presence(self) -> Presence:
-        config = self.config
+        config, problem, worker = self.config, self.problem, self.worker
+        ready: Literal["idle", "paused"] = "paused" if worker.frozen else "idle"
         return Presence(
-            status="idle" if self.worker.agent else "error" if self.problem else "stopped",
-            detail=self.problem.message[:4_000] if self.problem else None,
+            status="error" if problem else ready if worker.agent else "stopped",
+            detail=problem.message[:4_000] if problem else None,
             host=socket.gethostname() or None,
             runtime=config.runtime if config else None,
             model=config.model if config else None,
@@ -142,15 +154,20 @@ class RunningNode:
         async with self._changing:
             if action != "stop" and self._journal.file.health.problem:
                 await self._journal.file.check()
-            if action == "start" and self.worker.agent:
-                return
-            self._folder.set_stopped(action == "stop")
-            await self.worker.halt("The node was stopped")
-            self._load()
+            if action != "start" or not self.worker.agent:
+                self._folder.set_stopped(action == "stop")
+                await self.worker.halt("The node was stopped")
+                self._load()
+            self.worker.triage.start_afresh()
+            self.look()
         await self.public.publish_soon()
         await self._report()
         if self.problem:
-            raise self.problem
+            raise self.problem.bare()
+
+    async def _introduce(self) -> None:
+        await self.worker.reporting.set_aside_foreign()
+        await self.public.publish()
 
     async def _report(self) -> None:
         with contextlib.suppress(AnetError, TimeoutError):  # Connecting reports it too.
@@ -161,8 +178,7 @@ class RunningNode:
         if paused != self.holds.paused:
             self._log.info("Paused" if paused else "Resumed")
         self.holds.paused = paused
-        if paused:
-            self.worker.brake()
+        self.worker.brake(paused)
 
     def _hold_changed(self) -> None:
         self.worker.wake()
@@ -170,7 +186,7 @@ class RunningNode:
 
     def _load(self) -> None:
         """Read the definition afresh, and take work unless it is stopped or broken."""
-        self.problem, stopped = None, self._folder.stopped
+        self._unloadable, stopped = None, self._folder.stopped
         try:
             self.config = self._folder.config()
             self.public.runtime = runtime_info(self.config.runtime)
@@ -180,12 +196,11 @@ class RunningNode:
                 self.public.skills()
                 config = resolved(self.config, read_secrets(self._folder.path))
                 self.worker.agent = Agent(config, prepare(self._home, config))
-                self.holds.login = login_of(config)
-                self.holds.review()
+                self.holds.use(config)
                 self.worker.wake()
         except AnetError as error:
-            self.problem = None if stopped else error
-        self._log.info("%s", self.problem or ("Stopped" if stopped else "Started"))
+            self._unloadable = None if stopped else error
+        self._log.info("%s", self._unloadable or ("Stopped" if stopped else "Started"))
 
     def _learn_alias(self, alias: str) -> None:
         """The hub's name counts, and each connection tells it, so a crash only delays this."""
@@ -209,7 +224,7 @@ class RunningNode:
         if request.action == "output":
             await self._stream_output(request)
         elif request.action == "try_again":
-            self.holds.machine.logins.try_again(self.holds.login)
+            self.holds.try_again()
             await self._report()
         elif request.action == "logs":
             text = tail(self._folder.log_file, request.lines)

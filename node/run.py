@@ -1,8 +1,10 @@
 """One attempt at a task, from the agent's start to its outcome."""
 
 import asyncio
+import contextlib
 import math
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from hub.protocol import limits
@@ -13,10 +15,19 @@ from hub.protocol.work import Assignment, Outcome
 from node import worktree
 from node.attachments import Attachments
 from node.briefing import presented
-from node.endings import CARRY_ON, failure, interrupted
+from node.endings import (
+    CARRY_ON,
+    KEPT,
+    failure,
+    failure_in_place_of,
+    interrupted,
+    paused,
+    unexpected,
+)
 from node.gateway.places import starting_folder
 from node.live_output import LiveOutput, result_too_large
 from node.metering import RunMeter
+from node.processes.freezer import Freezer
 from node.questions import Questions
 from node.runtimes.base import FILES_IN, FILES_OUT, HubTools, NeedsInput, Turn
 from node.runtimes.catalog import runtime_info
@@ -26,8 +37,23 @@ from node.surroundings import Agent, Surroundings
 
 T = TypeVar("T")
 
-REFUSALS = (Reason.USAGE_LIMIT, Reason.LOGIN_EXPIRED)
-"""By the provider, of the login rather than of the task."""
+LAST_CALL_SECONDS = 30.0
+"""For a runtime to stop once it is told to. Ending its processes takes five at most."""
+
+
+class _Cutoff:
+    """The means to stop a run. It stands apart, so that the run's meter forms no cycle with it."""
+
+    def __init__(self) -> None:
+        self.cause: AnetError | None = None
+        self.working: asyncio.Task[str] | None = None
+
+    def cut(self, cause: AnetError) -> None:
+        if self.cause is None:
+            self.cause = cause
+            if self.working:
+                # Not at once: a run whose last act trips a cap would lose its result.
+                asyncio.get_running_loop().call_soon(self.working.cancel)
 
 
 class Run:
@@ -41,99 +67,79 @@ class Run:
         wake_worker: Callable[[], None],
     ) -> None:
         self.work = work
-        self._files = Attachments(node.files_root, work.attempt)
-        self._link = node.link
-        self._lending = node.lending
+        self.agent = agent
+        self.began = time.monotonic()
         self.questions = Questions(work.attempt, wake_worker)
+        self.freezer = Freezer()
+        self._cutoff = _Cutoff()
+        self.cut = self._cutoff.cut
         self.meter = RunMeter(agent.config, self.cut)
         self.excused = False
         """Set while a task that it has handed on waits for a person."""
         self.error: AnetError | None = None
         """Why it ended without a result."""
-        self._attempt = work.attempt
-        self.agent = agent
-        self._output = output
-        self._log = node.log
-        self._wake_worker = wake_worker
-        self._working: asyncio.Task[str] | None = None
-        self._cut_by: AnetError | None = None
-        self._claimed = asyncio.Event()
-        # Any other runtime keeps nothing of an unfinished turn, and begins it again.
-        carries_on = work.continuing and runtime_info(agent.config.runtime).has_tools
         # An adopted conversation is its owner's private one. Their CI jobs and schedules count as
         # theirs too, but go by other names.
         in_person = work.sender == work.sender_user and not (work.from_agent or work.guest)
         owners_own = work.from_owner and in_person and not work.strangers
         self.conversation = node.journal.conversation(work.context_id, may_adopt=owners_own)
-        self._turn = Turn(
-            text=(CARRY_ON if carries_on else "") + presented(work, agent.config, self._files),
-            workdir=starting_folder(agent.config.workdir, work.guest),
-            env={
-                **agent_environment(agent.config),
-                **node.env,
-                "ANET_TOKEN": token,
-                FILES_IN: str(self._files.incoming),
-                FILES_OUT: str(self._files.outgoing),
-            },
-            conversation=self.conversation,
-            output=output,
-            log=node.log,
-            processes=node.processes,
-            permissions=self.questions,
-            meter=self.meter,
-            hub_tools=HubTools(node.tools_url, token),
-            claimed=self._claimed.wait,
-            task_id=work.attempt.task_id,
-            answering=work.answering,
-        )
+        self._token = token
+        self._node = node
+        self._info = runtime_info(agent.config.runtime)
+        self._attempt = work.attempt
+        self._files = Attachments(node.files_root / work.attempt.file_name)
+        self._output = output
+        self._log = node.log
+        self._wake_worker = wake_worker
+        self._claimed = asyncio.Event()
+        self._agent_began = False
+        self._off_the_clock = False
 
-    def cut(self, cause: AnetError) -> None:
-        if self._cut_by is None:
-            self._cut_by = cause
-            if self._working:
-                # Not at once: a run whose last act trips a cap would lose its result.
-                asyncio.get_running_loop().call_soon(self._working.cancel)
+    @property
+    def waits_for_a_person(self) -> bool:
+        return self.excused or self.questions.waiting or self.freezer.frozen
+
+    def suspend(self) -> bool:
+        """Send the run back to the queue, and return True, if it can be taken up again safely.
+
+        A model's agent goes on in its conversation, and one that only answers has no effect. Any
+        other would do its work twice.
+        """
+        safe = self._info.has_tools or self._info.only_answers or not self._agent_began
+        if safe:
+            self.cut(paused())
+        return safe
+
+    async def freeze(self) -> None:
+        if not await self.freezer.freeze():
+            self.cut(interrupted("A pause could not freeze all of the agent's processes"))
 
     def start_early(self) -> None:
         """Let the agent's program load while the claim is on its way."""
-        self._working = asyncio.create_task(self._work())
+        self._start()
 
     async def abandon(self) -> None:
-        """An early start that came to nothing."""
-        assert self._working
-        self._working.cancel()
-        await asyncio.gather(self._working, return_exceptions=True)
+        """End an early start that came to nothing."""
+        working, self._cutoff.working = self._cutoff.working, None
+        assert working
+        working.cancel()
+        await asyncio.gather(working, return_exceptions=True)
 
     async def outcome(self) -> Outcome:
         """Run the agent, once the task is claimed. Returns when its processes are gone."""
         tree = self.agent.config.worktree
         before = await self._with_git(lambda: worktree.snapshot(tree)) if tree else None
-        if self._cut_by and not self._working:
-            return failure(self._attempt, self._cut_by)
-        self._claimed.set()
-        self._working = self._working or asyncio.create_task(self._work())
-        await self._wait_within_timeout(self._working)
+        if not self._cutoff.cause:
+            self._claimed.set()
+        elif self._cutoff.working:  # It was started early, and has been told nothing.
+            self._cutoff.working.cancel()
         try:
-            outcome = Outcome(
-                attempt=self._attempt,
-                result=self._result(self._working),
-                files=await self._files.produced(self._log),
-            )
-            if self.work.skill and doubts_its_effect(outcome.result or ""):
-                doubt = {
-                    "reason": Reason.EFFECT_UNVERIFIED,
-                    "detail": "The skill could not confirm its effect.",
-                }
-                outcome = outcome.model_copy(update=doubt)
-        except NeedsInput as needed:
-            outcome = Outcome(attempt=self._attempt, question=needed.question)
-        except AnetError as error:
-            self.error = error
-            outcome = failure(self._attempt, error, self._output.text())
-            if error.reason in REFUSALS and not (
-                outcome.partial_output or self._output.final_steps()
-            ):
-                await self._forget_the_request()
+            await self._wait_within_timeout(self._start())
+            outcome = self._ending()
+        finally:
+            self._cutoff.working = None  # Its error leads back here, and holds all the output.
+            await self.freezer.thaw()
+        outcome = await self._with_files(outcome)
         diff = (
             await self._with_git(lambda: worktree.diff_since(tree, before))
             if tree and before
@@ -143,81 +149,172 @@ class Run:
             update={"steps": self._output.final_steps(), "usage": self.meter.usage, "diff": diff}
         )
 
-    async def _work(self) -> str:
-        info = runtime_info(self.agent.config.runtime)
-        if self.work.files and info.only_answers and info.markdown:
-            raise AnetError(
-                Reason.BACKEND_FAILED,
-                f"The runtime `{info.name}` cannot read files; send their text.",
-            )
-        if not info.only_answers:
-            await self._files.fetch(self._link, self.work)
-            self._files.open_outgoing()
-        async with self._lending.equip(self.work, self.agent.config, self._turn) as turn:
-            return await self.agent.runtime.run(turn)
-
-    async def _forget_the_request(self) -> None:
+    async def forget_the_request(self) -> None:
         """An agent stores a refused one too, and a night of tries would fill its conversation."""
         try:
             await self.conversation.forget_if_new()
         except AnetError as error:
             self._log.warning("%s", error)
 
-    async def _with_git(self, look: Callable[[], T]) -> T | None:
+    def _start(self) -> asyncio.Task[str]:
+        self._cutoff.working = self._cutoff.working or asyncio.create_task(self._work())
+        return self._cutoff.working
+
+    async def _work(self) -> str:
+        if self._cutoff.cause:
+            raise asyncio.CancelledError
+        if self.work.files and self._info.only_answers and self._info.markdown:
+            raise AnetError(
+                Reason.BACKEND_FAILED,
+                f"The runtime `{self._info.name}` cannot read files; send their text.",
+                at_fault="task",
+            )
+        # Any other runtime keeps nothing of an unfinished turn, and begins it again.
+        carries_on = self.work.continuing and self._info.has_tools
+        if not self._info.only_answers:
+            await self._prepare_files(carries_on)
+        config = self.agent.config
+        async with self._node.lending.equip(self.work, config, self._turn(carries_on)) as turn:
+            if self._cutoff.cause:
+                raise asyncio.CancelledError
+            self._agent_began = True
+            try:
+                return await self.agent.runtime.run(turn)
+            except SystemExit as error:  # A plugin's, which would end the whole daemon.
+                raise RuntimeError("The runtime called exit()") from error
+
+    async def _prepare_files(self, carries_on: bool) -> None:
         try:
-            return await asyncio.to_thread(look)
-        except (AnetError, OSError) as error:
-            self._log.warning("This run will show no diff: %s", error)
-            return None
+            await self._files.prepare(self._node.link, self.work, carries_on)
+        except (AnetError, OSError) as caught:
+            error = unexpected(caught, "fetching the task's files")
+            self._log.warning("%s", caught)
+            with contextlib.suppress(OSError):  # The hub has all that is there.
+                self._files.remove()
+            at_fault = "node" if error.transient else "task"
+            raise AnetError(error.reason, error.message, at_fault=at_fault) from None
+
+    def _turn(self, carries_on: bool) -> Turn:
+        work, config, node = self.work, self.agent.config, self._node
+        return Turn(
+            text=(CARRY_ON if carries_on else "") + presented(work, config, self._files),
+            workdir=starting_folder(config.workdir, work.guest),
+            env={
+                **agent_environment(config),
+                **node.env,
+                "ANET_TOKEN": self._token,
+                FILES_IN: str(self._files.incoming),
+                FILES_OUT: str(self._files.outgoing),
+            },
+            conversation=self.conversation,
+            output=self._output,
+            log=node.log,
+            processes=node.processes.of_run(self.freezer),
+            permissions=self.questions,
+            meter=self.meter,
+            hub_tools=HubTools(node.tools_url, self._token),
+            claimed=self._claimed.wait,
+            task_id=work.attempt.task_id,
+            answering=work.answering,
+            off_the_clock=self._stopping_the_clock,
+        )
+
+    @contextlib.contextmanager
+    def _stopping_the_clock(self) -> Iterator[None]:
+        self._off_the_clock = True
+        try:
+            yield
+        finally:
+            self._off_the_clock = False
 
     async def _wait_within_timeout(self, working: asyncio.Task[str]) -> None:
         clock, timeout = AwakeClock(), self.agent.config.turn_timeout
-        worked = last_reading = 0.0
-        setting = (
-            "the skill's --timeout"
-            if self.work.skill
-            else "`turn_timeout` in the node's config.json"
-        )
+        worked = last_reading = last_frozen = 0.0
+        give_up_at = math.inf
         while not working.done():
             if worked >= timeout:
-                self.cut(
-                    AnetError(
-                        Reason.TIMEOUT,
-                        f"The agent was still at it after {timeout:g} s and was stopped; "
-                        f"{'' if self.work.skill else 'continue or '}retry it, or raise {setting}.",
-                    )
-                )
-            paused = self.waits_for_a_person
-            remaining = math.inf if self._cut_by else timeout - worked
+                self.cut(self._timed_out(timeout))
+            if self._cutoff.cause:
+                give_up_at = min(give_up_at, last_reading + LAST_CALL_SECONDS)
+            if last_reading >= give_up_at:
+                self._log.error("The runtime does not stop, and is left behind")
+                working.cancel()
+                return
+            stood_still = self.waits_for_a_person or self._off_the_clock
+            remaining = math.inf if stood_still else timeout - worked
+            if self._cutoff.cause:
+                remaining = give_up_at - last_reading
             await asyncio.wait([working], timeout=min(remaining, TICK_SECONDS))
-            reading = clock.now()
-            if not (paused or self.waits_for_a_person):
-                worked += reading - last_reading
-            last_reading = reading
+            reading, frozen = clock.now(), self.freezer.seconds
+            if not (stood_still or self.waits_for_a_person or self._off_the_clock):
+                worked += max(reading - last_reading - (frozen - last_frozen), 0)
+            last_reading, last_frozen = reading, frozen
             if not working.done():
                 self._wake_worker()  # It reports what we have used, and learns if we are excused.
 
-    @property
-    def waits_for_a_person(self) -> bool:
-        return self.excused or self.questions.waiting
+    def _timed_out(self, timeout: float) -> AnetError:
+        advice = "continue or retry it, or raise `turn_timeout` in the node's config.json"
+        if self.work.skill:
+            advice = "retry it, or raise the skill's --timeout"
+        return AnetError(
+            Reason.TIMEOUT,
+            f"The agent was still at it after {timeout:g} s and was stopped; {advice}.",
+        )
 
-    def _result(self, working: asyncio.Task[str]) -> str:
-        if working.cancelled():
-            raise self._cut_by or interrupted("The daemon stopped")
+    def _ending(self) -> Outcome:
+        """How the agent's work ended."""
+        working, cut_by = self._cutoff.working, self._cutoff.cause
+        assert working
+        if working.cancelled() or not working.done():
+            return self._failed(cut_by or interrupted("The daemon stopped"))
         try:
-            result = working.result().encode(errors="replace")
-        except AnetError as error:
-            raise (self._cut_by or error) from None
-        except NeedsInput as needed:
-            check_text(needed.question, "The agent's question")
-            raise
-        except Exception as error:
-            self._log.exception("The runtime failed")
-            raise AnetError(
-                Reason.INTERNAL,
-                f"The runtime met a fault of its own ({type(error).__name__}); "
-                "the node's log has the details.",
-            ) from None
+            match error := working.exception():
+                case None:
+                    return self._completed(working.result())
+                case NeedsInput():
+                    check_text(error.question, "The agent's question")
+                    return Outcome(attempt=self._attempt, question=error.question)
+                case AnetError():
+                    return self._failed(cut_by or error)
+        except AnetError as refusal:
+            return self._failed(refusal)
+        self._log.error("The runtime failed", exc_info=error)
+        return self._failed(unexpected(error, "running its agent"))
+
+    def _completed(self, answer: str) -> Outcome:
+        result = answer.encode(errors="replace")
         if len(result) > limits.RESULT_BYTES:
             raise result_too_large()
-        return result.decode()
+        outcome = Outcome(attempt=self._attempt, result=result.decode())
+        if self.work.skill and doubts_its_effect(answer):
+            doubt = "The skill could not confirm its effect."
+            return outcome.model_copy(update={"reason": Reason.EFFECT_UNVERIFIED, "detail": doubt})
+        return outcome
+
+    def _failed(self, error: AnetError) -> Outcome:
+        self.error = error.bare()
+        return failure(self._attempt, error, self._output.text())
+
+    async def _with_files(self, outcome: Outcome) -> Outcome:
+        """Add the agent's files. An answer that would lack some of them becomes a failure."""
+        if self._info.only_answers:
+            return outcome
+        try:
+            files, problem = await self._files.produced()
+        except Exception as error:
+            self._log.exception("The agent's files cannot be collected")
+            files, problem = [], unexpected(error, "collecting the agent's files")
+        if files:
+            outcome = outcome.model_copy(update={"files": files})
+        if problem and not self.error:
+            self.error = AnetError(problem.reason, f"{problem.message} {KEPT}", at_fault="task")
+            return failure_in_place_of(outcome, self.error)
+        return outcome
+
+    async def _with_git(self, look: Callable[[], T]) -> T | None:
+        try:
+            return await asyncio.to_thread(look)
+        except Exception as error:
+            bug = not isinstance(error, AnetError | OSError)
+            self._log.warning("This run will show no diff: %s", error, exc_info=bug)
+            return None

@@ -7,23 +7,28 @@ finished runs only ask for another round.
 import asyncio
 import contextlib
 
-from hub.client.backoff import Backoff
+from hub.protocol.background import Background, spawn, worked
+from hub.protocol.backoff import Backoff
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.messages import Message
 from hub.protocol.together import together
-from hub.protocol.work import Assignment, Attempt, Claim, Inbox, Spending, new_run_token
-from node.endings import failure, interrupted, paused
+from hub.protocol.work import Assignment, Attempt, Claim, Inbox, Outcome, Spending, new_run_token
+from node.endings import failure, failure_in_place_of, interrupted, paused, unexpected
 from node.folder import NodeFolder
 from node.holds import Holds
 from node.live_output import LiveOutput, Spool
 from node.payments.wallet import Wallet
 from node.reporting import Reporting, is_final
-from node.run import REFUSALS, Run
+from node.run import Run
 from node.runtimes.catalog import runtime_info
 from node.skills.runtime import SkillRuntime, skill_config
 from node.surroundings import Agent, Surroundings
+from node.triage import Triage
 
+LOOK_AGAIN_SECONDS = 5.0
+"""For a working directory or a program that is gone."""
 _LAST_WORDS_SECONDS = 5
+_MOST_AT_ONE_FETCH = 256
 
 
 class Worker:
@@ -32,6 +37,7 @@ class Worker:
         """While there is none, tasks stay in the queue."""
         self.reporting = Reporting(folder, surroundings, self.wake)
         self.outputs = self.reporting.outputs
+        self.triage = Triage(holds, surroundings)
         self._holds = holds
         self._link = surroundings.link
         self._notary = surroundings.notary
@@ -39,6 +45,7 @@ class Worker:
         self._folder = folder
         self._surroundings = surroundings
         self._log = surroundings.log
+        self._background = Background(self._log)
         self._claims: dict[Claim, tuple[Assignment, str]] = {}  # made, but not yet answered
         self._runs: dict[Attempt, tuple[Run, asyncio.Task[None]]] = {}
         self._wanted = asyncio.Event()
@@ -49,6 +56,11 @@ class Worker:
     def running(self) -> int:
         return len(self._runs)
 
+    @property
+    def frozen(self) -> bool:
+        """Whether it has runs, and a pause has frozen them all."""
+        return bool(self._runs) and all(run.freezer.frozen for run, _ in self._runs.values())
+
     def wake(self) -> None:
         self._wanted.set()
 
@@ -57,38 +69,55 @@ class Worker:
         waiting = {attempt: run.waits_for_a_person for attempt, (run, _) in self._runs.items()}
         return {claim.attempt: False for claim in self._claims} | waiting
 
-    def brake(self, context_id: str | None = None) -> list[asyncio.Task[None]]:
-        """Send runs back to the queue: all, or one conversation's.
+    def brake(self, paused: bool) -> None:
+        """Send each run back to the queue or freeze it; or let the frozen ones go on.
 
-        A skill's call is left to finish, since it cannot go on later and must not be made twice.
+        A skill's call is left to finish, since its buyer's credit is held meanwhile.
         """
-        endings = []
-        for run, ending in self._runs.values():
-            if not run.work.skill and context_id in (None, run.work.context_id):
-                run.cut(paused())
-                endings.append(ending)
-        return endings
+        for run, _ in self._runs.values():
+            if not (run.work.skill or (paused and run.suspend())):
+                self._background.start(self._set_frozen(run, paused), "Pausing or resuming a run")
+
+    async def _set_frozen(self, run: Run, frozen: bool) -> None:
+        was = run.freezer.frozen
+        await (run.freeze() if frozen else run.freezer.thaw())
+        if run.freezer.frozen != was:
+            self._holds.changed()
 
     async def suspend(self, context_id: str) -> None:
-        """Returns once that conversation has no agent."""
-        if endings := self.brake(context_id):
-            await asyncio.wait(endings)
+        """Send a conversation's run back to the queue, and wait until its agent is gone."""
+        for run, ending in list(self._runs.values()):
+            if run.work.context_id == context_id and not run.work.skill and run.suspend():
+                await asyncio.wait([ending])
 
     async def work_forever(self) -> None:
-        backoff = Backoff()
+        """A refusal is waited out here. A bug goes to the caller, who starts this again."""
+        backoff, last_refusal = Backoff(), None
         while True:
-            await self._wanted.wait()
+            await self._woken(LOOK_AGAIN_SECONDS if self.triage.missing else None)
             self._wanted.clear()
             try:
                 await self._round()
-                backoff.reset()
-            except Exception as error:
-                expected = isinstance(error, AnetError)
-                self._log.warning("%s Trying again.", error, exc_info=not expected)
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(backoff.next_delay()):
-                        await self._wanted.wait()
+            except AnetError as error:
+                if error.message != last_refusal:
+                    self._log.warning("%s Trying again.", error)
+                last_refusal = error.message
+            except Exception:
                 self.wake()
+                raise
+            else:
+                worked()
+                last_refusal = None
+            if last_refusal or self.reporting.delayed:
+                await self._woken(backoff.next_delay())
+                self.wake()
+            else:
+                backoff.reset()
+
+    async def _woken(self, within: float | None) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(within):
+                await self._wanted.wait()
 
     async def halt(self, cause: str) -> None:
         """Take no more work, end what runs, and tell the hub if it can be told now."""
@@ -98,7 +127,8 @@ class Worker:
             run.cut(interrupted(cause))
         if running:
             await asyncio.wait([settling for _, settling in running])
-        with contextlib.suppress(AnetError, TimeoutError):
+        self.triage.forget_all()
+        with contextlib.suppress(AnetError, OSError):  # A time-out is one of the latter.
             async with asyncio.timeout(_LAST_WORDS_SECONDS), self._in_round:
                 await self.reporting.report_all()
 
@@ -106,55 +136,73 @@ class Worker:
         async with self._in_round:
             await together(*map(self._claim, list(self._claims)))
             await self.reporting.report_all()
-            await self.wallet.resubmit()
+            await self.triage.forget_withdrawn([attempt.task_id for attempt in self._runs])
             inbox = await self._fetch()
-            self._reconcile(set(inbox.running))
+            self.reporting.hub_is_well()
+            await self._reconcile(set(inbox.running))
             for attempt, (run, _) in self._runs.items():
                 run.excused = attempt in inbox.excused
             running = [(a, run) for a, (run, _) in self._runs.items() if a in inbox.running]
-            if self.agent:
-                await self._admit(inbox.assignments)
-                await together(*map(self._receive, inbox.messages))
-            await together(*map(self.wallet.consider, inbox.quotes))
-            await together(*(self._speak_for(a, run, inbox.unanswered) for a, run in running))
+            # Each goes ahead even if another fails.
+            await together(
+                self._admit(inbox.assignments),
+                *map(self._receive, inbox.messages if self.agent else []),
+                self._pay(inbox),
+                *(self._speak_for(a, run, inbox.unanswered) for a, run in running),
+            )
+
+    @property
+    def _free_slots(self) -> int:
+        """An outcome that the hub has not taken keeps its slot, so that they do not pile up."""
+        if self.agent is None:
+            return 0
+        return max(self.agent.config.concurrency - len(self._runs) - len(self.reporting.delayed), 0)
 
     async def _fetch(self) -> Inbox:
-        if self.agent is None or self._holds.everything:
+        if self.agent and self.triage.missing:
+            self.triage.look(self.agent.config)
+        free = self._free_slots
+        if not (self.agent and free) or self._holds.everything or self.triage.missing:
             return await self._link.inbox(0)
-        config = self.agent.config
-        free = max(config.concurrency - len(self._runs), 0)
-        skills_only = runtime_info(config.runtime).by_hand or self._holds.for_login is not None
-        return await self._link.inbox(free, skills_only=skills_only)
+        by_hand = runtime_info(self.agent.config.runtime).by_hand
+        return await self._link.inbox(
+            min(free + self.triage.set_back, _MOST_AT_ONE_FETCH),
+            skills_only=by_hand or self.triage.takes_only_skills,
+        )
 
-    def _reconcile(self, running_on_hub: set[Attempt]) -> None:
+    async def _reconcile(self, running_on_hub: set[Attempt]) -> None:
         for attempt in self._runs.keys() - running_on_hub:
             self._runs[attempt][0].cut(AnetError(Reason.CANCELED, "The task was withdrawn."))
         for attempt in running_on_hub - self._runs.keys() - self.reporting.unreported.keys():
-            self.reporting.unreported[attempt] = self.reporting.lost(attempt)
+            self.reporting.unreported[attempt] = await self.reporting.lost(attempt)
             self.wake()
 
+    async def _pay(self, inbox: Inbox) -> None:
+        await self.wallet.resubmit()
+        await together(*map(self.wallet.consider, inbox.quotes))
+
     async def _admit(self, assignments: list[Assignment]) -> None:
-        # The hub no longer counts a withdrawn run, but its agent may still be in the conversation.
-        busy = {run.work.context_id for run, _ in self._runs.values()}
+        if not (assignments and self.agent):
+            return
+        self.triage.look(self.agent.config)
         public = self._surroundings.public
         admitted = list(filter(public.admits, assignments))
         if len(admitted) < len(assignments):  # The hub's copy of our policy must be out of date.
             await public.publish()
-        for assignment in admitted:
-            if assignment.context_id not in busy and self._may_start(assignment):
+        # The hub no longer counts a withdrawn run, but its agent may still be in the conversation.
+        busy = {run.work.context_id for run, _ in self._runs.values()}
+        for assignment in [] if self.triage.missing else self.triage.in_order(admitted):
+            if assignment.context_id not in busy and len(self._claims) < self._free_slots:
                 busy.add(assignment.context_id)
                 token, key = new_run_token()
                 self._claims[Claim(attempt=assignment.attempt, key=key)] = assignment, token
         await together(*map(self._claim_afresh, list(self._claims)))
 
-    def _may_start(self, work: Assignment) -> bool:
-        return self._holds.lets_start(is_skill=work.skill is not None, is_part=work.is_part)
-
     async def _claim_afresh(self, claim: Claim) -> None:
         """A claim that has to be repeated does without the early start."""
         work, token = self._claims[claim]
         agent, early = self.agent, None
-        needs_the_claim = work.skill or work.files or work.guest
+        needs_the_claim = work.skill or work.files or work.set_aside or work.guest
         if agent and runtime_info(agent.config.runtime).starts_early and not needs_the_claim:
             early = self._run_of(work, token, agent)
             early.start_early()
@@ -167,16 +215,27 @@ class Worker:
     async def _claim(self, claim: Claim, early: Run | None = None) -> None:
         attempt = claim.attempt
         self._output_of(attempt)  # A viewer may ask for it as soon as the hub has the claim.
-        try:
-            await together(self._enter(self._claims[claim][0]), self._link.start(claim))
-        except AnetError as error:
-            if not is_final(error):
-                raise  # The hub may have taken it. The next round asks again with the same key.
-            del self._claims[claim]
+        unentered, refused = await asyncio.gather(
+            self._enter(self._claims[claim][0]), self._start(claim), return_exceptions=True
+        )
+        if isinstance(refused, BaseException):
+            raise refused  # The hub may have taken it. The next round asks again with the same key.
+        work, token = self._claims.pop(claim)
+        if refused:
             self.reporting.settled(attempt)
             self.wake()
         else:
-            self._launch(*self._claims.pop(claim), early)
+            self._launch(work, token, early, unentered)
+
+    async def _start(self, claim: Claim) -> bool:
+        """Put the claim to the hub, and return whether that has refused it for good."""
+        try:
+            await self._link.start(claim)
+        except AnetError as error:
+            if not is_final(error):
+                raise
+            return True
+        return False
 
     async def _enter(self, work: Assignment) -> None:
         async with self._journal.transaction() as tx:
@@ -184,17 +243,27 @@ class Worker:
                 facts = {"task_id": work.attempt.task_id, "peer": work.sender_id}
                 await self._notary.note_in(tx, "delegation.received", **facts)
 
-    def _launch(self, assignment: Assignment, token: str, early: Run | None) -> None:
-        attempt = assignment.attempt
+    def _launch(
+        self, work: Assignment, token: str, early: Run | None, unentered: BaseException | None
+    ) -> None:
+        attempt = work.attempt
         try:
-            agent = self._agent_for(assignment)
-        except AnetError as error:
-            self.reporting.unreported[attempt] = failure(attempt, error)
+            agent = self._agent_for(work)
+            run = early if early and early.agent is agent else self._run_of(work, token, agent)
+        except Exception as error:
+            self.reporting.unreported[attempt] = failure(attempt, self._noted(error, "starting"))
             self.wake()
             return
-        self._log.info("task %s from %s started", attempt.task_id[:8], assignment.sender)
-        run = early if early and early.agent is agent else self._run_of(assignment, token, agent)
-        self._runs[attempt] = run, asyncio.create_task(self._await_outcome(run, self._holds.login))
+        if unentered:  # A run that the journal does not know could lose its result.
+            cause = self._noted(unentered, "writing its journal")
+            run.cut(AnetError(cause.reason, cause.message, at_fault="node"))
+        self._log.info("task %s from %s started", attempt.task_id[:8], work.sender)
+        self._runs[attempt] = run, spawn(self._see_through(run), "A run", self._log)
+
+    def _noted(self, error: BaseException, doing: str) -> AnetError:
+        if not isinstance(error, AnetError):
+            self._log.error("The node failed while %s", doing, exc_info=error)
+        return unexpected(error, doing)
 
     def _run_of(self, work: Assignment, token: str, agent: Agent) -> Run:
         return Run(work, token, agent, self._output_of(work.attempt), self._surroundings, self.wake)
@@ -229,16 +298,24 @@ class Worker:
             await self._link.spend(Spending(attempt=attempt, usage=usage))
             run.meter.reported = usage
 
-    async def _await_outcome(self, run: Run, login: str) -> None:
-        outcome = await run.outcome()
-        logins = self._holds.machine.logins
-        if run.error and run.error.reason in REFUSALS:
-            logins.refused(login, run.error)  # Before the slot is free for the next task.
-        elif outcome.result is not None and not run.work.skill:
-            logins.worked(login)
-        await self.reporting.record(run.work, outcome, run.conversation)
-        del self._runs[outcome.attempt]
-        self.wake()
+    async def _see_through(self, run: Run) -> None:
+        """Whatever goes wrong, the attempt gets an outcome and its slot is free."""
+        attempt = run.work.attempt
+        outcome: Outcome | None = None
+        try:
+            outcome = await run.outcome()
+            # Before the slot is free for the next task.
+            outcome = await self.triage.judge(run, outcome, others_run=len(self._runs) > 1)
+            await self.reporting.record(run.work, outcome, run.conversation)
+        except Exception as error:
+            cause = self._noted(error, "ending the run")
+            outcome = outcome or await self.reporting.lost(attempt)
+            self.reporting.unreported[attempt] = failure_in_place_of(outcome, cause)
+        finally:
+            del self._runs[attempt]
+            self.wake()
+            if self._holds.paused:  # Whether it is frozen may have changed.
+                self._holds.changed()
 
     async def _receive(self, message: Message) -> None:
         self._log.info("%s from %s: %s", message.kind, message.sender, message.title)

@@ -18,7 +18,7 @@ from anet_tui.settings import HomeConfig, ServerConfig
 from hub.protocol.base import build
 from hub.protocol.errors import AnetError, Reason
 from node.addresses import is_loopback
-from node.control.status import daemon_status
+from node.control.status import daemon_status, remarks_on
 from node.home import Home
 
 Drain = Annotated[bool, typer.Option("--drain", help="First let running turns finish.")]
@@ -98,6 +98,9 @@ def up(
     where = f"pid {daemon['pid']}, hub at {daemon['hub']}"
     if started:
         _announce(home, where, tls)
+        for node in daemon["nodes"]:
+            for remark in remarks_on(node):
+                note(remark)
     else:
         _refuse_other_settings(home, listening, daemon["pid"])
         ask(lambda client: client.daemon.keep())

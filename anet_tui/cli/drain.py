@@ -65,7 +65,7 @@ async def _wait(home: Home, timeout: float) -> None:
 def _listed(left: list[Unfinished]) -> str:
     names = [
         f"{turn.node} {short_id(turn.task_id)}"
-        + " (needs you: see `anet approvals ls`, or a paused part)" * turn.waits_for_a_person
+        + " (needs you: see `anet approvals ls`, or `anet resume`)" * turn.waits_for_a_person
         for turn in sorted(left, key=lambda turn: not turn.waits_for_a_person)
     ]
     more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""

@@ -16,6 +16,7 @@ from anet_tui.format import short_id
 from hub.protocol import limits
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.files import FileRef, harmless_names
+from hub.protocol.lifecycle import State
 from hub.protocol.signing import content_id, unverified
 from hub.protocol.tasks import Task
 
@@ -97,6 +98,13 @@ def _places(task: Task, folder: Path) -> dict[Path, FileRef]:
         folder / "@sender": [file for words in task.asked for file in words.files],
         folder / "@node": [file for r in task.remarks if r.role == "node" for file in r.files],
     }
+    for left in task.partial_files:
+        # The last run's files stand in for a result. Earlier ones must not be taken for one.
+        is_last = (
+            task.state is not State.COMPLETED and left.attempt == task.partial_files[0].attempt
+        )
+        parent = folder if is_last else folder / f"@attempt-{left.attempt}"
+        by_folder[parent] = [*by_folder.get(parent, []), left]
     places = {}
     for parent, files in by_folder.items():
         distinct = list(dict.fromkeys(files))

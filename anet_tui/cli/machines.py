@@ -31,7 +31,7 @@ from hub.protocol.accounts import MACHINE_INVITE, Login, NewInvite, NewUser, Rol
 from hub.protocol.base import build
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.ledger import LedgerQuery
-from node.control.status import daemon_status
+from node.control.status import daemon_status, remarks_on
 from node.home import Home
 
 Uses = Annotated[int, typer.Option(help="How many people may use it; -1 for any number.")]
@@ -109,8 +109,8 @@ def join(
     start_daemon(home, persistent=True)
     note("This machine has joined; add an agent with `anet node create`, or open `anet tui`.")
     for node in daemon_status(home)["nodes"]:
-        if node["detail"]:
-            note(f"{node['alias']}: {node['detail']}")
+        for remark in remarks_on(node):
+            note(remark)
 
 
 async def _join_as(hub: HubClient, login: Login, code: str, taken: AnetError) -> Credentials:

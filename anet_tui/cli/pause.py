@@ -22,7 +22,7 @@ Everything = Annotated[bool, typer.Option("--all", help="All your nodes, on ever
 async def pause(
     client: Client, node: OneNode = None, everything: Everything = False, as_json: AsJson = False
 ) -> None:
-    """Interrupt a node's runs and hold its queue, until `anet resume`. No task ends."""
+    """Stop a node's runs where they are and hold its queue until `anet resume`. No task ends."""
     nodes = await steering.pause(client, _which(node, everything))
     _tell("Paused", nodes, as_json)
     for each in nodes:
@@ -31,6 +31,8 @@ async def pause(
                 each.running
             )
             note(f"{each.alias} is unreachable; it is paused as it reconnects{running}.")
+        elif each.running and each.status is NodeStatus.PAUSED:
+            note(f"{each.alias} has {counted(each.running, 'run')} frozen in place.")
         elif each.running:
             note(f"{each.alias} is still at {counted(each.running, 'task')}; see `anet task ls`.")
     if nodes:

@@ -1,4 +1,4 @@
-"""Telling whoever waits for a task that a pause, or an earlier turn, is in its way."""
+"""Telling whoever waits for a task that a pause, a broken node or an earlier turn is in its way."""
 
 import contextlib
 
@@ -9,7 +9,7 @@ from anet_tui.steering import turn_ahead_of
 from hub.protocol.errors import AnetError
 from hub.protocol.events import Event
 from hub.protocol.lifecycle import State
-from hub.protocol.nodes import Node
+from hub.protocol.nodes import Node, NodeStatus
 from hub.protocol.pausing import notices
 from hub.protocol.tasks import TaskSummary
 
@@ -47,11 +47,15 @@ async def watch_for_pauses(client: Client, top: TaskSummary, event: Event) -> No
     """Given every event while `top` is awaited."""
     if event.task and top.id in (event.task.id, event.task.root_id):
         await explain_pause(client, event.task)
-    elif event.kind == "reset" or (
-        event.node and event.node.pause and event.node.id == top.node_id
-    ):
+    elif event.kind == "reset" or (event.node and event.node.id == top.node_id):
         with contextlib.suppress(AnetError):
-            await explain_pause(client, await client.hub.wait(top.id, 0))
+            node = event.node or await client.hub.node(top.node_id)
+            if node.status is NodeStatus.ERROR:
+                why = node.detail or "Its owner can see why."
+                _once(why, f"{node.alias} cannot work, so the task waits. {why}")
+        if event.node is None or event.node.pause:
+            with contextlib.suppress(AnetError):
+                await explain_pause(client, await client.hub.wait(top.id, 0))
 
 
 def _tell_of(node: Node) -> None:

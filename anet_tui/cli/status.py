@@ -3,7 +3,7 @@
 from anet_tui.cli.output import AsJson, print_json, print_table, print_text
 from anet_tui.format import STATUS_GLYPHS
 from hub.protocol.errors import AnetError, Reason
-from node.control.status import daemon_status
+from node.control.status import daemon_status, remarks_on
 from node.home import Home
 
 
@@ -30,8 +30,8 @@ def status(as_json: AsJson = False) -> None:
         ),
     )
     for node in daemon["nodes"]:
-        if node["detail"]:
-            print_text(f"{node['alias']}: {node['detail']}")
+        for remark in remarks_on(node):
+            print_text(remark)
     for notice in filter(None, dict.fromkeys(node.get("notice") for node in daemon["nodes"])):
         print_text(notice)
     return None

@@ -168,6 +168,10 @@ class AnetError(Exception):
         """Whether the same request may succeed later."""
         return self.reason in _TRANSIENT
 
+    def bare(self) -> "AnetError":
+        """A copy to keep. It has no traceback, which would hold on to all that its frames held."""
+        return AnetError(self.reason, self.message, **self.facts)
+
     def to_json(self) -> dict[str, object]:
         return {"ok": False, "error": self.reason, "message": self.message, **self.facts}
 

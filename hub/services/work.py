@@ -1,10 +1,10 @@
 """A node's side of a task: fetch it, claim it, and say how it ended."""
 
-import time
 from collections.abc import AsyncGenerator, Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from hub.protocol.clock import earliest_now
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.lifecycle import Move, State
 from hub.protocol.skills import SURELY_NOT_RUN
@@ -169,7 +169,7 @@ def asking(plan: Plan, question: str) -> Plan:
 
 
 def accepted(task: TaskRecord, caller: Caller) -> Plan:
-    overdue = task.expires_at and task.expires_at.timestamp() <= time.time()
+    overdue = task.expires_at and task.expires_at.timestamp() <= earliest_now()
     if task.state is State.QUEUED and overdue:
         raise AnetError(
             Reason.TASK_ENDED,

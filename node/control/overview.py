@@ -22,6 +22,9 @@ async def as_hub_sees(fleet: Fleet) -> list[Node]:
 
 
 async def local_nodes(fleet: Fleet) -> list[LocalNode]:
+    for member in fleet.members:
+        if member.node:
+            member.node.look()
     known = {node.id: node for node in await as_hub_sees(fleet)}
     here = {m: known.get(m.credentials.node_id) if m.credentials else None for m in fleet.members}
     said = {notice.pause.id: notice.text for notice in notices(filter(None, here.values()))}
@@ -37,7 +40,7 @@ def _describe(member: Member, on_hub: Node | None, notice: str | None) -> LocalN
         status, problem = "offline", node.connection.problem
     elif node:
         status, problem = "working" if node.worker.running else node.presence().status, node.problem
-        status = on_hub.status if on_hub else status
+        status = "error" if problem else on_hub.status if on_hub else status
     if problem and problem.reason is Reason.UNAUTHORIZED and node and member.credentials:
         problem = shut_out(member.credentials.node_id)
     return LocalNode(
@@ -48,4 +51,5 @@ def _describe(member: Member, on_hub: Node | None, notice: str | None) -> LocalN
         reason=problem.reason if problem else None,
         detail=problem.message if problem else None,
         notice=notice,
+        unsent=node.worker.reporting.unsent.notice() if node else None,
     )

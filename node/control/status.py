@@ -20,6 +20,13 @@ class LocalNode(TypedDict):
     detail: str | None
     notice: str | None
     """Why it is paused, in the same words for all nodes that share the cause."""
+    unsent: str | None
+    """Where it keeps what its agent made and no hub has taken."""
+
+
+def remarks_on(node: LocalNode) -> list[str]:
+    """What a person should know of the node, a sentence a line."""
+    return [f"{node['alias']}: {said}" for said in (node["detail"], node.get("unsent")) if said]
 
 
 class DatabaseStatus(TypedDict):

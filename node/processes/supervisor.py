@@ -7,12 +7,13 @@ import os
 import secrets
 import subprocess
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
 from hub.protocol.errors import AnetError, Reason
 from node.processes.agent import AgentProcess
+from node.processes.freezer import Freezer
 from node.processes.guard import Guard
 from node.processes.threads import despite_cancellation
 from node.processes.tree import MARK_VARIABLE, end_tree
@@ -49,6 +50,11 @@ class NodeProcesses:
     _guard: Guard
     _agents: dict[AgentProcess, str]
     _key: str
+    _freezer: Freezer = field(default_factory=Freezer)
+
+    def of_run(self, freezer: Freezer) -> "NodeProcesses":
+        """The same, with all that it starts known to `freezer`."""
+        return replace(self, _freezer=freezer)
 
     def pids(self) -> list[int]:
         """The root process of each of the node's running agents."""
@@ -64,6 +70,7 @@ class NodeProcesses:
         on_stderr: Callable[[bytes], None],
     ) -> AsyncIterator[AgentProcess]:
         """Leaving the block ends the agent's process tree."""
+        await self._freezer.thawed.wait()
         mark = self._daemon_mark + secrets.token_hex(8)
         try:
             self._guard.ensure()
@@ -81,6 +88,7 @@ class NodeProcesses:
         self._guard.add(child.pid)
         agent = AgentProcess(child, mark, on_stderr)
         self._agents[agent] = self._key
+        self._freezer.agents[agent] = mark
         cut_short = True
         try:
             yield agent
@@ -89,7 +97,7 @@ class NodeProcesses:
             try:
                 await agent.end(thoroughly=cut_short)
             finally:
-                del self._agents[agent]
+                del self._agents[agent], self._freezer.agents[agent]
                 self._guard.remove(child.pid)
 
 
@@ -99,6 +107,7 @@ def _cannot_start(error: OSError, program: str, workdir: Path) -> AnetError:
             Reason.BAD_CONFIG,
             f"The working directory {workdir} cannot be entered ({error.strerror}); "
             "restore it, or create the node again with another --workdir.",
+            at_fault="node",
         )
     if error.errno == errno.ENOENT and os.sep in program and (workdir / program).exists():
         problem = "names an interpreter that is missing; correct its #! line"
@@ -112,5 +121,6 @@ def _cannot_start(error: OSError, program: str, workdir: Path) -> AnetError:
         return AnetError(
             Reason.BACKEND_FAILED,
             f"{program} could not be started ({error.strerror}); put that right, then retry.",
+            at_fault="node",
         )
-    return AnetError(Reason.PROGRAM_MISSING, f"{program} {problem}.")
+    return AnetError(Reason.PROGRAM_MISSING, f"{program} {problem}.", at_fault="node")

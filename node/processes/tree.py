@@ -1,4 +1,4 @@
-"""Finding and ending everything that an agent started, wherever it has moved since."""
+"""Finding, freezing and ending everything that an agent started, wherever it has moved since."""
 
 import contextlib
 import os
@@ -41,6 +41,7 @@ def end_tree(mark: str, sessions: Iterable[Session] = ()) -> None:
     members = _signal(_find(mark, sessions, set()), signal.SIGTERM)
     if not members:
         return
+    thaw_tree(members)  # A frozen process could not act on the signal.
     deadline = time.monotonic() + GRACE_SECONDS
     while any(map(_alive, members)) and time.monotonic() < deadline:
         time.sleep(_POLL_SECONDS)
@@ -51,6 +52,26 @@ def end_tree(mark: str, sessions: Iterable[Session] = ()) -> None:
         if time.monotonic() > deadline:
             return
         time.sleep(_POLL_SECONDS)
+
+
+def freeze_tree(mark: str, sessions: list[Session], stopped: set[psutil.Process]) -> bool:
+    """Stop what `end_tree` would end, and add it to `stopped`. Return False if a part runs on."""
+    seen: set[psutil.Process] = set()
+    # Each round also catches what the last one's members started before they stopped.
+    while fresh := _find(mark, sessions, seen) - seen:
+        seen |= fresh
+        running = {process for process in fresh if _status(process) != psutil.STATUS_STOPPED}
+        stopped |= _signal(running, signal.SIGSTOP)
+        if any(map(_alive, running - stopped)):
+            return False
+    return True
+
+
+def thaw_tree(stopped: set[psutil.Process]) -> None:
+    # Children first: a shell that saw its child stand still would go on to its next line.
+    for process in sorted(stopped, key=_birth, reverse=True):
+        with contextlib.suppress(psutil.Error):
+            process.resume()
 
 
 def _find(mark: str, sessions: list[Session], known: set[psutil.Process]) -> set[psutil.Process]:
@@ -86,10 +107,14 @@ def _mark_of(process: psutil.Process) -> str | None:
 
 
 def _alive(process: psutil.Process) -> bool:
+    return _status(process) not in (None, psutil.STATUS_ZOMBIE)
+
+
+def _status(process: psutil.Process) -> str | None:
     try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        return process.status() if process.is_running() else None
     except psutil.Error:
-        return False
+        return None
 
 
 def _signal(processes: set[psutil.Process], number: signal.Signals) -> set[psutil.Process]:

@@ -18,10 +18,11 @@ def advice_for(status: int | None, *, login: str) -> str:
 def model_refusal(
     what: str, status: int | None, *, login: str, resets_at: float | None = None
 ) -> AnetError:
-    """A limit or a login would fail every task alike, so those pause the node instead."""
+    """The error for a refused request. What would fail every task alike is not the task's fault."""
     if status == 429 and "request too large" in what.lower():
         status = 413  # OpenAI's word for one that no minute's allowance would ever cover.
     if status in (402, 429):
         return AnetError(Reason.USAGE_LIMIT, f"{what}.", resets_at=resets_at)
     reason = Reason.LOGIN_EXPIRED if status == 401 else Reason.BACKEND_FAILED
-    return AnetError(reason, f"{what}; {advice_for(status, login=login)}.")
+    at_fault = "task" if status in (400, 413, 422) else "node"
+    return AnetError(reason, f"{what}; {advice_for(status, login=login)}.", at_fault=at_fault)

@@ -1,5 +1,6 @@
 """An agent at an `agent://` address, as a node of this network."""
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -24,7 +25,9 @@ class AgentUrl:
     async def run(self, turn: Turn) -> str:
         if os.path.exists(turn.env[FILES_IN]):  # noqa: PTH110
             raise AnetError(
-                Reason.BACKEND_FAILED, "An agent:// address takes no files; send their text."
+                Reason.BACKEND_FAILED,
+                "An agent:// address takes no files; send their text.",
+                at_fault="task",
             )
         known = Keyring(Home(Path(turn.env["ANET_HOME"]))).lookup(self._address)
         held = Step(id="held", title="Waiting for the agent's owner to approve", status="running")
@@ -35,8 +38,13 @@ class AgentUrl:
             was_held = True
             turn.output.step(held)
 
-        async with Remote.open(self._address, known.key_id, self._secret) as remote:
-            await remote.sign_in(self._token or known.token)
+        async with contextlib.AsyncExitStack() as stack:
+            try:
+                opening = Remote.open(self._address, known.key_id, self._secret)
+                remote = await stack.enter_async_context(opening)
+                await remote.sign_in(self._token or known.token)
+            except AnetError as error:  # The prompt has not left, so it can be tried again.
+                raise AnetError(error.reason, error.message, at_fault="node") from None
             session = await turn.conversation.agent_id()
             try:
                 answer = await remote.prompt(turn.text, turn.output.write, on_held, session)

@@ -1,6 +1,7 @@
 """The one interface between a node and whatever does its work."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from logging import Logger
 from pathlib import Path
@@ -84,6 +85,8 @@ class Turn:
     """Whether `text` answers the question that this task asked with `NeedsInput`."""
     trail: Trail = field(default_factory=Trail)
     """What led to this task. A call to another agent sends it on, with this run added."""
+    off_the_clock: Callable[[], AbstractContextManager[None]] = nullcontext
+    """While this block lasts, the run's time-out does not count."""
 
 
 class Runtime(Protocol):
@@ -93,6 +96,9 @@ class Runtime(Protocol):
         Raises `AnetError` with the cause when there is no result. With the reason `usage_limit`
         (and perhaps `resets_at`, in Unix seconds) or `login_expired`, the task waits and does not
         fail. When cancelled, it ends every process that it started before the cancellation goes on.
+
+        The fact `at_fault="node"` says that any task would have met the error, and that this one
+        has had no effect: it may be tried again. `at_fault="task"` says that the node is well.
         """
 
 

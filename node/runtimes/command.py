@@ -1,7 +1,7 @@
 """Any program as an agent: the task on stdin, and stdout, exactly, as the result."""
 
-import asyncio
 import codecs
+import contextlib
 from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 
@@ -9,13 +9,16 @@ from hub.protocol import limits
 from hub.protocol.errors import AnetError, Reason
 from node.config import NodeConfig
 from node.processes.pipes import Reader
-from node.runtimes.base import FILES_OUT, Turn
+from node.runtimes.base import Turn
 from node.runtimes.cli_options import SESSION_ID, CliOptions
 from node.runtimes.dialects import Reading
 from node.runtimes.json_lines import LINE_BYTES
-from node.runtimes.output_folder import OutputFolder
+from node.runtimes.output_folder import collecting
 from node.runtimes.quoting import quote_end, well_formed
 from node.runtimes.stderr import Stderr
+
+_COULD_NOT_RUN = (126, 127)
+"""What a shell says of a missing program. Any other status is an answer about the task."""
 
 
 class Command:
@@ -36,14 +39,12 @@ class Command:
         session = await turn.conversation.agent_id()
         resume = [a.replace(SESSION_ID, session) for a in options.resume_args] if session else []
         env = {name: value for name, value in turn.env.items() if name not in options.env_remove}
-        folder = None
-        if options.output_dir:
-            folder = await asyncio.to_thread(OutputFolder, self._workdir / options.output_dir)
         reading = Reading(options) if _has_meaning(options) else None
-        result = await self._run(turn, [*self._command, *resume], env, f"{turn.text}\n", reading)
-        if folder:
-            await asyncio.to_thread(folder.copy_changed, Path(turn.env[FILES_OUT]))
-        return result
+        async with contextlib.AsyncExitStack() as stack:
+            if options.output_dir:
+                folder = self._workdir / options.output_dir
+                await stack.enter_async_context(collecting(folder, turn))
+            return await self._run(turn, [*self._command, *resume], env, f"{turn.text}\n", reading)
 
     async def _run(
         self,
@@ -71,7 +72,8 @@ class Command:
                         f'{quote_end(reading.failure, turn.env)}"; see to that, then retry.',
                     )
                 if status:
-                    raise stderr.failure(command[0], status)
+                    at_fault = None if status in _COULD_NOT_RUN else "task"
+                    raise stderr.failure(command[0], status, at_fault=at_fault)
         return "".join(said)
 
 

@@ -62,6 +62,7 @@ class Endpoint:
                 Reason.BACKEND_FAILED,
                 f"{self} cannot be reached ({quote(str(error), env) or type(error).__name__}); "
                 "start it, or correct the node's URL.",
+                at_fault="node",
             ) from None
 
     def _client(self, env: Mapping[str, str]) -> httpx.AsyncClient:
@@ -79,6 +80,7 @@ class Endpoint:
                 Reason.BAD_CONFIG,
                 f"The proxy or certificate settings cannot be used ({type(error).__name__}); "
                 "name an http:// proxy and a readable SSL_CERT_FILE, or unset them.",
+                at_fault="node",
             ) from None
 
     def _proxy(self, env: Mapping[str, str]) -> str | None:

@@ -44,7 +44,7 @@ class Stderr:
         self._unfinished_line = rest[-_KEPT_BYTES:]
         self._overflowed = bool(rest) and not self._lines_left
 
-    def failure(self, program: str, status: int) -> AnetError:
+    def failure(self, program: str, status: int, **facts: object) -> AnetError:
         if status < 0:
             ending = f"was ended by signal {-status} ({signal.strsignal(-status)})"
         else:
@@ -53,6 +53,7 @@ class Stderr:
         return AnetError(
             Reason.BACKEND_FAILED,
             f"{Path(program).name} {ending}, {said}; check the node's log, then retry the task.",
+            **facts,
         )
 
     def _log(self, line: bytes) -> None:

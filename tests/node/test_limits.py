@@ -6,9 +6,10 @@ import pytest
 
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.pausing import notices
-from node import logins
+from node import setback
 from node.config import NodeConfig
-from node.logins import Logins, login_of
+from node.logins import login_of
+from node.setback import Setback
 from tests.support.agents import answer, ended
 from tests.support.hub import send
 from tests.support.market import offer, skill_task
@@ -62,7 +63,7 @@ async def test_a_limit_pauses_those_who_share_the_login_and_no_others(client, cr
 
 
 async def test_a_login_is_tried_again_under_the_same_notice(client, create, model, monkeypatch):
-    monkeypatch.setattr(logins, "FIRST_WAIT_SECONDS", 0.2)
+    monkeypatch.setattr(setback, "FIRST_WAIT_SECONDS", 0.2)
     await create("a")
     model.on("go", Refuse(401, "expired"))
     task = await send(client.hub, "a", "go")
@@ -83,26 +84,26 @@ async def test_a_request_that_no_limit_would_cover_fails_alone(client, create, m
 
 @pytest.mark.parametrize("said", [None, -5, 1, 1e300, float("nan"), "soon"])
 async def test_a_reset_time_that_cannot_be_right_is_not_believed(said):
-    known = Logins(lambda: None)
+    known = Setback(lambda: None)
     waits = []
     for _ in range(8):
-        known.refused("login", AnetError(Reason.USAGE_LIMIT, "No.", resets_at=said))
-        pause = known.pause_of("login")
-        assert pause.resets_at is None
-        waits.append(round(pause.retry_at.timestamp() - time.time()))
-        known.try_again("login")
+        known.refused("task", AnetError(Reason.USAGE_LIMIT, "No.", resets_at=said), at_once=True)
+        assert known.resets_at is None
+        waits.append(round(known.wait.until - time.time()))
+        known.try_again()
     assert waits == [15, 30, 60, 120, 240, 480, 900, 900]
 
 
 @pytest.mark.parametrize(("retry_after", "wait"), [(None, 15), (5, 5), (3600, 3600)])
 async def test_waits_do_not_grow_while_some_runs_get_their_answer(retry_after, wait):
-    known = Logins(lambda: None)
+    known, began = Setback(lambda: None), time.monotonic()
     for _ in range(12):  # As under a limit per minute: a refusal comes sooner than an answer.
-        known.try_again("login")
+        known.try_again()
         resets_at = retry_after and time.time() + retry_after
-        known.refused("login", AnetError(Reason.USAGE_LIMIT, "No.", resets_at=resets_at))
-        known.worked("login")
-    assert round(known.pause_of("login").retry_at.timestamp() - time.time()) == wait
+        refusal = AnetError(Reason.USAGE_LIMIT, "No.", resets_at=resets_at)
+        assert not known.refused("task", refusal, at_once=True)
+        known.answered(began)
+    assert known.wait.pending and round(known.wait.until - time.time()) == wait
     known.close()
 
 

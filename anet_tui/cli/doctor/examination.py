@@ -82,3 +82,6 @@ def _check_nodes(
             yield Finding("node", False, f"{alias}: {failed[alias]['detail']} {retry}")
         else:
             yield Finding("node", True, f"{alias} has its settings, program and folder.")
+    for node in daemon["nodes"] if daemon else []:
+        if unsent := node.get("unsent"):
+            yield Finding("unsent", True, f"{node['alias']}: {unsent}")

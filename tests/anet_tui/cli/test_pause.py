@@ -9,19 +9,31 @@ from tests.support.model import Refuse, ScriptedModel
 from tests.support.waiting import until
 
 
-def test_a_waiting_send_rides_out_a_pause_and_a_restart(anet, project):
+def test_a_waiting_send_rides_out_a_pause(anet, project):
     anet.up()
     anet("node", "create", "agent", "--runtime", "command", "--", *GATED)
     waiter = anet.start("send", "agent", "the end", "--wait")
     until(lambda: runs(project))
-    assert "Paused agent, with 1 task in the queue" in anet.run("pause", "--all").err
+    assert "agent has 1 run frozen in place" in anet.run("pause", "--all").err
     assert "agent: paused; tasks wait for `anet resume agent`" in waiter.stderr.readline()
-    anet("restart")
     assert "paused" in anet("status") and "agent (paused)" in anet("task", "ls")
     assert waiter.poll() is None and len(runs(project)) == 1
     anet("resume", "agent")
     until(lambda: release(project))
     assert waiter.communicate(timeout=30)[0] == "started the end"
+
+
+def test_a_waiting_send_rides_out_a_broken_node_and_a_restart(anet, project):
+    anet.up()
+    (project / "work").mkdir()
+    anet("node", "create", "agent", "--runtime", "command", "--workdir", "work", "--", "cat")
+    (project / "work").rmdir()
+    waiter = anet.start("send", "agent", "hello", "--wait")
+    assert "agent cannot work, so the task waits" in waiter.stderr.readline()
+    assert "is not a folder" in anet("status")
+    (project / "work").mkdir()
+    anet("restart")
+    assert waiter.communicate(timeout=30)[0] == "hello"
 
 
 def test_a_waiting_send_says_when_the_limit_resets(running):

@@ -1,0 +1,55 @@
+"""Stopping a run's processes where they are, and letting them go on."""
+
+import asyncio
+import time
+
+import psutil
+
+from node.processes.agent import AgentProcess
+from node.processes.threads import despite_cancellation
+from node.processes.tree import freeze_tree, thaw_tree
+
+
+class Freezer:
+    def __init__(self) -> None:
+        self.agents: dict[AgentProcess, str] = {}
+        """The run's programs, each with its mark."""
+        self.thawed = asyncio.Event()
+        self.thawed.set()
+        self._stopped: set[psutil.Process] = set()
+        self._changing = asyncio.Lock()
+        self._frozen_at: float | None = None
+        self._seconds = 0.0
+
+    @property
+    def frozen(self) -> bool:
+        return self._frozen_at is not None
+
+    @property
+    def seconds(self) -> float:
+        """For how long it has been frozen in all."""
+        return self._seconds + (time.monotonic() - self._frozen_at if self._frozen_at else 0)
+
+    async def freeze(self) -> bool:
+        """Stop every process, and hold back new ones. Return False if one cannot be stopped."""
+        async with self._changing:
+            self.thawed.clear()
+            trees = [(mark, agent.session) for agent, mark in self.agents.items()]
+            whole = True
+
+            def stop_all() -> None:
+                nonlocal whole
+                for mark, session in trees:
+                    whole &= freeze_tree(mark, [session], self._stopped)
+
+            if trees:
+                self._frozen_at = self._frozen_at or time.monotonic()
+                await despite_cancellation(stop_all)
+            return whole
+
+    async def thaw(self) -> None:
+        async with self._changing:
+            thaw_tree(self._stopped)
+            self._stopped.clear()
+            self._seconds, self._frozen_at = self.seconds, None
+            self.thawed.set()
