@@ -6,7 +6,7 @@ import time
 import uuid
 from typing import Annotated
 
-from pydantic import StringConstraints
+from pydantic import Field, StringConstraints
 
 from hub.protocol.agent_url import frames
 from hub.protocol.agent_url.frames import Code, Frame, RpcError, Wire, call
@@ -17,6 +17,7 @@ from hub.protocol.lifecycle import State
 from hub.protocol.limits import MIB
 from hub.protocol.outsiders import outsiders_detail
 from hub.protocol.tasks import NewTask, Task, TaskSummary
+from hub.protocol.trails import TRAIL_KEY
 from hub.protocol.work import Attempt
 from node.gateway.conversations import Conversation
 from node.gateway.places import folder_inside
@@ -38,6 +39,7 @@ class Prompt(Params):
     materials: object = None
     active_flow: object = None
     borrower: object = None
+    meta: object = Field(None, alias="_meta")
 
 
 async def prompt(visit: Visit, asked: Prompt, wire: Wire) -> Frame:
@@ -56,6 +58,7 @@ async def prompt(visit: Visit, asked: Prompt, wire: Wire) -> Frame:
         message_id=str(uuid.uuid4()),
         context_id=conversation.context_id,
         continues=conversation.asking,
+        trail=asked.meta.get(TRAIL_KEY) if isinstance(asked.meta, dict) else None,
         guest=visit.caller.as_guest(conversation.folder),
     )
     turn = _Turn(visit, agent, conversation, wire)

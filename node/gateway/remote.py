@@ -14,6 +14,7 @@ from hub.protocol.agent_url.address import KEY_CLAIM, KEY_ID, Address
 from hub.protocol.agent_url.frames import Broken, Code, Frame, RpcError, Wire, call, encode
 from hub.protocol.base import M
 from hub.protocol.errors import AnetError, Reason
+from hub.protocol.trails import Trail, loop_error
 from node.addresses import is_loopback
 from node.gateway.replies import Agents, Answer, Bound, Chunk, Listed, Refusal, Welcome
 
@@ -131,6 +132,7 @@ class Remote:
         on_held: Callable[[], None],
         session: str | None = None,
         cwd: str | None = None,
+        trail: Trail | None = None,
     ) -> Answer:
         """Its `response` is always set. Text that was not streamed is given to `on_text` too."""
         streamed: list[str] = []
@@ -150,7 +152,8 @@ class Remote:
         agent = self._address.agent or await self._only_agent()
         params = {"agent": agent, "message": message, "sessionId": session, "cwd": cwd}
         given = {name: value for name, value in params.items() if value is not None}
-        answer = await self._call("prompt", given, Answer, take)
+        meta = {"_meta": trail.metadata} if trail else {}
+        answer = await self._call("prompt", given | meta, Answer, take)
         self.session_id = answer.session_id or self.session_id
         if answer.stop_reason == "cancelled":
             raise AnetError(Reason.CANCELED, "The agent's owner canceled the task; ask them why.")
@@ -218,6 +221,8 @@ class Remote:
     def _refusal(self, frame: Frame) -> AnetError:
         refusal = Refusal.model_validate(frame["error"])
         self.session_id = refusal.session_id or self.session_id
+        if loop := loop_error(self._address.gateway, refusal.reason):
+            return loop
         reason = next((r for code, r in _REASONS.items() if code == refusal.code), None)
         kind = SessionGone if refusal.reason == frames.UNKNOWN_SESSION else AnetError
         return kind(reason or Reason.BACKEND_FAILED, " ".join(refusal.message.split()))

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 PROMPTS_AT_ONCE = 8
 
-_CALLERS_FAULT = (Reason.INVALID_INPUT, Reason.TOO_LARGE)
+_CALLERS_FAULT = (Reason.INVALID_INPUT, Reason.TOO_LARGE, Reason.DEPTH_LIMIT)
 _LAST_WORDS_SECONDS = 1
 _NO_TOKEN = (
     "That needs a valid token; ask the owner for one (`anet auth`), or a code (`anet pair`)."
