@@ -29,6 +29,20 @@ class Entry:
     person: str | None = None
 
 
+async def open_chat(tx: Transaction, address: Address, title: str, private: bool) -> None:
+    await tx.execute(
+        """INSERT INTO chats (id, address, title, private, context_id, active_at)
+        VALUES (:id, :address, :title, :private, :context_id, :now)
+        ON CONFLICT (id) DO UPDATE SET title = :title""",
+        id=address.key,
+        address=address.model_dump_json(),
+        title=title,
+        private=private,
+        context_id=str(uuid.uuid4()),
+        now=time.time(),
+    )
+
+
 class Chats:
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -47,17 +61,7 @@ class Chats:
         )
 
     async def open(self, tx: Transaction, address: Address, title: str, private: bool) -> None:
-        await tx.execute(
-            """INSERT INTO chats (id, address, title, private, context_id, active_at)
-            VALUES (:id, :address, :title, :private, :context_id, :now)
-            ON CONFLICT (id) DO UPDATE SET title = :title""",
-            id=address.key,
-            address=address.model_dump_json(),
-            title=title,
-            private=private,
-            context_id=str(uuid.uuid4()),
-            now=time.time(),
-        )
+        await open_chat(tx, address, title, private)
 
     async def change(self, tx: Transaction, chat: str, **columns: object) -> None:
         await self.get(tx, chat)

@@ -19,6 +19,11 @@ class Outbox:
         self._couriers: dict[str, Courier] = {}
 
     async def resume(self) -> None:
+        if unposted := await self._context.database.all("SELECT * FROM unposted ORDER BY id"):
+            async with self._context.database.write() as tx:
+                for row in unposted:
+                    await self.post(tx, row["chat"], Entry(row["text"]))
+                await tx.execute("DELETE FROM unposted")
         for row in await self._context.database.all("SELECT DISTINCT chat FROM outbox"):
             self.wake(row["chat"])
 

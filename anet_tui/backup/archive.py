@@ -18,7 +18,7 @@ from hub.protocol.limits import MIB
 
 _MANIFEST = "anet-backup.json"
 _FORMAT = 1
-_LARGEST_MANIFEST = 16 * MIB
+_LARGEST_MANIFEST = 256 * MIB
 _BROKEN = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError)
 
 

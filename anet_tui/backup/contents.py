@@ -1,6 +1,8 @@
 """Which of a home's files belong in a backup."""
 
+import contextlib
 import os
+import stat
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -9,7 +11,9 @@ from node.home import Home
 REPLACED = "replaced-"
 RESTORING = ".restoring-"
 RUN_FILES = Path("work/.files")
-"""Results' files wait here for the hub. The rest of `work` is the agents' own."""
+"""Runs' files wait here for the hub, or stay unsent. The rest of `work` is the agents' own."""
+_LONGEST_NAME = 700
+"""Bytes of a path in the home. It must also fit under another folder, and macOS allows 1,024."""
 
 # What lasts only while a daemon runs, or a write, and the side files of databases.
 _PASSING = ("*.lock", "*.sock", ".writing-*", ".creating-*", "*.db-*", "*.db.*")
@@ -36,15 +40,37 @@ def own_files(home: Home) -> list[Path]:
     return sorted(path for path in found if path.is_file() and not _matches(path.name, _PASSING))
 
 
-def run_files(home: Home) -> list[Path]:
-    """Agents write these, so a link among them is never followed."""
-    walk = os.walk(home.path / RUN_FILES)
-    found = (Path(folder, name) for folder, _, names in walk for name in names)
-    return [path for path in found if not path.is_symlink() and path.is_file() and _named(path)]
+def holds_anything(path: Path) -> bool:
+    """False for what is missing, and for folders with nothing but folders in them."""
+    try:
+        return not stat.S_ISDIR(path.lstat().st_mode) or any(map(holds_anything, path.iterdir()))
+    except FileNotFoundError:
+        return False
+    except (OSError, RecursionError):
+        return True
 
 
-def _named(path: Path) -> bool:
-    return str(path).isprintable()
+def run_files(home: Home) -> tuple[list[Path], list[Path]]:
+    """The plain files that agents have left, and whatever else they left. No link is followed."""
+    files: list[Path] = []
+    others, folders = [], [home.path / RUN_FILES]
+    while folders:
+        folder = folders.pop()
+        try:
+            for path in sorted(folder.iterdir()):
+                with contextlib.suppress(FileNotFoundError):  # A run's files go as it is reported.
+                    mode, name = path.lstat().st_mode, str(path.relative_to(home.path))
+                    if not name.isprintable() or len(name.encode()) > _LONGEST_NAME:
+                        others.append(path)
+                    elif stat.S_ISDIR(mode):
+                        folders.append(path)
+                    else:
+                        (files if stat.S_ISREG(mode) else others).append(path)
+        except FileNotFoundError:
+            continue
+        except OSError:
+            others.append(folder)
+    return files, others
 
 
 def _unless_gone(error: OSError) -> None:

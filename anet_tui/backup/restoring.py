@@ -2,32 +2,27 @@
 
 import asyncio
 import contextlib
+import os
 import shutil
 import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from anet_tui.backup.archive import Archive, Manifest, files_in, make_private_folders
-from anet_tui.backup.contents import REPLACED, RESTORING, RUN_FILES, entries_of, own_files
+from anet_tui.backup.archive import Archive, make_private_folders
+from anet_tui.backup.contents import REPLACED, RESTORING, RUN_FILES, entries_of, holds_anything
+from anet_tui.backup.preparation import Findings, Preparation
 from anet_tui.daemon.lock import hold_lock, lock_holder
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.limits import MIB
-from hub.services.restoring import prepare_restored
-from hub.sqlite.database import Database
-from hub.sqlite.migrations import load_migrations
 from node.files import sync_folder, write_model
 from node.folder import NodeFolder
 from node.home import Home
-from node.journal import Journal
-from node.trust.notary import Notary
-
-_OTHER_DATABASES = {"channels/*/channel.db": "channels", "gateway/*.db": "node.gateway"}
 
 
 @dataclass(frozen=True)
 class Restored:
-    interrupted: int
+    findings: Findings
     replaced: Path | None
     """Holds what was in the home before."""
 
@@ -40,7 +35,7 @@ def require_stopped(home: Home) -> None:
 
 
 def has_data(home: Home) -> bool:
-    return bool(own_files(home))
+    return any(map(holds_anything, [*entries_of(home), home.path / RUN_FILES]))
 
 
 def restore(home: Home, archive: Archive, *, unused_since: bool) -> Restored:
@@ -51,13 +46,14 @@ def restore(home: Home, archive: Archive, *, unused_since: bool) -> Restored:
             staged = Home(Path(name))
             _require_space(home, archive.size)
             archive.unpack(staged.path)
+            preparation = Preparation(staged, home, archive.manifest, unused_since)
             try:
-                interrupted = asyncio.run(_prepare(staged, archive.manifest, unused_since))
+                findings = asyncio.run(preparation.run())
             except AnetError as error:
                 problem = error.message.replace(f"{staged.path}/", "the backup's ")
                 raise AnetError(error.reason, f"Nothing was restored: {problem}") from None
             _move_work(staged, archive.manifest.home, home)
-            return Restored(interrupted, _swap(home, staged))
+            return Restored(findings, _swap(home, staged))
     except OSError as error:
         raise AnetError(
             Reason.STORAGE_FAILED,
@@ -75,24 +71,6 @@ def _require_space(home: Home, size: int) -> None:
         )
 
 
-async def _prepare(staged: Home, manifest: Manifest, unused_since: bool) -> int:
-    """Opening each database checks it, and brings it up to this version."""
-    for folder in NodeFolder.all_in(staged):
-        async with Journal.open(folder) as journal:
-            # The original chain may have gone on, under the same numbers.
-            if not unused_since and folder.aid_if_readable():
-                await Notary(folder.identity(), journal).note(
-                    "evidence.restored", backup_made_at=manifest.made_at.isoformat()
-                )
-    for pattern, package in _OTHER_DATABASES.items():
-        for path in staged.path.glob(pattern):
-            async with Database.open(path, load_migrations(package), readers=0):
-                pass
-    hub = staged.server / "hub.db"
-    interrupted = await prepare_restored(hub, keep_queue=unused_since) if hub.exists() else 0
-    return interrupted if manifest.hub == "included" else 0  # A home keeps a file that it has left.
-
-
 def _move_work(staged: Home, old: Path, home: Home) -> None:
     """A node that worked inside the old home gets a folder in this one."""
     for folder in NodeFolder.all_in(staged):
@@ -106,23 +84,45 @@ def _move_work(staged: Home, old: Path, home: Home) -> None:
 
 
 def _swap(home: Home, staged: Home) -> Path | None:
-    moves, replaced = [], None
-    if has_data(home):
-        prefix = f"{REPLACED}{time.strftime('%Y%m%d-%H%M%S')}-"
-        replaced = Path(tempfile.mkdtemp(dir=home.path, prefix=prefix))
-    aside = replaced or Path(tempfile.mkdtemp(dir=staged.path, prefix=RESTORING))
-    moves += [(entry, aside / entry.name) for entry in entries_of(home)]
+    """Only ever renames, and never onto anything, so all that the home held is still there."""
+    name = f"{REPLACED}{time.strftime('%Y%m%d-%H%M%S')}-"
+    replaced, held_data = Path(tempfile.mkdtemp(dir=home.path, prefix=name)), has_data(home)
+    moves = [(entry, replaced / entry.name) for entry in entries_of(home)]
     moves += [(entry, home.path / entry.name) for entry in entries_of(staged)]
-    for file in files_in(staged.path / RUN_FILES):
-        target = home.path / file.relative_to(staged.path)
-        make_private_folders(target.parent)
-        moves.append((file, target))
     for folder in (staged.path, *filter(Path.is_dir, staged.path.rglob("*"))):
         sync_folder(folder)
     with contextlib.ExitStack() as undo:
+        undo.callback(_remove_empty_folders, replaced)
+        moves += _moves_of_run_files(home, staged, replaced, undo)
         for source, target in moves:
             source.rename(target)
             undo.callback(target.rename, source)
         sync_folder(home.path)
         undo.pop_all()
-    return replaced
+    if held_data:
+        return replaced
+    _remove_empty_folders(replaced)
+    return None
+
+
+def _moves_of_run_files(
+    home: Home, staged: Home, replaced: Path, undo: contextlib.ExitStack
+) -> list[tuple[Path, Path]]:
+    """The former ones go aside whole: a restored journal would take them for its own to remove."""
+    ours, theirs, aside = (folder / RUN_FILES for folder in (staged.path, home.path, replaced))
+    make_private_folders(home.work)
+    make_private_folders(aside.parent)
+    if home.work.stat().st_dev != home.path.stat().st_dev:  # No rename crosses to another disk.
+        aside = home.work / f"{RUN_FILES.name}-{replaced.name}"
+        if ours.exists():
+            copy = home.work / staged.path.name
+            undo.callback(shutil.rmtree, copy, ignore_errors=True)
+            ours = shutil.copytree(ours, copy)
+    moves = [(theirs, aside), (ours, theirs)]
+    return [(source, target) for source, target in moves if os.path.lexists(source)]
+
+
+def _remove_empty_folders(root: Path) -> None:
+    for folder, _, _ in os.walk(root, topdown=False):
+        with contextlib.suppress(OSError):
+            Path(folder).rmdir()

@@ -6,9 +6,12 @@ chain has its key.
 """
 
 import contextlib
+import os
 import shutil
 import sqlite3
+import stat
 import tempfile
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -23,14 +26,15 @@ from node.home import Home
 _TRIES = 3
 
 
-def back_up(home: Home, target: Path, *, with_hub: bool) -> None:
+def back_up(home: Home, target: Path, *, with_hub: bool) -> list[Path]:
+    """Returns what agents have left that cannot be copied, such as links and unreadable files."""
     _check_target(home, target)
     if with_hub and (lost := lost_file(home)):
         raise lost
     try:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".backing-up-") as name:
             staging, packed = Path(name, "home"), Path(name, "packed")
-            made_at = _copy_steadily(home, staging)
+            made_at, left_out = _copy_steadily(home, staging)
             hub = "included" if with_hub else "elsewhere"
             pack(staging, Manifest(made_at=made_at, home=home.path, hub=hub), packed)
             packed.rename(target)
@@ -41,6 +45,7 @@ def back_up(home: Home, target: Path, *, with_hub: bool) -> None:
             f"{target} could not be made ({error.strerror}); check the rights, and that its disk "
             "has room for twice the home's size.",
         ) from None
+    return left_out
 
 
 def _check_target(home: Home, target: Path) -> None:
@@ -58,19 +63,22 @@ def _check_target(home: Home, target: Path) -> None:
         )
 
 
-def _copy_steadily(home: Home, staging: Path) -> datetime:
+def _copy_steadily(home: Home, staging: Path) -> tuple[datetime, list[Path]]:
+    left_out: list[Path] = []
     for _ in range(_TRIES):
         began = datetime.now(UTC)
         with contextlib.ExitStack() as pinned:
-            if _copy_in_order(home, staging, pinned):
-                return began
+            if _copy_in_order(home, staging, pinned, left_out):
+                return began, left_out
         shutil.rmtree(staging)
     raise AnetError(
         Reason.BUSY, "Nodes or tokens kept changing during the backup; try again in a moment."
     )
 
 
-def _copy_in_order(home: Home, staging: Path, pinned: contextlib.ExitStack) -> bool:
+def _copy_in_order(
+    home: Home, staging: Path, pinned: contextlib.ExitStack, left_out: list[Path]
+) -> bool:
     """False if a node, or a token that the hub has to know, came or went meanwhile."""
 
     def place(path: Path) -> Path:
@@ -94,8 +102,9 @@ def _copy_in_order(home: Home, staging: Path, pinned: contextlib.ExitStack) -> b
     except AnetError:
         if _roster(home) == roster:
             raise
-    for path in (*(p for p in own_files(home) if p.suffix != ".db"), *run_files(home)):
-        with contextlib.suppress(FileNotFoundError):  # A run's files go when it is reported.
+    left_out[:] = _copy_run_files(home, place)
+    for path in (p for p in own_files(home) if p.suffix != ".db"):
+        with contextlib.suppress(FileNotFoundError):
             shutil.copyfile(path, place(path))
             place(path).chmod(0o600)
     if _roster(home) != roster:
@@ -104,6 +113,27 @@ def _copy_in_order(home: Home, staging: Path, pinned: contextlib.ExitStack) -> b
         with translating_errors(path):
             _copy_database(reader, path, place(path))
     return True
+
+
+def _copy_run_files(home: Home, place: Callable[[Path], Path]) -> list[Path]:
+    """An agent may be at work among them, so each is checked again as it is opened."""
+    files, left_out = run_files(home)
+    for path in files:
+        try:
+            descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        except FileNotFoundError:
+            continue
+        except OSError:
+            left_out.append(path)
+            continue
+        try:
+            if stat.S_ISREG(os.fstat(descriptor).st_mode):
+                place(path).touch(0o600)
+                with open(descriptor, "rb", closefd=False) as file, place(path).open("wb") as to:
+                    shutil.copyfileobj(file, to)
+        finally:
+            os.close(descriptor)
+    return sorted(left_out)
 
 
 def _copy_database(reader: sqlite3.Connection, path: Path, target: Path) -> None:

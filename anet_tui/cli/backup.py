@@ -1,5 +1,6 @@
-"""`anet backup` and `anet restore`. Unlike other commands, they work on the home's files."""
+"""`anet backup`, `anet restore` and `anet hub restored`, which work on what is stored directly."""
 
+import asyncio
 import time
 from pathlib import Path
 from typing import Annotated
@@ -11,9 +12,14 @@ from anet_tui.backup.taking import back_up
 from anet_tui.cli.common import Yes
 from anet_tui.cli.output import note, print_text
 from anet_tui.cli.prompts import confirm
+from anet_tui.database import VARIABLE, chosen_url
 from anet_tui.format import counted, local_time
 from anet_tui.settings import HomeConfig, ServerConfig
+from hub.protocol.errors import AnetError, Reason
 from node.home import Home
+
+_MOST_PATHS = 10
+_VALID_AGAIN = "These are valid, also if they were revoked after the backup; revoke those again:"
 
 
 def backup(
@@ -24,9 +30,14 @@ def backup(
     if target.is_dir() or file.endswith("/"):
         target /= time.strftime("anet-%Y%m%d-%H%M%S.zip")
     remote, postgres = HomeConfig.read(home).remote_hub, ServerConfig.read(home).database
-    back_up(home, target, with_hub=not (remote or postgres))
+    left_out = back_up(home, target, with_hub=not (remote or postgres))
     print_text(str(target))
     note("It holds the home's keys and tokens, unencrypted, and no working directory.")
+    _note_list(
+        "Agents left these, which are no plain files or cannot be read. They are not in it:",
+        [str(path) for path in left_out[:_MOST_PATHS]]
+        + [f"and {len(left_out) - _MOST_PATHS:,} more"] * (len(left_out) > _MOST_PATHS),
+    )
     if remote:
         note(f"The tasks are on the hub at {remote}; back that up on its own machine.")
     elif postgres:
@@ -57,10 +68,53 @@ def restore(
     note(f"{home.path} is as it was at {made}; `anet up` starts it.")
     if done.replaced:
         note(f"What it held before is in {done.replaced}; delete that when all is well.")
-    if done.interrupted:
-        note(
-            f"{counted(done.interrupted, 'queued task')} may have run since, and failed as "
-            "`interrupted`; see `anet task ls --state failed`."
-        )
+    found = done.findings
+    _note_interrupted(found.interrupted)
+    if found.held_back:
+        note(f"{counted(found.held_back, 'chat message')} may have run since; each chat is told.")
+    _note_list("These were taken away after the backup, and stay so:", found.revoked)
+    _note_list("These settings had changed, and are the backup's again:", found.reverted)
+    _note_list(_VALID_AGAIN, found.unchecked)
     if archive.manifest.hub == "elsewhere":
         note("The hub's database was not in the backup, and is as you left it.")
+
+
+def restored(
+    unused_since: Annotated[
+        bool,
+        typer.Option(
+            "--unused-since", help="No hub has run since the copy was made, so keep its queue."
+        ),
+    ] = False,
+) -> None:
+    """Prepare a PostgreSQL database that came from a copy, before any hub starts on it."""
+    from hub.services.restoring import prepare_restored
+    from hub.store.hub_id import require_unused_hub
+
+    url = chosen_url(None) or ServerConfig.read(Home.from_environment()).database_url
+    if url is None:
+        raise AnetError(
+            Reason.WRONG_STATE,
+            f"This home has no PostgreSQL database; name one in {VARIABLE}, or for SQLite use "
+            "`anet restore`.",
+        )
+    asyncio.run(require_unused_hub(url))
+    done = asyncio.run(prepare_restored(url, keep_queue=unused_since))
+    note(f"{url} is ready; `anet up` starts a hub on it.")
+    _note_interrupted(done.interrupted)
+    _note_list(_VALID_AGAIN, done.unchecked)
+
+
+def _note_interrupted(count: int) -> None:
+    if count:
+        note(
+            f"{counted(count, 'waiting task')} may have run since, and ended as `interrupted`; "
+            "see `anet task ls`."
+        )
+
+
+def _note_list(heading: str, items: list[str]) -> None:
+    if items:
+        note(heading)
+        for item in items:
+            note(f"  {' '.join(item.split())}")

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from anet_tui.cli.backup import restored
 from anet_tui.cli.common import Yes, ask, with_client
 from anet_tui.cli.daemon import down, up
 from anet_tui.cli.migrate import migrate
@@ -27,6 +28,7 @@ app.add_typer(admin, name="admin", no_args_is_help=True)
 app.command("start", help="The same as `anet up`.")(up)
 app.command("stop", help="The same as `anet down`.")(down)
 app.command()(migrate)
+app.command()(restored)
 
 
 @app.command()

@@ -1,6 +1,7 @@
 """Opening the home's own hub on its database, and never on another by accident."""
 
 import contextlib
+import logging
 from collections.abc import AsyncIterator
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from hub.store.hub_id import stored_hub_id
 from node.files import write_model
 from node.folder import NodeFolder
 from node.home import Home
+
+log = logging.getLogger(__name__)
 
 _FORMER_HUB = "a former database"
 
@@ -63,7 +66,9 @@ async def open_own(
         raise objected
     left = server.database_id
     if left and isinstance(place, Path) and await stored_hub_id(place) == left:
-        await prepare_restored(place, keep_queue=False)  # Its queue was copied, and may have run.
+        # Its queue was copied, and may have run.
+        valid = (await prepare_restored(place, keep_queue=False)).unchecked
+        log.warning("These are valid, also if PostgreSQL has them revoked: %s", "; ".join(valid))
     async with Hub.open(place, options) as hub:
         database_id = None if isinstance(place, Path) else await stored_hub_id(place)
         if objected or database_id != left:

@@ -14,6 +14,10 @@ from hub.store.records import NodeRecord, TaskRecord
 from hub.store.tasks import Change
 
 APPROVED = "approved"
+HELD_IN_BACKUP = (
+    "It was held when the backup was made, and may have been approved and run since; "
+    "only `anet inbound approve` runs it."
+)
 
 
 def hands_with(caller: Caller, earlier: Iterable[Hand] = ()) -> list[Hand]:
@@ -76,7 +80,7 @@ def reviewed(task: TaskRecord, gatekeeping: Gatekeeping) -> Change | None:
         return _reviewed_call(task, task.skill, gatekeeping)
     ruling = gatekeeping.ruling(strangers(task.hands, task.node_owner_id))
     plan, approved = Plan.of(task, task.node), task.trust == APPROVED
-    if task.state is State.HELD and ruling.admits:
+    if task.state is State.HELD and ruling.admits and task.detail != HELD_IN_BACKUP:
         plan.move(Move.ADMIT, detail="admitted by the policy").set(trust=ruling.name.lower())
     elif task.state in (State.HELD, State.QUEUED) and ruling.refuses:
         _refuse(plan, Move.REJECT, ruling, gatekeeping)

@@ -95,6 +95,7 @@ class Bus:
         cluster.on(Shared, lambda shared: self.publish(shared.topic, shared.push))
         self._subscribers: defaultdict[str, set[Subscription]] = defaultdict(set)
         self._revoked_at: dict[str, int] = {}
+        self._holders: dict[Subscription, Caller] = {}
         self._closed = False
         self.revocations = 0
 
@@ -108,9 +109,11 @@ class Bus:
             subscription.close()
         for name in topics:
             self._subscribers[name].add(subscription)
+        self._holders[subscription] = caller
         try:
             yield subscription
         finally:
+            del self._holders[subscription]
             for name in topics:
                 self._subscribers[name].remove(subscription)
                 if not self._subscribers[name]:
@@ -118,7 +121,11 @@ class Bus:
 
     @property
     def streams(self) -> int:
-        return len(set[Subscription]().union(*self._subscribers.values()))
+        return len(self._holders)
+
+    def open_streams(self) -> list[tuple[Subscription, Caller]]:
+        """Each with the rights that it was opened with."""
+        return list(self._holders.items())
 
     def listeners(self, topic: str) -> int:
         return len(self._subscribers.get(topic, ()))

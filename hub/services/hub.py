@@ -39,6 +39,7 @@ from hub.services.pruning import Pruning
 from hub.services.remarks import Remarks
 from hub.services.renames import Renames
 from hub.services.reports import Reports
+from hub.services.restoring import prepare_if_from_a_dump
 from hub.services.retries import Retries
 from hub.services.schedules import Schedules
 from hub.services.search import Search
@@ -125,6 +126,7 @@ class Hub:
     @contextlib.asynccontextmanager
     async def open(cls, database: Path | DatabaseUrl, options: HubOptions) -> AsyncIterator["Hub"]:
         async with Store.open(database) as store, store.listening(hub := cls(store, options)):
+            await prepare_if_from_a_dump(store)
             await hub.presences.drop_those_of_ended_hubs()
             await hub.servers.prune()
             own = [(TICK_SECONDS, hub.presences.drop_silent), (60, hub.authenticator.store_uses)]

@@ -67,8 +67,21 @@ class Authenticator:
         self._known = {}
 
     async def read_anew(self) -> None:
-        """Now and then, since another hub may die between a change and its notice."""
+        """Forget all tokens, and end the streams whose rights have gone.
+
+        Done now and then, since another hub may die between a change and its notice.
+        """
         self.forget()
+        if not (streams := [each for each in self._bus.open_streams() if not each[1].run]):
+            return
+        rows = await self._store.tokens.rights(caller.token_id for _, caller in streams)
+        rights = {(row["token_id"], row["network_id"]): row for row in rows}
+        for stream, caller in streams:
+            now = rights.get((caller.token_id, caller.network_id))
+            if not (now and Role(now["role"]).includes(caller.role)) or (
+                caller.open_content and not now["open_content"]
+            ):
+                stream.close()
 
     def _apply(self, change: RightsChanged) -> None:
         self.forget()

@@ -86,4 +86,9 @@ class Database(Queries, Protocol):
     async def shrink(self) -> bool:
         """Give a little unused space back to the disk. True if there may be more."""
 
+    async def is_from_a_dump(self) -> bool:
+        """Whether it was loaded from a dump, and `mark_as_original` has not been called since."""
+
+    async def mark_as_original(self) -> None: ...
+
     async def is_reachable(self) -> bool: ...

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from hub.protocol.errors import AnetError, Reason
 from hub.sqlite.files import snapshot, translating_errors
 from hub.store.address import DatabaseUrl, require_driver
 
@@ -24,3 +25,23 @@ async def stored_hub_id(place: Path | DatabaseUrl) -> str | None:
             return str(await connection.fetchval("SELECT id FROM hub"))
     finally:
         connection.terminate()
+
+
+async def require_unused_hub(url: DatabaseUrl) -> None:
+    """Refuse a database that holds no hub, or that a running hub is connected to."""
+    if await stored_hub_id(url) is None:
+        raise AnetError(Reason.NOT_FOUND, f"{url} holds no hub; run `pg_restore` first.")
+    from hub.store.postgres import locks
+    from hub.store.postgres.connecting import PATIENCE_SECONDS, connect, failing_clearly
+
+    connection = await connect(url, PATIENCE_SECONDS)
+    try:
+        with failing_clearly(url):
+            running = await connection.fetchval(locks.COUNT_ALIVE)
+    finally:
+        connection.terminate()
+    if running:
+        raise AnetError(
+            Reason.DAEMON_RUNNING,
+            f"Hubs are running on {url} ({running}); stop each with `anet down` first.",
+        )

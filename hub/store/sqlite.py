@@ -78,5 +78,12 @@ class SqliteEngine:
             merged = (await tx.all(_CHANGES))[0]["count"] - before[0]["count"] > 2
         return merged or await self._file.shrink()
 
+    async def is_from_a_dump(self) -> bool:
+        """A file comes back through `anet restore`, which prepares it."""
+        return False
+
+    async def mark_as_original(self) -> None:
+        """A file has no such mark."""
+
     async def is_reachable(self) -> bool:
         return True

@@ -23,6 +23,7 @@ from hub.store.nodes import NodeStore
 from hub.store.profiles import ProfileStore
 from hub.store.pruning import PruningStore
 from hub.store.renames import RenameStore
+from hub.store.restoring import RestoringStore
 from hub.store.schedules import ScheduleStore
 from hub.store.search import SearchStore
 from hub.store.sqlite import SqliteEngine
@@ -66,6 +67,7 @@ class Store:
         self.search = SearchStore(db)
         self.activity = ActivityStore(db)
         self.pruning = PruningStore(db)
+        self.restoring = RestoringStore(db)
 
     @classmethod
     @contextlib.asynccontextmanager

@@ -1,7 +1,8 @@
 """Tokens, of which only the hashes are stored."""
 
+import json
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 
 from hub.protocol.accounts import TokenInfo
@@ -75,6 +76,17 @@ class TokenStore:
                LEFT JOIN networks w ON w.id = m.network_id
                WHERE k.hash = :hash ORDER BY m.joined_at""",
             hash=token_hash,
+        )
+
+    async def rights(self, token_ids: Iterable[str]) -> list[Row]:
+        """A row for each network that one of these tokens reaches."""
+        return await self._db.all(
+            """SELECT k.id AS token_id, m.network_id, m.role, w.open_content
+               FROM json_each(:ids) wanted CROSS JOIN tokens k ON k.id = wanted.key
+               JOIN members m
+                 ON m.user_id = k.user_id AND m.network_id = coalesce(k.network_id, m.network_id)
+               JOIN networks w ON w.id = m.network_id""",
+            ids=json.dumps(dict.fromkeys(token_ids)),
         )
 
     async def run_holder(self, token_hash: str) -> Row | None:

@@ -8,37 +8,19 @@ from pathlib import Path
 import pytest
 
 from anet_tui.backup.archive import Archive
-from anet_tui.backup.restoring import restore
 from anet_tui.backup.taking import back_up
-from anet_tui.client import Client
-from anet_tui.daemon.daemon import Daemon
 from channels.telegram import bot
 from hub.protocol.schedules import NewSchedule
 from hub.protocol.tasks import TaskFilter
 from node.home import Home
 from node.trust.chain import ChainQuery
+from tests.operating.restoring import contents, restored, running
 from tests.support.agents import GATED, answer, ended, release, runs, started
 from tests.support.chatting import paired_phone
 from tests.support.command import Anet
 from tests.support.hub import refused, send
 from tests.support.telegram import BotApi
 from tests.support.waiting import eventually
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-def restored(file, folder, unused_since=False):
-    with Archive.open(file) as archive:
-        archive.check()
-        return restore(Home(folder), archive, unused_since=unused_since)
-
-
-@contextlib.asynccontextmanager
-async def running(folder):
-    async with Daemon.open(Home(folder), port=0), Client.open(Home(folder)) as client:
-        yield client
 
 
 def test_a_running_home_comes_back_whole_in_another_place(anet, tmp_path):
@@ -91,7 +73,7 @@ async def test_no_attempt_starts_again_after_a_restore(client, home, project, tm
         assert (await ended(client, task)).state == "completed"
 
     done = await asyncio.to_thread(restored, tmp_path / "copy", tmp_path / "again")
-    assert done.interrupted == 1
+    assert done.findings.interrupted == 1
     async with running(tmp_path / "again") as again:
         for task in (first, second):
             assert (await ended(again, task)).reason == "interrupted"
@@ -189,7 +171,7 @@ async def test_the_queue_in_a_file_that_is_no_longer_used_is_not_reported(home, 
         await send(client.hub, "echo")
     back_up(home, tmp_path / "copy", with_hub=False)
     done = await asyncio.to_thread(restored, tmp_path / "copy", tmp_path / "again")
-    assert done.interrupted == 0
+    assert done.findings.interrupted == 0
 
 
 def _rewritten(file, change):

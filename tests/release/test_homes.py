@@ -111,6 +111,8 @@ def today(frozen, way, request):
         for name, machine in machines.items():
             if restored:
                 machine("restore", folder / f"{name}.zip")
+            elif url and name == "main":  # The dump stands for a database that never moved.
+                machine("hub", "restored", "--unused-since")
             machine("up")
         today.inventory = inventory(today)  # Before any test uses them.
         yield today

@@ -15,7 +15,7 @@ PATIENCE_SECONDS = 10
 _OLDEST_SERVER = 14
 
 _SETTINGS = {
-    "application_name": "anet",
+    "application_name": "anet hub",  # Plain `anet` is a hub of format 1; see schema.py.
     # Every query has its index. A plan made while a table was small would go on scanning it.
     "enable_seqscan": "off",
     # Plans then cost what they read in rows. Or else a page of one node's tasks may walk the whole

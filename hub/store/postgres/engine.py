@@ -9,7 +9,7 @@ from contextlib import AbstractAsyncContextManager
 from hub.protocol.errors import AnetError
 from hub.store.address import DatabaseUrl
 from hub.store.engine import Listener, Row, Transaction
-from hub.store.postgres import locks
+from hub.store.postgres import locks, origin
 from hub.store.postgres.connecting import Session, connect, failing_clearly
 from hub.store.postgres.peers import SharedPeers
 from hub.store.postgres.pool import Pool
@@ -53,7 +53,10 @@ class PostgresEngine:
     @contextlib.asynccontextmanager
     async def write(self, *about: str) -> AsyncIterator[Transaction]:
         async with self._pool.connection() as connection:
-            await connection.execute(f"BEGIN; {locks.for_writing(about)}")
+            # An upgrade holds the same lock, so none can come between this look and the commit.
+            begin = f"BEGIN; {locks.for_writing(about)}; {self._pool.guard.newer_formats}"
+            if await connection.execute(begin) != "SELECT 0":
+                await self._pool.guard.check(connection)
             writing = Writing(connection, self._numbered)
             try:
                 yield writing
@@ -93,6 +96,17 @@ class PostgresEngine:
     async def shrink(self) -> bool:
         """Autovacuum makes the space ready for new rows."""
         return False
+
+    async def is_from_a_dump(self) -> bool:
+        async with self._pool.connection() as connection:
+            found = await origin.is_from_a_dump(connection)
+        self._pool.guard.refuses_dumps = not found
+        return found
+
+    async def mark_as_original(self) -> None:
+        async with self._pool.connection() as connection:
+            await origin.mark_as_original(connection)
+        self._pool.guard.refuses_dumps = True
 
     async def is_reachable(self) -> bool:
         with contextlib.suppress(AnetError, TimeoutError):

@@ -11,6 +11,9 @@ MIGRATING = f"{_ANET}, 2"
 LEADING = f"{_ANET}, 3"
 ALIVE = _ANET + 1
 """With a hub's id. That hub holds it for as long as it is connected."""
+COUNT_ALIVE = f"""
+    SELECT count(*) FROM pg_locks JOIN pg_database d ON d.oid = database
+    WHERE datname = current_database() AND locktype = 'advisory' AND classid = {ALIVE}"""
 
 
 def of_job(job: str) -> str:

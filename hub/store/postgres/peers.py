@@ -8,10 +8,12 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import AsyncIterator
+from functools import partial
 
 import asyncpg
 
-from hub.client.backoff import Backoff
+from hub.protocol.background import Background, worked
+from hub.protocol.backoff import Backoff
 from hub.protocol.errors import AnetError
 from hub.store.address import DatabaseUrl
 from hub.store.engine import Listener
@@ -43,6 +45,7 @@ class SharedPeers:
         self.leading = self.connected = False
         self._url = url
         self._pool = pool
+        self._line: asyncpg.Connection | None = None
         self._announced = self._last_posted = 0
         self._news, self._notices_wait = asyncio.Event(), False
         self._next_reading = asyncio.Event()
@@ -51,19 +54,15 @@ class SharedPeers:
 
     @contextlib.asynccontextmanager
     async def listening(self, listener: Listener) -> AsyncIterator[None]:
-        line = await self._join()
-        loops = [
-            asyncio.create_task(self._follow_forever(line, listener)),
-            asyncio.create_task(self._post_forever()),
-        ]
+        self._line = await self._join()
         try:
-            yield
+            async with Background(log) as loops:
+                following = partial(self._follow_while_connected, listener)
+                loops.keep(following, "Following the database", Backoff(0.1, 1))
+                loops.keep(self._post_when_filled, "Telling the other hubs", Backoff(0.1, 1))
+                yield
         finally:
-            for loop in loops:
-                loop.cancel()
-            await asyncio.wait(loops)
-            self.connected = False
-            line.terminate()
+            self._disconnect()
 
     async def catch_up(self) -> None:
         """Returns once what has been committed so far is announced here, or never will be."""
@@ -101,20 +100,18 @@ class SharedPeers:
                 del self._outbox[: len(notices)]
                 self._last_posted = max((row["id"] for row in rows), default=self._last_posted)
 
-    async def _post_forever(self) -> None:
-        while await self._outbox_filled.wait():
-            self._outbox_filled.clear()
-            try:
-                await self._post()
-            except AnetError:
-                await asyncio.sleep(_LOOK_SECONDS)
-                self._outbox_filled.set()
+    async def _post_when_filled(self) -> None:
+        if not self._outbox:
+            await self._outbox_filled.wait()
+        self._outbox_filled.clear()
+        await self._post()
 
     async def _join(self) -> asyncpg.Connection:
         """Under a new id each time, since the others may have written the last one off."""
         line = await connect(self._url, PATIENCE_SECONDS)
         try:
             with failing_clearly(self._url):
+                await self._pool.guard.check(line)
                 await line.add_listener("anet", self._notified)
                 # So the server ends the locks of a hub that is frozen, or cut off without a word.
                 await line.execute(f"SET idle_session_timeout = '{2 * PATIENCE_SECONDS}s'")
@@ -135,30 +132,27 @@ class SharedPeers:
         self._notices_wait = self._notices_wait or what == "notices"
         self._news.set()
 
-    async def _follow_forever(self, line: asyncpg.Connection, listener: Listener) -> None:
-        while True:
-            try:
-                with failing_clearly(self._url):
-                    await self._follow(line, listener)
-            except Exception as error:
-                log.warning("%s", error, exc_info=not isinstance(error, AnetError))
-            finally:
-                line.terminate()
-                self.leading = self.connected = False
-                self._next_reading.set()
-                self._next_reading = asyncio.Event()
-            self._pool.close_idle()
-            listener.cut_off()
-            line = await self._join_again()
+    async def _follow_while_connected(self, listener: Listener) -> None:
+        if self._line is None:
+            self._line = await self._join()
             listener.cut_off()  # Whatever began meanwhile has missed its news.
             log.info("The database is back")
+            worked()
+        try:
+            with failing_clearly(self._url):
+                await self._follow(self._line, listener)
+        except Exception:
+            self._disconnect()
+            self._pool.close_idle()
+            listener.cut_off()
+            raise
 
-    async def _join_again(self) -> asyncpg.Connection:
-        backoff = Backoff(first=0.1, longest=1.0)
-        while True:
-            await backoff.wait()
-            with contextlib.suppress(AnetError):
-                return await self._join()
+    def _disconnect(self) -> None:
+        if self._line:
+            self._line.terminate()
+        self._line, self.leading, self.connected = None, False, False
+        self._next_reading.set()
+        self._next_reading = asyncio.Event()
 
     async def _follow(self, line: asyncpg.Connection, listener: Listener) -> None:
         clock = asyncio.get_running_loop().time
@@ -169,6 +163,7 @@ class SharedPeers:
                     await self._news.wait()
             self._news.clear()
             if clock() >= next_look:
+                await self._pool.guard.check(line)
                 await self._look_after_the_rest(line)
                 self._notices_wait, next_look = True, clock() + _LOOK_SECONDS
             reading, self._next_reading = self._next_reading, asyncio.Event()

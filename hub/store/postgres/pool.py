@@ -12,6 +12,7 @@ import asyncpg
 
 from hub.store.address import DatabaseUrl
 from hub.store.postgres.connecting import PATIENCE_SECONDS, connect, failing_clearly
+from hub.store.postgres.guard import Guard
 
 SIZE = 8
 
@@ -19,6 +20,7 @@ SIZE = 8
 class Pool:
     def __init__(self, url: DatabaseUrl) -> None:
         self._url = url
+        self.guard = Guard(url)
         self._idle: list[asyncpg.Connection] = []
         self._room = asyncio.Semaphore(SIZE)
 
@@ -26,10 +28,9 @@ class Pool:
     async def connection(self) -> AsyncIterator[asyncpg.Connection]:
         """One that is left in any doubtful state is closed, which also undoes what it had begun."""
         async with self._room:
+            self.guard.require_clear()
             self._idle = [each for each in self._idle if not each.is_closed()]
-            taken = (
-                self._idle.pop() if self._idle else await connect(self._url, 3 * PATIENCE_SECONDS)
-            )
+            taken = self._idle.pop() if self._idle else await self._connect()
             try:
                 with failing_clearly(self._url):
                     try:
@@ -42,6 +43,16 @@ class Pool:
                     taken.terminate()
                 else:
                     self._idle.append(taken)
+
+    async def _connect(self) -> asyncpg.Connection:
+        connection = await connect(self._url, 3 * PATIENCE_SECONDS)
+        try:
+            with failing_clearly(self._url):
+                await self.guard.check(connection)
+        except BaseException:
+            connection.terminate()
+            raise
+        return connection
 
     def close_idle(self) -> None:
         while self._idle:

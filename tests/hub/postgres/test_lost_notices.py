@@ -1,5 +1,10 @@
 """What a hub does about news that never reaches it."""
 
+import asyncio
+from contextlib import aclosing, suppress
+
+import pytest
+
 from hub.protocol.accounts import NewToken
 from hub.protocol.errors import AnetError
 from tests.support.waiting import eventually
@@ -17,3 +22,27 @@ async def test_a_token_dies_even_if_the_hub_that_revoked_it_told_nobody(hub, dat
             return error.reason == "unauthorized"
 
     await eventually(is_refused)
+
+
+@pytest.mark.parametrize(
+    "revocation",
+    [
+        "DELETE FROM tokens WHERE user_id = '{user}'",
+        "DELETE FROM members WHERE user_id = '{user}'",
+        "UPDATE members SET role = 'viewer' WHERE user_id = '{user}'",
+    ],
+)
+async def test_a_stream_ends_even_if_the_hub_that_revoked_it_told_nobody(hub, database, revocation):
+    ada = await hub.user("ada", "member")
+    async with aclosing(ada.events()) as hers, aclosing(hub.admin.events()) as ours:
+        await anext(hers), await anext(ours)
+        database.execute(revocation.format(user=(await ada.whoami()).user_id))
+        async with asyncio.timeout(30):
+            with suppress(AnetError):
+                async for _ in hers:
+                    pass
+        await hub.node("later")
+        async for event in ours:  # The others go on.
+            if event.kind == "node":
+                break
+        assert event.node.alias == "later"

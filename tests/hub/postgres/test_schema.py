@@ -27,7 +27,8 @@ def test_both_engines_have_the_same_columns_and_indexes(database):
     assert set(columns) == set(
         database.select(
             """SELECT table_name, column_name FROM information_schema.columns
-               WHERE table_schema = 'public' AND table_name NOT IN ('notices', 'anet_format')"""
+               WHERE table_schema = 'public'
+                 AND table_name NOT IN ('notices', 'anet_format', 'origin')"""
         )
     )
     indexes = file.execute(f"SELECT name FROM sqlite_schema WHERE type = 'index' AND {ours}")
