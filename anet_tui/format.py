@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from hub.protocol.accounts import Account
     from hub.protocol.approvals import ApprovalSummary
     from hub.protocol.tasks import TaskSummary
     from hub.protocol.usage import Usage
@@ -75,6 +76,12 @@ def sender_of(task: "TaskSummary | ApprovalSummary") -> str:
         else ":" in task.sender
     )
     return f"{task.sender} ({'via ' * passed_on}{task.sender_user})"
+
+
+def account_state(account: "Account") -> str:
+    if account.disabled:
+        return "disabled"
+    return "full" if account.full else "admin" if account.hub_admin else "active"
 
 
 def dollars(cost: float | None) -> str:

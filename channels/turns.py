@@ -16,6 +16,7 @@ from channels.outbox import Outbox
 from channels.people import People
 from channels.platform import Said, Upload
 from channels.transfers import transfer
+from hub.client.uploading import check_uploads, clear_uploads, cleared_if_refused
 from hub.protocol.base import Model, build
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import Event
@@ -219,15 +220,18 @@ class Turns:
     async def _submit(self, turn: Row) -> TaskSummary | None:
         """None if its sender has been shut out, or it answered a task that the chat follows."""
         request, hub = Request.model_validate_json(turn["request"]), self._context.hub
-        files = []
-        for upload in request.uploads:
-            data = await transfer(self._context, partial(self._context.platform.fetch, upload))
-            files.append(await hub.attach(upload.name[-200:], data, upload.media_type))
-        if not await self._people.hears(self._context.database, turn["person"]):
-            async with self._context.database.write() as tx:
-                await tx.execute("DELETE FROM turns WHERE id = :id", id=turn["id"])
-            return None
-        task = await hub.send(request.task.model_copy(update={"files": files}))
+        if request.uploads:
+            await check_uploads(hub, request.task.to)
+        async with cleared_if_refused(hub) as files:
+            for upload in request.uploads:
+                data = await transfer(self._context, partial(self._context.platform.fetch, upload))
+                files.append(await hub.attach(upload.name[-200:], data, upload.media_type))
+            if not await self._people.hears(self._context.database, turn["person"]):
+                async with self._context.database.write() as tx:
+                    await tx.execute("DELETE FROM turns WHERE id = :id", id=turn["id"])
+                await clear_uploads(hub, files)
+                return None
+            task = await hub.send(request.task.model_copy(update={"files": files}))
         async with self._context.database.write() as tx:
             await tx.update("lines", {"task_id": task.id}, id=turn["line"])
             if await self._has(tx, turn["chat"], task.id):

@@ -21,7 +21,7 @@ from anet_tui.cli.signing_in import (
 from anet_tui.client import Client
 from anet_tui.settings import HomeConfig
 from hub.client.hub_client import HubClient
-from hub.protocol.accounts import Login, NewUser, PasswordChange
+from hub.protocol.accounts import Account, Login, NewUser, PasswordChange
 from hub.protocol.base import build
 from hub.protocol.errors import AnetError, Reason
 from node.home import Home
@@ -101,9 +101,22 @@ async def passwd(client: Client) -> None:
 
 @with_client
 async def whoami(client: Client, as_json: AsJson = False) -> None:
-    """Show who this home is signed in as, and in which network."""
+    """Show who this home is signed in as, in which network, and what the account stores."""
     me, hub = await client.hub.whoami(), client.hub.connection.url
+    account = await _own_account(client)
     if as_json:
-        print_json(me.model_dump(mode="json") | {"hub": hub})
-    else:
-        print_text(f"{me.username}, {me.role} of {me.network} ({me.network_id}) on {hub}")
+        storage = account.model_dump(include={"used", "quota"}) if account else None
+        return print_json(me.model_dump(mode="json") | {"hub": hub, "storage": storage})
+    print_text(f"{me.username}, {me.role} of {me.network} ({me.network_id}) on {hub}")
+    if account:
+        note(f"Storage: {account.text}." + " New work is refused." * account.full)
+    return None
+
+
+async def _own_account(client: Client) -> Account | None:
+    try:
+        return await client.hub.accounts.own()
+    except AnetError as error:
+        if error.reason is not Reason.NOT_FOUND:  # A hub of version 0.1.0 has no such route.
+            raise
+        return None

@@ -94,6 +94,7 @@ PANELS = {
         "whoami": "account:whoami",
         "network": "network:app",
         "token": "token:app",
+        "uploads": "uploads:app",
         "hub": "hub:app",
     },
 }

@@ -1,6 +1,8 @@
 """Files that go with a task: `--attach`, and `anet pull`."""
 
+import contextlib
 import re
+from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +15,7 @@ from anet_tui.cli.output import AsJson, print_json, print_text
 from anet_tui.cli.paths import reading, writing
 from anet_tui.client import Client
 from anet_tui.format import short_id
+from hub.client.uploading import check_uploads, cleared_if_refused
 from hub.protocol import limits
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.files import FileRef, harmless_names
@@ -40,19 +43,33 @@ def check_attachments(paths: list[Path]) -> None:
                 raise limits.file_too_large(str(path))
 
 
-async def upload(client: Client, paths: list[Path], as_node: str | None) -> list[FileRef]:
-    files = []
-    for path in paths:
-        with reading(path), waiting_for_input(), path.open("rb") as file:
-            # A pipe has no size to check beforehand.
-            data = read_input(file.fileno(), limits.FILE_BYTES + 1)
-        if len(data) > limits.FILE_BYTES:
-            raise limits.file_too_large(str(path))
-        if as_node:
-            files.append(await client.daemon.attach(as_node, path.name, data))
-        else:
-            files.append(await client.hub.attach(path.name, data))
-    return files
+@contextlib.asynccontextmanager
+async def uploaded(
+    client: Client, paths: list[Path], as_node: str | None, to: str | None = None
+) -> AsyncIterator[list[FileRef]]:
+    """Upload them for the request in the block, once the hub has confirmed the node `to`."""
+    if paths and to:
+        await check_uploads(client.hub, to, sum(map(_size, paths)))
+    async with cleared_if_refused(client.hub) as files:
+        for path in paths:
+            files.append(await _upload(client, path, as_node))
+        yield files
+
+
+def _size(path: Path) -> int:
+    with reading(path):
+        return path.stat().st_size
+
+
+async def _upload(client: Client, path: Path, as_node: str | None) -> FileRef:
+    with reading(path), waiting_for_input(), path.open("rb") as file:
+        # A pipe has no size to check beforehand.
+        data = read_input(file.fileno(), limits.FILE_BYTES + 1)
+    if len(data) > limits.FILE_BYTES:
+        raise limits.file_too_large(str(path))
+    if as_node:
+        return await client.daemon.attach(as_node, path.name, data)
+    return await client.hub.attach(path.name, data)
 
 
 @with_node_client

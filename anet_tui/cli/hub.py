@@ -7,12 +7,12 @@ from typing import Annotated
 
 import typer
 
+from anet_tui.cli import hub_admin
 from anet_tui.cli.backup import restored
-from anet_tui.cli.common import Yes, ask, with_client
+from anet_tui.cli.common import ask, with_client
 from anet_tui.cli.daemon import down, up
 from anet_tui.cli.migrate import migrate
 from anet_tui.cli.output import AsJson, note, print_json, print_text
-from anet_tui.cli.prompts import confirm_as_operator
 from anet_tui.cli.tui_options import Readonly
 from anet_tui.client import Client
 from anet_tui.direct import DirectHub
@@ -22,8 +22,7 @@ from hub.protocol.errors import AnetError, Reason
 from node.runtimes.catalog import install_extra
 
 app = typer.Typer(help="Start, stop and inspect the hub.")
-admin = typer.Typer(help="What only the hub's own machine can do.")
-app.add_typer(admin, name="admin", no_args_is_help=True)
+app.add_typer(hub_admin.app, name="admin", no_args_is_help=True)
 
 app.command("start", help="The same as `anet up`.")(up)
 app.command("stop", help="The same as `anet down`.")(down)
@@ -75,20 +74,3 @@ async def _without_token(client: Client) -> DirectHub:
     await client.hub.health()
     certificate = (client.direct or HomeConfig.read(client.home)).certificate
     return DirectHub(client.hub.connection.urls, certificate=certificate)
-
-
-@admin.command("reset-user")
-@with_client
-async def reset_user(
-    client: Client,
-    name: Annotated[str | None, typer.Argument(metavar="[USER]")] = None,
-    username: Annotated[str | None, typer.Option(help="The same as USER.")] = None,
-    yes: Yes = False,
-) -> None:
-    """Give a user a new random password, print it, and sign them out everywhere."""
-    if not (name := name or username):
-        raise typer.BadParameter("Name the user, as in `anet hub admin reset-user admin`.")
-    confirm_as_operator(f"Reset the password of {name}, and sign them out everywhere?", yes)
-    password = await client.daemon.reset_user(name)
-    note(f"The new password of {name}, which `anet passwd` changes:")
-    print_text(password)

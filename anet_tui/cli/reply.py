@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from anet_tui.cli.common import TaskId, acting_aid, print_task, with_node_client
-from anet_tui.cli.files import Attach, check_attachments, upload
+from anet_tui.cli.files import Attach, check_attachments, uploaded
 from anet_tui.cli.output import AsJson, note
 from anet_tui.cli.send import Words, read_text
 from anet_tui.client import Client
@@ -54,9 +54,9 @@ async def reply(
         )
     needs_words = state in (NextState.COMPLETED, NextState.INPUT_REQUIRED) and not paths
     text = read_text(words, limits.RESULT_BYTES) if words or needs_words else ""
-    files = await upload(client, paths, aid)
-    answer = build(HandReply, task_id=task.id, state=State(state), text=text, files=files)
-    await client.daemon.reply(aid, answer)
+    async with uploaded(client, paths, aid) as files:
+        answer = build(HandReply, task_id=task.id, state=State(state), text=text, files=files)
+        await client.daemon.reply(aid, answer)
     note(f"Task {short_id(task.id)} is {state}.")
     if as_json:
         print_task(await client.hub.task(task.id))

@@ -13,7 +13,7 @@ import typer
 from anet_tui.cli.blocking import read_input
 from anet_tui.cli.canceling import canceled_if_cut_short, give_up_on
 from anet_tui.cli.common import NodeName, acting_aid, print_model, task_json, with_node_client
-from anet_tui.cli.files import Attach, check_attachments, upload
+from anet_tui.cli.files import Attach, check_attachments, uploaded
 from anet_tui.cli.outcome import (
     Timeout,
     exit_code,
@@ -115,8 +115,8 @@ async def send(
     if notify:
         await _notify(client, None)
     me = acting_aid(client)
-    files = await upload(client, attach or [], me)
     async with contextlib.AsyncExitStack() as guard:
+        files = await guard.enter_async_context(uploaded(client, attach or [], me, node))
         with _sending(message_id, goes_on=not cancel) as once:
             new = build(NewTask, to=node, message_id=once, files=files, **work)
             sending = client.daemon.send(me, new) if me else client.hub.send(new)

@@ -56,7 +56,7 @@ def _generate(certificate_file: Path, key_file: Path, names: Iterable[str]) -> N
     subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "anet hub")])
     certificate = (
         x509.CertificateBuilder(subject, subject, key.public_key(), x509.random_serial_number())
-        .not_valid_before(now - timedelta(days=1))
+        .not_valid_before(datetime(2020, 1, 1, tzinfo=UTC))  # This machine's clock may be ahead.
         .not_valid_after(now + _LIFETIME)
         .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
         .add_extension(x509.SubjectAlternativeName(map(_name, filter(str.isascii, names))), False)

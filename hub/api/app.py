@@ -22,6 +22,7 @@ from hub.api.commhub.routes import tasks as commhub_tasks
 from hub.api.errors import REFUSED, translate_errors
 from hub.api.gate import PUBLIC_PATHS, Gate
 from hub.api.native import (
+    accounts,
     activity,
     approvals,
     directory,
@@ -53,6 +54,7 @@ _NATIVE = (
     servers,
     schedules,
     pruning,
+    accounts,
     operations,
 )
 _COMMHUB = (auth, networks, commhub_tasks, commhub_nodes, commhub_servers, events)

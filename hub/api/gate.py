@@ -28,7 +28,10 @@ _RESULT_PATHS = ("/a2a/", "/v1/node/finish", "/v1/node/questions", "/v1/node/rep
 
 # Listed rather than excluded, so that a new route is closed to agents until someone opens it.
 _READING_TASKS = r"GET /v1/tasks(/[^/]+(/wait|/result|/output|/files/[^/]+)?)?"
-_OPEN_TO_SENDERS = re.compile(rf"POST /v1/(files|tasks(/[^/]+/cancel)?)|{_READING_TASKS}")
+_OPEN_TO_SENDERS = re.compile(
+    r"POST /v1/(files|uploads/clear|tasks(/[^/]+/cancel)?)|GET /v1/uploads/check"
+    f"|{_READING_TASKS}"
+)
 _OPEN_TO_AGENTS = re.compile(
     r"POST /(mcp|v1/messages)|GET /(mcp|health|v1/nodes(/find)?)|DELETE /mcp"
     f"|{_OPEN_TO_SENDERS.pattern}"

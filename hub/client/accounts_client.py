@@ -2,6 +2,8 @@
 
 from hub.client.http import Connection, reads_answers, segment
 from hub.protocol.accounts import (
+    Account,
+    AccountList,
     AuditFilter,
     AuditPage,
     Invite,
@@ -20,6 +22,7 @@ from hub.protocol.accounts import (
     TokenInfo,
     User,
 )
+from hub.protocol.storage import Cleared, Quota
 
 
 @reads_answers
@@ -110,6 +113,40 @@ class AccountsClient:
     async def audit_log(self, wanted: AuditFilter) -> AuditPage:
         query = wanted.model_dump()
         return AuditPage.model_validate(await self._request("GET", "/api/audit-log", **query))
+
+    async def own(self) -> Account:
+        return Account.model_validate(await self._request("GET", "/v1/account"))
+
+    async def clear_uploads(self, cids: list[str] | None = None) -> Cleared:
+        """All that no task has, or those of one failed send."""
+        body = {"cids": cids}
+        return Cleared.model_validate(await self._request("POST", "/v1/uploads/clear", body))
+
+    async def all(self) -> AccountList:
+        return AccountList.model_validate(await self._request("GET", "/v1/accounts"))
+
+    async def set_quota(self, user: str, quota: Quota) -> Account:
+        changed = await self._request("PUT", f"{_account(user)}/quota", {"quota": quota})
+        return Account.model_validate(changed)
+
+    async def set_default_quota(self, quota: Quota) -> None:
+        await self._request("PUT", "/v1/default-quota", {"quota": quota})
+
+    async def disable(self, user: str) -> Account:
+        return Account.model_validate(await self._request("POST", f"{_account(user)}/disable"))
+
+    async def enable(self, user: str) -> Account:
+        return Account.model_validate(await self._request("POST", f"{_account(user)}/enable"))
+
+    async def delete(self, user: str) -> Account:
+        return Account.model_validate(await self._request("DELETE", _account(user)))
+
+    async def assign_aid(self, aid: str, user: str) -> None:
+        await self._request("POST", f"{_account(user)}/aids", {"aid": aid})
+
+
+def _account(user: str) -> str:
+    return f"/v1/accounts/{segment(user)}"
 
 
 def _path(*parts: str) -> str:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, StringConstraints
 
 from hub.protocol.base import Model, Name, Stamp
+from hub.protocol.storage import Storage
 
 MEMBER_INVITE, MACHINE_INVITE = "inv", "mch"
 
@@ -51,6 +52,27 @@ class User(Profile):
     username: str
     role: Literal["admin", "user"] = Field(description="On the hub, not in a network.")
     created_at: Stamp
+
+
+class Account(Storage):
+    """A user, with what they store."""
+
+    user_id: str
+    username: str
+    hub_admin: bool
+    disabled: bool
+    nodes: int
+    sponsor: str | None = Field(description="Whose invite led to it, unless the hub's admin's.")
+    created_at: Stamp
+
+
+class AccountList(Model):
+    accounts: list[Account]
+    default_quota: int | None
+
+
+class AidAssignment(Model):
+    aid: Name
 
 
 class Login(Model):

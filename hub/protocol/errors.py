@@ -42,6 +42,9 @@ class Reason(StrEnum):
     INVITE_USED = "invite_used"
     STORAGE_FAILED = "storage_failed"
     DISK_FULL = "disk_full"
+    QUOTA_EXCEEDED = "quota_exceeded"
+    ACCOUNT_DISABLED = "account_disabled"
+    AID_TAKEN = "aid_taken"
     INTERNAL = "internal"
 
     # A payment was refused, and nothing moved.
@@ -118,6 +121,9 @@ _HTTP_STATUS = {
     Reason.NETWORK_DENIED: 403,
     Reason.NODE_TOKEN_REQUIRED: 403,
     Reason.IDENTITY_MISMATCH: 403,
+    Reason.QUOTA_EXCEEDED: 507,
+    Reason.ACCOUNT_DISABLED: 403,
+    Reason.AID_TAKEN: 409,
     Reason.BAD_LOGIN: 401,
     Reason.LOGIN_LOCKED: 429,
     Reason.RATE_LIMITED: 429,

@@ -10,13 +10,15 @@ from hub.services.cluster import Cluster
 from hub.services.invites import Invites
 from hub.services.passwords import Passwords, random_password
 from hub.services.throttle import Lockout, RateLimit
-from hub.services.tokens import Authenticator, digest, new_id, new_token
+from hub.services.tokens import Authenticator, account_disabled, digest, new_id, new_token
 from hub.store.networks import NetworkDraft
 from hub.store.store import Store
 from hub.store.tokens import TokenDraft
 from hub.store.users import UserDraft, UserRecord
 
 _OWN_MACHINE = "the hub's machine"
+MOST_SPONSORED = 20
+"""Each account has a quota, so making accounts must not be a way to get more room."""
 
 
 class Accounts:
@@ -57,6 +59,8 @@ class Accounts:
 
     async def login(self, login: Login) -> SignedIn:
         user = await self._check_password(login.username, login.password)
+        if user.disabled_at:
+            raise account_disabled(user.username)
         secret, token = new_token(TokenKind.USER, "login", user.user_id)
         if not await self._store.users.sign_in(user, token, audit.entry(user, "login")):
             raise _bad_login()
@@ -125,7 +129,9 @@ class Accounts:
         tokens = [token] if user.hub_admin else [token, worker_token]
         invite = (digest(invite_code), self._invites.admitting(newcomer)) if invite_code else None
         entry = audit.entry(newcomer, "register", ("user", user.id))
-        if not await self._store.users.create(user, network, tokens, entry, invite):
+        if not await self._store.users.create(
+            user, network, tokens, entry, invite, self._check_sponsored
+        ):
             raise AnetError(
                 Reason.USERNAME_TAKEN,
                 f"The name {user.username!r} is taken; choose another, or run `anet login`.",
@@ -133,6 +139,14 @@ class Accounts:
         created = await self._existing(user.id)
         await self._authenticator.changed(created.first_network_id)
         return _signed_in(created, secret, token), worker_secret
+
+    def _check_sponsored(self, accounts: int) -> None:
+        if self._invite_only and accounts > MOST_SPONSORED:
+            raise AnetError(
+                Reason.PERMISSION_DENIED,
+                f"One user's invites lead to at most {MOST_SPONSORED} new accounts; get an account "
+                "with an invite from the hub's admin, and then use this one.",
+            )
 
     async def _check_password(self, username: str, password: str) -> UserRecord:
         user, key = await self._store.users.named(username), name_key(username)
@@ -170,7 +184,8 @@ class Accounts:
 
     async def _existing(self, user_id: str) -> UserRecord:
         user = await self._store.users.get(user_id)
-        assert user, "users are never deleted"
+        if user is None:
+            raise AnetError(Reason.UNAUTHORIZED, "The account was deleted; ask the hub's admin.")
         return user
 
 

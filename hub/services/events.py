@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator
 
+from hub.protocol.clock import earliest_now
 from hub.protocol.events import Event
 from hub.services import access
 from hub.services.bus import Bus, Hint
@@ -10,12 +11,14 @@ from hub.store.records import MessageRecord, StoredEvent, TaskRecord
 from hub.store.store import Store
 
 _REPLAY_PAGE = 500
+_KEPT_WHOLE_SECONDS = 3600
 
 
 class Events:
     def __init__(self, store: Store, bus: Bus) -> None:
         self._store = store
         self._bus = bus
+        self._swept = 0
 
     def follow(self, caller: Caller, after: str | None) -> AsyncGenerator[Event, None]:
         """Refusals are raised here, before the stream begins."""
@@ -24,6 +27,12 @@ class Events:
 
     def viewers(self, network_id: str) -> int:
         return self._bus.listeners(network_id)
+
+    async def drop_superseded(self) -> None:
+        """A node can report any number of changes, and no quota counts their events."""
+        before = earliest_now() - _KEPT_WHOLE_SECONDS
+        while last := await self._store.events.drop_superseded(self._swept, before):
+            self._swept = last
 
     async def _follow(self, caller: Caller, after: str | None) -> AsyncGenerator[Event, None]:
         def visible(event: StoredEvent) -> bool:

@@ -13,6 +13,7 @@ from hub.protocol.background import Background
 from hub.protocol.clock import TICK_SECONDS, AwakeClock
 from hub.services.accounts import Accounts
 from hub.services.activity import Activity
+from hub.services.administration import Administration
 from hub.services.api_tokens import ApiTokens
 from hub.services.approvals import Approvals
 from hub.services.audit import Audit
@@ -88,11 +89,12 @@ class Hub:
             cluster,
             options.invite_only,
         )
+        self.administration = Administration(store, bus, tokens)
         self.directory = Directory(store, tokens)
         self.renames = Renames(store, bus, self.directory, tokens)
         self.tasks = Tasks(store, bus, self.directory)
         self.messages = Messages(store, self.directory)
-        self.files = Files(store, self.tasks)
+        self.files = Files(store, self.tasks, self.directory)
         self.remarks = Remarks(store, self.tasks, self.files)
         self.retries = Retries(store, self.directory, self.tasks)
         self.profiles = Profiles(store, self.directory)
@@ -158,6 +160,7 @@ class Hub:
             (60, self.deadlines.fail_unpaid),
             (3600, self.files.drop_unattached),
             (3600, self.servers.prune),
+            (3600, self.events.drop_superseded),
         ]
         if store.peers.possible:
             sweeps.append((1, self.presences.drop_those_of_ended_hubs))

@@ -13,6 +13,7 @@ from hub.protocol.outside import CompletionReport
 from hub.protocol.work import Attempt
 from hub.services.callers import Caller
 from hub.services.moves import Plan
+from hub.services.quotas import fail_if_over_quota
 from hub.services.tasks import task_not_found
 from hub.services.work import NodeWork, accepted
 from hub.store.completions import CompletionDraft
@@ -80,7 +81,7 @@ class OutsideWork:
             newly.append(True)
             return accepted(task, caller).change()
 
-        await self._change(caller, named_id, decide)
+        await self._change(caller, named_id, decide, starts=True)
         return bool(newly)
 
     async def working_on(self, caller: Caller, reported: str, heartbeat: bool) -> None:
@@ -99,7 +100,7 @@ class OutsideWork:
             return _running(task, caller).change() if task.state in _NOT_STARTED else None
 
         try:
-            await self._change(caller, delivery_id(task), decide)
+            await self._change(caller, delivery_id(task), decide, starts=True)
         except AnetError as error:
             if error.transient:  # Any other means that the task has just gone elsewhere.
                 raise
@@ -195,12 +196,18 @@ class OutsideWork:
         return None
 
     async def _change(
-        self, caller: Caller, named_id: str, decide: Callable[[TaskRecord], Change | None]
+        self,
+        caller: Caller,
+        named_id: str,
+        decide: Callable[[TaskRecord], Change | None],
+        starts: bool = False,
     ) -> TaskRecord:
         caller.require_role(Role.MEMBER)
         named = await self.task_named(caller.network_id, named_id)
         if named is None:
             raise task_not_found(named_id)
+        if starts and named[0].state is State.QUEUED:
+            await fail_if_over_quota(self._store, caller, named[1])
         return await self._work.change_attempt(caller, named[1], decide)
 
 

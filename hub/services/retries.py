@@ -136,6 +136,7 @@ def _entering(
     plan: Plan, caller: Caller, task: TaskRecord, node: NodeRecord, queue: Queue
 ) -> Change:
     require_room(queue)
+    plan.set(charged_to=caller.user_id)
     taken = admit(plan, queue, hands_with(caller, task.hands), task.sender_id)
     if plan.state is State.INPUT_REQUIRED and caller.user_id != task.sender_user_id:
         # Or a seller could have the buyer's node pay by itself for what it has called off.

@@ -30,6 +30,15 @@ def new_token(
     return secret, TokenDraft(new_id("tok"), digest(secret), kind, name, user_id, network_id)
 
 
+def account_disabled(username: str) -> AnetError:
+    """As for a revoked token, so that a node keeps its results and goes on trying."""
+    return AnetError(
+        Reason.UNAUTHORIZED,
+        f"The account {username} is disabled; ask the hub's admin to enable it.",
+        disabled=True,
+    )
+
+
 class RightsChanged(Notice):
     network_id: str | None
     lost_rights: tuple[str, ...]
@@ -132,6 +141,8 @@ class Authenticator:
                 "The token is missing, wrong or revoked; run `anet login`, or `anet doctor`.",
             )
         first, as_of = rows[0], self._bus.revocations
+        if first["disabled_at"]:
+            raise account_disabled(first["username"])
         return Principal(
             token_id=first["token_id"],
             kind=TokenKind(first["kind"]),
@@ -144,7 +155,8 @@ class Authenticator:
 
 
 def _caller(row: Row, as_of: int) -> Caller:
-    values = {name: row[name] for name in row.keys() - {"kind", "confined_to", "token_name"}}
+    of_the_token = {"kind", "confined_to", "token_name", "disabled_at"}
+    values = {name: row[name] for name in row.keys() - of_the_token}
     values |= {name: bool(row[name]) for name in ("hub_admin", "open_content")}
     values["role"] = Role(row["role"])
     if row["kind"] == TokenKind.NODE and row["node_id"] is None:

@@ -17,6 +17,7 @@ from hub.services.callers import Caller
 from hub.services.files import Files
 from hub.services.moves import Plan
 from hub.services.presence import Presences
+from hub.services.quotas import fail_if_over_quota
 from hub.services.replies import title_of
 from hub.services.tasks import task_not_found
 from hub.services.usage import Usages
@@ -76,6 +77,7 @@ class NodeWork:
             plan = accepted(task, caller).move(Move.START)
             return plan.set(claim=claim.key).change()
 
+        await fail_if_over_quota(self._store, caller, claim.attempt)
         await self.change_attempt(caller, claim.attempt, decide)
 
     async def finish(self, caller: Caller, outcome: Outcome) -> None:

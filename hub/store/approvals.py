@@ -18,7 +18,9 @@ from hub.protocol.approvals import (
 )
 from hub.store.audit import AuditEntry, insert_audit
 from hub.store.engine import Database, Queries, Transaction
+from hub.store.quotas import ROW_BYTES, size_of
 from hub.store.records import TaskRecord
+from hub.store.task_charges import charge_node
 from hub.store.task_queries import select_tasks
 from hub.store.tasks import Change, TaskStore
 
@@ -102,6 +104,7 @@ class ApprovalStore:
             elif not (asked or verdict):
                 use = question.use.model_dump() | {"subjects": json.dumps(question.use.subjects)}
                 known = {"id": question.id, "task_seq": task.seq, "created_at": time.time()}
+                await charge_node(tx, task, ROW_BYTES + size_of(use["subjects"], use["detail"]))
                 await tx.insert("approvals", {**use, **known, "title": title})
                 await self._recount(tx, task.seq)
             return verdict

@@ -1,12 +1,20 @@
 """The audit log. A change and its row are one transaction."""
 
+import re
 import time
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
 
 from hub.protocol.accounts import AuditFilter, AuditRow
 from hub.store.engine import Database, Transaction
+from hub.store.quotas import allowance_of
 from hub.store.sql import Where
+
+# What an account can do however much it stores: sign in, stop things and remove them.
+_NEVER_REFUSED = re.compile(
+    r"login.*|cancel_requested|password_.*|account_.*|quota_set"
+    r"|.*_(canceled|deleted|denied|paused|pruned|rejected|removed|revoked)"
+)
 
 
 @dataclass(frozen=True)
@@ -22,6 +30,11 @@ class AuditEntry:
 
 
 async def insert_audit(tx: Transaction, entry: AuditEntry) -> None:
+    """Each token, invite, node and rule comes with a row here, so this also limits those."""
+    if entry.user_id and not _NEVER_REFUSED.fullmatch(entry.action):
+        allowance = await allowance_of(tx, entry.user_id)
+        if entry.action == "schedule_added" or allowance.overdrawn():
+            allowance.require_room()
     await tx.insert("audit", asdict(entry) | {"created_at": time.time()})
 
 

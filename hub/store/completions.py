@@ -7,8 +7,10 @@ from datetime import datetime
 
 from hub.protocol.base import Model, Stamp
 from hub.store.engine import Database
+from hub.store.quotas import allowance_of, size_of
 from hub.store.records import Scope, TaskRecord
 from hub.store.sql import Where, seconds
+from hub.store.task_charges import charge_answer
 from hub.store.task_queries import select_tasks
 from hub.store.tasks import Change, TaskStore
 
@@ -49,7 +51,13 @@ class CompletionStore:
     ) -> None:
         async with self._db.write() as tx:
             for task in await select_tasks(tx, "t.id = :id", id=task_id):
-                await self._tasks.apply(tx, task, decide(task))
+                change = decide(task)
+                await charge_answer(tx, task, size_of(draft.task, draft.result, draft.artifacts))
+                await self._tasks.apply(tx, task, change)
+            if task_id is None:
+                owner = "SELECT owner_id FROM nodes WHERE id = :id"
+                (node,) = await tx.all(owner, id=draft.node_id)
+                (await allowance_of(tx, node["owner_id"])).require_overdraft()
             await tx.insert("completions", asdict(draft) | {"completed_at": time.time()})
 
     async def page(

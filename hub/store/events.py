@@ -10,6 +10,8 @@ from hub.store.records import Scope, StoredEvent, Subject
 from hub.store.sql import Where, among
 from hub.store.task_queries import select_tasks
 
+_SWEPT_ROWS = 2_000
+
 
 class EventStore:
     def __init__(self, db: Database) -> None:
@@ -53,6 +55,34 @@ class EventStore:
             **where.values,
         )
         return await _with_subjects(self._db, rows)
+
+    async def drop_superseded(self, after: int, before: float) -> int | None:
+        """Remove a batch of old events that only say that their node or task changed, if a later
+        one says so too. Returns the batch's last number, or None if nothing is old enough."""
+        later = " OR ".join(
+            f"""kind = '{kind}' AND EXISTS (SELECT 1 FROM events l WHERE l.kind = '{kind}'
+                AND l.subject_seq = events.subject_seq AND l.seq > events.seq
+                AND l.network_id = events.network_id)"""
+            for kind in ("node", "task", "outbound")
+        )
+        (batch,) = await self._db.all(
+            f"""SELECT max(seq) AS seq FROM (
+                    SELECT seq, at FROM events WHERE seq > :after ORDER BY seq LIMIT {_SWEPT_ROWS}
+                ) batch WHERE at < :before""",
+            after=after,
+            before=before,
+        )
+        if batch["seq"] is None:
+            return None
+        async with self._db.write() as tx:
+            await tx.execute(
+                f"""DELETE FROM events WHERE seq > :after AND seq <= :last AND at < :before
+                    AND state IS NULL AND ({later})""",
+                after=after,
+                last=batch["seq"],
+                before=before,
+            )
+        return int(batch["seq"])
 
 
 async def latest_event(db: Queries) -> int:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from hub.protocol.servers import Bucket, HostReport, HostSample
 from hub.store.engine import Database
 
+_HOSTS_PER_OWNER = 1_000
+
 
 @dataclass(frozen=True)
 class Host:
@@ -33,6 +35,10 @@ _ADD_TO_MINUTE = f"""
         load_sum = m.load_sum + excluded.load_sum,
         {_extreme("<", "mem_avail_gb")}, {_extreme(">", "mem_used_gb")},
         {_extreme("<", "disk_avail_gb")}, {_extreme(">", "disk_used_gb")}"""
+_DROP_EXCESS = f"""
+    DELETE FROM hosts WHERE seq = (
+        SELECT seq FROM hosts WHERE network_id = :network_id AND owner_id = :owner_id
+        ORDER BY last_seen DESC LIMIT 1 OFFSET {_HOSTS_PER_OWNER})"""
 
 
 class HostStore:
@@ -52,6 +58,7 @@ class HostStore:
                 at=at,
                 **whose,
             )
+            await tx.execute(_DROP_EXCESS, **whose)
             await tx.execute(
                 _ADD_TO_MINUTE, seq=row["seq"], minute=int(at // 60), cpu=host.cpu_pct, **dict(host)
             )

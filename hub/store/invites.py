@@ -34,7 +34,8 @@ class Admission:
 async def _select(db: Queries, condition: str, **values: object) -> list[Invite]:
     rows = await db.all(
         f"""SELECT i.*, i.id AS invite_id, u.username AS created_by
-            FROM invites i JOIN users u ON u.id = i.created_by_id WHERE {condition}""",
+            FROM invites i JOIN users u ON u.id = i.created_by_id
+            WHERE u.disabled_at IS NULL AND {condition}""",
         **values,
     )
     return [Invite.model_validate(row) for row in rows]

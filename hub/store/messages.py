@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from hub.protocol.messages import Message, MessageFilter, MessageKind
 from hub.store.engine import Database, Queries, Transaction
 from hub.store.event_log import EventLog
+from hub.store.quotas import allowance_of, size_of
 from hub.store.records import MessageRecord, Scope
 from hub.store.sql import Where, containing, seconds
 
@@ -81,6 +82,7 @@ class MessageStore:
             ):
                 check_repeat(earlier)
                 return (await select_messages(tx, "m.id = :id", id=earlier.id))[0]
+            (await allowance_of(tx, draft.sender_user_id)).require_room(size_of(draft.text))
             self._db.take_room(len(draft.text))
             return await self.insert(tx, draft)
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 
 from hub.protocol.base import name_key
+from hub.protocol.errors import AnetError, Reason
 from hub.protocol.nodes import Pause
 from hub.store.audit import AuditEntry, insert_audit
 from hub.store.engine import Database, Queries, Row, Transaction
@@ -71,6 +72,20 @@ async def _renew_times_to_live(tx: Transaction, node_id: str) -> None:
         id=node_id,
         now=time.time(),
     )
+
+
+async def _bind_aid(tx: Transaction, aid: str, user_id: str) -> None:
+    """To the first account that enrols it. Its key alone must not reach its credit or its peers."""
+    keys = {"aid": aid, "user_id": user_id}
+    await tx.execute(
+        "INSERT INTO aid_owners VALUES (:aid, :user_id) ON CONFLICT DO NOTHING", **keys
+    )
+    if not await tx.one("SELECT 1 FROM aid_owners WHERE aid = :aid AND user_id = :user_id", **keys):
+        raise AnetError(
+            Reason.AID_TAKEN,
+            "This node's AID belongs to another account on this hub; `anet login` as that one, or "
+            f"ask the hub's admin for `anet hub admin assign-aid {aid} YOUR_NAME`.",
+        )
 
 
 @dataclass(frozen=True)
@@ -140,6 +155,8 @@ class NodeStore:
         `decide` sees who has this alias or AID, and returns one of them to use in place of `draft`.
         """
         async with self._db.write() as tx:
+            if draft.aid:
+                await _bind_aid(tx, draft.aid, draft.owner_id)
             # Two first calls with one fresh token may race, and the loser finds its node made.
             made = isinstance(token, str) and await select_nodes(tx, "n.id = :id", id=draft.id)
             node = decide(made or await namesakes(tx, draft.network_id, draft.alias, draft.aid))

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import AsyncIterator
 from pathlib import Path
 
+from hub.store.account_removal import AccountRemoval
 from hub.store.activity import ActivityStore
 from hub.store.address import DatabaseUrl, require_driver
 from hub.store.approvals import ApprovalStore
@@ -66,6 +67,7 @@ class Store:
         self.audit = AuditStore(db)
         self.search = SearchStore(db)
         self.activity = ActivityStore(db)
+        self.account_removal = AccountRemoval(db, self.tasks, self.nodes)
         self.pruning = PruningStore(db)
         self.restoring = RestoringStore(db)
 

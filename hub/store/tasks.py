@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from hub.protocol.files import FileRef
 from hub.protocol.guests import Guest
 from hub.protocol.keys import KeyLog
+from hub.protocol.lifecycle import State
 from hub.protocol.skills import SkillCall
 from hub.protocol.tasks import Diff, Priority, Remark, Step, Transition, Words
 from hub.store.audit import AuditEntry, insert_audit
@@ -17,10 +18,13 @@ from hub.store.ledger import Account, Transfer, balance_of, post
 from hub.store.messages import MessageDraft, MessageStore
 from hub.store.pruning import refuse_pruned_send
 from hub.store.queues import Queue, Tree, count_call, queue_of, tree_of
+from hub.store.quotas import ATTEMPT_BYTES, ROW_BYTES, size_of
 from hub.store.records import TaskRecord
+from hub.store.task_charges import charge_answer, charge_node, charge_request
 from hub.store.task_queries import OPEN_STATES, select_remarks, select_tasks
 
 _ANCESTORS_TOLD = 5
+_SHORT_ANSWER_BYTES = ATTEMPT_BYTES // 2
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,12 @@ class RunOutput:
     files: list[FileRef] = field(default_factory=list)
     receipt: str | None = None
 
+    @property
+    def size(self) -> int:
+        steps = (text for step in self.steps for text in (step.id, step.title, step.detail))
+        texts = (self.result, self.partial_output, self.late_result, self.receipt)
+        return size_of(*texts, *steps, self.diff.patch if self.diff else None, files=self.files)
+
 
 @dataclass(frozen=True)
 class Change:
@@ -114,6 +124,9 @@ class TaskStore:
             }
             row |= {"first_node_id": draft.node_id, "created_at": now, "updated_at": now}
             seq = await tx.insert("tasks", row | decision.columns)
+            payer = str(decision.columns.get("charged_to", draft.sender_user_id))
+            size = size_of(draft.text, draft.context, draft.meta_json, files=draft.files)
+            await charge_request(tx, seq, payer, ATTEMPT_BYTES + size, draft.files)
             await tx.insert("task_texts", {"task_seq": seq, **texts})
             return await self._logged(tx, seq, decision)
 
@@ -173,6 +186,7 @@ class TaskStore:
             change = change.review(*await _request_and_keys(tx, task))
         if change.output and not await _store_output(tx, task, change.output):
             return task
+        await _charge_change(tx, task, change)
         columns = change.columns | {"version": task.version + 1, "updated_at": time.time()}
         if task.approvals_waiting and change.transitions:  # They were the ended run's.
             columns["approvals_waiting"] = 0
@@ -216,6 +230,30 @@ async def _request_and_keys(tx: Transaction, task: TaskRecord) -> tuple[Words, K
     )
     request = Words(text=row["text"], files=json.loads(row["files"] or "[]"))
     return request, KeyLog.model_validate_json(row["key_log"])
+
+
+async def _charge_change(tx: Transaction, task: TaskRecord, change: Change) -> None:
+    """Charge whoever caused it. What the hub or a cancel does to a task is never refused."""
+    output, remark = change.output, change.remark
+    state = State(str(change.columns.get("state", task.state)))
+    if payer := change.columns.get("charged_to"):
+        await charge_request(tx, task.seq, str(payer), ATTEMPT_BYTES)
+    elif remark:
+        size = ROW_BYTES + size_of(remark.text, files=remark.files)
+        if remark.role == "sender":
+            await charge_request(tx, task.seq, task.sender_user_id, size, remark.files)
+        elif state is State.INPUT_REQUIRED and task.state is not state and task.claim:
+            await charge_answer(tx, task, size, remark.files)
+        else:
+            await charge_node(tx, task, size, remark.files)
+    elif output and not state.ended:
+        await charge_node(tx, task, ATTEMPT_BYTES + output.size, output.files)
+    elif output:
+        size = output.size + (size_of(output.result) if change.replies else 0)
+        if size > _SHORT_ANSWER_BYTES or output.files:
+            await charge_answer(tx, task, size, output.files)
+    elif (task.state, state) == (State.HELD, State.QUEUED) and not change.audit:
+        await charge_node(tx, task, ROW_BYTES)  # A policy can hold and admit it without end.
 
 
 async def _lineage(tx: Transaction, task: TaskRecord) -> list[TaskRecord]:

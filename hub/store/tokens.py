@@ -67,7 +67,7 @@ class TokenStore:
         return await self._db.all(
             """SELECT k.id AS token_id, k.kind, k.network_id AS confined_to, k.node_id,
                       k.send_to, k.name AS token_name, n.alias, n.aid,
-                      u.id AS user_id, u.username, u.hub_admin,
+                      u.id AS user_id, u.username, u.hub_admin, u.disabled_at,
                       m.network_id, m.role, w.name AS network, w.open_content
                FROM tokens k JOIN users u ON u.id = k.user_id
                LEFT JOIN nodes n ON n.id = k.node_id
@@ -83,6 +83,7 @@ class TokenStore:
         return await self._db.all(
             """SELECT k.id AS token_id, m.network_id, m.role, w.open_content
                FROM json_each(:ids) wanted CROSS JOIN tokens k ON k.id = wanted.key
+               JOIN users u ON u.id = k.user_id AND u.disabled_at IS NULL
                JOIN members m
                  ON m.user_id = k.user_id AND m.network_id = coalesce(k.network_id, m.network_id)
                JOIN networks w ON w.id = m.network_id""",
@@ -97,6 +98,7 @@ class TokenStore:
                FROM tasks t INDEXED BY tasks_by_claim JOIN nodes n ON n.id = t.node_id
                JOIN users u ON u.id = n.owner_id JOIN networks w ON w.id = n.network_id
                JOIN members m ON m.user_id = u.id AND m.network_id = w.id
-               WHERE t.claim = :hash AND t.state = 'running' ORDER BY t.started_at LIMIT 1""",
+               WHERE t.claim = :hash AND t.state = 'running' AND u.disabled_at IS NULL
+               ORDER BY t.started_at LIMIT 1""",
             hash=token_hash,
         )

@@ -1,10 +1,13 @@
 """Sending, following and answering tasks, each shown as A2A JSON."""
 
 import base64
+import contextlib
 import time
 import uuid
+from collections.abc import AsyncIterator
 from functools import partial
 
+from hub.client.uploading import check_uploads, cleared_if_refused
 from hub.protocol import limits
 from hub.protocol.a2a import Json, Role, file_facts, senders_turn, states_named, task_json
 from hub.protocol.base import build, check_text
@@ -104,10 +107,12 @@ async def reply(desk: Desk, given: Replying) -> Json:
     if given.task_id is None:
         raise await _which_task(desk)
     state = State.RUNNING if given.state == "working" else State(given.state)
-    files = await _upload(desk, given.files)
-    await desk.reply(
-        build(HandReply, task_id=given.task_id, state=state, text=given.text, files=files)
-    )
+    if given.files:
+        await desk.hub.wait(given.task_id, 0)  # Refuses an unknown task before any upload.
+    async with _uploaded(desk, given.files) as files:
+        await desk.reply(
+            build(HandReply, task_id=given.task_id, state=state, text=given.text, files=files)
+        )
     return await read(desk, given.task_id)
 
 
@@ -146,25 +151,30 @@ async def _deliver(desk: Desk, given: Sending) -> Sent:
     words = {"text": text, "message_id": given.message_id or str(uuid.uuid4())}
     if given.task_id is None:
         new = {"to": given.to, "context_id": given.context_id, "stays_ended": True}
-        files = await _upload(desk, given.files)
-        return await desk.deliver(
-            build(NewTask, **new, **words, files=files, calls_skill=bool(call))
-        )
+        async with _uploaded(desk, given.files, given.to) as files:
+            return await desk.deliver(
+                build(NewTask, **new, **words, files=files, calls_skill=bool(call))
+            )
     task = await desk.hub.wait(given.task_id, 0)
     if given.context_id not in (None, task.context_id):
         raise AnetError(
             Reason.INVALID_INPUT, "The task is in another conversation; leave `context_id` out."
         )
-    files = await _upload(desk, given.files)
-    return await desk.follow_up(task.id, build(NewRemark, **words, files=files))
+    async with _uploaded(desk, given.files) as files:
+        return await desk.follow_up(task.id, build(NewRemark, **words, files=files))
 
 
-async def _upload(desk: Desk, files: list[File]) -> list[FileRef]:
+@contextlib.asynccontextmanager
+async def _uploaded(
+    desk: Desk, files: list[File], to: str | None = None
+) -> AsyncIterator[list[FileRef]]:
     contents = [_decoded(file) for file in files]
-    return [
-        await desk.hub.attach(file.name, data, file.media_type)
-        for file, data in zip(files, contents, strict=True)
-    ]
+    if files and to:
+        await check_uploads(desk.hub, to, sum(map(len, contents)))
+    async with cleared_if_refused(desk.hub) as uploaded:
+        for file, data in zip(files, contents, strict=True):
+            uploaded.append(await desk.hub.attach(file.name, data, file.media_type))
+        yield uploaded
 
 
 def _decoded(file: File) -> bytes:

@@ -1,5 +1,6 @@
-"""People, invites, tokens, the audit log, networks and the gateway: one view at a time."""
+"""People, invites, tokens, the audit log, networks, the gateway and accounts, each as a view."""
 
+from anet_tui.panes.admin.accounts import AccountsView
 from anet_tui.panes.admin.audit import AuditView
 from anet_tui.panes.admin.gateway import GatewayView
 from anet_tui.panes.admin.invites import InvitesView
@@ -10,4 +11,12 @@ from anet_tui.panes.tabbed import TabbedPane
 
 
 class AdminPane(TabbedPane):
-    VIEWS = (MembersView, InvitesView, TokensView, AuditView, NetworksView, GatewayView)
+    VIEWS = (
+        MembersView,
+        InvitesView,
+        TokensView,
+        AuditView,
+        NetworksView,
+        GatewayView,
+        AccountsView,
+    )

@@ -1,5 +1,8 @@
 """A client's message, made into a task or an answer."""
 
+import contextlib
+from collections.abc import AsyncIterator
+
 from a2a import types
 from a2a.utils.errors import ContentTypeNotSupportedError
 from a2a.utils.task import validate_history_length
@@ -43,23 +46,25 @@ async def deliver(visit: Visit, request: types.SendMessageRequest) -> TaskRecord
             raise _invalid("The task is of another context; leave the contextId out")
         if task.pay_state and _PAYMENT_STATUS in message.metadata:
             return await _answer_quote(visit, task, message.metadata[_PAYMENT_STATUS])
-        remark = build(NewRemark, **said, files=[await _upload(visit, part) for part in files])
-        return await hub.remarks.follow_up(visit.caller, task.id, remark)
+        async with _uploaded(visit, files) as uploaded:
+            remark = build(NewRemark, **said, files=uploaded)
+            return await hub.remarks.follow_up(visit.caller, task.id, remark)
     if calls_skill := any(map(_is_skill_call, message.parts)):
         if len(message.parts) > 1:
             raise _invalid("A skill's call is one data part alone; put the rest into its `args`")
         said["text"] = SkillCall.parse(text).text
-    new = build(
-        NewTask,
-        **said,
-        calls_skill=calls_skill,
-        files=[await _upload(visit, part) for part in files],
-        to=visit.node_name,
-        context_id=message.context_id or None,
-        stays_ended=True,
-        trail=_trail_of(request),
-    )
-    return await hub.sending.task_to(visit.caller, visit.node, new)
+    async with _uploaded(visit, files) as uploaded:
+        new = build(
+            NewTask,
+            **said,
+            calls_skill=calls_skill,
+            files=uploaded,
+            to=visit.node_name,
+            context_id=message.context_id or None,
+            stays_ended=True,
+            trail=_trail_of(request),
+        )
+        return await hub.sending.task_to(visit.caller, visit.node, new)
 
 
 def _trail_of(request: types.SendMessageRequest) -> object:
@@ -104,13 +109,18 @@ def _text_of(part: types.Part) -> str:
         raise _invalid("A data part holds a number that is too large; send it as text") from None
 
 
-async def _upload(visit: Visit, part: types.Part) -> FileRef:
-    data = part.raw
-    labels = {"name": part.filename or "file"}
-    if part.media_type:
-        labels["media_type"] = part.media_type
-    cid = await visit.hub.files.upload(visit.caller, data)
-    return build(FileRef, **labels, size=len(data), cid=cid)
+@contextlib.asynccontextmanager
+async def _uploaded(visit: Visit, parts: list[types.Part]) -> AsyncIterator[list[FileRef]]:
+    files = []
+    async with visit.hub.files.cleared_if_refused(visit.caller) as cids:
+        for part in parts:
+            labels = {"name": part.filename or "file"}
+            if part.media_type:
+                labels["media_type"] = part.media_type
+            data = part.raw
+            cids.append(await visit.hub.files.upload(visit.caller, data))
+            files.append(build(FileRef, **labels, size=len(data), cid=cids[-1]))
+        yield files
 
 
 def _invalid(problem: str) -> AnetError:

@@ -108,7 +108,7 @@ async def test_the_audit_log_pages_and_its_filter_reads_past_the_page(
     for number in range(7):
         await client.hub.accounts.create_token(NewToken(name=f"job-{number}"))
     async with control_room() as me:
-        await me.press("9", "left", "left", "left")
+        await me.press("9", "left", "left", "left", "left")
         await me.see("job-6", "page 1", without=["job-3"])
         await me.press("]")
         await me.see("job-3", "page 2", without=["job-6"])

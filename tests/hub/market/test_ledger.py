@@ -316,7 +316,7 @@ async def test_credit_waits_for_a_removed_members_node_to_come_back(hub):
     await grant(hub.admin, "hers", 9)
     network = (await hub.admin.whoami()).network_id
     await hub.admin.accounts.remove_member(network, (await mia.whoami()).user_id)
-    elsewhere = await hub.user("mia-again")
+    elsewhere = hub.client(mia.connection.token)  # In her own network.
     await elsewhere.register_node(
         node.identity.registration("hers", (await elsewhere.whoami()).network_id)
     )
