@@ -69,6 +69,19 @@ class Postgres:
         if (self._data / "postmaster.pid").exists():
             self._run("pg_ctl", "-D", self._data, "-m", mode, "-w", "stop")
 
+    def upgrade_from(self, old):
+        """Take over the databases of `old`, as `pg_upgrade` does for a new major version."""
+        for server in (old, self):
+            server.stop()
+        (passwords := self._data.with_name("pgpass")).write_text(f"*:*:*:anet:{PASSWORD}")
+        passwords.chmod(0o600)
+        if _AS:
+            shutil.chown(passwords, _AS["user"])
+        folders = ["-b", old._bin, "-d", old._data, "-D", self._data, "-s", self._data.parent]
+        how = [*folders, "-U", "anet", "--no-sync"]
+        self._run("pg_upgrade", *how, cwd=self._data.parent, PGPASSFILE=str(passwords))
+        self.start()
+
     def url(self, name):
         return f"postgresql://anet:{PASSWORD}@127.0.0.1:{self.port}/{name}"
 
@@ -84,14 +97,14 @@ class Postgres:
     def sql(self, url, statement):
         return self._run("psql", "-XAtq", "-v", "ON_ERROR_STOP=1", "-c", statement, url).strip()
 
-    def _run(self, program, *arguments):
+    def _run(self, program, *arguments, cwd="/", **variables):
         done = subprocess.run(
             [self._bin / program, *arguments],
             capture_output=True,
             text=True,
-            cwd="/",
-            env={"PATH": os.defpath},
+            cwd=cwd,
+            env={"PATH": os.defpath} | variables,
             **_AS,
         )
-        assert done.returncode == 0, done.stderr
+        assert done.returncode == 0, done.stderr or done.stdout
         return done.stdout
