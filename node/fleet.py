@@ -33,6 +33,7 @@ from node.worktree import remove_worktree
 log = logging.getLogger(__name__)
 
 _CONNECT_SECONDS = 5
+_REVIEW_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -141,6 +142,7 @@ class Fleet:
             fleet = cls(home, hub, supervisor)
             retry = partial(fleet._retry_waiting, Backoff())
             fleet._background.keep(retry, "Starting the nodes that had to wait")
+            fleet._background.every(_REVIEW_SECONDS, fleet._review, "Checking the nodes")
             try:
                 NodeFolder.clear_unfinished(home)
                 await asyncio.gather(*map(fleet.adopt, NodeFolder.all_in(home)))
@@ -304,6 +306,11 @@ class Fleet:
             await self._delete_stray_rows()
             waiting = [member for member in self._members if member.may_start_later]
             await asyncio.gather(*map(self.bring_up, waiting))
+
+    async def _review(self) -> None:
+        for member in self._members:
+            if member.node:
+                member.node.review()
 
     def _named(self, alias: str) -> Member | None:
         return next((m for m in self._members if name_key(m.folder.alias) == name_key(alias)), None)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from hub.client.link import HubLink
-from hub.protocol.background import Background, spawn
+from hub.protocol.background import Background, failing, spawn
 from hub.protocol.errors import AnetError
 from hub.protocol.inbound import InboundChange
 from hub.protocol.nodes import NodeAction, Presence
@@ -18,6 +18,7 @@ from hub.protocol.work import Answer, NodeRequest
 from node.config import NodeConfig
 from node.connection import HubConnection
 from node.definition import prepare
+from node.endings import unexpected
 from node.folder import NodeFolder
 from node.holds import Holds, MachineHolds
 from node.home import Home
@@ -98,7 +99,9 @@ class RunningNode:
         self._folder = folder
         self._journal = journal
         self._changing = asyncio.Lock()
-        self._background = Background(self._log)
+        self._troubled_reviews = 0
+        self._told_trouble: str | None = ""
+        self.background = Background(self._log)
 
     @classmethod
     @contextlib.asynccontextmanager
@@ -118,11 +121,11 @@ class RunningNode:
             try:
                 node.holds.open()
                 node._load()
-                node._background.keep(node.worker.work_forever, "Taking tasks")
-                node._background.keep(node.connection.attend, "The connection to the hub")
+                node.background.keep(node.worker.work_forever, "Taking tasks")
+                node.background.keep(node.connection.attend, "The connection to the hub")
                 yield node
             finally:
-                async with node._changing, node._background:
+                async with node._changing, node.background:
                     with contextlib.closing(node.holds):
                         await node.worker.halt("The daemon was stopped")
 
@@ -131,13 +134,39 @@ class RunningNode:
         """Why it cannot work, unless it was stopped."""
         return self.worker.triage.problem if self.worker.agent else self._unloadable
 
+    @property
+    def trouble(self) -> AnetError | None:
+        """Its `problem`, or else a failure that it has been trying to get past for a while."""
+        return self.problem or (self._failure() if self._troubled_reviews > 1 else None)
+
+    def _failure(self) -> AnetError | None:
+        if problem := self._journal.file.health.problem:
+            return problem
+        if problem := self.worker.reporting.problem:
+            return AnetError(problem.reason, f"A result waits for the hub. {problem.message}")
+        for loop in failing():
+            if loop.owner is self.background:
+                problem = loop.problem()
+                advice = problem.message.replace("`anet logs`", f"`anet logs {self._folder.alias}`")
+                return AnetError(problem.reason, advice)
+        return None
+
+    def review(self) -> None:
+        """Tell the hub if `trouble` has changed. Call it every few seconds."""
+        failed = self._failure() and not self.connection.problem  # An outage is shown as such.
+        self._troubled_reviews = self._troubled_reviews + 1 if failed else 0
+        said = str(self.trouble) if self._troubled_reviews > 1 else ""
+        if said != self._told_trouble and not self.connection.problem:
+            self._told_trouble = said
+            self.background.start(self._report(), "Reporting to the hub")
+
     def look(self) -> None:
         """Check now that its working directory and its program are there."""
         if self.worker.agent:
             self.worker.triage.look(self.worker.agent.config)
 
     def presence(self) -> Presence:
-        config, problem, worker = self.config, self.problem, self.worker
+        config, problem, worker = self.config, self.trouble, self.worker
         ready: Literal["idle", "paused"] = "paused" if worker.frozen else "idle"
         return Presence(
             status="error" if problem else ready if worker.agent else "stopped",
@@ -170,9 +199,11 @@ class RunningNode:
         await self.public.publish()
 
     async def _report(self) -> None:
-        with contextlib.suppress(AnetError, TimeoutError):  # Connecting reports it too.
+        try:
             async with asyncio.timeout(_REPORT_SECONDS):
                 await self.connection.report()
+        except (AnetError, TimeoutError):
+            self._told_trouble = None  # So the next review reports again.
 
     def _brake(self, paused: bool) -> None:
         if paused != self.holds.paused:
@@ -182,7 +213,7 @@ class RunningNode:
 
     def _hold_changed(self) -> None:
         self.worker.wake()
-        self._background.start(self._report(), "Reporting to the hub")
+        self.background.start(self._report(), "Reporting to the hub")
 
     def _load(self) -> None:
         """Read the definition afresh, and take work unless it is stopped or broken."""
@@ -198,13 +229,16 @@ class RunningNode:
                 self.worker.agent = Agent(config, prepare(self._home, config))
                 self.holds.use(config)
                 self.worker.wake()
-        except AnetError as error:
-            self._unloadable = None if stopped else error
+        except Exception as error:
+            if not isinstance(error, AnetError):
+                self._log.exception("It could not be started")
+            self.worker.agent = None
+            self._unloadable = None if stopped else unexpected(error, "starting the node")
         self._log.info("%s", self._unloadable or ("Stopped" if stopped else "Started"))
 
     def _learn_alias(self, alias: str) -> None:
         """The hub's name counts, and each connection tells it, so a crash only delays this."""
-        self._background.start(self._move_folder(alias), "Renaming its folder")
+        self.background.start(self._move_folder(alias), "Renaming its folder")
 
     async def _move_folder(self, alias: str) -> None:
         async with self._changing:

@@ -3,7 +3,7 @@
 from anet_tui.cli.output import AsJson, print_json, print_table, print_text
 from anet_tui.format import STATUS_GLYPHS
 from hub.protocol.errors import AnetError, Reason
-from node.control.status import daemon_status, remarks_on
+from node.control.status import LocalNode, Problem, daemon_status, remarks_on
 from node.home import Home
 
 
@@ -20,18 +20,26 @@ def status(as_json: AsJson = False) -> None:
     print_text(f"anet {daemon['version']}, pid {daemon['pid']}, hub {daemon['hub']}")
     if database := daemon.get("database"):
         print_text(f"database {database['url']}{'' if database['reachable'] else ', UNREACHABLE'}")
-    if not daemon["nodes"]:
-        return print_text("No nodes here yet; add one with `anet node create`.")
+    if daemon["nodes"]:
+        _print_nodes(daemon["nodes"], daemon.get("problems", []))
+    else:
+        print_text("No nodes here yet; add one with `anet node create`.")
+    for problem in daemon.get("problems", []):  # Last, where a long table cannot hide them.
+        print_text(f"PROBLEM: {problem['message']}")
+    return None
+
+
+def _print_nodes(nodes: list[LocalNode], problems: list[Problem]) -> None:
     print_table(
         ["NODE", "STATUS", "RUNTIME"],
         (
             [node["alias"], f"{STATUS_GLYPHS[node['status']]} {node['status']}", node["runtime"]]
-            for node in daemon["nodes"]
+            for node in nodes
         ),
     )
-    for node in daemon["nodes"]:
-        for remark in remarks_on(node):
+    said_once = {problem["message"] for problem in problems}
+    for node in nodes:
+        for remark in remarks_on({**node, "detail": None} if node["detail"] in said_once else node):
             print_text(remark)
-    for notice in filter(None, dict.fromkeys(node.get("notice") for node in daemon["nodes"])):
+    for notice in filter(None, dict.fromkeys(node.get("notice") for node in nodes)):
         print_text(notice)
-    return None

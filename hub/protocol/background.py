@@ -13,7 +13,8 @@ from functools import partial
 from typing import Any, Self, TypeVar
 
 from hub.protocol.backoff import Backoff
-from hub.protocol.errors import AnetError
+from hub.protocol.errors import AnetError, Reason
+from hub.protocol.open_files import ran_out
 
 T = TypeVar("T")
 
@@ -163,6 +164,16 @@ class Loop:
     def _is_steady(self) -> bool:
         return self.began is not None and time.monotonic() - self.began > _STEADY_SECONDS
 
+    def problem(self) -> AnetError:
+        """For anyone to read. A bug's own text may hold a secret, so only the log has that."""
+        if self.refusal:
+            return AnetError(self.refusal.reason, f"{self.what} keeps failing. {self.cause}")
+        kind = self.cause.partition(":")[0]
+        return AnetError(
+            Reason.INTERNAL,
+            f"{self.what} keeps failing ({kind}), and is tried again; `anet logs` says more.",
+        )
+
     def worked(self) -> None:
         if self._failures:
             self.owner.log.info("%s works again", self.what)
@@ -198,6 +209,8 @@ def _explain(error: BaseException) -> tuple[str, AnetError | None]:
         return _explain((error.split(AnetError)[1] or error).exceptions[0])
     if isinstance(error, AnetError):
         return error.message, error
+    if shortage := ran_out(error):
+        return shortage.message, shortage
     return " ".join(f"{type(error).__name__}: {error}".split()).rstrip(":")[:500], None
 
 

@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 from contextlib import AbstractAsyncContextManager
 from typing import Any, Protocol
 
+from hub.protocol.errors import AnetError
 from hub.store.records import StoredEvent
 from hub.store.terms import Term
 
@@ -92,3 +93,6 @@ class Database(Queries, Protocol):
     async def mark_as_original(self) -> None: ...
 
     async def is_reachable(self) -> bool: ...
+
+    def problem(self) -> AnetError | None:
+        """Why it takes no new work, as far as that is known without a query."""

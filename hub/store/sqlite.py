@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Collection
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
+from hub.protocol.errors import AnetError
 from hub.sqlite import database, writer
 from hub.sqlite.migrations import load_migrations
 from hub.sqlite.room import Room
@@ -34,6 +35,7 @@ class SqliteEngine:
     def __init__(self, file: database.Database, room: Room) -> None:
         self.take_room = room.take
         self._file = file
+        self._room = room
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.all, self.one = file.all, file.one
 
@@ -84,6 +86,9 @@ class SqliteEngine:
 
     async def mark_as_original(self) -> None:
         """A file has no such mark."""
+
+    def problem(self) -> AnetError | None:
+        return self._file.health.problem or self._room.problem()
 
     async def is_reachable(self) -> bool:
         return True

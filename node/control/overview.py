@@ -39,7 +39,7 @@ def _describe(member: Member, on_hub: Node | None, notice: str | None) -> LocalN
     if node and node.connection.problem:
         status, problem = "offline", node.connection.problem
     elif node:
-        status, problem = "working" if node.worker.running else node.presence().status, node.problem
+        status, problem = "working" if node.worker.running else node.presence().status, node.trouble
         status = "error" if problem else on_hub.status if on_hub else status
     if problem and problem.reason is Reason.UNAUTHORIZED and node and member.credentials:
         problem = shut_out(member.credentials.node_id)

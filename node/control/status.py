@@ -35,6 +35,13 @@ class DatabaseStatus(TypedDict):
     reachable: bool
 
 
+class Problem(TypedDict):
+    check: str
+    """`hub`, `limits` or `job`."""
+    reason: str
+    message: str
+
+
 class DaemonStatus(TypedDict):
     hub: str
     pid: int
@@ -45,6 +52,8 @@ class DaemonStatus(TypedDict):
     """False while the daemon belongs to the control room that started it."""
     database: NotRequired[DatabaseStatus]
     """Only if the daemon's own hub is on PostgreSQL."""
+    problems: NotRequired[list[Problem]]
+    """What keeps the daemon or its hub from working. Absent if the daemon is an older one."""
 
 
 def not_running(home: Home) -> AnetError:
@@ -55,10 +64,24 @@ def not_running(home: Home) -> AnetError:
 
 
 def not_answering(home: Home) -> AnetError:
-    return AnetError(
-        Reason.HUB_UNREACHABLE,
-        f"The daemon for {home.path} did not answer; see `anet logs`, or stop it with `anet down`.",
-    )
+    silent = f"The daemon for {home.path} did not answer"
+    if shortage := _shortage_of_daemon(home):
+        return AnetError(Reason.HUB_UNREACHABLE, f"{silent}: {shortage}")
+    advice = "see `anet logs`, or stop it with `anet down`"
+    return AnetError(Reason.HUB_UNREACHABLE, f"{silent}; {advice}.")
+
+
+def _shortage_of_daemon(home: Home) -> AnetError | None:
+    """A daemon with no open file left cannot take the connection on which it would say so."""
+    import psutil
+
+    from hub.protocol.open_files import shortage
+
+    try:
+        daemon = psutil.Process(int(home.lock_file.read_text()))
+        return shortage(daemon.num_fds(), daemon.rlimit(psutil.RLIMIT_NOFILE)[0])
+    except (OSError, ValueError, AttributeError, psutil.Error):  # macOS has no `rlimit`.
+        return None
 
 
 def daemon_status(home: Home) -> DaemonStatus:

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import AsyncIterator, Iterator, Mapping
 from importlib.metadata import version
 
-from anet_tui.cli.doctor.database import check_database
+from anet_tui.cli.doctor.database import check_database, journal_fault
 from anet_tui.cli.doctor.disk import check_files, check_listening, check_modes
 from anet_tui.cli.doctor.finding import Finding
 from anet_tui.cli.doctor.hub import check_hub
@@ -38,21 +38,29 @@ async def examine(home: Home, yes: bool) -> AsyncIterator[Finding]:
                     yield finding
     else:
         yield _check_version(daemon)
+    problems = daemon.get("problems", []) if daemon else []
 
     async with contextlib.AsyncExitStack() as stack:
         client = None
         with contextlib.suppress(AnetError):  # A stopped daemon or a bad file, as reported above.
             client = await stack.enter_async_context(Client.open(home))
         if client:
-            async for finding in check_hub(client, yes):
+            of_hub = next((p["message"] for p in problems if p["check"] == "hub"), None)
+            async for finding in check_hub(client, of_hub, yes):
                 yield finding
+    for problem in problems:
+        if problem["check"] != "hub":
+            yield Finding(problem["check"], False, problem["message"])
 
     if daemon:
         async with contextlib.aclosing(ControlClient(home)) as control:
             faults = await control.faults()
             daemon = await control.status()  # A repair may have changed it.
     else:
-        found = {folder.alias: definition_fault(home, folder) for folder in NodeFolder.all_in(home)}
+        found = {
+            folder.alias: definition_fault(home, folder) or journal_fault(folder)
+            for folder in NodeFolder.all_in(home)
+        }
         faults = {alias: fault for alias, fault in found.items() if fault}
     for finding in _check_nodes(home, faults, daemon):
         yield finding

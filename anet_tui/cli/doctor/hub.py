@@ -17,15 +17,21 @@ from node.folder import NodeFolder, StoredCredentials
 _TOLERATED_SECONDS = 30
 
 
-async def check_hub(client: Client, yes: bool) -> AsyncIterator[Finding]:
-    """Lazy, so that a repair made meanwhile counts for the checks after it."""
+async def check_hub(client: Client, problem: str | None, yes: bool) -> AsyncIterator[Finding]:
+    """Lazy, so that a repair made meanwhile counts for the checks after it.
+
+    `problem` is what this machine's daemon says of the hub, which is more than the hub tells all.
+    """
     asked = time.time()
     try:
         health = await as_holder(client.hub, "").health()
     except AnetError as error:
         yield Finding("hub", False, error.message)
         return
-    yield Finding("hub", True, f"The hub answers at {client.hub.connection.url}.")
+    if told := health.get("problem"):
+        yield Finding("hub", False, problem or told["message"])
+    else:
+        yield Finding("hub", True, f"The hub answers at {client.hub.connection.url}.")
     yield clock_finding(asked, health["time"], time.time())
     yield await _check_own_token(client, yes)
     for folder in NodeFolder.all_in(client.home):

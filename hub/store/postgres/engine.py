@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Collection
 from contextlib import AbstractAsyncContextManager
 
-from hub.protocol.errors import AnetError
+from hub.protocol.errors import AnetError, Reason
+from hub.sqlite.write_health import WriteHealth
 from hub.store.address import DatabaseUrl
 from hub.store.engine import Listener, Row, Transaction
 from hub.store.postgres import locks, origin
@@ -27,6 +28,7 @@ class PostgresEngine:
         self._numbered = numbered
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.peers = SharedPeers(url, self._pool)
+        self._health = WriteHealth()
 
     @classmethod
     @contextlib.asynccontextmanager
@@ -52,7 +54,7 @@ class PostgresEngine:
 
     @contextlib.asynccontextmanager
     async def write(self, *about: str) -> AsyncIterator[Transaction]:
-        async with self._pool.connection() as connection:
+        async with self._noting_health(), self._pool.connection() as connection:
             # An upgrade holds the same lock, so none can come between this look and the commit.
             begin = f"BEGIN; {locks.for_writing(about)}; {self._pool.guard.newer_formats}"
             if await connection.execute(begin) != "SELECT 0":
@@ -66,6 +68,23 @@ class PostgresEngine:
             await writing.commit()
         if writing.events:  # As on SQLite, a stream that opens later is not told of them as news.
             await self.peers.catch_up()
+
+    @contextlib.asynccontextmanager
+    async def _noting_health(self) -> AsyncIterator[None]:
+        try:
+            yield
+        except AnetError as error:
+            if error.reason is Reason.STORAGE_FAILED and self.peers.connected:
+                self._health.failed(error)
+            raise
+        self._health.worked()
+
+    def problem(self) -> AnetError | None:
+        try:
+            self._pool.guard.require_clear()
+        except AnetError as error:
+            return error
+        return self._health.problem
 
     async def log(self, tx: Transaction, row: Row, event: StoredEvent) -> None:
         """Every hub announces it when it reads it back, this one too."""
