@@ -13,7 +13,6 @@ from fastapi.responses import PlainTextResponse
 from hub.api.commhub.routes.common import Limit
 from hub.api.context import Holder, Services
 from hub.protocol.base import Stamp, stamp
-from hub.protocol.errors import AnetError, Reason
 from hub.protocol.lifecycle import State
 from hub.protocol.nodes import NodeStatus
 from hub.services.callers import Principal
@@ -37,7 +36,11 @@ class RecentLog(logging.Handler):
 
 @router.get("/health")
 async def health(hub: Services, request: Request, response: Response) -> dict[str, Any]:
-    """Open to all, and 503 without the database. A token adds its networks' connected nodes."""
+    """Open to all, and 503 without the database. A token adds its networks' connected nodes.
+
+    `problem` is there while the hub cannot take work. With a full disk the status is still 200,
+    since results have to reach the hub.
+    """
     reachable = await hub.database_is_reachable()
     response.status_code = 200 if reachable else 503
     body: dict[str, Any] = {
@@ -57,9 +60,10 @@ async def health(hub: Services, request: Request, response: Response) -> dict[st
         "time": time.time(),
         "uptime": round(time.monotonic() - request.app.state.started),
     }
-    if not reachable:
-        away = "The hub cannot reach its database; try again once PostgreSQL is up."
-        body |= AnetError(Reason.STORAGE_FAILED, away).to_json()
+    if problem := hub.health.public_problem(reachable):
+        body["problem"] = {"reason": problem.reason, "message": problem.message}
+        if not reachable:
+            body |= problem.to_json()
     principal: Principal | None = getattr(request.state, "principal", None)
     if principal and reachable:
         body["sse_sessions"] = {

@@ -23,6 +23,7 @@ from hub.services.deadlines import Deadlines
 from hub.services.directory import Directory
 from hub.services.events import Events
 from hub.services.files import Files
+from hub.services.health import Health
 from hub.services.interrupting import Interrupting
 from hub.services.invites import Invites
 from hub.services.ledger import Ledger
@@ -75,6 +76,7 @@ class Hub:
         self._background = Background(log)
         self.bus = bus = Bus(cluster)
         self.database_is_reachable = store.is_reachable
+        self.health = Health(store, self._background)
         self.authenticator = tokens = Authenticator(store, bus)
         self.audit = Audit(store)
         self.api_tokens = ApiTokens(store, tokens)

@@ -41,6 +41,7 @@ from hub.store.users import UserStore
 class Store:
     def __init__(self, db: Database) -> None:
         self.peers, self.listening, self.is_reachable = db.peers, db.listening, db.is_reachable
+        self.problem = db.problem
         log = EventLog(db)
         self.events = EventStore(db)
         self.messages = MessageStore(db, log)

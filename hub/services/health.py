@@ -1,0 +1,30 @@
+"""Whether the hub can take work, and if not, why."""
+
+from hub.protocol.background import Background, failing
+from hub.protocol.errors import AnetError, Reason
+from hub.store.store import Store
+
+_ASK_THERE = "`anet doctor` on its machine says more."
+_AWAY = "The hub cannot reach its database; try again once PostgreSQL is up."
+
+
+class Health:
+    def __init__(self, store: Store, background: Background) -> None:
+        self._store = store
+        self._background = background
+
+    def problem(self, reachable: bool) -> AnetError | None:
+        """For whoever runs the hub. `reachable` is what `database_is_reachable` just said."""
+        away = None if reachable else AnetError(Reason.STORAGE_FAILED, _AWAY)
+        return self._store.problem() or away
+
+    def public_problem(self, reachable: bool) -> AnetError | None:
+        """For anyone, and so with no path or other detail of the hub's machine."""
+        if not reachable:
+            return AnetError(Reason.STORAGE_FAILED, _AWAY)
+        problem = self._store.problem()
+        if problem and problem.reason is not Reason.DISK_FULL:
+            return AnetError(problem.reason, f"The hub's storage is failing; {_ASK_THERE}")
+        if not problem and any(loop.owner is self._background for loop in failing()):
+            return AnetError(Reason.INTERNAL, f"A job of the hub keeps failing; {_ASK_THERE}")
+        return problem
