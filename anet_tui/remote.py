@@ -9,27 +9,22 @@ from dataclasses import replace
 from anet_tui.app import ControlRoom
 from anet_tui.client import Client
 from anet_tui.direct import DirectHub, in_the_clear
+from anet_tui.hub_session import HubSession, first_network
 from anet_tui.room.access import REMOTE
 from anet_tui.room.terminal import run_in_terminal
 from anet_tui.screens.room import Room
 from anet_tui.screens.sign_in import SignIn
 from anet_tui.settings import HomeConfig
-from hub.client.http import Connection, connection_pool
-from hub.client.hub_client import HubClient
-from hub.protocol.accounts import Login
-from hub.protocol.base import build
 from hub.protocol.errors import AnetError, Reason
 from node.home import Home
 
-_SIGN_OUT_SECONDS = 3
-
 
 class Visit:
-    """A token that a password brings is kept in memory alone, and revoked on leaving."""
+    """Connects a control room to a hub, and asks the person to sign in if there is no token."""
 
     def __init__(self, hub: DirectHub) -> None:
         self._hub = hub
-        self._issued: str | None = None
+        self.session = HubSession(hub)
 
     @contextlib.asynccontextmanager
     async def connect(self, room: Room) -> AsyncIterator[Client]:
@@ -37,8 +32,8 @@ class Visit:
             signed_in = asyncio.Event()
 
             async def sign_in(username: str, secret: str) -> None:
-                token = await self._log_in(username, secret) if username else secret.strip()
-                client.direct = replace(self._hub, token=token)
+                await self.session.sign_in(username, secret)
+                client.direct = replace(self._hub, token=self.session.token)
                 await client.reconnect()
                 await _choose_network(client)
                 signed_in.set()
@@ -50,31 +45,10 @@ class Visit:
                 await signed_in.wait()
             yield client
 
-    async def sign_out(self) -> None:
-        if token := self._issued:
-            with contextlib.suppress(AnetError, TimeoutError):  # Nobody else has seen the token.
-                async with asyncio.timeout(_SIGN_OUT_SECONDS), self._holding(token) as hub:
-                    await hub.accounts.logout()
-
-    async def _log_in(self, username: str, password: str) -> str:
-        async with self._holding("") as hub:
-            signed_in = await hub.accounts.login(build(Login, username=username, password=password))
-        await self.sign_out()
-        self._issued = signed_in.token
-        return signed_in.token
-
-    @contextlib.asynccontextmanager
-    async def _holding(self, token: str) -> AsyncIterator[HubClient]:
-        async with connection_pool(self._hub.url, self._hub.certificate) as pool:
-            yield HubClient(Connection(pool, token))
-
 
 async def _choose_network(client: Client) -> None:
-    networks = await client.hub.accounts.networks()
-    if not networks:
-        raise AnetError(Reason.NETWORK_DENIED, "You are in no network here; ask for an invite.")
-    if client.network_id not in [network.network_id for network in networks]:
-        await client.use_network(networks[0].network_id)
+    if (network_id := await first_network(client.hub, client.network_id)) != client.network_id:
+        await client.use_network(network_id)
 
 
 def open_remote(
@@ -90,7 +64,7 @@ def open_remote(
     try:
         run_in_terminal(ControlRoom(home, replace(REMOTE, readonly=readonly), visit.connect))
     finally:
-        asyncio.run(visit.sign_out())
+        asyncio.run(visit.session.sign_out())
 
 
 def _destination(

@@ -1,6 +1,7 @@
-"""One visitor's control room. It is told where the hub is, and nothing of the host user's."""
+"""One visitor's control room. It has their token, and nothing of the host user's."""
 
 import asyncio
+import json
 import os
 import signal
 import sys
@@ -8,28 +9,34 @@ from dataclasses import replace
 
 from anet_tui.app import ControlRoom
 from anet_tui.direct import DirectHub
+from anet_tui.hub_session import HubSession
 from anet_tui.remote import Visit
 from anet_tui.room.access import VISITOR
 from anet_tui.room.paste import keep_pastes_whole
+from hub.protocol.background import spawn
 
 
-async def _host(url: str, certificate: str, readonly: str) -> None:
-    visit = Visit(DirectHub(url, certificate=certificate or None))
-    app = ControlRoom(None, replace(VISITOR, readonly=bool(readonly)), visit.connect)
+async def _host(url: str, certificate: str, readonly: str, server: str) -> None:
+    # Unbuffered, since all that follows this line is Textual's.
+    with open(0, "rb", buffering=0, closefd=False) as stdin:
+        token, issued = json.loads(stdin.readline())
+    hub = DirectHub(url, token, certificate or None)
+    app = ControlRoom(None, replace(VISITOR, readonly=bool(readonly)), Visit(hub).connect)
+    session = HubSession(hub, issued)
     asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, app.exit)
-    watching = asyncio.create_task(_end_with(os.getppid(), visit))
+    watching = spawn(_end_with(int(server), session), "Watching the dashboard's server")
     try:
         await app.run_async()
     finally:
         watching.cancel()
-        await visit.sign_out()
+        await session.sign_out()
 
 
-async def _end_with(server: int, visit: Visit) -> None:
+async def _end_with(server: int, session: HubSession) -> None:
     """A server that is killed cannot say goodbye, and Textual would wait for ever."""
     while os.getppid() == server:
         await asyncio.sleep(1)
-    await visit.sign_out()
+    await session.sign_out()
     os._exit(1)
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import socket
 from types import SimpleNamespace
@@ -10,10 +11,11 @@ import httpx
 import psutil
 import pyte
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
+from anet_tui.direct import DirectHub
 from tests.support.hub import PASSWORD
-from tests.support.waiting import PATIENCE, POLL, until
+from tests.support.waiting import PATIENCE, POLL, eventually, until
 
 _QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
 _UPGRADE = {
@@ -22,6 +24,12 @@ _UPGRADE = {
     "Sec-WebSocket-Version": "13",
     "Sec-WebSocket-Key": "AAAAAAAAAAAAAAAAAAAAAA==",
 }
+
+
+def upgrade(page):
+    """The headers with which that page opens its control room."""
+    (ticket,) = re.findall(r'data-ticket="(\w+)"', page.text)
+    return _UPGRADE | {"Sec-WebSocket-Protocol": f"anet, {ticket}"}
 
 
 @pytest.fixture
@@ -59,6 +67,7 @@ class Tab:
         self.page.on("console", lambda said: said.type == "error" and self.errors.append(said.text))
         self.page.on("websocket", lambda ws: ws.on("framereceived", lambda data: self._draw(data)))
         self.page.goto(url)
+        expect(self.page.get_by_label("Username")).to_be_focused()
 
     def _draw(self, data):
         if isinstance(data, bytes):
@@ -100,16 +109,19 @@ def test_a_visitor_signs_in_and_has_only_their_own_rights(chromium, dashboard, a
     before = sign_ins()
     with browsing(chromium) as browser:
         tab = Tab(browser, dashboard.url)
-        tab.see("Sign in")
-        assert "parrot" not in tab.text
-        (visitor,) = dashboard.process.children()
-        given = str([visitor.environ(), visitor.cmdline(), visitor.cwd()])
-        assert not any(s in given for s in (anet.config["token"], str(tmp_path), "my-editor"))
-
         tab.type("vera\nwrong\n")
-        tab.see("✗")
+        expect(tab.page.get_by_role("alert")).to_contain_text("password", timeout=PATIENCE * 1000)
+        expect(tab.page.get_by_label("Password")).to_be_focused()
+        tab.page.screenshot(path=tmp_path / "sign-in.png")
+        assert not dashboard.process.children()
+        tab.errors.clear()  # The refusal's status.
+
         tab.type(f"{PASSWORD}\n")
         tab.see("Who asks whom", "parrot", "private", "1 task")
+        (visitor,) = dashboard.process.children()
+        given = str([visitor.environ(), visitor.cmdline(), visitor.cwd(), tab.requested])
+        assert not any(s in given for s in ("utok_", PASSWORD, str(tmp_path), "my-editor"))
+        assert "utok_" not in tab.page.content()
         assert "own words" not in tab.text
         tab.page.screenshot(path=tmp_path / "dashboard.png")
         assert tab.page.locator("#terminal canvas").first.is_visible()
@@ -125,13 +137,14 @@ def test_a_visitor_signs_in_and_has_only_their_own_rights(chromium, dashboard, a
         assert tab.requested and all(url.startswith(dashboard.url) for url in tab.requested)
         assert not tab.errors
         assert sign_ins() == before + 1
-        Tab(browser, dashboard.url).see("Sign in")
+        Tab(browser, dashboard.url)  # It is asked to sign in too.
     until(lambda: sign_ins() == before and not dashboard.process.children())
 
 
-def test_other_sites_are_refused(dashboard):
+def test_other_sites_are_refused(dashboard, anet):
     with httpx.Client(base_url=dashboard.url, trust_env=False) as http:
-        page = http.get("/", headers={"Host": "localhost:4000"})
+        form = {"password": anet.config["token"]}
+        page = http.post("/", data=form, headers={"Host": "localhost:4000"})
         assert "ws://localhost:4000/ws" in page.text
         assert "frame-ancestors 'none'" in page.headers["Content-Security-Policy"]
         foreign = [
@@ -141,15 +154,66 @@ def test_other_sites_are_refused(dashboard):
         ]
         for headers in (*foreign, {"Origin": "http://127.0.0.1"}):
             assert http.get("/", headers=headers).status_code == 403
-            assert http.get("/ws", headers=_UPGRADE | headers).status_code == 403
+            assert http.post("/", data=form, headers=headers).status_code == 403
+            assert http.get("/ws", headers=upgrade(page) | headers).status_code == 403
     assert not dashboard.process.children()
 
 
+def test_visitors_who_have_not_signed_in_get_no_process_and_no_place(dashboard, anet):
+    with contextlib.ExitStack() as stack:
+        http = stack.enter_context(httpx.Client(base_url=dashboard.url, trust_env=False))
+        for ticket in ({}, {"Sec-WebSocket-Protocol": "anet, guess"}):
+            with http.stream("GET", "/ws", headers=_UPGRADE | ticket) as response:
+                assert (response.status_code, dashboard.process.children()) == (401, [])
+        address = ("127.0.0.1", http.base_url.port)
+        silent = [
+            stack.enter_context(socket.create_connection(address, PATIENCE)) for _ in range(110)
+        ]
+        assert silent[0].recv(1) == b""
+        headers = upgrade(http.post("/", data={"password": anet.config["token"]}))
+        with http.stream("GET", "/ws", headers=headers) as response:
+            assert response.status_code == 101
+        assert http.get("/ws", headers=headers).status_code == 401
+    assert anet.json("whoami")["username"] == "admin"  # A visitor's own token is not revoked.
+
+
+async def test_the_limit_counts_sign_ins_and_an_unused_one_ends(hub, monkeypatch):
+    from anet_tui.dashboard import visitors
+    from anet_tui.dashboard.server import serving
+
+    monkeypatch.setattr(visitors, "MOST_VISITORS", 1)
+    vera = await hub.user("vera")
+    before, form = len(await vera.accounts.tokens()), {"username": "vera", "password": PASSWORD}
+    listener = socket.create_server(("127.0.0.1", 0))
+    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+
+    async def signed_out():
+        return len(await vera.accounts.tokens()) == before
+
+    async with httpx.AsyncClient(trust_env=False) as http:
+        async with serving(listener, DirectHub(hub.url), readonly=False):
+            refusal = await http.post(url, data={"username": '"><b>', "password": "wrong"})
+            assert refusal.status_code == 401 and "<b>" not in refusal.text
+            with monkeypatch.context() as patch:
+                patch.setattr(visitors, "TICKET_SECONDS", 0)
+                late = upgrade(await http.post(url, data=form))
+                await eventually(signed_out)
+                assert (await http.get(f"{url}/ws", headers=late)).status_code == 401
+
+            async def sign_in():
+                return (await http.post(url, data=form)).is_success
+
+            await eventually(sign_in)
+            assert "limit of 1 visitors" in (await http.post(url, data=form)).text
+        assert await signed_out()
+
+
 @pytest.mark.parametrize("ending", ["terminate", "kill"])
-def test_visitors_end_with_it(dashboard, ending):
+def test_visitors_end_with_it(dashboard, anet, ending):
+    form = {"password": anet.config["token"]}
     with (
-        httpx.Client(trust_env=False) as http,
-        http.stream("GET", f"{dashboard.url}/ws", headers=_UPGRADE) as response,
+        httpx.Client(base_url=dashboard.url, trust_env=False) as http,
+        http.stream("GET", "/ws", headers=upgrade(http.post("/", data=form))) as response,
     ):
         assert response.extensions["network_stream"].read(1, timeout=PATIENCE)
         (visitor,) = dashboard.process.children()
