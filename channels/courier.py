@@ -9,9 +9,10 @@ from typing import TypeVar
 
 from channels.context import Context
 from channels.draft import Draft
-from channels.jobs import may_pass, rest
+from channels.jobs import rest
 from channels.platform import Address, Button, ChatClosed, Part, Refused, Throttled
 from channels.transfers import transfer
+from hub.client.withdrawing import may_pass
 from hub.protocol.backoff import Backoff
 from hub.protocol.base import Model
 from hub.protocol.errors import AnetError

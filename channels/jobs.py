@@ -6,9 +6,10 @@ import logging
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
+from hub.client.withdrawing import may_pass
 from hub.protocol.background import Background
 from hub.protocol.backoff import Backoff
-from hub.protocol.errors import AnetError, Reason
+from hub.protocol.errors import AnetError
 
 T = TypeVar("T")
 
@@ -48,11 +49,6 @@ class Jobs(Background):
         error = None if task.cancelled() else task.exception()
         if error and self._closed:  # Until then, its caller is there to see it.
             log.warning("A channel's last message was not sent: %s", error)
-
-
-def may_pass(error: AnetError) -> bool:
-    """An outage of the hub, the disk or the service; or an operator who must sign in again."""
-    return error.transient or error.reason in (Reason.UNAUTHORIZED, Reason.CONNECTION_LOST)
 
 
 async def patiently(attempt: Callable[[], Awaitable[T]]) -> T:

@@ -4,8 +4,9 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from channels.context import Context
-from channels.jobs import may_pass, patiently
+from channels.jobs import patiently
 from channels.platform import Refused
+from hub.client.withdrawing import may_pass
 from hub.protocol.errors import AnetError
 
 T = TypeVar("T")

@@ -17,6 +17,7 @@ from channels.people import People
 from channels.platform import Said, Upload
 from channels.transfers import transfer
 from hub.client.uploading import check_uploads, clear_uploads, cleared_if_refused
+from hub.client.withdrawing import withdraw, withdraw_unconfirmed
 from hub.protocol.base import Model, build
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import Event
@@ -44,7 +45,12 @@ class Turns:
         self._in_order: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def resume(self) -> None:
-        for turn in await self._context.database.all("SELECT * FROM turns ORDER BY id"):
+        database = self._context.database
+        turns = await database.all("SELECT * FROM turns ORDER BY id")
+        for person in {turn["person"] for turn in turns if turn["person"]}:
+            if not await self._people.hears(database, person):  # Shut out while the hub was away.
+                self._context.jobs.start(self._cancel_all_of(person))
+        for turn in turns:
             self._context.jobs.start(self._run(turn))
 
     async def begin(self, tx: Transaction, said: Said, person: Person, line: int) -> None:
@@ -111,7 +117,11 @@ class Turns:
         sql = (
             "SELECT task_id FROM turns WHERE person = :id AND task_id IS NOT NULL ORDER BY id DESC"
         )
-        await patiently(partial(self._cancel, await self._context.database.all(sql, id=user_id)))
+        for turn in await self._context.database.all(sql, id=user_id):
+            await patiently(partial(self._withdraw, turn["task_id"]))
+
+    async def _withdraw(self, task_id: str) -> None:
+        await withdraw(self._context.hub, task_id)
 
     async def _cancel(self, turns: list[Row]) -> int:
         ended = 0
@@ -220,15 +230,15 @@ class Turns:
     async def _submit(self, turn: Row) -> TaskSummary | None:
         """None if its sender has been shut out, or it answered a task that the chat follows."""
         request, hub = Request.model_validate_json(turn["request"]), self._context.hub
+        if await self._dropped(turn, request.task):
+            return None
         if request.uploads:
             await check_uploads(hub, request.task.to)
         async with cleared_if_refused(hub) as files:
             for upload in request.uploads:
                 data = await transfer(self._context, partial(self._context.platform.fetch, upload))
                 files.append(await hub.attach(upload.name[-200:], data, upload.media_type))
-            if not await self._people.hears(self._context.database, turn["person"]):
-                async with self._context.database.write() as tx:
-                    await tx.execute("DELETE FROM turns WHERE id = :id", id=turn["id"])
+            if files and await self._dropped(turn, request.task):
                 await clear_uploads(hub, files)
                 return None
             task = await hub.send(request.task.model_copy(update={"files": files}))
@@ -241,6 +251,15 @@ class Turns:
         if not await self._people.hears(self._context.database, turn["person"]):
             await self._cancel_all_of(turn["person"])  # They were refused as it was being sent.
         return task
+
+    async def _dropped(self, turn: Row, task: NewTask) -> bool:
+        """End the turn if its sender has been shut out. An earlier try may have reached the hub."""
+        if await self._people.hears(self._context.database, turn["person"]):
+            return False
+        await withdraw_unconfirmed(self._context.hub, task.to, task.message_id or "", None)
+        async with self._context.database.write() as tx:
+            await tx.execute("DELETE FROM turns WHERE id = :id", id=turn["id"])
+        return True
 
     async def _give_up(self, turn: Row, error: AnetError) -> None:
         text = f"That did not reach an agent. {error.message}"

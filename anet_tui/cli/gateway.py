@@ -45,7 +45,7 @@ def start(
         bool | None,
         typer.Option(
             "--allow-plain/--no-allow-plain",
-            help="Serve relayed clients that cannot encrypt, such as agc.",
+            help="Serve clients on other machines that cannot encrypt, such as agc.",
             show_default=False,
         ),
     ] = None,

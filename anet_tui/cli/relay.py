@@ -32,6 +32,12 @@ def relay(
     port: Annotated[int | None, typer.Option(help="By default 8443, or 8600 without TLS.")] = None,
     tls_cert: Annotated[Path | None, typer.Option(help="A PEM certificate chain.")] = None,
     tls_key: Annotated[Path | None, typer.Option(help="Its key, if in a file apart.")] = None,
+    no_tls: Annotated[
+        bool, typer.Option("--no-tls", help="Off loopback, do without a certificate.")
+    ] = False,
+    open_to_all: Annotated[
+        bool, typer.Option("--open", help="Off loopback, do without a secret: anyone may use it.")
+    ] = False,
     detach: Annotated[
         bool, typer.Option("--detach", "-d", help="Run it in this home's daemon, beside the hub.")
     ] = False,
@@ -54,6 +60,8 @@ def relay(
         tls_key=tls_key and tls_key.absolute(),
         secret=os.environ.get(SECRET_VARIABLE) or None,
     )
+    if not is_loopback(host):
+        _require_protection(options, no_tls, open_to_all)
     if not detach:
         _allow_many_sockets()
         return uvloop.run(_serve(options))
@@ -61,6 +69,18 @@ def relay(
         note("anet is up; `anet down` stops it.")
     fields = options.model_dump(mode="json")
     return _announce(ask(lambda client: client.daemon.gateway.start_relay(fields)), options)
+
+
+def _require_protection(options: RelayOptions, no_tls: bool, open_to_all: bool) -> None:
+    if not (options.secret or open_to_all):
+        raise typer.BadParameter(
+            f"Anyone could use this relay; set {SECRET_VARIABLE} to a secret, or add --open."
+        )
+    if not (options.tls_cert or no_tls):
+        raise typer.BadParameter(
+            "Its secret and its users' ids would cross the network in the clear; add --tls-cert "
+            "and --tls-key, or on a private network --no-tls."
+        )
 
 
 async def _serve(options: RelayOptions) -> None:

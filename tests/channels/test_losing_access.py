@@ -1,8 +1,17 @@
 """Whoever loses their standing, or a chat its node, keeps nothing of it."""
 
+import contextlib
+
+import pytest
+
+from channels.client import ChannelClient
+from hub.client.hub_client import HubClient
+from hub.protocol.errors import AnetError, Reason
 from hub.protocol.tasks import TaskFilter
 from tests.channels.test_faults import failing
+from tests.support.chatting import paired_phone
 from tests.support.hub import send
+from tests.support.machines import Machine, second_home
 from tests.support.telegram import Fault
 from tests.support.waiting import eventually
 
@@ -58,6 +67,60 @@ async def test_a_message_on_its_way_starts_nothing_once_its_sender_is_refused(
     owner.in_group().say("@anet_bot after")
     await owner.in_group().sees("re: after")
     assert len(agent.prompts) == 1
+
+
+async def states(client):
+    return [task.state for task in (await client.hub.tasks(TaskFilter())).tasks]
+
+
+@pytest.mark.parametrize("how", ["refused", "replaced"])
+async def test_their_work_ends_after_an_absent_hub_and_a_restart(api, home, how):
+    async with contextlib.AsyncExitStack() as stack:
+        hub = await Machine(home, port=0).start()
+        stack.push_async_callback(hub.stop)
+        far = await Machine(second_home(home)).start()
+        stack.push_async_callback(far.stop)
+        await far.client.create_node(alias="agent", runtime="manual")
+        owner, channels = await paired_phone(far.client, api), ChannelClient(far.client.daemon)
+        owner.say("work")
+
+        async def recorded():
+            return any(line.task_id for line in await channels.transcript("telegram", "11"))
+
+        await eventually(recorded)
+        await hub.stop()
+        if how == "refused":
+            await channels.refuse(None, owner.id)
+        else:
+            await replace_the_owner(api, channels)
+        await far.stop()
+        await far.start()
+        await hub.start()
+
+        async def canceled():
+            return await states(hub.client) == ["canceled"]
+
+        await eventually(canceled)
+
+
+async def test_their_work_ends_though_the_reply_to_its_send_was_lost(
+    client, channels, friend, monkeypatch
+):
+    real_send = HubClient.send
+
+    async def lossy(self, new):
+        await real_send(self, new)
+        raise AnetError(Reason.HUB_UNREACHABLE, "No answer.")
+
+    monkeypatch.setattr(HubClient, "send", lossy)
+    friend.say("slow")
+    await eventually(lambda: states(client))
+    await channels.refuse(None, friend.id)
+
+    async def canceled():
+        return await states(client) == ["canceled"]
+
+    await eventually(canceled)
 
 
 async def test_a_reply_takes_a_guest_to_no_node_that_the_chat_has_left(client, owner, friend):

@@ -90,6 +90,18 @@ def test_a_relay_beside_the_hub_comes_back_with_it_and_find_gives_the_address(an
     assert "[node_unreachable]" in anet.refusal("ask", url, "hello", env=token)
 
 
+def test_a_relay_off_loopback_is_neither_open_nor_plain_unasked(anet):
+    """Each try has a second fault, so nothing ever listens."""
+    relay = ("relay", "--host", "0.0.0.0", "--domain", "example.test")
+    with_tls = (*relay, "--tls-cert", "absent.pem")
+    assert "--open" in anet.run(*with_tls).err
+    assert "absent.pem" in anet.run(*with_tls, "--open").err
+    assert "absent.pem" in anet.run(*with_tls, env={"AGC_RELAY_SECRET": "sesame"}).err
+    unusable = ("relay", "--host", "0.0.0.0", "--domain", "no name", "--open")
+    assert "--no-tls" in anet.run(*unusable).err
+    assert "no relay's address" in anet.run(*unusable, "--no-tls").err
+
+
 def test_an_import_shows_the_command_before_it_trusts_it(anet, project):
     text = 'id = "say"\nname = "Say"\nagent_type = "echo"\n[command]\nargs = %s\n'
     for folder, args in {"a": ["--yolo"], "b": ["second"]}.items():
