@@ -256,6 +256,9 @@ class Fleet:
             said = []
             if may_have_credit(member.folder, member.credentials, hub_checked):
                 said.append(await asyncio.to_thread(keep_key, self.home, member.folder))
+            if member.node:
+                await member.node.worker.halt("The node was deleted")
+                said.append(await member.node.remote_tasks.cancel_all())
             return " ".join(filter(None, [await self.discard(member), *said])) or None
 
     async def control(self, name: str, action: NodeAction) -> None:

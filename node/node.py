@@ -27,6 +27,7 @@ from node.lending import Lending
 from node.logs import NodeLogFile, tail
 from node.processes.supervisor import NodeProcesses
 from node.public import PublicFace
+from node.runtimes.a2a.remote_tasks import RemoteTasks
 from node.runtimes.catalog import runtime_info
 from node.surroundings import Agent, Surroundings
 from node.trust.notary import Notary
@@ -73,6 +74,7 @@ class RunningNode:
         self.public = PublicFace(folder, link, self.notary, addresses.public_url)
         self.link = link
         self.holds = Holds(machine, folder, self._hold_changed)
+        self.remote_tasks = RemoteTasks(folder, journal, link, self._log)
         self.surroundings = Surroundings(
             journal,
             processes,
@@ -84,13 +86,14 @@ class RunningNode:
             self.public,
             files_root(home, self.notary.signer.aid),
             lending,
+            self.remote_tasks,
         )
         self.worker = Worker(folder, self.surroundings, self.holds)
         self.connection = HubConnection(
             link,
             self.presence,
             self._introduce,
-            self.worker.wake,
+            self._inbox_changed,
             self._learn_alias,
             self._brake,
             self._answer,
@@ -118,11 +121,13 @@ class RunningNode:
         async with Journal.open(folder) as journal:
             node = cls(home, folder, link, journal, processes, addresses, machine, lending)
             await node.worker.reporting.recover()
+            await node.remote_tasks.load()
             try:
                 node.holds.open()
                 node._load()
                 node.background.keep(node.worker.work_forever, "Taking tasks")
                 node.background.keep(node.connection.attend, "The connection to the hub")
+                node.background.keep(node.remote_tasks.cancel_unwanted, "Canceling remote tasks")
                 yield node
             finally:
                 async with node._changing, node.background:
@@ -210,6 +215,10 @@ class RunningNode:
             self._log.info("Paused" if paused else "Resumed")
         self.holds.paused = paused
         self.worker.brake(paused)
+
+    def _inbox_changed(self) -> None:
+        self.worker.wake()
+        self.remote_tasks.wake()
 
     def _hold_changed(self) -> None:
         self.worker.wake()

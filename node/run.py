@@ -216,6 +216,8 @@ class Run:
             claimed=self._claimed.wait,
             task_id=work.attempt.task_id,
             answering=work.answering,
+            trail=work.trail,
+            remote_tasks=node.remote_tasks,
             off_the_clock=self._stopping_the_clock,
         )
 

@@ -10,6 +10,7 @@ from node.journal import Journal
 from node.lending import Lending
 from node.processes.supervisor import NodeProcesses
 from node.public import PublicFace
+from node.runtimes.a2a.remote_tasks import RemoteTasks
 from node.runtimes.base import Runtime
 from node.trust.notary import Notary
 
@@ -36,3 +37,4 @@ class Surroundings:
     files_root: Path
     """Holds the files of runs, away from the node's keys."""
     lending: Lending
+    remote_tasks: RemoteTasks

@@ -45,6 +45,8 @@ def loop_error(server: object, reported: object) -> AnetError | None:
     for reason, what in _LOOPS.items():
         if reported == reason:
             return AnetError(
-                reason, f"{server} {what}; check that the node's URL does not lead back to it."
+                reason,
+                f"{server} {what}; check that the node's URL does not lead back to it.",
+                at_fault="task",
             )
     return None

@@ -46,8 +46,11 @@ class AgentUrl:
             except AnetError as error:  # The prompt has not left, so it can be tried again.
                 raise AnetError(error.reason, error.message, at_fault="node") from None
             session = await turn.conversation.agent_id()
+            trail = turn.trail.through(turn.hub_tools.token)
             try:
-                answer = await remote.prompt(turn.text, turn.output.write, on_held, session)
+                answer = await remote.prompt(
+                    turn.text, turn.output.write, on_held, session, trail=trail
+                )
             except SessionGone:
                 session = None
                 raise AnetError(

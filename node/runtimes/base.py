@@ -58,6 +58,20 @@ class Meter(Protocol):
         """What was used since the last call. Past one of the node's caps, the run is cancelled."""
 
 
+class RemoteTaskNotes(Protocol):
+    """Which task at another agent stands behind each of ours, so that none is left open."""
+
+    def following(self, task_id: str) -> AbstractContextManager[str]:
+        """For as long as a run is at the task. Yields the remote task's id, or ""."""
+
+    async def opened(self, task_id: str, remote_id: str) -> None: ...
+
+    async def ended(self, task_id: str) -> None: ...
+
+    async def give_up(self, task_id: str) -> None:
+        """Have the remote task canceled, if there is one, however long that takes."""
+
+
 @dataclass(frozen=True)
 class HubTools:
     """The hub's MCP server (Streamable HTTP), with a token that lasts as long as this run."""
@@ -85,6 +99,7 @@ class Turn:
     """Whether `text` answers the question that this task asked with `NeedsInput`."""
     trail: Trail = field(default_factory=Trail)
     """What led to this task. A call to another agent sends it on, with this run added."""
+    remote_tasks: RemoteTaskNotes | None = None
     off_the_clock: Callable[[], AbstractContextManager[None]] = nullcontext
     """While this block lasts, the run's time-out does not count."""
 

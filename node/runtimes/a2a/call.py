@@ -1,31 +1,27 @@
-"""One turn with an A2A agent, through a2a-sdk's client."""
+"""One turn with an A2A agent."""
 
 import asyncio
 import contextlib
 import uuid
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator
 from typing import cast
 
-import httpx
 from a2a import types
-from a2a.client import Client, ClientConfig, ClientFactory
-from a2a.client.card_resolver import parse_agent_card
 from a2a.types import TaskState
 from a2a.utils.constants import TERMINAL_TASK_STATES
-from a2a.utils.errors import A2AError
-from google.protobuf.json_format import Error as ProtobufError
 
 from hub.protocol import limits
 from hub.protocol.base import Model
 from hub.protocol.errors import AnetError, Reason
+from hub.protocol.trails import loop_error
 from node.live_output import result_too_large
+from node.runtimes.a2a.client import RemoteAgent, TurnedAway, connect
 from node.runtimes.a2a.parts import parts_of, save_files
 from node.runtimes.a2a.progress import Progress
 from node.runtimes.a2a.site import Site
-from node.runtimes.base import NeedsInput, Turn
+from node.runtimes.base import NeedsInput, RemoteTaskNotes, Turn
 from node.runtimes.quoting import quote
 
-_BINDINGS = ["JSONRPC", "HTTP+JSON"]
 _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.05, 2.0
 _CANCEL_SECONDS = 3
 _ENDINGS = {
@@ -40,32 +36,26 @@ class _Memory(Model):
     """Kept as the agent's id of a conversation."""
 
     context_id: str = ""
-    asking: dict[str, str] = {}
-    """The remote task behind each of ours that waits for an answer."""
 
 
 async def call(site: Site, turn: Turn) -> str:
-    with _explained(site, turn):
-        async with site.http(turn.env) as http:
-            card = parse_agent_card((await http.get(site.card_url)).raise_for_status().json())
-    usable = [way for way in card.supported_interfaces if way.protocol_binding in _BINDINGS]
-    if not usable:
-        raise AnetError(
-            Reason.BACKEND_FAILED,
-            f"The card of {site} offers neither JSON-RPC nor HTTP+JSON; check the node's URL.",
-        )
-    # The SDK may choose only among those at the address that the client is made for.
-    url, streams = usable[0].url, card.capabilities.streaming
-    narrowed = types.AgentCard(
-        capabilities=card.capabilities,
-        supported_interfaces=[way for way in usable if way.url == url],
-    )
-    site = site.named_by_card(url)
-    async with site.http(turn.env) as http:
-        config = ClientConfig(httpx_client=http, supported_protocol_bindings=_BINDINGS)
-        with _explained(site, turn):
-            client = ClientFactory(config).create(narrowed)
-        return await _Call(site, client, streams, turn, await _recall(turn)).result()
+    assert turn.remote_tasks
+    with turn.remote_tasks.following(turn.task_id) as asking:
+        if not turn.answering:  # It is a retry, which starts a new remote task.
+            asking = ""
+            await turn.remote_tasks.give_up(turn.task_id)
+        async with contextlib.AsyncExitStack() as stack:
+            try:
+                agent = await stack.enter_async_context(connect(site, turn.env))
+            except AnetError as error:
+                raise _unsent(error, turn) from None
+            progress = Progress(turn.output, (await _recall(turn)).context_id, asking)
+            return await _Call(agent, turn, turn.remote_tasks, progress).result()
+
+
+def _unsent(error: AnetError, turn: Turn) -> AnetError:
+    """The task may go back to the queue, unless it is an answer: that would begin it anew."""
+    return AnetError(error.reason, error.message, at_fault=None if turn.answering else "node")
 
 
 async def _recall(turn: Turn) -> _Memory:
@@ -76,28 +66,26 @@ async def _recall(turn: Turn) -> _Memory:
 
 class _Call:
     def __init__(
-        self, site: Site, client: Client, streams: bool, turn: Turn, memory: _Memory
+        self, agent: RemoteAgent, turn: Turn, remote_tasks: RemoteTaskNotes, progress: Progress
     ) -> None:
-        self._site = site
-        self._client = client
-        self._streams = streams
+        self._agent = agent
         self._turn = turn
-        self._asking = dict(memory.asking)
-        asked_by = self._asking.pop(turn.task_id, "")
-        self._progress = Progress(
-            turn.output, memory.context_id, asked_by if turn.answering else ""
-        )
+        self._remote_tasks = remote_tasks
+        self._progress = progress
+        self._canceled = False
 
     async def result(self) -> str:
         progress, parts = self._progress, await asyncio.to_thread(parts_of, self._turn)
         following = asyncio.create_task(self._follow(parts))
         try:
             await asyncio.shield(following)
+            files = await asyncio.to_thread(save_files, progress.parts, self._turn)
             if progress.status.state == TaskState.TASK_STATE_INPUT_REQUIRED:
-                self._asking[self._turn.task_id] = progress.task_id
                 raise NeedsInput(progress.remark or "The agent needs more input.")
-            return await self._outcome()
-        except (AnetError, asyncio.CancelledError):
+            return self._outcome(files)
+        except (AnetError, asyncio.CancelledError) as error:
+            if isinstance(error, TurnedAway) and not progress.heard.is_set():
+                raise _unsent(error, self._turn) from None
             await self._withdraw(following)
             raise
         finally:
@@ -116,13 +104,19 @@ class _Call:
         )
         # A new task's id is needed early, to cancel it. An answered one would still be asking.
         configuration = types.SendMessageConfiguration(
-            history_length=0, return_immediately=not (self._streams or answering)
+            history_length=0, return_immediately=not (self._agent.streams or answering)
         )
-        with _explained(self._site, self._turn):
-            await self._send(types.SendMessageRequest(message=message, configuration=configuration))
-            if self._streams and progress.under_way:
-                raise self._site.cut_off()
-            if self._streams and answering and progress.status.state in TERMINAL_TASK_STATES:
+        with self._agent.explained():
+            await self._send(
+                types.SendMessageRequest(
+                    message=message,
+                    configuration=configuration,
+                    metadata=self._turn.trail.through(self._turn.hub_tools.token).metadata,
+                )
+            )
+            if self._agent.streams and progress.under_way:
+                raise self._agent.site.cut_off()
+            if self._agent.streams and answering and progress.status.state in TERMINAL_TASK_STATES:
                 await self._look()  # The stream left out what it had made before it asked.
             pause = _FIRST_POLL_SECONDS
             while progress.under_way:
@@ -133,7 +127,7 @@ class _Call:
     async def _send(self, request: types.SendMessageRequest) -> None:
         progress = self._progress
         events = cast(
-            "AsyncGenerator[types.StreamResponse, None]", self._client.send_message(request)
+            "AsyncGenerator[types.StreamResponse, None]", self._agent.client.send_message(request)
         )
         async with contextlib.aclosing(events):
             async for event in events:
@@ -148,29 +142,36 @@ class _Call:
 
     async def _look(self) -> None:
         request = types.GetTaskRequest(id=self._progress.task_id, history_length=0)
-        self._progress.take_task(await self._client.get_task(request))
+        self._progress.take_task(await self._agent.client.get_task(request))
 
     async def _remember(self) -> None:
-        memory = _Memory(context_id=self._progress.context_id, asking=self._asking)
+        progress, task_id = self._progress, self._turn.task_id
+        if self._canceled or progress.status.state in TERMINAL_TASK_STATES:
+            await self._remote_tasks.ended(task_id)
+        elif progress.task_id:
+            await self._remote_tasks.opened(task_id, progress.task_id)
+        memory = _Memory(context_id=progress.context_id)
         await self._turn.conversation.save_agent_id(memory.model_dump_json())
 
-    async def _outcome(self) -> str:
+    def _outcome(self, files: int) -> str:
         progress = self._progress
-        with _explained(self._site, self._turn):
+        with self._agent.explained():
             result, said = progress.result, quote(progress.remark, self._turn.env)
         if progress.status.state != TaskState.TASK_STATE_COMPLETED:
+            if loop := loop_error(self._agent.site, progress.reason):
+                raise loop
             ending = _ENDINGS.get(progress.status.state, "ended in a state that A2A does not have")
             raise AnetError(
                 Reason.BACKEND_FAILED,
-                f"{self._site} {ending}, "
+                f"{self._agent.site} {ending}, "
                 + (f'saying "{said}"' if said else "giving no reason")
                 + "; retry the task, or ask the agent's owner.",
             )
         if len(result.encode()) > limits.RESULT_BYTES:
             raise result_too_large()
-        if not (await asyncio.to_thread(save_files, progress.parts, self._turn) or result.strip()):
+        if not (files or result.strip()):
             raise AnetError(
-                Reason.BACKEND_FAILED, f"{self._site} gave an empty answer; retry the task."
+                Reason.BACKEND_FAILED, f"{self._agent.site} gave an empty answer; retry the task."
             )
         return result
 
@@ -182,33 +183,8 @@ class _Call:
                 if not (progress.task_id or following.done()):
                     await progress.heard.wait()
                 if progress.task_id and progress.status.state not in TERMINAL_TASK_STATES:
-                    with _explained(self._site, self._turn):
-                        await self._client.cancel_task(types.CancelTaskRequest(id=progress.task_id))
+                    await self._agent.cancel(progress.task_id)
+                    self._canceled = True
         except (AnetError, TimeoutError) as error:
-            self._turn.log.warning("The remote task may still run: %s", str(error) or "no answer")
-
-
-@contextlib.contextmanager
-def _explained(site: Site, turn: Turn) -> Iterator[None]:
-    """The SDK's own words name whole URLs, which may hold a secret."""
-    try:
-        yield
-    except (A2AError, httpx.HTTPError) as error:
-        cause = error.__cause__ if isinstance(error, A2AError) else error
-        if isinstance(cause, httpx.ReadError | httpx.WriteError | httpx.RemoteProtocolError):
-            raise site.cut_off() from None
-        if isinstance(cause, httpx.HTTPStatusError):
-            status = cause.response.status_code
-            said = quote(cause.response.text, turn.env) or cause.response.reason_phrase
-            advice = site.login_advice if status in (401, 403) else "check the node's URL"
-            problem = f'answered {status}, "{said}"; {advice}'
-        elif isinstance(cause, httpx.RequestError):
-            said = quote(str(cause), turn.env) or type(cause).__name__
-            problem = f"cannot be reached ({said}); start it, or correct the node's URL"
-        else:
-            problem = f'reported "{quote(str(error), turn.env)}"; check the agent, then retry'
-        raise AnetError(Reason.BACKEND_FAILED, f"{site} {problem}.") from None
-    except (ProtobufError, ValueError, RecursionError):
-        raise AnetError(
-            Reason.INVALID_OUTPUT, f"{site} sent something that is not A2A; check the node's URL."
-        ) from None
+            cause = str(error) or "It gave no answer."
+            self._turn.log.warning("The remote task is not canceled yet. %s", cause)

@@ -3,12 +3,15 @@
 import asyncio
 
 from a2a.types import Artifact, Message, Part, StreamResponse, Task, TaskState, TaskStatus
+from google.protobuf.struct_pb2 import Struct
 
 from hub.protocol import limits
 from hub.protocol.tasks import Step
 from node.runtimes.a2a.parts import text_of
 from node.runtimes.base import Output
 from node.runtimes.quoting import shorten
+
+REASON_KEY = "anet.reason"
 
 _UNDER_WAY = (
     TaskState.TASK_STATE_UNSPECIFIED,
@@ -22,6 +25,8 @@ class Progress:
         self.context_id = context_id
         self.task_id = task_id
         self.status = TaskStatus()
+        self.reason = ""
+        """Why the task did not complete, if the agent is an anet node."""
         self.heard = asyncio.Event()
         self._output = output
         self._artifacts: dict[str, list[Part]] = {}
@@ -53,6 +58,7 @@ class Progress:
         elif event.HasField("status_update"):
             self._name(event.status_update.context_id, event.status_update.task_id)
             self._take_status(event.status_update.status)
+            self._take_reason(event.status_update.metadata)
         elif event.HasField("artifact_update"):
             update = event.artifact_update
             self._name(update.context_id, update.task_id)
@@ -61,6 +67,7 @@ class Progress:
     def take_task(self, task: Task) -> None:
         self._name(task.context_id, task.id)
         self._take_status(task.status)
+        self._take_reason(task.metadata)
         for artifact in task.artifacts:
             self._take_artifact(artifact, append=False)
             # The whole task has the true order, whichever of them we heard of first.
@@ -75,6 +82,9 @@ class Progress:
         """An answer with no task around it."""
         self._name(message.context_id, "")
         self._take_status(TaskStatus(state=TaskState.TASK_STATE_COMPLETED, message=message))
+
+    def _take_reason(self, metadata: Struct) -> None:
+        self.reason = metadata.fields[REASON_KEY].string_value if REASON_KEY in metadata else ""
 
     def _take_status(self, status: TaskStatus) -> None:
         self.status = status

@@ -7,6 +7,7 @@ import httpx
 from hub.protocol import limits
 from hub.protocol.errors import AnetError, Reason
 from node.addresses import is_loopback
+from node.config import NodeConfig
 from node.runtimes.endpoint import Endpoint
 
 TOKEN_VARIABLE = "A2A_TOKEN"
@@ -65,6 +66,16 @@ class Site(Endpoint):
     @property
     def _is_here(self) -> bool:
         return is_loopback(self._url.host) or self._url.host in ("0.0.0.0", "::")
+
+
+def site_of(config: NodeConfig) -> Site:
+    token = config.variables.get(TOKEN_VARIABLE, "").strip()
+    if not (token.isascii() and token.isprintable()):
+        raise AnetError(
+            Reason.BAD_CONFIG,
+            f"{TOKEN_VARIABLE} holds characters that no token has; copy it again.",
+        )
+    return Site(config.url or "", token)
 
 
 async def _bound(response: httpx.Response) -> None:

@@ -1,3 +1,4 @@
+import contextlib
 import inspect
 import logging
 
@@ -14,6 +15,18 @@ from node.runtimes.catalog import runtime_info
 from node.runtimes.environment import agent_environment
 from tests.support.claude import CLI
 from tests.support.model import ScriptedModel
+
+
+class NoRemoteTasks:
+    """Remembers none, so each turn of an `a2a` agent is a new task."""
+
+    def following(self, task_id):
+        return contextlib.nullcontext("")
+
+    async def opened(self, *ids):
+        pass
+
+    ended = give_up = opened
 
 
 class Memory:
@@ -97,6 +110,7 @@ class Driver:
             meter=self.meter,
             hub_tools=self.hub_tools,
             claimed=at_once,
+            remote_tasks=NoRemoteTasks(),
         )
 
     async def failure(self, text="go", reason=Reason.BACKEND_FAILED):

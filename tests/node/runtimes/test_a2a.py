@@ -62,6 +62,9 @@ class Remote(AgentExecutor):
         if order == "ask":
             await task.add_artifact(text("Draft."))
             return await task.requires_input(task.new_agent_message(text("Which one?")))
+        if order == "show":
+            sketch = types.Part(raw=b"\x00\xff", filename="sketch.png")
+            return await task.requires_input(task.new_agent_message([*text("This one?"), sketch]))
         if order == "hang":
             await task.add_artifact(text("So far"))
             await asyncio.Future()
@@ -193,6 +196,20 @@ async def test_a_dead_endpoint_is_named_without_its_password(drive):
         port = listener.getsockname()[1]
     message = await drive("a2a", url=f"http://me:hunter2@127.0.0.1:{port}").failure()
     assert f"http://127.0.0.1:{port} cannot be reached" in message and "hunter2" not in message
+
+
+async def test_an_agent_that_refuses_the_token_keeps_the_backlog(serve, client, daemon):
+    remote = await serve()
+    remote.instead = PlainTextResponse("Who are you?", 401)
+    await client.create_node(alias="n", runtime="a2a", url=remote.url)
+    await client.control_node("n", "stop")
+    tasks = [await send(client.hub, "n", f"task {number}") for number in range(3)]
+    await client.control_node("n", "start")
+    await eventually(lambda: daemon.fleet.running("n").problem)
+    remote.instead = None
+    await client.control_node("n", "start")
+    assert [(await ended(client, task)).state for task in tasks] == ["completed"] * 3
+    assert len(remote.heard) == 3
 
 
 async def test_it_needs_an_http_url(client):
