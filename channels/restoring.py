@@ -34,8 +34,10 @@ class RestoredChannel:
     held_back: int = 0
     """Messages that were not passed on, and whose writers are told so."""
     revoked: list[str] = field(default_factory=list)
-    unchecked: list[str] = field(default_factory=list)
-    """People who are let in, though they may have been shut out since the backup."""
+    heard: list[str] = field(default_factory=list)
+    """The people who are let in."""
+    compared: bool = False
+    """Whether the replaced database could be read."""
 
 
 async def prepare_restored(
@@ -49,9 +51,8 @@ async def prepare_restored(
             if old and replaced_is_newer:
                 done.revoked = await _shut_out_again(tx, old)
                 await _drop_what_was_sent(tx, old)
-            elif not (old or keep_queue):
-                heard = await tx.all(f"SELECT * FROM people WHERE {_HEARD} ORDER BY since")
-                done.unchecked = list(map(_named, heard))
+            heard = await tx.all(f"SELECT * FROM people WHERE {_HEARD} ORDER BY since")
+            done.heard, done.compared = list(map(_named, heard)), old is not None
             if done.revoked or not keep_queue:
                 await tx.execute("DELETE FROM pairing")  # It may have been used.
             if not keep_queue:

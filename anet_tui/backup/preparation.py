@@ -68,6 +68,8 @@ class Preparation:
         self._found = Findings()
         self._same_hub = False
         """Whether the two homes use one hub, so that each can use the tokens of the other."""
+        self._is_behind = False
+        """Whether the replaced home has missed part of what happened, as an older copy has."""
 
     async def run(self) -> Findings:
         for pattern, package in _DATABASES.items():  # Opening one checks it, and migrates it.
@@ -103,6 +105,7 @@ class Preparation:
             if self._manifest.hub == "included":  # A home also keeps a file that it has left.
                 self._found = Findings(hub.interrupted, 0, hub.revoked, hub.unchecked)
                 self._same_hub = hub.compared
+                self._is_behind = hub.compared and bool(hub.unchecked)
         if self._manifest.hub == "elsewhere" and then and now:
             databases = server and server.database_id, later and later.database_id
             self._same_hub = then.remote_hub == now.remote_hub and (
@@ -137,7 +140,7 @@ class Preparation:
         narrow("payments.json", SpendingPolicy, access.spending, f"what {alias} was allowed to pay")
         narrow("config.json", NodeConfig, access.permissions, f"what {alias} was to do unasked")
         async with Journal.open(folder) as journal:
-            if not (old and await nodes.keep_later_spending(journal, old)):
+            if not (old and await nodes.keep_later_spending(journal, old)) or self._is_behind:
                 policy = _read(folder.path / "payments.json", SpendingPolicy)
                 if policy and policy.daily_max:
                     self._note_unchecked(f"the daily limit of {alias}, if it has paid since")
@@ -157,7 +160,8 @@ class Preparation:
         )
         self._found.held_back += done.held_back
         self._found.revoked += (f"{who} of the channel {folder.name}" for who in done.revoked)
-        self._found.unchecked += (f"{who} of the channel {folder.name}" for who in done.unchecked)
+        for who in done.heard if self._is_behind or not done.compared else ():
+            self._note_unchecked(f"{who} of the channel {folder.name}")
 
     def _gateway(self, related: bool) -> None:
         ours, theirs = gateway_folder(self._staged), gateway_folder(self._replaced)
@@ -172,11 +176,12 @@ class Preparation:
                 return self._note_revoked("the gateway's former key, with its tokens and device")
             later = None
         for holder, what in _holders(grants).items():
-            if later is None:
-                self._note_unchecked(what)
-            elif holder not in _holders(later) and self._is_newer(theirs / "access.json"):
+            is_missing = later is not None and holder not in _holders(later)
+            if is_missing and self._is_newer(theirs / "access.json"):
                 grants.revoke(holder)
                 self._note_revoked(what)
+            elif later is None or is_missing or self._is_behind:
+                self._note_unchecked(what)
         if grants.pairing and not self._unused_since:
             grants.unbind()  # The code may have been used.
         return None
@@ -194,12 +199,11 @@ class Preparation:
         if ours is None and (file.exists() or model is not Inbound):
             return  # Its owner will say what is wrong with it. Only `Inbound` allows by default.
         ours = ours or model()
-        if replaced is None or theirs is None:
-            if lesser(ours, _strictest(ours)) != ours:
-                self._note_unchecked(what)
-        elif self._is_newer(replaced) and (narrowed := lesser(ours, theirs)) != ours:
-            write_model(file, narrowed)
+        if replaced and theirs and self._is_newer(replaced) and lesser(ours, theirs) != ours:
+            write_model(file, ours := lesser(ours, theirs))
             self._note_revoked(what)
+        if (theirs is None or self._is_behind) and lesser(ours, _strictest(ours)) != ours:
+            self._note_unchecked(what)
 
     def _reverted_settings(self) -> list[str]:
         reverted = []

@@ -13,8 +13,12 @@ from anet_tui.backup.archive import Archive, make_private_folders
 from anet_tui.backup.contents import REPLACED, RESTORING, RUN_FILES, entries_of, holds_anything
 from anet_tui.backup.preparation import Findings, Preparation
 from anet_tui.daemon.lock import hold_lock, lock_holder
+from anet_tui.database import sqlite_file
+from anet_tui.settings import ServerConfig
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.limits import MIB
+from hub.services.restoring import RestoredHub, prepare_restored
+from hub.sqlite.salvage import Salvage
 from node.files import sync_folder, write_model
 from node.folder import NodeFolder
 from node.home import Home
@@ -60,6 +64,17 @@ def restore(home: Home, archive: Archive, *, unused_since: bool) -> Restored:
             f"Nothing was restored, since {home.path} cannot be written ({error.strerror}); "
             "check that disk's space and rights.",
         ) from None
+
+
+def prepare_stale_hub(home: Home, network_id: str | None) -> RestoredHub | None:
+    """Treat the home's own hub as restored if it has that network, which has gone on elsewhere."""
+    with Salvage.open(sqlite_file(home), "networks") as own:
+        if not (own and own.one("SELECT 1 FROM networks WHERE id = :id", id=network_id)):
+            return None
+    with contextlib.suppress(AnetError), hold_lock(home):  # `anet up` says what is wrong.
+        if not ServerConfig.read(home).database:
+            return asyncio.run(prepare_restored(sqlite_file(home), keep_queue=False))
+    return None
 
 
 def _require_space(home: Home, size: int) -> None:

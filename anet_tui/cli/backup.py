@@ -101,8 +101,12 @@ def restored(
     asyncio.run(require_unused_hub(url))
     done = asyncio.run(prepare_restored(url, keep_queue=unused_since))
     note(f"{url} is ready; `anet up` starts a hub on it.")
-    _note_interrupted(done.interrupted)
-    _note_list(_VALID_AGAIN, done.unchecked)
+    note_restored_hub(done.interrupted, done.unchecked)
+
+
+def note_restored_hub(interrupted: int, unchecked: list[str]) -> None:
+    _note_interrupted(interrupted)
+    _note_list(_VALID_AGAIN, unchecked)
 
 
 def _note_interrupted(count: int) -> None:

@@ -155,5 +155,12 @@ def leave(yes: Yes = False) -> None:
         ask(lambda client: as_holder(client.hub, config.token or "").accounts.logout())
     except AnetError as error:
         note(f"This machine's token was not revoked: {error.message}")
+    from anet_tui.backup.restoring import prepare_stale_hub
+    from anet_tui.cli.backup import note_restored_hub
+
+    stale = prepare_stale_hub(home, config.network_id)
     HomeConfig.update(home, hub=None, own_hub=None, token=None, network_id=None, certificate=None)
     note("This machine has left; `anet up` starts its own hub.")
+    if stale:
+        note("That is an old copy of the hub that it left, so it is treated as a restored backup.")
+        note_restored_hub(stale.interrupted, stale.unchecked)

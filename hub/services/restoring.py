@@ -7,7 +7,6 @@ revoked stays revoked. `revocations.py` has the second rule.
 import asyncio
 import contextlib
 import logging
-import math
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -80,18 +79,17 @@ async def prepare_restored(
         store.listening(_Nobody()),
         _same_hub(store, replaced) as old,
     ):
-        done.compared, is_latest = old is not None, bool(replaced and replaced.is_latest)
-        known_until = None
+        done.compared, knows_all = old is not None, False
         if old and replaced:
             revocations = await Revocations.between(store, old)
             done.revoked = await revocations.repeat(replaced.own_token)
-            known_until = revocations.known_until if is_latest else None
+            knows_all = revocations.knows_all and replaced.is_latest
             await _carry_over_sends(store, old)
         if not keep_queue:
-            done.unchecked = await access_in_force(store, made_after=known_until)
+            done.unchecked = [] if knows_all else await access_in_force(store)
             tasks = await store.restoring.unstarted_tasks()
             if tasks and old and old.is_sound("tasks"):
-                tasks = list(_compared(tasks, old, knows_all=known_until == math.inf))
+                tasks = list(_compared(tasks, old, knows_all))
             done.interrupted = await _hold_back(store, tasks)
         await _finish(store, keep_queue)
     return done

@@ -14,8 +14,12 @@ from hub.protocol.errors import Reason
 from hub.protocol.keys import KeyLog
 from hub.protocol.lifecycle import Move
 from hub.services import audit
+from hub.services.administration import Administration
+from hub.services.bus import Bus
+from hub.services.callers import Principal, TokenKind
+from hub.services.cluster import Cluster
 from hub.services.moves import Plan
-from hub.services.tokens import digest
+from hub.services.tokens import Authenticator, digest
 from hub.sqlite.salvage import Salvage
 from hub.store.audit import AuditEntry
 from hub.store.engine import Row
@@ -36,13 +40,13 @@ ACCESS_TABLES = (*_WORDING, "networks", "node_papers", "audit")
 _ACTION = "revoked_again"
 
 
-async def access_in_force(store: Store, made_after: float | None = None) -> list[str]:
+async def access_in_force(store: Store) -> list[str]:
     """A phrase for each thing that lets someone in or starts work."""
     return [
         wording(row)
         for table, wording in _WORDING.items()
         for row in await store.restoring.grants(table)
-        if row["created_at"] > (made_after or 0) and not _is_beside_the_point(row)
+        if not _is_beside_the_point(row)
     ]
 
 
@@ -50,12 +54,12 @@ def _is_beside_the_point(row: Row) -> bool:
     """An owner cannot be removed, and a node's token is listed as its node."""
     is_node_token = "hash" in row and row.get("node_id")
     expired = (row.get("expires_at") or math.inf) < time.time()
-    return bool(row.get("role") == Role.OWNER or is_node_token or expired)
+    return bool(row.get("role") == Role.OWNER or row.get("disabled_at") or is_node_token or expired)
 
 
 class Revocations:
     def __init__(self, store: Store, old: Salvage, known_until: float, last_shared: int) -> None:
-        self.known_until = known_until
+        self._known_until = known_until
         """The replaced hub has known all that the backup holds from before this time."""
         self._store = store
         self._old = old
@@ -77,14 +81,49 @@ class Revocations:
 
     async def repeat(self, own_token: str | None) -> list[str]:
         """Returns a phrase for each. The widest come first, since they take the others along."""
+        await self._accounts()
         await self._networks()
         await self._members()
         await self._nodes()
+        await self._aids()
         await self._passwords()
         await self._tokens(own_token)
         await self._invites()
         await self._rules_and_schedules()
         return self._repeated
+
+    async def _accounts(self) -> None:
+        """A replaced hub of the first format has neither column."""
+        for row in await self._store.restoring.grants("users"):
+            old, name = self._counterpart("users", row) or {}, row["username"]
+            if old.get("deleted_at"):
+                self._repeated.append(f"the account {name}, which is deleted with what it stored")
+                await self._delete_account(row["id"])
+            elif old.get("disabled_at") and not row["disabled_at"] and self._changed(row["id"]):
+                entry = self._entry(f"the account {name}, which is disabled", ("user", row["id"]))
+                await self._store.users.set_disabled(row["id"], True, entry)
+
+    async def _delete_account(self, user_id: str) -> None:
+        """In the name of the hub's admin, as whom its machine's operator may always act."""
+        admin, bus = await self._store.users.first_admin(), Bus(Cluster(self._store.peers))
+        assert admin, "the last admin cannot be deleted"
+        operator = Principal("", TokenKind.USER, admin.user_id, admin.username, True, None, {})
+        administration = Administration(self._store, bus, Authenticator(self._store, bus))
+        await administration.delete(operator, user_id)
+
+    async def _aids(self) -> None:
+        """Those that the admin has given to another account."""
+        if not self._old.is_sound("aid_owners"):
+            return
+        for row in await self._store.restoring.aids_without_nodes():
+            moved = "SELECT user_id FROM aid_owners WHERE aid = :aid AND user_id <> :user_id"
+            if (old := self._old.one(moved, **row)) and self._changed(owner := old["user_id"]):
+                if await self._store.users.get(owner) is None:  # The admin can assign it again.
+                    owner = (await self._store.restoring.grants("users"))[0]["id"]
+                entry = self._entry(f"the former claim to {row['aid']}", ("user", owner))
+                await self._store.restoring.update(
+                    "aid_owners", {"user_id": owner}, entry, aid=row["aid"]
+                )
 
     async def _networks(self) -> None:
         for row in await self._store.restoring.grants("networks"):
@@ -170,14 +209,19 @@ class Revocations:
         rows = await self._store.restoring.grants(table)
         return [row for row in rows if self._knew(row) and not self._counterpart(table, row)]
 
+    @property
+    def knows_all(self) -> bool:
+        """Whether the replaced hub went on from the backup's own history."""
+        return self._known_until == math.inf
+
     def _knew(self, row: Row) -> bool:
-        return bool(row["created_at"] <= self.known_until)
+        return bool(row["created_at"] <= self._known_until)
 
     def _changed(self, target_id: str) -> bool:
         """Whether a difference is the replaced hub's doing, and not something that it missed."""
         own = "SELECT 1 FROM audit WHERE id > :shared AND target_id = :id"
         found = self._old.one(own, shared=self._last_shared, id=target_id)
-        return self.known_until == math.inf or found is not None
+        return self.knows_all or found is not None
 
     def _entry(self, what: str, target: tuple[str, str], network: str | None = None) -> AuditEntry:
         self._repeated.append(what)

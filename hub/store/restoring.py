@@ -9,7 +9,7 @@ from hub.store.task_queries import OPEN_STATES
 _PAGE = 1_000
 
 _NAMED = {
-    "users": "SELECT * FROM users",
+    "users": "SELECT * FROM users WHERE deleted_at IS NULL",
     "networks": "SELECT * FROM networks WHERE deleted_at IS NULL",
     "members": """SELECT m.*, m.joined_at AS created_at, u.username, w.name AS network
         FROM members m JOIN users u ON u.id = m.user_id JOIN networks w ON w.id = m.network_id""",
@@ -50,6 +50,12 @@ class RestoringStore:
             f"""SELECT id, created_at FROM audit WHERE id < :number
                 ORDER BY id DESC LIMIT {_PAGE}""",
             number=number or 2**62,
+        )
+
+    async def aids_without_nodes(self) -> list[Row]:
+        return await self._db.all(
+            """SELECT * FROM aid_owners o
+               WHERE NOT EXISTS (SELECT 1 FROM nodes WHERE aid = o.aid AND deleted_at IS NULL)"""
         )
 
     async def last_task_number(self) -> int:

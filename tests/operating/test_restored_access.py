@@ -22,6 +22,7 @@ from hub.protocol.accounts import (
 )
 from hub.protocol.approvals import Decision
 from hub.protocol.directory import Listing
+from hub.protocol.errors import AnetError
 from hub.protocol.inbound import InboundChange
 from hub.protocol.schedules import NewSchedule
 from node.control.market import SkillChange
@@ -30,6 +31,7 @@ from node.gateway.grants import Grants
 from node.gateway.settings import NewClient
 from node.payments.limits import PolicyChange
 from node.runtimes.echo import Echo
+from node.trust.identity import Identity
 from node.trust.sealing import Protect, Rotate
 from tests.operating.restoring import backed_up, restored, running, running_from
 from tests.support.agents import answer, ended
@@ -128,12 +130,45 @@ async def test_members_roles_invites_networks_and_nodes(home):
             (network, False)
         ]
         for code in (withdrawn, used):
-            with pytest.raises(Exception, match="invite"):
+            with pytest.raises(AnetError, match="invite"):
                 new = NewUser(username="eve", password=PASSWORD, invite_code=code)
                 await holder(client, "").accounts.register(new)
         assert await client.hub.nodes() == []
         await client.daemon.reissue_token("gone", revive=True)  # Its key and journal are back.
         assert (await answer(client, "gone")).state == "completed"
+
+
+async def test_disabled_and_deleted_accounts(home):
+    async with running(home.path) as client:
+        await client.create_node(alias="agent", runtime="echo")
+        ada, bo, cy = [await member(client, name) for name in ("ada", "bo", "cy")]
+        task = await send(holder(client, bo.token), "agent")
+        file = await backed_up(home)
+        await client.hub.accounts.disable("ada")
+        await client.hub.accounts.delete("bo")
+    async with running_from(file, home.path) as client:
+        for person in (ada, bo):
+            with pytest.raises(AnetError, match=r"disabled|revoked"):
+                await holder(client, person.token).whoami()
+        with refused("task_not_found"):
+            await client.hub.task(task.id)
+        await client.hub.accounts.enable("ada")
+        for person in (ada, cy):
+            assert (await holder(client, person.token).whoami()).role == "member"
+
+
+async def test_an_aid_that_was_given_to_another_account_stays_theirs(home):
+    async with running(home.path) as client:
+        ada, _ = await member(client, "ada"), await member(client, "bo")
+        identity, hers = Identity.generate()[0], holder(client, ada.token)
+        registration = identity.registration("agent", ada.network_id)
+        await hers.register_node(registration)
+        file = await backed_up(home)
+        await hers.delete_node("agent")
+        await client.hub.accounts.assign_aid(identity.aid, "bo")
+    async with running_from(file, home.path) as client:
+        with refused("aid_taken"):
+            await holder(client, ada.token).register_node(registration)
 
 
 async def test_rules_schedules_peers_skills_and_limits(home, monkeypatch):

@@ -25,7 +25,6 @@ def test_the_docs_steps_move_a_hub_with_all_that_it_holds(machine):
     line = shlex.split(run_example(server, on_loopback))[1:]
     laptop(*line, "--yes")
     desktop(*join_words(server), "--yes")
-    shutil.rmtree(laptop.home.server)
 
     assert laptop("task", "watch", queued) == "still queued"
     assert server("task", "get", done["id"], "--result") == "history"
@@ -35,3 +34,7 @@ def test_the_docs_steps_move_a_hub_with_all_that_it_holds(machine):
     ci.env |= {"ANET_HUB": line[1], "ANET_TOKEN": token}
     assert "[certificate_mismatch]" in ci.refusal("task", "ls")
     assert ci("send", "there", "ci", "--wait", env={"ANET_FINGERPRINT": line[-1]}) == "ci"
+
+    assert "treated as a restored backup" in laptop.run("leave", "--yes").err
+    laptop("up", "--port", 0)
+    assert laptop.json("task", "get", queued)["reason"] == "interrupted"
