@@ -23,7 +23,7 @@ from hub.protocol.keys import KeyLog
 from hub.protocol.ledger import Balance, Grant, LedgerQuery
 from hub.protocol.messages import Message, MessageFilter, MessagePage, MessageSummary, NewMessage
 from hub.protocol.nodes import Node, NodeAction, NodeCredentials, Registration
-from hub.protocol.pruning import Pruned, PruneOrder
+from hub.protocol.pruning import Fates, Holdings, PastPrune, Pruned, PruneOrder
 from hub.protocol.schedules import NewSchedule, Schedule, ScheduleSummary
 from hub.protocol.search import SearchPage, SearchQuery
 from hub.protocol.servers import HostReport, Server, ServerHealth
@@ -174,6 +174,13 @@ class HubClient:
 
     async def prune(self, order: PruneOrder) -> Pruned:
         return Pruned.model_validate(await self._request("POST", "/v1/prune", order))
+
+    async def past_prunes(self) -> list[PastPrune]:
+        """Oldest first."""
+        return [PastPrune.model_validate(row) for row in await self._request("GET", "/v1/prune")]
+
+    async def fates(self, held: Holdings) -> Fates:
+        return Fates.model_validate(await self._request("POST", "/v1/prune/fates", held))
 
     async def activity(self, wanted: ActivityQuery) -> list[Period]:
         """Oldest first."""

@@ -2,17 +2,19 @@
 
 import asyncio
 import contextlib
+import shutil
 import sqlite3
 import time
 from collections.abc import AsyncIterator
 from pathlib import Path
 
 from hub.protocol.errors import AnetError, Reason
+from hub.protocol.limits import MIB
 from hub.protocol.open_files import ran_out
 from hub.sqlite.files import is_damage, snapshot, translated, translating_errors
 from hub.sqlite.migrations import examine, migrate
 from hub.sqlite.readers import Readers
-from hub.sqlite.room import Room
+from hub.sqlite.room import KEPT_BYTES, Room
 from hub.sqlite.writer import GroupedWriter, Row, Transaction
 
 _WRITER_SETTINGS = """
@@ -20,12 +22,15 @@ _WRITER_SETTINGS = """
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON; -- On macOS a plain fsync stops at the drive's cache.
     PRAGMA foreign_keys = ON;
+    PRAGMA secure_delete = ON;
     PRAGMA temp_store = MEMORY;
     PRAGMA journal_size_limit = 16777216;
 """
 # It does not wait for a long reader, such as a backup, since every writer would wait too.
 _EMPTY_LOG = "PRAGMA busy_timeout = 50; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 5000"
+_LOG_TRIES = 5
 _PAGES_AT_ONCE = 500
+_REWRITTEN_BYTES = 64 * MIB
 _FAILURE_SECONDS = 60
 """Whatever could not write tries again sooner, so an older failure is over."""
 
@@ -123,8 +128,27 @@ class Database:
             await self._writer.alone(f"PRAGMA incremental_vacuum({_PAGES_AT_ONCE})")
             if await self.one("PRAGMA freelist_count") != unused:
                 return True
-            await self._writer.alone(_EMPTY_LOG)
+        await self.scrub()
         return False
+
+    async def scrub(self) -> None:
+        """Leave nothing of deleted rows in the file or in its write-ahead log.
+
+        `secure_delete` misses the copies that stay behind in a page when a row moves to another.
+        Only rewriting the file removes those, and every writer waits for that.
+        """
+        (found,) = await self.all(
+            "SELECT page_count * page_size AS size FROM pragma_page_count, pragma_page_size"
+        )
+        with translating_errors(self._path):
+            room = shutil.disk_usage(self._path).free - KEPT_BYTES
+            if found["size"] <= min(_REWRITTEN_BYTES, room):
+                await self._writer.alone("VACUUM")
+            log = self._path.with_name(f"{self._path.name}-wal")
+            for _ in range(_LOG_TRIES):
+                await self._writer.alone(_EMPTY_LOG)
+                if not (log.exists() and log.stat().st_size):
+                    return
 
     def _failed(self, error: sqlite3.Error, writing: bool = False) -> Exception:
         failure = translated(error, self._path)

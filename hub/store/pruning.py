@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from hub.protocol.errors import AnetError, Reason
 from hub.store.engine import Database, Queries, Row, Transaction
+from hub.store.fates import FateStore
 from hub.store.sql import literals
 
 _ROWS = 100
@@ -34,8 +35,8 @@ async def refuse_pruned_send(
     ):
         raise AnetError(
             Reason.MESSAGE_ID_REUSED,
-            f"The message id {message_id!r} made task {row['task_id']}, which has ended and was "
-            "pruned; to run it again, choose a new id.",
+            f"The message id {message_id!r} made task {row['task_id']}, which was pruned, or came "
+            "after the backup that was restored; to run it again, choose a new id.",
             task_id=row["task_id"],
         )
 
@@ -46,6 +47,7 @@ class PruningStore:
     def __init__(self, db: Database) -> None:
         self._db = db
         self.shrink = db.shrink
+        self.fates = FateStore(db)
 
     async def starter(self, node_id: str, context_id: str) -> Starter | None:
         """Who began a conversation whose first task is gone. Its agent still remembers it."""
@@ -56,11 +58,6 @@ class PruningStore:
             context_id=context_id,
         )
         return Starter(**row) if row else None
-
-    async def waiting(self) -> list[str]:
-        """The tasks that a node would start unasked."""
-        rows = await self._db.all("SELECT id FROM tasks WHERE state IN ('queued', 'accepted')")
-        return [row["id"] for row in rows]
 
     async def tasks(self, before: float, after: int, dry_run: bool) -> tuple[int | None, list[Row]]:
         """Whole trees, and only those in which all has ended."""
@@ -80,26 +77,49 @@ class PruningStore:
                 before=before,
             )
             if found and not dry_run:
-                await _remove_tasks(tx, literals(row["seq"] for row in found))
+                await remove_tasks(tx, literals(row["seq"] for row in found))
         return last, found
 
-    async def replies(self, before: float, after: int) -> int | None:
-        """They repeat a result. One that still waits in a node's inbox stays."""
+    async def messages(
+        self, before: float, after: int, dry_run: bool
+    ) -> tuple[int | None, list[Row]]:
+        """Plain ones, which it returns, and pruned tasks' replies. Any in a node's inbox stays."""
         async with self._db.write() as tx:
             last = await _batch_end(tx, "messages", after)
             found = await tx.all(
-                """SELECT seq FROM messages m
-                   WHERE seq > :after AND seq <= :last AND task_id IS NOT NULL
-                     AND created_at < :before AND (to_node_id IS NULL OR delivered_at IS NOT NULL)
+                """SELECT seq, task_id, network_id FROM messages m
+                   WHERE seq > :after AND seq <= :last AND created_at < :before
+                     AND (delivered_at IS NOT NULL OR NOT EXISTS (
+                         SELECT 1 FROM nodes WHERE id = m.to_node_id AND deleted_at IS NULL))
                      AND NOT EXISTS (SELECT 1 FROM tasks WHERE id = m.task_id)""",
                 after=after,
                 last=last or after,
                 before=before,
             )
-            if numbers := literals(row["seq"] for row in found):
+            if found and not dry_run:
+                numbers = literals(row["seq"] for row in found)
                 await _remove_events(tx, "message", numbers)
                 await tx.execute(f"DELETE FROM messages WHERE seq IN ({numbers})")
-        return last
+        return last, [row for row in found if row["task_id"] is None]
+
+    async def node_texts(self, before: float) -> None:
+        """What a node's row and rules repeat of tasks that are gone."""
+        async with self._db.write() as tx:
+            await tx.execute(
+                """DELETE FROM rules WHERE context_id IS NOT NULL AND created_at < :before
+                   AND NOT EXISTS (SELECT 1 FROM tasks t WHERE t.context_id = rules.context_id
+                                   AND t.node_id = rules.node_id)""",
+                before=before,
+            )
+            for row in await tx.all(
+                """SELECT id, report FROM nodes n WHERE report IS NOT NULL
+                   AND NOT EXISTS (SELECT 1 FROM tasks WHERE node_id = n.id)
+                   AND (last_seen_at < :before OR status <> 'working' AND EXISTS (
+                       SELECT 1 FROM pruned_conversations WHERE node_id = n.id))""",
+                before=before,
+            ):
+                report = json.loads(row["report"]) | {"task": None, "output": None}
+                await tx.update("nodes", {"report": json.dumps(report)}, id=row["id"])
 
     async def completions(self, before: float, after: int) -> int | None:
         async with self._db.write() as tx:
@@ -138,8 +158,9 @@ async def _batch_end(tx: Transaction, table: str, after: int) -> int | None:
     return int(row["seq"]) if row["seq"] else None
 
 
-async def _remove_tasks(tx: Transaction, numbers: str) -> None:
+async def remove_tasks(tx: Transaction, numbers: str) -> None:
     these = f"FROM tasks t WHERE t.seq IN ({numbers})"
+    await tx.execute(f"INSERT INTO pruned_tasks SELECT id {these} ON CONFLICT DO NOTHING")
     await tx.execute(
         f"""INSERT INTO pruned_sends SELECT first_node_id, sender_id, message_id, id
             {these} AND message_id IS NOT NULL ON CONFLICT DO NOTHING"""

@@ -112,6 +112,8 @@ def routes(s):
         "GET /metrics": Call({"hub_admin"}),
         "GET /api/server-logs": Call({"hub_admin"}),
         "POST /v1/prune": Call({"hub_admin"}, {"older_than": 86_400}),
+        "GET /v1/prune": Call(ANY_PERSON),
+        "POST /v1/prune/fates": Call(PEOPLE, {"older_than": 86_400, "task_ids": [s.queued]}),
         "GET /api/users": Call({"hub_admin"}),
         "POST /api/auth/register": Call(EVERYONE, {"username": "new", "password": PASSWORD}),
         "POST /api/auth/login": Call(EVERYONE, {"username": "the-extra", "password": PASSWORD}),

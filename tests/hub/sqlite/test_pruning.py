@@ -2,9 +2,10 @@ import asyncio
 import contextlib
 import os
 
+from hub.protocol.accounts import NewToken
 from hub.protocol.limits import MIB
 from hub.protocol.messages import MessageFilter
-from hub.protocol.pruning import PruneOrder
+from hub.protocol.pruning import Holdings, PruneOrder
 from hub.protocol.search import SearchQuery
 from hub.protocol.tasks import TaskFilter
 from hub.services import pruning
@@ -88,13 +89,17 @@ async def test_a_message_id_stays_spent_and_a_conversation_its_starters(hub, dat
     assert len((await hub.admin.task(later.id)).timeline) == 1
 
 
-async def test_replies_go_too_unless_a_node_has_yet_to_read_them(hub, database, admin, worker):
+async def test_messages_go_too_unless_a_node_has_yet_to_read_them(hub, database, admin, worker):
     asker = await admin.worker("asker")
     for sender, text in ((admin, "one"), (asker, "two")):
         await worker.ok("send_reply", in_reply_to=await sender.send("w", text), text=f"re {text}")
     await worker.ok("report_completion", alias="w", task="by itself", result="done")
     await admin.ok("send_message", alias="w", message="a note")
+    await admin.ok("send_message", alias="w", message="a read note")
+    (read,) = (m for m in (await hub.admin.messages(MessageFilter())).messages if "read" in m.title)
+    await worker.ok("ack_inbox", alias="w", message_id=read.id)
     a_week_passes(database)
+    assert (await hub.admin.prune(PruneOrder(older_than=DAY, dry_run=True))).messages == 1
     assert await prune(hub.admin) == (2, 0)
     messages = (await hub.admin.messages(MessageFilter())).messages
     assert {message.title for message in messages} == {"re two", "a note"}
@@ -111,6 +116,56 @@ async def test_a_file_goes_with_the_last_task_that_has_it(hub, database):
     assert await prune(admin) == (1, 1)
     assert database.select("SELECT cid FROM file_contents") == [(shared.cid,)]
     assert await admin.connection.download(kept.id, shared.cid) == b"2"
+
+
+async def test_a_machine_learns_what_is_gone_and_what_this_hub_never_had(hub, database):
+    admin, node, member = hub.admin, await hub.node("w"), await hub.user("member", "member")
+    tasks = {}
+    for context in ("over", "resumed"):
+        tasks[context] = await send(admin, "w", context, context_id=context)
+        await node.complete()
+    a_week_passes(database)
+    later = await send(admin, "w", context_id="resumed")
+    old = {task.id for task in tasks.values()}
+    held = Holdings(
+        older_than=DAY,
+        node_id=later.node_id,
+        task_ids=[*old, later.id, "foreign"],
+        context_ids=[*tasks, "foreign"],
+    )
+    assert (await admin.fates(held)).kept_tasks == {*old, later.id}
+    foreseen = await admin.fates(held.model_copy(update={"dry_run": True}))
+    assert not await admin.past_prunes()
+    await prune(admin)
+    await prune(admin)
+    fates = await admin.fates(held)
+    assert fates == foreseen
+    assert (fates.kept_tasks, fates.pruned_tasks) == ({later.id}, old)
+    assert fates.pruned_contexts == {"over"}
+    with refused("node_not_found"):
+        await member.fates(held)
+
+    (past,) = await member.past_prunes()
+    assert DAY <= past.older_than < DAY + 600
+    _, joined_since = await admin.accounts.create_token(NewToken())
+    assert not await hub.client(joined_since).past_prunes()
+
+
+@only_on_sqlite
+async def test_no_byte_of_it_stays_in_the_file(hub, place, database, admin, worker):
+    """Rows that grow and interleave move between pages, and leave copies of themselves."""
+    await hub.node("idle")
+    for number in range(60):
+        await send(hub.admin, "idle", f"stays {number} " * 20)
+        task = await admin.send("w", f"walrus{number} " * (number + 1))
+        await worker.report("working", task=task, output="walrus")
+        await worker.ok("send_reply", in_reply_to=task, text="walrus " * 9 * number or "walrus")
+    await worker.report("idle")
+    while (await hub.admin.search(SearchQuery(words="absent"))).indexing:
+        pass
+    a_week_passes(database)
+    assert await prune(hub.admin) == (60, 0)
+    assert not [file.name for file in place.glob("hub.db*") if b"walrus" in file.read_bytes()]
 
 
 @only_on_sqlite
