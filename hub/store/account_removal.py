@@ -10,7 +10,7 @@ from hub.store.engine import Database, Transaction
 from hub.store.files import remove_uploads
 from hub.store.networks import insert_member
 from hub.store.nodes import NodeStore
-from hub.store.pruning import _remove_tasks as remove_tasks
+from hub.store.pruning import remove_tasks
 from hub.store.records import TaskRecord
 from hub.store.sql import literals
 from hub.store.task_queries import OPEN_STATES, select_tasks
