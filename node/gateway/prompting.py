@@ -35,6 +35,7 @@ class Prompt(Params):
     message: str
     session_id: SessionId | None = None
     cwd: str | None = None
+    cwd_required: bool = False
     session_ticket: object = None
     materials: object = None
     active_flow: object = None
@@ -79,9 +80,16 @@ async def _conversation(visit: Visit, agent: Agent, asked: Prompt) -> Conversati
                 reason=frames.UNKNOWN_SESSION,
             )
         return known
-    # Clients send their own directory, which mostly does not exist here, so a bad one is dropped.
+    # aginx's clients send their own directory, which mostly does not exist here.
     chosen = asked.cwd and visit.caller.authenticated
     folder = folder_inside(agent.config.workdir, asked.cwd or "") if chosen else None
+    if asked.cwd and asked.cwd_required and not folder:
+        raise RpcError(
+            Code.BAD_PARAMS,
+            "That is no folder in the agent's working directory; correct --cwd, or leave it out."
+            if chosen
+            else "Choosing a folder needs a token; leave --cwd out, or ask the owner for one.",
+        )
     inside = folder and str(folder.relative_to(agent.config.workdir.resolve()))
     return Conversation(account=visit.caller.account, aid=agent.aid, folder=inside)
 

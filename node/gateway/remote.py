@@ -150,7 +150,8 @@ class Remote:
                 on_text(chunk.text)
 
         agent = self._address.agent or await self._only_agent()
-        params = {"agent": agent, "message": message, "sessionId": session, "cwd": cwd}
+        params: Frame = {"agent": agent, "message": message, "sessionId": session, "cwd": cwd}
+        params["cwdRequired"] = True if cwd else None
         given = {name: value for name, value in params.items() if value is not None}
         meta = {"_meta": trail.metadata} if trail else {}
         answer = await self._call("prompt", given | meta, Answer, take)

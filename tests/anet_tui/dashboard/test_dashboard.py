@@ -138,6 +138,8 @@ def test_a_visitor_signs_in_and_has_only_their_own_rights(chromium, dashboard, a
         assert not tab.errors
         assert sign_ins() == before + 1
         Tab(browser, dashboard.url)  # It is asked to sign in too.
+        tab.page.reload()  # This does not send the password again.
+        expect(tab.page.get_by_label("Password")).to_be_visible()
     until(lambda: sign_ins() == before and not dashboard.process.children())
 
 

@@ -2,10 +2,13 @@ import asyncio
 import base64
 
 from hub.protocol.agent_url import frames
+from hub.protocol.agent_url.address import Address
 from hub.protocol.inbound import InboundChange
 from hub.protocol.tasks import TaskFilter
 from hub.protocol.work import HandReply
+from node.gateway.remote import Remote
 from tests.support.agents import GATED, gone, release, runs
+from tests.support.hub import refused
 from tests.support.waiting import eventually
 
 
@@ -114,6 +117,15 @@ async def test_cwd_counts_only_inside_the_working_directory(client, ada, project
     for cwd, expected in {"sub": project / "sub", "out": project, "/": project}.items():
         result = await ada.result("prompt", agent="pwd", message="x", cwd=cwd)
         assert result["response"] == f"{expected.resolve()}\n"
+
+
+async def test_our_client_hears_that_its_folder_is_not_there(client, gateway, token):
+    address = Address.parse((await gateway.status()).address_of("echo"))
+    async with Remote.open(address, address.key_id, None) as remote:
+        await remote.sign_in(await token())
+        with refused("invalid_input", "--cwd"):
+            await remote.prompt("x", len, lambda: None, cwd="mistyped")
+    assert await tasks(client) == []
 
 
 async def test_files_come_back_with_the_result(client, ada):
