@@ -41,6 +41,10 @@ class Telegram:
         ):
             yield cls(portal, api)
 
+    def add_channel(self, anet, *options):
+        add = ["channel", "add", "telegram", "chat", "--api-url", self.url, *options]
+        return anet.json(*add, env={"TELEGRAM_BOT_TOKEN": self.token})
+
     def talk(self, person, text, answer):
         """Write to the bot, and wait for a new message that contains `answer`."""
         phone = self._api.user(PEOPLE[person], person)
@@ -210,8 +214,7 @@ class Installation:
 
     def _channel(self):
         api = self.telegram
-        add = ["channel", "add", "telegram", "chat", "--api-url", api.url, "--allow", 22]
-        added = self.main.json(*add, env={"TELEGRAM_BOT_TOKEN": api.token})
+        added = api.add_channel(self.main, "--allow", PEOPLE["bo"])
         api.talk("owner", f"/start {added['pairing']['code']}", "Paired")
         api.talk("bo", "My word is medlar", "medlar")
         api.talk("eve", "Let me in", "66")

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import shutil
+import sqlite3
 import subprocess
 from pathlib import Path
 
@@ -25,6 +26,9 @@ from tests.support.model import ScriptedModel, Tool
 from tests.support.postgres import programs
 
 pytestmark = pytest.mark.timeout(600)  # The first test also waits for the homes to be built.
+
+_DATABASES = ["nodes/chat/journal.db", "channels/telegram/channel.db", "gateway/conversations.db"]
+_SCHEMA = ["SELECT name, sql FROM sqlite_master", "PRAGMA user_version", "PRAGMA auto_vacuum"]
 
 
 @dataclasses.dataclass
@@ -86,7 +90,7 @@ def frozen(release, database, tmp_path_factory):
 
 
 def pg(program, *arguments):
-    subprocess.run([programs() / program, *arguments], check=True)
+    return subprocess.check_output([programs() / program, *arguments], text=True)
 
 
 @pytest.fixture(scope="module", params=["upgraded", "restored"])
@@ -101,8 +105,9 @@ def today(frozen, way, request):
     shutil.rmtree(folder, ignore_errors=True)
     subprocess.run(["cp", "-a", frozen.kept, folder], check=True)
     if url := frozen.database:
-        empty = "DROP SCHEMA public CASCADE; CREATE SCHEMA public"
-        request.getfixturevalue("postgres").sql(url, empty)
+        request.getfixturevalue("postgres").drop(url)
+        server, _, name = url.rpartition("/")
+        pg("createdb", f"--maintenance-db={server}/postgres", name)
         dump = folder / ("hub.dump" if restored else "stopped.dump")
         pg("pg_restore", "--no-owner", "--single-transaction", f"--dbname={url}", dump)
     home = "new-home" if restored else "home"
@@ -118,6 +123,43 @@ def today(frozen, way, request):
         yield today
 
 
+@pytest.fixture(scope="module")
+def fresh_schemas(frozen, request, tmp_path_factory):
+    anet = Machine(tmp_path_factory.mktemp("fresh").resolve())
+    url = frozen.database and request.getfixturevalue("postgres").new_database()
+    try:
+        anet("up", "--port", 0, env={"ANET_DATABASE_URL": url} if url else {})
+        anet.create("chat", "echo")
+        anet("gateway", "start", "--port", 0)
+        with Telegram.open() as telegram:
+            telegram.add_channel(anet)
+            anet("down")
+    finally:
+        stop_daemon(anet.home)
+    return schemas(anet, url)
+
+
+def sqlite_files(database):
+    return _DATABASES if database else [*_DATABASES, "server/hub.db"]
+
+
+def read(file, sql):
+    with contextlib.closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as db:
+        return sorted(db.execute(sql), key=str)
+
+
+def schemas(anet, url):
+    found = {
+        name: [read(anet.home.path / name, question) for question in _SCHEMA]
+        for name in sqlite_files(url)
+    }
+    if url:
+        # Without comments, and the line with which pg_dump locks psql, which is random.
+        lines = pg("pg_dump", "--schema-only", url).splitlines()
+        found["postgres"] = [line for line in lines if line and not line.startswith(("--", "\\"))]
+    return found
+
+
 def test_it_was_the_release_that_built_the_homes(release, frozen):
     python = release.programs / "python"
     assert frozen.daemon_command[0] == str(python)
@@ -130,6 +172,25 @@ def test_it_was_the_release_that_built_the_homes(release, frozen):
 def test_all_that_the_release_showed_is_still_shown(frozen, today):
     if lost := missing(frozen.installation.inventory, today.inventory):
         pytest.fail("\n".join(lost))
+
+
+def test_the_databases_have_the_schemas_of_new_ones(frozen, today, fresh_schemas):
+    assert schemas(today.main, frozen.database) == fresh_schemas
+
+
+def test_a_file_is_copied_as_it_was_before_it_is_migrated(frozen, today, way):
+    for name in sqlite_files(frozen.database):
+        released, now = frozen.kept / "main" / "home" / name, today.main.home.path / name
+        ((version,),) = read(released, "PRAGMA user_version")
+        copy = now.with_name(f"{now.name}.v{version}")
+        migrated = read(now, "PRAGMA user_version") != [(version,)]
+        assert copy.exists() == (migrated and way == "upgraded")  # A backup is such a copy itself.
+        if copy.exists():
+            assert copy.stat().st_mode & 0o777 == 0o600
+            assert read(copy, _SCHEMA[0]) == read(released, _SCHEMA[0])
+            for (table,) in read(released, "SELECT name FROM sqlite_master WHERE type = 'table'"):
+                rows = f"SELECT * FROM {table}"
+                assert read(copy, rows) == read(released, rows)
 
 
 def test_a_results_file_and_its_receipt_verify(today):
