@@ -38,14 +38,12 @@ def require_same_protocol(theirs: str | None, server: str) -> None:
 
 def blame_older(error: AnetError, theirs: str | None, server: str) -> AnetError:
     """What a server did not understand may be something that came after its time."""
-    if theirs is None and error.reason is Reason.NOT_FOUND and "/openapi.json" in error.message:
-        # An unknown route, and too old to give its version or to drain.
-        which, advice = "an older anet", _upgrade(server, "anet restart")
-    elif theirs and _numbers(theirs) < _numbers(own_version()):
-        which, advice = f"anet {theirs[:40]}, older than this {own_version()},", _upgrade(server)
-    else:
+    if not theirs or _numbers(theirs) >= _numbers(own_version()):
         return error
-    message = f"{error.message} The {server} runs {which} and may not know this yet; {advice}."
+    message = (
+        f"{error.message} The {server} runs anet {theirs[:40]}, older than this {own_version()}, "
+        f"and may not know this yet; {_upgrade(server)}."
+    )
     return AnetError(error.reason, message, **error.facts)
 
 
@@ -57,10 +55,10 @@ def not_understood(what: str) -> AnetError:
     )
 
 
-def _upgrade(server: str, restart: str = "anet restart --drain") -> str:
+def _upgrade(server: str) -> str:
     if server == "daemon":
-        return f"`{restart}` starts the installed version"
-    return f"upgrade anet on the hub's machine, and run `{restart}` there"
+        return "`anet restart --drain` starts the installed version"
+    return "upgrade anet on the hub's machine, and run `anet restart --drain` there"
 
 
 def _numbers(version: str) -> list[int]:

@@ -116,7 +116,7 @@ async def test_numbers_of_pruned_events_are_not_used_again(source, url, postgres
 
 async def test_a_source_of_an_older_format_is_copied_and_stays_as_it_is(tmp_path, url, postgres):
     with contextlib.closing(sqlite3.connect(file := tmp_path / "hub.db")) as db:
-        migrate(db, 0, load_migrations("hub.store")[:1])
+        migrate(db, 0, load_migrations("hub.store")[:2])  # As 0.1.0 has it.
         (hub_id,) = db.execute("SELECT id FROM hub").fetchone()
     edit(file, "INSERT INTO users VALUES ('u', 'ada', 'ada', 'hash', NULL, NULL, 1, 0)")
     original = file.read_bytes()

@@ -1,85 +1,19 @@
-"""A home in the first format opens whole, and a damaged or newer one is left alone."""
+"""A damaged, lost or newer database is left alone. tests/release/ opens the released ones."""
 
 import contextlib
-import hashlib
-import sqlite3
 
 import pytest
 
 from anet_tui.client import Client
 from anet_tui.daemon.daemon import Daemon
-from hub.protocol.messages import MessageFilter, NewMessage
-from hub.protocol.search import SearchQuery
-from hub.sqlite.migrations import load_migrations
-from node.trust.chain import ChainQuery
-from tests.support.agents import answer, ended
-from tests.support.hub import refused, send
-from tests.support.market import funds, grant
-
-FIRST_FORMATS = {"hub.store": "a8067388803bfb3f", "node": "eb8303b697c3a83a"}
-_BY_TRIGGERS = ("task_counts", "balances")
+from tests.support.agents import answer
+from tests.support.hub import refused
 
 
 @contextlib.asynccontextmanager
 async def running(home):
     async with Daemon.open(home, port=0), Client.open(home) as client:
         yield client
-
-
-def in_first_format(path, package):
-    """The same rows, in a new file that has only ever had the first schema."""
-    script = load_migrations(package)[0]
-    assert hashlib.sha256(script.encode()).hexdigest()[:16] == FIRST_FORMATS[package]
-    source = path.rename(path.with_name("source"))
-    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as db:
-        db.executescript(f"PRAGMA journal_mode = WAL; {script}; PRAGMA user_version = 1")
-        db.execute("ATTACH ? AS source", [str(source)])
-        for table in rows_of(db).keys() - _BY_TRIGGERS:
-            names = ", ".join(row[1] for row in db.execute(f"PRAGMA main.table_info({table})"))
-            db.execute(f"DELETE FROM main.{table}")
-            db.execute(f"INSERT INTO main.{table} SELECT {names} FROM source.{table}")
-        source.unlink()
-        return rows_of(db)
-
-
-def rows_of(db):
-    tables = "SELECT name FROM main.sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
-    names = [name for (name,) in db.execute(tables)]
-    return {name: db.execute(f"SELECT * FROM main.{name}").fetchall() for name in names}
-
-
-async def test_a_home_in_the_first_format_is_copied_and_opens_whole(home, project):
-    async with running(home) as client:
-        await client.create_node(alias="echo", runtime="echo", cwd=project)
-        await grant(client.hub, "echo", 5)
-        file = await client.hub.attach("notes.txt", b"notes")
-        done = await answer(client, "echo", "an early walrus", files=[file], message_id="m1")
-        await client.hub.send_message(NewMessage(to="echo", text="hello"))
-        await client.hub.pause("echo")
-        queued = await send(client.hub, "echo", "later")
-        chain = await client.daemon.chain_entries("echo", ChainQuery())
-    rows = in_first_format(home.server / "hub.db", "hub.store")
-    assert in_first_format(home.nodes / "echo" / "journal.db", "node")["evidence"]
-
-    async with running(home) as client:
-        assert await client.hub.task(done.id) == done
-        assert await client.hub.connection.download(done.id, file.cid) == b"notes"
-        assert (await ended(client, queued)).result == "later"
-        assert await funds(client.hub, "echo") == (5, 0)
-        assert [m.title for m in (await client.hub.messages(MessageFilter())).messages] == ["hello"]
-        assert [h.id for h in (await client.hub.search(SearchQuery(words="walrus"))).hits] == [
-            done.id
-        ]
-        assert (await client.daemon.chain_entries("echo", ChainQuery()))[: len(chain)] == chain
-        repeated = await send(client.hub, "echo", "an early walrus", files=[file], message_id="m1")
-        assert repeated.id == done.id
-
-    copy = home.server / "hub.db.v1"
-    assert copy.stat().st_mode & 0o777 == 0o600
-    with contextlib.closing(sqlite3.connect(copy)) as db:
-        assert rows_of(db) == rows and db.execute("PRAGMA user_version").fetchone() == (1,)
-    with contextlib.closing(sqlite3.connect(home.server / "hub.db")) as db:
-        assert db.execute("PRAGMA auto_vacuum").fetchone() == (2,)  # Pruning can shrink it.
 
 
 HARMS = {

@@ -103,10 +103,3 @@ async def test_what_a_newer_hub_adds_is_ignored_or_asks_for_an_upgrade(hub, newe
     newer.says = frames({"id": "3", "kind": "task", "task": task})
     with refused(Reason.VERSION_MISMATCH, "upgrade anet on this machine"):
         await anext(newer.events())
-
-
-async def test_a_hub_too_old_to_give_its_version_is_named_as_older(newer):
-    unrouted = {"error": "not_found", "message": "Not Found; /openapi.json describes the routes."}
-    newer.says = Response(json.dumps(unrouted), 404)
-    with refused(Reason.NOT_FOUND, "run `anet restart` there"):
-        await newer.schedules()

@@ -162,9 +162,9 @@ async def test_a_pruned_row_leaves_no_words_behind(hub, database, indexed):
         assert not database.select(f"SELECT rowid FROM {index}('ephemeral')")
 
 
-async def test_what_an_older_hub_stored_is_indexed_latest_first(tmp_path, monkeypatch):
+async def test_a_backlog_that_a_stopped_hub_left_is_indexed_latest_first(tmp_path, monkeypatch):
     old = sqlite3.connect(tmp_path / "hub.db", isolation_level=None)
-    migrate(old, 0, load_migrations("hub.store")[:1])
+    migrate(old, 0, load_migrations("hub.store")[:2])  # As 0.1.0 has it.
     old.executemany(
         """INSERT INTO messages (id, network_id, kind, sender, sender_id, sender_user_id,
                                  to_user_id, title, created_at, text)
