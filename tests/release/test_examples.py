@@ -17,6 +17,7 @@ import pytest
 from tests.release.installation import PASSPHRASE, PASSWORD, Telegram
 from tests.release.manual import NOT_RUN, YES, Example, blocks
 from tests.release.programs import install, install_programs
+from tests.release.releases import ROOT
 from tests.support.agents import git
 from tests.support.claude import CLI
 from tests.support.machines import join_words, shells
@@ -106,6 +107,11 @@ def require(program):
     if not shutil.which(program, path=os.defpath):
         give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         give_up(f"The example needs {program}, which is not installed.")
+
+
+def upgrade_step(words):
+    """An example may need a change only if the changelog tells its readers to make it."""
+    assert words in " ".join((ROOT / "CHANGELOG.md").read_text().split())
 
 
 def test_every_block_is_run_or_has_a_reason_not_to_be(release):
@@ -440,6 +446,8 @@ def test_the_relay(anet, machine, examples):
     for made, name in (("tls-cert.pem", "chain.pem"), ("tls-key.pem", "key.pem")):
         shutil.copy(server.home.server / made, server.cwd / name)
     anet.env["SSL_CERT_FILE"] = str(server.cwd / "chain.pem")
+    upgrade_step("A relay off loopback needs `AGC_RELAY_SECRET`")
+    anet.env["AGC_RELAY_SECRET"] = server.env["AGC_RELAY_SECRET"] = "a secret for this test"
     with examples[0].start(server, fill={"example.com": f"localhost --port {port}"}) as relay:
         relay.see(f"localhost:{port}")
         examples[1].run(anet, fill={"relay.example.com": f"localhost:{port} --port 0"})

@@ -83,7 +83,7 @@ def frozen(release, database, tmp_path_factory):
             old.stop()
             far("backup", folder / "far.zip")
         if database:
-            pg("pg_dump", "--format=custom", f"--file={folder / 'stopped.dump'}", database)
+            create_database(f"{database}_kept", copy_of=database)
         frozen = Frozen(old, folder, database, daemon, agents_anet)
         folder.rename(frozen.kept)
         yield frozen
@@ -91,6 +91,13 @@ def frozen(release, database, tmp_path_factory):
 
 def pg(program, *arguments):
     return subprocess.check_output([programs() / program, *arguments], text=True)
+
+
+def create_database(url, copy_of="/template0"):
+    """A copy is made page by page, so unlike a dump it is the very database that the hub left."""
+    server, _, name = url.rpartition("/")
+    template = copy_of.rpartition("/")[2]
+    pg("createdb", f"--maintenance-db={server}/postgres", f"--template={template}", name)
 
 
 @pytest.fixture(scope="module", params=["upgraded", "restored"])
@@ -106,10 +113,12 @@ def today(frozen, way, request):
     subprocess.run(["cp", "-a", frozen.kept, folder], check=True)
     if url := frozen.database:
         request.getfixturevalue("postgres").drop(url)
-        server, _, name = url.rpartition("/")
-        pg("createdb", f"--maintenance-db={server}/postgres", name)
-        dump = folder / ("hub.dump" if restored else "stopped.dump")
-        pg("pg_restore", "--no-owner", "--single-transaction", f"--dbname={url}", dump)
+        if restored:
+            create_database(url)
+            dump = folder / "hub.dump"
+            pg("pg_restore", "--no-owner", "--single-transaction", f"--dbname={url}", dump)
+        else:
+            create_database(url, copy_of=f"{url}_kept")
     home = "new-home" if restored else "home"
     machines = {name: Machine(folder / name, home=home) for name in ("main", "far")}
     with stopped_afterwards(dataclasses.replace(frozen.installation, **machines)) as today:
@@ -221,8 +230,8 @@ def test_a_node_keeps_its_settings_and_can_delegate(today):
 
 def test_the_queued_task_runs_once(today, way):
     main, task_id = today.main, today.tasks["queued"]
-    if way == "restored" and (task := main.task(task_id))["state"] != "queued":
-        assert task["reason"] == "interrupted"  # It may have run after the backup.
+    if way == "restored":  # It may have run after the backup, so it waits to be asked again.
+        assert main.task(task_id)["reason"] == "interrupted"
         main("task", "retry", task_id)
     assert main.task(task_id)["state"] == "queued"
     main("node", "start", "later")
@@ -270,7 +279,7 @@ def test_the_worktree_has_its_uncommitted_work(today, way):
 def test_held_credit_is_settled_once_and_the_books_agree(today, way):
     main, task_id = today.main, today.tasks["paid ahead"]
     task = main.task(task_id)
-    if not (interrupted := way == "restored" and task["reason"] == "interrupted"):
+    if not (interrupted := way == "restored"):
         assert (task["pay_state"], task["node_paused"]) == ("held", True)
     main("resume", "seller")
     main.task_in(task_id, "failed" if interrupted else "completed")
