@@ -21,6 +21,7 @@ from node.folder import NodeFolder, StoredCredentials
 from node.holds import MachineHolds
 from node.home import Home
 from node.journal import ADOPTED
+from node.journal_file import is_missing, lost_journal
 from node.lending import Lending
 from node.mcp.token import issue_token
 from node.node import HubAddresses, RunningNode
@@ -265,7 +266,7 @@ class Fleet:
         member = self.find(name)
         if member.node is None:
             async with self.changing:
-                await self.bring_up(member)
+                await self.bring_up(member, journal_may_be_new=action != "stop")
         await self.running(name).control(action)
 
     async def redefine(self, name: str, rewrite: Callable[[NodeFolder], None]) -> None:
@@ -327,7 +328,7 @@ class Fleet:
         self._members.append(member)
         return member
 
-    async def bring_up(self, member: Member) -> None:
+    async def bring_up(self, member: Member, journal_may_be_new: bool = False) -> None:
         await _close(member)
         member.node = member.problem = None
         folder = member.folder
@@ -344,6 +345,8 @@ class Fleet:
                     raise deleted_on_hub(folder.alias, stored.node_id)
                 member.credentials = await self.register(folder, self.owner_of(member))
             folder.settle_recovery()
+            if not journal_may_be_new and is_missing(folder):
+                raise lost_journal(folder)
             link = self.hub.owner(None).node_link(member.credentials.token)
             processes = self.processes_of(member.aid)
             node = await member.resources.enter_async_context(

@@ -13,8 +13,9 @@ from pathlib import Path
 from hub.protocol import open_files
 from hub.protocol.background import spawn
 from hub.protocol.errors import AnetError, Reason
-from hub.sqlite.database import Database, Health
+from hub.sqlite.database import Database
 from hub.sqlite.migrations import load_migrations
+from hub.sqlite.write_health import WriteHealth
 from hub.sqlite.writer import Transaction
 from node.folder import NodeFolder
 
@@ -39,7 +40,7 @@ def _places(loop: asyncio.AbstractEventLoop) -> _Places:
 
 class JournalFile:
     def __init__(self, folder: NodeFolder) -> None:
-        self.health = Health()
+        self.health = WriteHealth()
         self._folder = folder
         self._db: Database | None = None
         self._opened = contextlib.AsyncExitStack()
@@ -61,7 +62,7 @@ class JournalFile:
     async def check(self) -> None:
         """Open it afresh, whatever was known of it: it is made, migrated or refused."""
         async with self.set_aside():
-            self.health, self._left_as = Health(), None
+            self.health, self._left_as = WriteHealth(), None
         await self._open()
 
     @contextlib.asynccontextmanager
@@ -125,13 +126,18 @@ class JournalFile:
             self._left_as = _marks(self._folder.journal_file) or (0, 0, 0)
 
 
+def is_missing(folder: NodeFolder) -> bool:
+    """Whether the journal has gone. A node writes its log only once it has a journal."""
+    return folder.log_file.exists() and not folder.journal_file.exists()
+
+
 def lost_journal(folder: NodeFolder) -> AnetError:
     path = folder.journal_file
+    state, first = ("empty", "move `journal.db*` away and ") if path.exists() else ("missing", "")
     return AnetError(
         Reason.STORAGE_FAILED,
-        f"The journal {path} is {'empty' if path.exists() else 'missing'}; bring back a backup "
-        f"with `anet restore`, or move `journal.db*` away and run `anet node restart "
-        f"{folder.alias}`, which loses its chain and conversations.",
+        f"The journal {path} is {state}; bring back a backup with `anet restore`, or {first}run "
+        f"`anet node restart {folder.alias}`, which goes on without its chain and conversations.",
     )
 
 

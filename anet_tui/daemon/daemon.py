@@ -12,6 +12,7 @@ from anet_tui.daemon.channel_side import open_channels
 from anet_tui.daemon.control import control_app
 from anet_tui.daemon.hub_side import HubSide, open_hub
 from anet_tui.daemon.lock import hold_lock
+from anet_tui.daemon.problems import problems
 from anet_tui.daemon.relay_side import RelaySide
 from anet_tui.daemon.sockets import control_socket, serving
 from anet_tui.format import counted
@@ -76,16 +77,20 @@ class Daemon:
         return RelaySide(self.home)
 
     async def status(self) -> DaemonStatus:
+        reachable = not self.hub.own or await self.hub.own.database_is_reachable()
+        nodes, found = await asyncio.gather(
+            local_nodes(self.fleet), problems(self.hub, self.fleet, reachable)
+        )
         status = DaemonStatus(
             hub=self.hub.url,
             pid=os.getpid(),
-            nodes=await local_nodes(self.fleet),
+            nodes=nodes,
             version=VERSION,
             home=str(self.home.path),
             persistent=self.persistent,
+            problems=found,
         )
         if self.hub.own and self.hub.database:
-            reachable = await self.hub.own.database_is_reachable()
             status["database"] = {"url": str(self.hub.database), "reachable": reachable}
         return status
 

@@ -6,11 +6,13 @@ import os
 from collections.abc import Callable, Iterable
 
 from textual.widget import Widget
+from textual.worker import Worker
 
 from anet_tui.client import Client, Disconnected
 from anet_tui.room.actions import app_of
 from anet_tui.room.credits import Credits
 from anet_tui.room.gateway import GatewayWatch
+from anet_tui.room.health import HealthWatch
 from anet_tui.room.jobs import Coalesced
 from anet_tui.room.spending import Spending
 from anet_tui.room.waiting import Waiting
@@ -42,6 +44,7 @@ class Network:
         self.spending = Spending(owner, client, self._changed)
         self.credits = Credits(owner, self, self._changed)
         self.gateway = GatewayWatch(owner, self, self._changed)
+        self.health = HealthWatch(self, self._changed)
         self._owner = owner
         self._reload = Coalesced(owner, self._load, pause=0.15, paced=True)
         self._additions = 0
@@ -64,10 +67,12 @@ class Network:
     async def follow(self) -> None:
         """Until the home is in another network or account, which takes another `Network`."""
         listening = self._owner.run_worker(self._listen())
+        watching: Worker[None] = self._owner.run_worker(self.health.follow)
         try:
             await self._left.wait()
         finally:
             listening.cancel()
+            watching.cancel()
             self.gateway.close()
             self.following = False
             self.on_event.clear()

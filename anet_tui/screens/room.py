@@ -182,6 +182,7 @@ class Room(RoomKeys):
         self._counts.show(self.network)
         self._tabs.count_waiting(len(self.network.waiting.items))
         self._banner.show_problem(self.network.problem, self.session is not None)
+        self._banner.show_health([] if self.network.problem else self.network.health.problems)
         self.set_class(self.network.problem is not None, "-stale")
         if self._unsteered and self.network.loaded:
             self._unsteered = False

@@ -1,4 +1,4 @@
-"""The line that says why the screen cannot be trusted, or does not fit."""
+"""The line that says why the screen cannot be trusted or does not fit, or why no work is done."""
 
 from textual.geometry import Size
 from textual.widgets import Static
@@ -19,7 +19,7 @@ _FOR_A_HOME = {
 class Banner(Static):
     def __init__(self) -> None:
         super().__init__(id="banner")
-        self._lines = {"size": "", "problem": ""}
+        self._lines = {"size": "", "problem": "", "health": ""}
 
     def show_size(self, size: Size) -> None:
         fits = size.width >= _SMALLEST.width and size.height >= _SMALLEST.height
@@ -28,6 +28,10 @@ class Banner(Static):
 
     def show_problem(self, problem: AnetError | None, has_home: bool) -> None:
         self._set("problem", _sentence(problem, has_home) if problem else "")
+
+    def show_health(self, problems: list[str]) -> None:
+        more = f" `anet status` has {len(problems) - 1} more." if problems[1:] else ""
+        self._set("health", problems[0] + more if problems else "")
 
     def _set(self, kind: str, line: str) -> None:
         if line != self._lines[kind]:

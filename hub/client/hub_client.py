@@ -272,5 +272,10 @@ class HubClient:
         health: dict[str, Any] = await self._request("GET", "/health")
         return health
 
+    async def problem(self) -> AnetError | None:
+        """Why the hub cannot take work, though it answers."""
+        told = (await self.health()).get("problem")
+        return AnetError.from_json(told) if told else None
+
     def node_link(self, token: str) -> HttpLink:
         return HttpLink(replace(self.connection, token=token, network_id=None))

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import shutil
 import sqlite3
-import time
 from collections.abc import AsyncIterator
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from hub.sqlite.files import is_damage, snapshot, translated, translating_errors
 from hub.sqlite.migrations import examine, migrate
 from hub.sqlite.readers import Readers
 from hub.sqlite.room import KEPT_BYTES, Room
+from hub.sqlite.write_health import WriteHealth
 from hub.sqlite.writer import GroupedWriter, Row, Transaction
 
 _WRITER_SETTINGS = """
@@ -31,37 +31,10 @@ _EMPTY_LOG = "PRAGMA busy_timeout = 50; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA 
 _LOG_TRIES = 5
 _PAGES_AT_ONCE = 500
 _REWRITTEN_BYTES = 64 * MIB
-_FAILURE_SECONDS = 60
-"""Whatever could not write tries again sooner, so an older failure is over."""
-
-
-class Health:
-    """Whether a database takes writes, as its latest ones show."""
-
-    def __init__(self) -> None:
-        self.damage: str | None = None
-        self._failure: tuple[str, float] | None = None
-
-    @property
-    def problem(self) -> AnetError | None:
-        if self.damage:
-            return self.damage_refusal()
-        if self._failure and time.monotonic() - self._failure[1] < _FAILURE_SECONDS:
-            return AnetError(Reason.STORAGE_FAILED, self._failure[0])
-        return None
-
-    def damage_refusal(self) -> AnetError:
-        return AnetError(Reason.STORAGE_FAILED, self.damage or "")
-
-    def failed(self, error: AnetError) -> None:
-        self._failure = error.message, time.monotonic()
-
-    def worked(self) -> None:
-        self._failure = None
 
 
 class Database:
-    def __init__(self, path: Path, writer: GroupedWriter, health: Health) -> None:
+    def __init__(self, path: Path, writer: GroupedWriter, health: WriteHealth) -> None:
         self.health = health
         self._path = path
         self._writer = writer
@@ -76,7 +49,7 @@ class Database:
         *,
         readers: int,
         room: Room | None = None,
-        health: Health | None = None,
+        health: WriteHealth | None = None,
         checked: bool = False,
     ) -> AsyncIterator["Database"]:
         """`readers` long reads can run at once. With none, reads take their turn on the writer.
@@ -92,7 +65,7 @@ class Database:
                 connection = await asyncio.to_thread(
                     _connect, path, migrations, room is not None, checked
                 )
-                health = health or Health()
+                health = health or WriteHealth()
                 database = cls(path, GroupedWriter(connection, room, health.worked), health)
                 stack.push_async_callback(database._close)
                 if readers:

@@ -149,11 +149,14 @@ async def test_a_node_that_lacked_open_files_starts_once_there_are_some(stopped,
     assert (await answer(client, "harmed")).state == "completed"
 
 
-async def test_an_empty_journal_is_an_error_until_it_is_moved_away(stopped, home):
-    (journal := home.nodes / "harmed" / "journal.db").write_bytes(b"")
+@pytest.mark.parametrize("saying", ["empty", "missing"])
+async def test_a_lost_journal_is_replaced_only_on_request(stopped, home, saying):
+    (journal := home.nodes / "harmed" / "journal.db").unlink()
+    if saying == "empty":
+        journal.touch()
     client = (await stopped.start()).client
-    assert "journal.db is empty" in (await detail_of_harmed(client) or "")
-    assert journal.read_bytes() == b""
-    journal.unlink()
+    assert f"journal.db is {saying}" in (await detail_of_harmed(client) or "")
+    assert not journal.exists() or journal.read_bytes() == b""
+    journal.unlink(missing_ok=True)
     await client.control_node("harmed", "restart")
     assert (await answer(client, "harmed")).state == "completed"

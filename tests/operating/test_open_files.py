@@ -1,6 +1,8 @@
 """A real daemon under a hard limit on open files."""
 
 import asyncio
+import contextlib
+import socket
 import subprocess
 
 import psutil
@@ -45,3 +47,24 @@ async def test_249_nodes_work_within_1024_open_files(anet, tmp_path, joined):
         # A joined machine keeps one stream for each node.
         await eventually(lambda: daemon.num_fds() < 80 + joined * NODES)
         assert "open files" not in anet.home.log_file.read_text()
+
+
+async def test_running_short_is_shown_and_refuses_a_new_node_with_the_cure(anet):
+    daemon = up_within(anet, 400, "--port", "0")
+    with contextlib.ExitStack() as idlers:
+
+        def use_up_to(count):
+            for _ in range(count - daemon.num_fds()):
+                idlers.enter_context(socket.socket(socket.AF_UNIX)).connect(str(anet.home.socket))
+
+        use_up_to(375)
+        await eventually(lambda: daemon.num_fds() >= 370)
+        assert "of the 400 open files" in anet("status")
+        assert "ulimit -n" in anet.run("doctor").out
+        assert "ulimit -n" in anet.refusal("node", "create", "w", "--runtime", "echo")
+        use_up_to(420)
+        await eventually(lambda: daemon.num_fds() >= 399)
+        assert "ulimit -n" in anet.refusal("status")
+    await eventually(lambda: daemon.num_fds() < 100)
+    anet("node", "create", "w", "--runtime", "echo")
+    assert "open files" not in anet("status")

@@ -10,7 +10,7 @@ from hub.sqlite.files import require_sound, snapshot, translating_errors
 from hub.sqlite.migrations import load_migrations, stored_version
 from node.folder import NodeFolder
 from node.home import Home
-from node.journal_file import lost_journal
+from node.journal_file import is_missing, lost_journal
 
 
 async def check_database(home: Home) -> Finding | None:
@@ -35,8 +35,8 @@ async def check_database(home: Home) -> Finding | None:
 def journal_fault(folder: NodeFolder) -> str | None:
     """For a home whose daemon is down. One that runs has looked for itself."""
     file = folder.journal_file
-    is_empty = file.exists() and not file.stat().st_size
-    problem = lost_journal(folder) if is_empty else _damage(file, "node")
+    is_lost = is_missing(folder) or (file.exists() and not file.stat().st_size)
+    problem = lost_journal(folder) if is_lost else _damage(file, "node")
     return problem.message if problem else None
 
 

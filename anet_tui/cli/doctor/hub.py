@@ -28,7 +28,8 @@ async def check_hub(client: Client, problem: str | None, yes: bool) -> AsyncIter
     except AnetError as error:
         yield Finding("hub", False, error.message)
         return
-    if told := health.get("problem"):
+    # Of the home's own hub, a failing job is a finding by itself.
+    if (told := health.get("problem")) and (problem or HomeConfig.read(client.home).remote_hub):
         yield Finding("hub", False, problem or told["message"])
     else:
         yield Finding("hub", True, f"The hub answers at {client.hub.connection.url}.")
