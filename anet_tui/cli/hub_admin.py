@@ -99,7 +99,7 @@ async def assign_aid(
     """Give a deleted node's AID to another account, which also needs its key."""
     confirm_as_operator(f"Give {aid} to {user}, with its credit and its standing with peers?", yes)
     await client.hub.accounts.assign_aid(aid, user)
-    note(f"{user} can enrol that node; on its machine, `anet restart` does so.")
+    note(f"{user} can enrol that node; on its machine, `anet doctor` says what to run.")
 
 
 @app.command("reset-user")

@@ -32,7 +32,7 @@ def test_the_upgrade_counts_each_accounts_data_and_binds_its_aids(engine, reques
         assert sam.json("task", "get", task["id"])["result"] == task["result"]
         assert "[quota_exceeded]" in sam.refusal("send", "echo", "more")
         assert sam.json("uploads", "clear")["size"] == 400_000
-        hub("prune", "--older-than", "0s", "--yes")
+        hub("prune", "--older-than", "1s", "--yes")
         assert sam.json("whoami")["storage"]["used"] < 20_000
         given = ["hub", "admin", "assign-aid", task["node_aid"], "admin", "--yes"]
         assert "has a node" in hub.refusal(*given, env=hub.as_operator)

@@ -5,7 +5,17 @@ import asyncio
 from anet_tui.daemon.options import ABOUT_HUB
 from anet_tui.options import Options, changed, options_of
 from anet_tui.settings import ServerConfig
-from hub.protocol.accounts import AuditPage, AuditRow, Invite, Member, Network, TokenInfo, Whoami
+from hub.protocol.accounts import (
+    Account,
+    AccountList,
+    AuditPage,
+    AuditRow,
+    Invite,
+    Member,
+    Network,
+    TokenInfo,
+    Whoami,
+)
 from hub.protocol.activity import Period
 from hub.protocol.approvals import Rule
 from hub.protocol.errors import AnetError, Reason
@@ -147,6 +157,24 @@ class Records:
             Member(user_id=id, username=user, display_name=name, role=role, joined_at=ago(90_000))
             for id, user, name, role in people
         ]
+
+    async def all(self):
+        rows = [("admin", 3 << 30, None), ("bob", 420 << 20, 2 << 30), ("eve", 2 << 30, 2 << 30)]
+        accounts = [
+            Account(
+                user_id=name,
+                username=name,
+                hub_admin=name == "admin",
+                disabled=name == "eve",
+                nodes=2,
+                sponsor=None,
+                created_at=ago(600),
+                used=used,
+                quota=quota,
+            )
+            for name, used, quota in rows
+        ]
+        return AccountList(accounts=accounts, default_quota=2 << 30)
 
     async def invites(self, network_id):
         made = {

@@ -118,7 +118,9 @@ def test_servers(picture, size):
 
 
 @both_sizes
-@pytest.mark.parametrize("view", ["members", "invites", "tokens", "audit", "networks", "gateway"])
+@pytest.mark.parametrize(
+    "view", ["members", "invites", "tokens", "audit", "networks", "gateway", "accounts"]
+)
 def test_admin(picture, size, view):
     landmarks = {
         "members": "Joined",
@@ -127,6 +129,7 @@ def test_admin(picture, size, view):
         "audit": "192.0.2.7",
         "networks": "Content",
         "gateway": "--bind",
+        "accounts": "Stored",
     }
     assert picture(size, ["9", *["tab"] * list(landmarks).index(view)], landmarks[view])
 

@@ -120,6 +120,14 @@ async def test_files_travel_both_ways(agent):
         assert (back.filename, back.media_type, back.raw) == ("back.png", "image/png", data)
 
 
+async def test_a_refused_message_leaves_no_uploads(agent, client):
+    echo = await agent("echo", "echo")
+    ended = await echo.send("Hello.")
+    with pytest.raises(errors.UnsupportedOperationError):
+        await echo.send(types.Part(raw=b"unused"), task_id=ended.id)
+    assert (await client.hub.accounts.clear_uploads()).files == 0
+
+
 async def test_a_list_has_only_what_was_sent_to_this_node(agent, client):
     echo, other = await agent("echo", "echo"), await agent("other", "echo")
     ids = [(await echo.send(f"task {n}", context_id=f"talk-{n % 2}")).id for n in range(5)]

@@ -196,3 +196,12 @@ async def test_a_large_result_points_to_the_commands(mine, his, desk):
     assert task["metadata"]["anet.receipt_verified"] == "verified"
     assert "artifacts" not in (await mine("list_tasks"))["tasks"][0]
     assert (await mine("list_tasks", include_artifacts=True))["tasks"] == [task]
+
+
+async def test_a_refused_message_leaves_no_uploads(mine, publish, client):
+    said = {"to": await publish("parrot"), "text": "Hi.", "message_id": "m"}
+    await mine("send_message", **said)
+    said["files"] = [file("a.bin", b"unused")]
+    assert "[node_not_found]" in await mine.refusal("send_message", **said | {"to": "nobody"})
+    assert "[message_id_reused]" in await mine.refusal("send_message", **said)
+    assert (await client.hub.accounts.clear_uploads()).files == 0
