@@ -272,7 +272,7 @@ EMPTY = {
     "overview": ("1", "Nothing has happened yet"),
     "tasks": ("3", "No tasks yet"),
     "schedules": ("3 tab", "No schedules"),
-    "gateway": ("9 shift+tab", "Nobody is let in"),
+    "gateway": ("9 shift+tab shift+tab", "Nobody is let in"),
     "messages": ("4", "No messages yet"),
     "chat": ("5", "no node to talk to"),
     "waiting": ("6", "Nothing waits for you"),
