@@ -94,7 +94,7 @@ def _complete_nodes(incomplete: str) -> list[str]:
     return [a for a in aliases if a.startswith(incomplete) and _is_plain_word(a)]
 
 
-def _complete_tasks(incomplete: str) -> list[str]:
+def complete_tasks(incomplete: str) -> list[str]:
     try:
         page = ask(lambda client: client.hub.tasks(TaskFilter()))
     except AnetError:
@@ -128,7 +128,7 @@ TaskId = Annotated[
     typer.Argument(
         metavar="TASK",
         help="An id, or its start.",
-        autocompletion=_complete_tasks,
+        autocompletion=complete_tasks,
         callback=not_blank,
     ),
 ]

@@ -11,6 +11,7 @@ from anet_tui.cli.common import (
     NodeName,
     NodeOption,
     TaskId,
+    Yes,
     print_models,
     print_task,
     task_json,
@@ -29,6 +30,7 @@ from anet_tui.cli.output import (
 from anet_tui.cli.reply import reply
 from anet_tui.cli.skill_text import skill_lines
 from anet_tui.cli.standstill import explain_pause
+from anet_tui.cli.task_bulk import States, TaskIds, move_many, order_from
 from anet_tui.cli.task_text import describe
 from anet_tui.cli.watch import watch
 from anet_tui.client import Client
@@ -44,9 +46,8 @@ from anet_tui.task_tree import branches, tasks_below
 from hub.protocol import limits
 from hub.protocol.base import build
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.lifecycle import State
 from hub.protocol.pausing import reassign_warning
-from hub.protocol.tasks import TaskFilter, TaskSummary
+from hub.protocol.tasks import TaskFilter, TaskSort, TaskSummary
 
 app = typer.Typer(help="List, read, follow, answer, cancel, continue, retry and reassign tasks.")
 
@@ -58,13 +59,21 @@ OLDER = "There are older ones; raise --limit to see them."
 async def ls(
     client: Client,
     node: NodeOption = None,
-    state: Annotated[list[State] | None, typer.Option(help="Only in this state.")] = None,
+    state: States = None,
     search: Annotated[str | None, typer.Option(help="Part of the title or a name.")] = None,
+    sort: Annotated[TaskSort | None, typer.Option(help="Sort all tasks by this.")] = None,
+    reverse: Annotated[bool, typer.Option("--reverse", help="Reverse the order.")] = False,
     limit: Limit = 50,
     as_json: AsJson = False,
 ) -> None:
     """List tasks, newest first."""
-    wanted = {"node": node, "state": state or [], "search": search}
+    wanted = {
+        "node": node,
+        "state": state or [],
+        "search": search,
+        "sort": sort,
+        "reverse": reverse,
+    }
     tasks, more = await newest_tasks(client, wanted, limit)
     if as_json:
         # Scripts read `result` from a listed task just as from a single one.
@@ -72,7 +81,9 @@ async def ls(
     if not tasks:
         return note("No tasks; `anet send NODE TEXT` makes one.")
     print_table(["TASK", "STATE", "NODE", "FROM", "AGE", "TEXT"], map(task_row, tasks))
-    return note(OLDER) if more else None
+    if more:
+        note("There are more; raise --limit to see them." if sort or reverse else OLDER)
+    return None
 
 
 async def newest_tasks(
@@ -162,16 +173,36 @@ async def tree(client: Client, task_id: TaskId, as_json: AsJson = False) -> None
 
 @app.command()
 @with_node_client
-async def cancel(client: Client, task_id: TaskId, as_json: AsJson = False) -> None:
-    """Cancel a task and all that it has handed on, and end their agents' processes."""
-    await show_move(client, await client.hub.cancel(task_id), as_json)
+async def cancel(
+    client: Client,
+    task_ids: TaskIds = None,
+    node: NodeOption = None,
+    state: States = None,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Cancel tasks and all that they have handed on, and end their agents' processes."""
+    order = order_from(task_ids, node, state)
+    if len(order.ids) == 1:
+        return await show_move(client, await client.hub.cancel(order.ids[0]), as_json)
+    return await move_many(client, "cancel", order, yes, as_json)
 
 
 @app.command()
 @with_node_client
-async def retry(client: Client, task_id: TaskId, as_json: AsJson = False) -> None:
-    """Run a task that did not complete again."""
-    await show_move(client, await client.hub.retry(task_id), as_json)
+async def retry(
+    client: Client,
+    task_ids: TaskIds = None,
+    node: NodeOption = None,
+    state: States = None,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run tasks that did not complete again."""
+    order = order_from(task_ids, node, state)
+    if len(order.ids) == 1:
+        return await show_move(client, await client.hub.retry(order.ids[0]), as_json)
+    return await move_many(client, "retry", order, yes, as_json)
 
 
 @app.command("continue")

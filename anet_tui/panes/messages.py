@@ -5,7 +5,7 @@ from functools import partial
 
 from anet_tui.format import short_id
 from anet_tui.panes.base import LOADING
-from anet_tui.panes.paged import PagedPane
+from anet_tui.panes.paged import PagedPane, hub_order
 from anet_tui.panes.task_document import WITHHELD
 from anet_tui.room.access import Need
 from anet_tui.room.actions import action
@@ -39,6 +39,7 @@ _COLUMNS: list[Column[MessageSummary]] = [
     Column("MESSAGE", _title),
     Column("AGE", lambda message: age_label(message.created_at), 4),
 ]
+_SORTS = {"STATE": "state", "FROM": "sender", "TO": "to", "MESSAGE": "text", "AGE": "age"}
 
 
 class MessagesPane(PagedPane[MessageSummary]):
@@ -56,7 +57,13 @@ class MessagesPane(PagedPane[MessageSummary]):
 
     async def fetch(self, cursor: str | None) -> tuple[list[MessageSummary], str | None]:
         search = self.search or None
-        wanted = build(MessageFilter, search=search, limit=self.PAGE_ROWS, cursor=cursor)
+        wanted = build(
+            MessageFilter,
+            search=search,
+            limit=self.PAGE_ROWS,
+            cursor=cursor,
+            **hub_order(self.table, _SORTS),
+        )
         page = await self.network.hub.messages(wanted)
         return page.messages, page.next_cursor
 

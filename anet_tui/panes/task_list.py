@@ -5,7 +5,7 @@ from functools import partial
 
 from anet_tui.format import sender_of, short_id, spent
 from anet_tui.panes.base import LOADING
-from anet_tui.panes.paged import PagedPane
+from anet_tui.panes.paged import PagedPane, hub_order
 from anet_tui.panes.task_document import result_of, task_document
 from anet_tui.room.actions import keyed
 from anet_tui.room.jobs import attempt
@@ -23,16 +23,26 @@ from anet_tui.room.task_watch import TaskWatch
 from anet_tui.room.trees import Trees, root_of
 from anet_tui.safe_text import safe_line
 from anet_tui.screens.room import Room
-from anet_tui.task_tree import Branch, branches
+from anet_tui.task_tree import Branch
 from anet_tui.widgets.blocks import Block, note
 from anet_tui.widgets.table import Column, Table
 from hub.protocol.base import build
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import Event
 from hub.protocol.nodes import Node, NodeStatus
-from hub.protocol.tasks import Priority, TaskFilter, TaskSummary
+from hub.protocol.sorting import cost_rank
+from hub.protocol.tasks import BranchTotal, Priority, TaskFilter, TaskSummary
 
 _ABOUT = "A task is one request to one node. Its steps, output and result appear here."
+_SORTS = {
+    "STATE": "state",
+    "NODE": "node",
+    "TASK": "text",
+    "FROM": "sender",
+    "TIME": "time",
+    "COST": "cost",
+    "AGE": "age",
+}
 _PRIORITY_MARKS = {Priority.HIGH: "↑ ", Priority.NORMAL: "", Priority.LOW: "↓ "}
 
 
@@ -60,22 +70,35 @@ class TaskList(PagedPane[TaskSummary]):
         self._expanded = False
         self._trees = Trees(self, self.network, self.network_changed)
         self._branches: dict[str, Branch] = {}
+        self._totals: dict[str, BranchTotal] = {}
 
     async def fetch(self, cursor: str | None) -> tuple[list[TaskSummary], str | None]:
-        wanted = build(TaskFilter, search=self.search or None, limit=self.PAGE_ROWS, cursor=cursor)
+        wanted = build(
+            TaskFilter,
+            search=self.search or None,
+            limit=self.PAGE_ROWS,
+            cursor=cursor,
+            **hub_order(self.table, _SORTS),
+        )
         page = await self.network.hub.tasks(wanted)
+        self._totals = page.branches
         return page.tasks, page.next_cursor
 
     def rows_for(self, page: list[TaskSummary]) -> list[TaskSummary]:
         # An older page's tasks have their children on the newer ones.
         if self.at_newest and not self.search:
             self._trees.keep_only(page)
-        if self.search:
-            rows = [branch for task in page for branch in branches(task, ())]
+        if self.search or self.table.order:
+            rows = [self._apart(task) for task in page]
         else:
             rows = self._trees.arrange(page)
         self._branches = {branch.task.id: branch for branch in rows}
         return [branch.task for branch in rows]
+
+    def _apart(self, task: TaskSummary) -> Branch:
+        """Out of its tree, whose other tasks may be on any page."""
+        total = self._totals.get(task.id) or task
+        return Branch(task, "", total.usage, total.ended_at)
 
     def show_rows(self, rows: Sequence[TaskSummary], empty: str, place: str = "") -> None:
         other_view = keyed("{tabbed.next_view:tab} schedules")
@@ -156,8 +179,8 @@ class TaskList(PagedPane[TaskSummary]):
             return [note(_ABOUT)]
         if watch.task is None:
             return [note(watch.problem.message if watch.problem else LOADING)]
-        # A filtered list holds only parts of a tree.
-        tree = self._trees.around(watch.task, fetch=bool(self.search))
+        # A filtered or sorted list holds only parts of a tree.
+        tree = self._trees.around(watch.task, fetch=bool(self.search or self.table.order))
         return list(
             task_document(self.network, watch, tree, roomy=self.roomy, expanded=self._expanded)
         )
@@ -172,16 +195,15 @@ class TaskList(PagedPane[TaskSummary]):
 
     def _prefix(self, task: TaskSummary) -> str:
         """Sorting takes a tree apart."""
-        in_trees = not (self.table.sorted_by or self.table.descending)
-        return self._branches[task.id].prefix if in_trees else ""
+        return "" if self.table.order else self._branches[task.id].prefix
 
     def _time(self, task: TaskSummary) -> Span:
         branch = self._branches[task.id]
         return ranked(muted(branch_time(branch)), branch.seconds(now()))
 
     def _cost(self, task: TaskSummary) -> Span:
-        usage = self._branches[task.id].usage  # Dollars rank above any count of tokens.
-        return ranked(Span(spent(usage)), usage.cost or -1 / (usage.tokens + 1))
+        usage = self._branches[task.id].usage
+        return ranked(Span(spent(usage)), cost_rank(usage.cost, usage.tokens))
 
     def _sender(self, task: TaskSummary) -> Span:
         if self._prefix(task) and task.sender != task.sender_user:

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from functools import partial
 
+from anet_tui.bulk import HARM, by_state, refusals, summary
 from anet_tui.format import counted, short_id
 from anet_tui.panes.schedules import SchedulesView
 from anet_tui.panes.tabbed import TabbedPane
@@ -10,18 +11,33 @@ from anet_tui.panes.task_list import TaskList
 from anet_tui.room.access import Need
 from anet_tui.room.actions import action, keyed
 from anet_tui.room.jobs import attempt
-from anet_tui.room.rights import cannot_change
+from anet_tui.room.rights import cannot_change, lacks_role
+from anet_tui.safe_text import safe_line
 from anet_tui.screens import steering
-from anet_tui.screens.bulk import Deed, confirm_for_marked, none_can
+from anet_tui.screens.bulk import (
+    Deed,
+    Question,
+    confirm_for_marked,
+    confirm_together,
+    none_can,
+    report,
+)
 from anet_tui.screens.choose import Choice, Confirm
 from anet_tui.screens.comparison import Comparison
 from anet_tui.screens.node_picker import node_picker
 from anet_tui.task_tree import branches
 from anet_tui.widgets.notice import tell
-from hub.protocol.lifecycle import Move, State, allows
+from hub.protocol.accounts import Role
+from hub.protocol.base import build
+from hub.protocol.bulk import BulkMove, BulkOrder, CountQuery
+from hub.protocol.lifecycle import MOVES, Move, State, allows
 from hub.protocol.nodes import Node
 from hub.protocol.pausing import can_continue, reassign_warning
 from hub.protocol.tasks import TaskSummary
+
+
+def _name(task: TaskSummary) -> str:
+    return task.title or short_id(task.id)
 
 
 def _without_task(pane: "TasksView") -> str | None:
@@ -71,15 +87,41 @@ class TasksView(TaskList):
         do: Callable[[str], Awaitable[object]],
         harm: str,
     ) -> None:
-        deed: Deed[TaskSummary] = Deed(
-            verb,
-            "task",
-            lambda task: task.title or short_id(task.id),
-            lambda task: do(task.id),
-            unless,
-            harm,
-        )
+        deed = Deed(verb, "task", _name, lambda task: do(task.id), unless, harm)
         await confirm_for_marked(self.table, deed)
+
+    async def _move_marked(self, move: BulkMove, done: str, key_for_all: str) -> None:
+        async def run(tasks: list[TaskSummary]) -> None:
+            await self._move_many(move, build(BulkOrder, ids=[task.id for task in tasks]))
+
+        harm = HARM[move]
+        if self._has_older or not self.at_newest:
+            harm += keyed(f" Other pages are left as they are; {key_for_all} takes them too.")
+        unless = self.obstacle(Move(move), done)
+        await confirm_together(
+            self.table, Question(move.capitalize(), "task", _name, unless, harm), run
+        )
+
+    async def _move_matching(self, move: BulkMove) -> None:
+        selection = {"search": self.search or None, "state": sorted(MOVES[Move(move)][0])}
+        count = await self.network.hub.count(build(CountQuery, move=move, **selection))
+        matching = f" that matches /{safe_line(self.search)}" if self.search else ""
+        if not count.total:
+            tell(self, f"There is no task to {move}{matching}.")
+            return
+        order = build(BulkOrder, as_of=count.as_of, **selection)
+        label = f"{move.capitalize()} {counted(count.total, 'task')}"
+        question = f"Every such task{matching}, on all pages: {by_state(count)}.\n\n{HARM[move]}"
+        choice = Choice(label, partial(self._move_many, move, order, count.total))
+        await self.app.push_screen(Confirm(f"{label}?", question, choice, no="Go back"))
+
+    async def _move_many(self, move: BulkMove, order: BulkOrder, expected: int = 0) -> None:
+        """Rows that were refused stay marked."""
+        result = await self.network.hub.move_many(move, order)
+        done = {task.id for task in result.done}
+        self.table.set_marks([task for task in self.table.rows if task.id in done], marked=False)
+        remarks = [safe_line(line) for line, _ in refusals(result)]
+        await report(self.table, summary(move, result, expected), remarks)
 
     @property
     def _task_selected(self) -> TaskSummary:
@@ -105,10 +147,7 @@ class TasksView(TaskList):
     )
     async def cancel(self) -> None:
         if self.table.marked:
-            harm = "Their runs stop, and their branches go too."
-            await self._for_marked(
-                "Cancel", self.obstacle(Move.CANCEL, "canceled"), self.network.hub.cancel, harm
-            )
+            await self._move_marked("cancel", "canceled", "{tasks.cancel_all:X}")
             return
         task = self._task_selected
         cancel = partial(self.network.hub.cancel, task.id)
@@ -124,24 +163,43 @@ class TasksView(TaskList):
 
     @action("r", "retry", "Run the task again", unless=_forbids(Move.RETRY, "retried"))
     async def retry(self) -> None:
-        unless = self.obstacle(Move.RETRY, "retried")
-        await self._again("Retry", unless, self.network.hub.retry, "Each runs again.")
+        if self.table.marked:
+            await self._move_marked("retry", "retried", "{tasks.retry_all:R}")
+        else:
+            self._again(self.network.hub.retry)
+
+    @action(
+        "X",
+        "cancel all",
+        "Cancel all that the filter matches, on every page",
+        when=lambda pane: not pane.zoomed,
+        unless=lambda pane: lacks_role(pane.network, Role.MEMBER, "change tasks"),
+        footer=False,
+    )
+    def cancel_all(self) -> None:
+        attempt(self, partial(self._move_matching, "cancel"))
+
+    @action(
+        "R",
+        "retry all",
+        "Retry all that the filter matches, on every page",
+        when=lambda pane: not pane.zoomed,
+        unless=lambda pane: lacks_role(pane.network, Role.MEMBER, "change tasks"),
+        footer=False,
+    )
+    def retry_all(self) -> None:
+        attempt(self, partial(self._move_matching, "retry"))
 
     @action("C", "continue", "Go on from where it was cut short", unless=_cannot_continue)
     async def carry_on(self) -> None:
-        harm = "Each goes on in its conversation."
-        await self._again("Continue", self.cannot_continue, self.network.hub.continue_task, harm)
-
-    async def _again(
-        self,
-        verb: str,
-        unless: Callable[[TaskSummary], str | None],
-        do: Callable[[str], Awaitable[TaskSummary]],
-        harm: str,
-    ) -> None:
+        do = self.network.hub.continue_task
         if self.table.marked:
-            await self._for_marked(verb, unless, do, harm)
-            return
+            harm = "Each goes on in its conversation."
+            await self._for_marked("Continue", self.cannot_continue, do, harm)
+        else:
+            self._again(do)
+
+    def _again(self, do: Callable[[str], Awaitable[TaskSummary]]) -> None:
         task = self._task_selected
 
         async def run() -> None:

@@ -1,6 +1,7 @@
 """One deed, done to every marked row."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Generic, NamedTuple
 
 from anet_tui.format import counted
@@ -25,6 +26,16 @@ class Deed(NamedTuple, Generic[Row]):
     harm: str = ""
 
 
+class Question(NamedTuple, Generic[Row]):
+    """What the confirmation says of a deed."""
+
+    verb: str
+    noun: str
+    name: Callable[[Row], str]
+    unless: Callable[[Row], str | None]
+    harm: str
+
+
 def none_can(rows: Sequence[Row], unless: Callable[[Row], str | None]) -> str | None:
     """The first row's obstacle, if every row has one."""
     return unless(rows[0]) if all(map(unless, rows)) else None
@@ -41,10 +52,8 @@ def listed(names: Sequence[str]) -> str:
 
 async def confirm_for_marked(table: Table[Row], deed: Deed[Row]) -> None:
     """Rows that it failed on, or does not apply to, stay marked."""
-    marked = table.marked
-    rows = [row for row in marked if not deed.unless(row)]
 
-    async def run() -> None:
+    async def run(rows: list[Row]) -> None:
         remarks, done = [], 0
         for row in rows:
             try:
@@ -57,12 +66,26 @@ async def confirm_for_marked(table: Table[Row], deed: Deed[Row]) -> None:
                 done += 1
                 table.set_marks([row], marked=False)
                 remarks += [remark] if isinstance(remark, str) else []
-        summary = f"Done for {done:,} of {counted(len(rows), deed.noun)}."
-        if remarks:
-            await table.app.push_screen(Confirm(summary, "\n".join(remarks), no="Close"))
-        else:
-            tell(table, summary)
+        await report(table, f"Done for {done:,} of {counted(len(rows), deed.noun)}.", remarks)
 
+    await confirm_together(
+        table, Question(deed.verb, deed.noun, deed.name, deed.unless, deed.harm), run
+    )
+
+
+async def report(table: Table[Row], summary: str, remarks: Sequence[str]) -> None:
+    if remarks:
+        await table.app.push_screen(Confirm(summary, "\n".join(remarks), no="Close"))
+    else:
+        tell(table, summary)
+
+
+async def confirm_together(
+    table: Table[Row], deed: Question[Row], run: Callable[[list[Row]], Awaitable[object]]
+) -> None:
+    """`run` gets all the marked rows that the deed applies to."""
+    marked = table.marked
+    rows = [row for row in marked if not deed.unless(row)]
     lines = [f"· {_short(deed.name(row))}" for row in rows[:_MOST_NAMED]]
     lines += [f"and {len(rows) - _MOST_NAMED:,} more"] if len(rows) > _MOST_NAMED else []
     lines += ["", deed.harm] if deed.harm else []
@@ -71,5 +94,7 @@ async def confirm_for_marked(table: Table[Row], deed: Deed[Row]) -> None:
         example = f"“{_short(deed.name(first))}”: {deed.unless(first)}"
         lines += ["", f"Left out: {len(left_out):,}, such as {example}"]
     label = f"{deed.verb} {counted(len(rows), deed.noun)}"
-    confirm = Confirm(f"{label}?", "\n".join(lines), Choice(label, run), no="Go back")
+    confirm = Confirm(
+        f"{label}?", "\n".join(lines), Choice(label, partial(run, rows)), no="Go back"
+    )
     await table.app.push_screen(confirm)

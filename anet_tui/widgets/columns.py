@@ -1,6 +1,5 @@
 """A table's columns: what their cells say, how wide they are, and how they sort."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
@@ -8,14 +7,12 @@ from rich.cells import cell_len, set_cell_size
 
 from anet_tui.room.spans import Ranked, Span
 from anet_tui.safe_text import safe_line
+from hub.protocol.sorting import Rank, rank
 
 Row = TypeVar("Row")
 
 _GAP = 2
 _LEAST_FLEXIBLE = 8
-_NUMBER = re.compile(r"[+-]?\d[\d,]{0,30}")
-_DIGITS = re.compile(r"\d+")
-_GLYPH = re.compile(r"\W+")
 
 
 class Column(NamedTuple, Generic[Row]):
@@ -95,11 +92,5 @@ def fit(line: str, width: int) -> str:
     )
 
 
-def rank_of(cell: Span) -> tuple[int, float, str]:
-    """Blanks, then numbers, then words, in which `gpu-9` comes before `gpu-10`."""
-    if isinstance(cell, Ranked):
-        return 1, cell.rank, ""
-    if number := _NUMBER.fullmatch(cell.text.partition(" ")[0]):
-        return 1, int(number[0].replace(",", "")), cell.text
-    words = cell.text[glyph.end() :] if (glyph := _GLYPH.match(cell.text)) else cell.text
-    return 2 if words else 0, 0, _DIGITS.sub(lambda run: run[0].zfill(20), words.casefold())
+def rank_of(cell: Span) -> Rank:
+    return rank(cell.rank if isinstance(cell, Ranked) else cell.text)

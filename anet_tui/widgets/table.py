@@ -78,6 +78,14 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
         """The titles of the columns in view."""
         return [column.title for column in self._grid.shown_in(self.size.width) if column.title]
 
+    @property
+    def order(self) -> tuple[str, bool] | None:
+        """The column and whether it is reversed, unless rows keep the order that they come in."""
+        return (self.sorted_by, self.descending) if self.sorted_by or self.descending else None
+
+    def in_order(self, rows: Sequence[Row]) -> Sequence[Row]:
+        return self._grid.in_order(rows, self.sorted_by, self.descending)
+
     def is_marked(self, row: Row) -> bool:
         return self._key(row) in self._marks
 
@@ -104,7 +112,7 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
     def show(self, rows: Sequence[Row], placeholder: str = "") -> None:
         before, old_place, old_count = self._selected_key(), self.cursor, len(self.rows)
         self._given, self._placeholder = rows, placeholder
-        self.rows = rows = self._grid.in_order(rows, self.sorted_by, self.descending)
+        self.rows = rows = self.in_order(rows)
         if self._marks:  # A row that is out of the list must never be acted on.
             self._marks &= set(map(self._key, rows))
         place = self._find(before)

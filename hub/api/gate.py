@@ -29,7 +29,7 @@ _RESULT_PATHS = ("/a2a/", "/v1/node/finish", "/v1/node/questions", "/v1/node/rep
 # Listed rather than excluded, so that a new route is closed to agents until someone opens it.
 _READING_TASKS = r"GET /v1/tasks(/[^/]+(/wait|/result|/output|/files/[^/]+)?)?"
 _OPEN_TO_SENDERS = re.compile(
-    r"POST /v1/(files|uploads/clear|tasks(/[^/]+/cancel)?)|GET /v1/uploads/check"
+    r"POST /v1/(files|uploads/clear|tasks((/[^/]+)?/cancel)?)|GET /v1/uploads/check"
     f"|{_READING_TASKS}"
 )
 _OPEN_TO_AGENTS = re.compile(

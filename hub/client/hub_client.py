@@ -14,6 +14,7 @@ from hub.protocol.accounts import Whoami
 from hub.protocol.activity import ActivityQuery, Period
 from hub.protocol.approvals import Approval, ApprovalSummary, Decision, Rule
 from hub.protocol.base import build
+from hub.protocol.bulk import BulkMove, BulkOrder, BulkResult, Count, CountQuery
 from hub.protocol.directory import Entry, EntryFilter, EntryPage
 from hub.protocol.errors import AnetError
 from hub.protocol.events import Event
@@ -118,6 +119,23 @@ class HubClient:
 
     async def retry(self, task_id: str) -> TaskSummary:
         return await self._move(task_id, "retry")
+
+    async def count(self, query: CountQuery) -> Count:
+        found = await self._request("GET", "/v1/tasks/count", **query.model_dump(mode="json"))
+        return Count.model_validate(found)
+
+    async def move_many(self, move: BulkMove, order: BulkOrder) -> BulkResult:
+        """One request, unless the hub runs out of time and hands back the rest."""
+        done, refused = [], []
+        while True:
+            step = BulkResult.model_validate(
+                await self._request("POST", f"/v1/tasks/{move}", order)
+            )
+            done += step.done
+            refused += step.refused
+            if step.next_cursor is None:
+                return BulkResult(done=done, refused=refused, as_of=step.as_of)
+            order = order.model_copy(update={"cursor": step.next_cursor, "as_of": step.as_of})
 
     async def continue_task(self, task_id: str) -> TaskSummary:
         """Like `retry`, but the agent goes on from where it was stopped."""

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from hub.protocol import limits
 from hub.protocol.base import Model, Name, RequestText
+from hub.protocol.sorting import Cursor
 
 MessageKind = Literal["message", "reply"]
 
@@ -38,12 +39,14 @@ class MessageFilter(Model):
     node: Name | None = None
     since: datetime | None = None
     search: Name | None = None
+    sort: Literal["state", "sender", "to", "text", "age"] | None = None
+    reverse: bool = False
     limit: int = Field(50, ge=1, le=limits.PAGE_ROWS)
-    cursor: Name | None = None
+    cursor: Cursor | None = None
 
 
 class MessagePage(Model):
-    """Newest first."""
+    """Newest first, unless it is sorted."""
 
     messages: list[MessageSummary]
     next_cursor: str | None

@@ -14,6 +14,7 @@ from hub.protocol.guests import Guest
 from hub.protocol.keys import KeyLog
 from hub.protocol.lifecycle import State
 from hub.protocol.skills import Effect, effect_of
+from hub.protocol.sorting import Cursor
 from hub.protocol.trails import Trail
 from hub.protocol.usage import Usage
 
@@ -21,6 +22,7 @@ SUSPENDING = frozenset({Reason.PAUSED, Reason.USAGE_LIMIT, Reason.LOGIN_EXPIRED,
 """A run that ends for one of these puts its task back in the queue."""
 
 PayState = Literal["required", "held", "released", "returned", "expired", "rejected"]
+TaskSort = Literal["state", "node", "text", "sender", "time", "cost", "age"]
 TimeToLive = Annotated[float, Field(gt=0, le=366 * 86_400)]
 
 
@@ -225,16 +227,26 @@ class TaskFilter(Model):
     search: Name | None = Field(None, description="Part of the title, node, sender, state or id.")
     changed_since: AwareDatetime | None = None
     by_change: bool = Field(False, description="Latest change first, and with a total; slower.")
+    sort: TaskSort | None = Field(None, description="Least first; it visits every match.")
+    reverse: bool = False
     limit: int = Field(50, ge=1, le=limits.PAGE_ROWS)
-    cursor: Name | None = None
+    cursor: Cursor | None = None
+
+
+class BranchTotal(Model):
+    """Of a task and all below it."""
+
+    usage: Usage
+    ended_at: datetime | None
 
 
 class TaskPage(Model):
-    """Newest first."""
+    """Newest first, unless it is sorted."""
 
     tasks: list[TaskSummary]
     next_cursor: str | None
     total: int | None = Field(None, description="On all pages; counted only with `by_change`.")
+    branches: dict[str, BranchTotal] = Field({}, description="By id, if sorted and not filtered.")
 
 
 class Skipped(Model):

@@ -3,9 +3,9 @@
 from contextvars import ContextVar
 from typing import NamedTuple, Protocol
 
-from hub.protocol.accounts import AuditFilter, AuditPage, Role
+from hub.protocol.accounts import AuditPage, Role
+from hub.protocol.audit_query import AuditQuery
 from hub.services.callers import Caller, Principal
-from hub.services.paging import paged
 from hub.store.audit import AuditEntry
 from hub.store.store import Store
 
@@ -52,7 +52,7 @@ class Audit:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    async def page(self, principal: Principal, wanted: AuditFilter) -> AuditPage:
+    async def page(self, principal: Principal, wanted: AuditQuery) -> AuditPage:
         """Everyone reads their own rows, an admin their network's, and the hub's admin all."""
         principal.require_person()
         changes: dict[str, object] = {"limit": min(wanted.limit, _MOST_ROWS)}
@@ -61,7 +61,5 @@ class Audit:
         wanted = wanted.model_copy(update=changes)
         run = [c.network_id for c in principal.callers.values() if c.role.includes(Role.ADMIN)]
         networks = None if principal.hub_admin else run
-        rows, next_cursor = paged(
-            await self._store.audit.page(wanted, principal.user_id, networks), wanted.limit
-        )
+        rows, next_cursor = await self._store.audit.page(wanted, principal.user_id, networks)
         return AuditPage(logs=rows, next_cursor=next_cursor)

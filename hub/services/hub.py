@@ -17,6 +17,7 @@ from hub.services.administration import Administration
 from hub.services.api_tokens import ApiTokens
 from hub.services.approvals import Approvals
 from hub.services.audit import Audit
+from hub.services.bulk import Bulk
 from hub.services.bus import Bus
 from hub.services.cluster import Cluster
 from hub.services.deadlines import Deadlines
@@ -99,6 +100,7 @@ class Hub:
         self.files = Files(store, self.tasks, self.directory)
         self.remarks = Remarks(store, self.tasks, self.files)
         self.retries = Retries(store, self.directory, self.tasks)
+        self.bulk = Bulk(store, self.directory, self.tasks, self.retries)
         self.profiles = Profiles(store, self.directory)
         self.sending = Sending(
             store, self.directory, self.tasks, options.tree_limits, self.files, self.remarks

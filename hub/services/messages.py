@@ -16,14 +16,22 @@ class Messages:
         self._directory = directory
 
     async def page(self, caller: Caller, wanted: MessageFilter) -> MessagePage:
-        messages, next_cursor = paged(await self.records(caller, wanted), wanted.limit)
+        if wanted.sort or wanted.reverse:
+            scope, node_id = access.scope_of(caller), await self._node_id(caller, wanted)
+            rows, next_cursor = await self._store.messages.sorted(scope, wanted, node_id)
+            messages = [access.message_for(caller, row) for row in rows]
+        else:
+            messages, next_cursor = paged(await self.records(caller, wanted), wanted.limit)
         return MessagePage(messages=list(messages), next_cursor=next_cursor)
 
     async def records(self, caller: Caller, wanted: MessageFilter) -> list[MessageRecord]:
         """Newest first, and one more than asked for if there is another page."""
-        node_id = (await self._directory.find(caller, wanted.node)).id if wanted.node else None
+        node_id = await self._node_id(caller, wanted)
         rows = await self._store.messages.page(access.scope_of(caller), wanted, node_id)
         return [access.message_for(caller, row) for row in rows]
+
+    async def _node_id(self, caller: Caller, wanted: MessageFilter) -> str | None:
+        return (await self._directory.find(caller, wanted.node)).id if wanted.node else None
 
     async def get(self, caller: Caller, message_id: str) -> Message:
         record = await self._store.messages.get(message_id)

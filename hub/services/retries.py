@@ -1,6 +1,7 @@
 """Running a task again, on its node or on another. Either way it is admitted afresh."""
 
 import uuid
+from collections.abc import Sequence
 from dataclasses import fields
 
 from hub.protocol.errors import AnetError, Reason
@@ -16,7 +17,7 @@ from hub.services.tasks import Tasks, audited_plan
 from hub.store.queues import Queue, Tree
 from hub.store.records import NodeRecord, TaskRecord
 from hub.store.store import Store
-from hub.store.tasks import Change, TaskDraft
+from hub.store.tasks import Change, QueueRule, TaskDraft
 
 
 class Retries:
@@ -29,6 +30,28 @@ class Retries:
         """`ttl` replaces the task's time to live, if it has one."""
         task = await self._tasks.find(caller, task_id)
         return await self._requeue(caller, task, Move.RETRY, await self._node_of(caller, task), ttl)
+
+    async def retry_each(
+        self, caller: Caller, tasks: Sequence[TaskRecord]
+    ) -> dict[str, TaskRecord | AnetError]:
+        """`retry` for several, in one transaction as far as they keep their ids."""
+        outcomes: dict[str, TaskRecord | AnetError] = {}
+        nodes: dict[str, NodeRecord] = {}
+        together = []
+        for task in tasks:
+            try:
+                if task.node_id not in nodes:
+                    nodes[task.node_id] = await self._node_of(caller, task)
+                node = nodes[task.node_id]
+                if task.stays_ended and task.state.ended:
+                    outcomes[task.id] = await self._requeue(caller, task, Move.RETRY, node)
+                else:
+                    together.append((task, node.id, _again(caller, task, Move.RETRY, node)))
+            except AnetError as error:
+                if error.transient:
+                    raise
+                outcomes[task.id] = error.with_traceback(None)
+        return outcomes | await self._store.tasks.requeue_each(together)
 
     async def carry_on(self, caller: Caller, task_id: str) -> TaskRecord:
         """A retry that keeps the partial output, and tells the agent to go on from there."""
@@ -66,20 +89,10 @@ class Retries:
         ttl: float | None = None,
         continuing: bool = False,
     ) -> TaskRecord:
-        def decide(task: TaskRecord, queue: Queue) -> Change:
-            _require_unchanged(caller, task, seen)
-            note = f"from {task.node} to {queue.alias}" if move is Move.REASSIGN else "retried"
-            action = "task_reassigned" if move is Move.REASSIGN else "task_retried"
-            plan = audited_plan(caller, task, action).living_for(task.ttl and (ttl or task.ttl))
-            plan.move(move, detail="continued" if continuing else note)
-            plan.set(node_id=node.id, previous_node_id=task.node_id)
-            if continuing:
-                plan.set(continued_from=task.continued_from or task.attempt)
-            return _entering(plan, caller, task, node, queue)
-
         if seen.stays_ended and seen.state.ended:
             successor = await self._as_new_task(caller, seen, move, node, continuing)
             return access.task_for(caller, successor)
+        decide = _again(caller, seen, move, node, ttl, continuing)
         return access.task_for(caller, await self._store.tasks.requeue(seen, node.id, decide))
 
     async def _as_new_task(
@@ -107,6 +120,28 @@ class Retries:
             return earlier or _entering(plan, caller, ended, node, queue)
 
         return await self._store.tasks.create(draft, decide)
+
+
+def _again(
+    caller: Caller,
+    seen: TaskRecord,
+    move: Move,
+    node: NodeRecord,
+    ttl: float | None = None,
+    continuing: bool = False,
+) -> QueueRule:
+    def decide(task: TaskRecord, queue: Queue) -> Change:
+        _require_unchanged(caller, task, seen)
+        note = f"from {task.node} to {queue.alias}" if move is Move.REASSIGN else "retried"
+        action = "task_reassigned" if move is Move.REASSIGN else "task_retried"
+        plan = audited_plan(caller, task, action).living_for(task.ttl and (ttl or task.ttl))
+        plan.move(move, detail="continued" if continuing else note)
+        plan.set(node_id=node.id, previous_node_id=task.node_id)
+        if continuing:
+            plan.set(continued_from=task.continued_from or task.attempt)
+        return _entering(plan, caller, task, node, queue)
+
+    return decide
 
 
 def _nothing_to_continue(task: TaskRecord) -> AnetError:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Callable
+from functools import partial
 
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.lifecycle import Move, State
@@ -83,6 +84,12 @@ class Tasks:
             )
             shown = [access.task_for(caller, task) for task in tasks]
             return TaskPage(tasks=list(shown), next_cursor=next_cursor, total=total)
+        if wanted.sort or wanted.reverse:
+            tasks, next_cursor, totals = await self._store.task_pages.sorted(
+                access.scope_of(caller), wanted, *await self._ends(caller, wanted)
+            )
+            shown = [access.task_for(caller, task) for task in tasks]
+            return TaskPage(tasks=list(shown), next_cursor=next_cursor, branches=totals)
         tasks, next_cursor = paged(await self.records(caller, wanted), wanted.limit)
         return TaskPage(tasks=list(tasks), next_cursor=next_cursor)
 
@@ -128,31 +135,7 @@ class Tasks:
 
     async def cancel(self, caller: Caller, task_id: str, why: str | None = None) -> TaskRecord:
         """With all that it has handed on, which may still be open after it has ended itself."""
-
-        def canceled(task: TaskRecord, detail: str) -> Change:
-            by_buyer = task.pay_state == "held" and not access.sells(caller, task)
-            if by_buyer and task.state is State.RUNNING:  # Or it could have the effect for nothing.
-                return (
-                    audited_plan(caller, task, "cancel_requested")
-                    .set(cancel_requested=True)
-                    .change()
-                )
-            plan = audited_plan(caller, task, "task_canceled").move(
-                Move.CANCEL, Reason.CANCELED, detail
-            )
-            plan.set(cancel_requested=by_buyer)
-            return (plan.quietly() if caller.sender_id == task.sender_id else plan).change()
-
-        def decide(branch: list[TaskRecord]) -> list[Change | None]:
-            top, *below = branch
-            access.require_task_manager(caller, top)
-            above = f"{caller.name} canceled the task that this is a part of."
-            changes = [None if task.state.ended else canceled(task, above) for task in below]
-            if top.state.ended and any(changes):
-                return [None, *changes]
-            detail = why or f"{caller.name} canceled it; `anet task retry` runs it again."
-            return [canceled(top, detail), *changes]
-
+        decide = partial(cancellation, caller, why=why)
         top = await self._store.trees.change_branch(await self.find(caller, task_id), decide)
         return access.task_for(caller, top)
 
@@ -186,6 +169,33 @@ class Tasks:
     ) -> TaskRecord:
         task = await self.find(caller, task_id)
         return access.task_for(caller, await self._store.tasks.change(task.id, decide) or task)
+
+
+def cancellation(
+    caller: Caller, branch: list[TaskRecord], why: str | None = None
+) -> list[Change | None]:
+    """What a cancel does to a task, and to each one below it."""
+
+    def canceled(task: TaskRecord, detail: str) -> Change:
+        by_buyer = task.pay_state == "held" and not access.sells(caller, task)
+        if by_buyer and task.state is State.RUNNING:  # Or it could have the effect for nothing.
+            return (
+                audited_plan(caller, task, "cancel_requested").set(cancel_requested=True).change()
+            )
+        plan = audited_plan(caller, task, "task_canceled").move(
+            Move.CANCEL, Reason.CANCELED, detail
+        )
+        plan.set(cancel_requested=by_buyer)
+        return (plan.quietly() if caller.sender_id == task.sender_id else plan).change()
+
+    top, *below = branch
+    access.require_task_manager(caller, top)
+    above = f"{caller.name} canceled the task that this is a part of."
+    changes = [None if task.state.ended else canceled(task, above) for task in below]
+    if top.state.ended and any(changes):
+        return [None, *changes]
+    detail = why or f"{caller.name} canceled it; `anet task retry` runs it again."
+    return [canceled(top, detail), *changes]
 
 
 def audited_plan(caller: Caller, task: TaskRecord, action: str) -> Plan:

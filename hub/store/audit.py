@@ -4,10 +4,14 @@ import re
 import time
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from functools import partial
 
-from hub.protocol.accounts import AuditFilter, AuditRow
-from hub.store.engine import Database, Transaction
+from hub.protocol.accounts import AuditRow
+from hub.protocol.audit_query import AuditQuery
+from hub.store.engine import Database, Row, Transaction
 from hub.store.quotas import allowance_of
+from hub.store.sorted_pages import Place, Value, chunks, sorted_page
 from hub.store.sql import Where
 
 # What an account can do however much it stores: sign in, stop things and remove them.
@@ -47,8 +51,8 @@ class AuditStore:
             await insert_audit(tx, entry)
 
     async def page(
-        self, wanted: AuditFilter, own_id: str | None, networks: Collection[str] | None
-    ) -> list[AuditRow]:
+        self, wanted: AuditQuery, own_id: str | None, networks: Collection[str] | None
+    ) -> tuple[list[AuditRow], str | None]:
         """One user's own rows and those of some networks; with `networks` None, everyone's."""
         where = Where()
         where.add("TRUE")
@@ -59,10 +63,40 @@ class AuditStore:
         where.add("action = :action", action=wanted.action)
         where.add("user_id = :user_id", user_id=wanted.user_id)
         where.add("network_id = :network_id", network_id=wanted.network_id)
-        where.before("id", wanted.cursor)
-        rows = await self._db.all(
-            f"SELECT * FROM audit WHERE {where} ORDER BY id DESC LIMIT :limit",
-            limit=wanted.limit + 1,
-            **where.values,
-        )
-        return [AuditRow.model_validate(row) for row in rows]
+        where.add("network_id = :here OR network_id IS NULL", here=wanted.seen_from)
+        if wanted.search or wanted.sort or wanted.reverse:
+            query = f"""SELECT *, id AS seq FROM audit WHERE {where} AND id < :before
+                        ORDER BY id DESC LIMIT :limit"""
+            rows, cursor = await sorted_page(
+                chunks(self._db, query, **where.values),
+                partial(_value_of, wanted),
+                wanted.reverse,
+                Place.of(wanted.cursor),
+                wanted.limit,
+            )
+        else:
+            where.before("id", wanted.cursor)
+            rows = await self._db.all(
+                f"SELECT * FROM audit WHERE {where} ORDER BY id DESC LIMIT :limit",
+                limit=wanted.limit + 1,
+                **where.values,
+            )
+            cursor = str(rows[-2]["id"]) if len(rows) > wanted.limit else None
+        return [AuditRow.model_validate(row) for row in rows[: wanted.limit]], cursor
+
+
+def _value_of(wanted: AuditQuery, row: Row) -> Value | None:
+    """What the row is sorted by, unless it lacks a word that is searched for."""
+    if wanted.search:
+        at = datetime.fromtimestamp(row["created_at"], wanted.zone or UTC).isoformat(" ", "seconds")
+        facts = [row[name] or "" for name in ("action", "username", "ip", "detail", "target_id")]
+        text = " ".join([at, *facts]).casefold()
+        if not all(word in text for word in wanted.search.casefold().split()):
+            return None
+    values: dict[str, Value] = {
+        "age": -row["id"],
+        "user": row["username"] or "",
+        "action": row["action"],
+        "what": row["detail"] or row["target_id"] or "",
+    }
+    return values[wanted.sort or "age"]

@@ -1,5 +1,6 @@
 """Messages and replies."""
 
+import json
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,13 +10,22 @@ from hub.store.engine import Database, Queries, Transaction
 from hub.store.event_log import EventLog
 from hub.store.quotas import allowance_of, size_of
 from hub.store.records import MessageRecord, Scope
-from hub.store.sql import Where, containing, seconds
+from hub.store.sorted_pages import Place, chunks, sorted_page
+from hub.store.sql import Where, among, containing, seconds
 
 _COLUMNS = """m.seq, m.id, m.network_id, m.kind, m.sender, m.sender_user_id, m.sender_node_id,
     m.to_user_id, m.to_node_id, m.task_id, m.task_state, m.child_task_id,
     m.title, m.created_at, m.delivered_at,
     coalesce(n.alias, u.username) AS "to" """
 _JOINS = "LEFT JOIN nodes n ON n.id = m.to_node_id CROSS JOIN users u ON u.id = m.to_user_id"
+_SORTED_BY = {
+    "state": "CASE WHEN m.delivered_at IS NULL THEN 'waiting' ELSE 'delivered' END",
+    "sender": "m.sender",
+    "to": "coalesce(n.alias, u.username)",
+    "text": """CASE WHEN :reader IN ('', m.sender_user_id, m.to_user_id) THEN m.title
+               ELSE 'private' END""",
+    "age": "-m.seq",
+}
 _IN_MAILBOX = "m.to_node_id IS :node_id AND m.to_user_id = :user_id AND m.network_id = :network_id"
 
 
@@ -128,18 +138,7 @@ class MessageStore:
         self, scope: Scope, wanted: MessageFilter, node_id: str | None
     ) -> list[MessageRecord]:
         """Newest first, and one row more than asked for if there is another page."""
-        where = Where()
-        where.add("m.network_id = :network_id", network_id=scope.network_id)
-        where.add(":me IN (m.to_node_id, m.sender_node_id)", me=scope.only_node_id)
-        where.add(":node_id IN (m.to_node_id, m.sender_node_id)", node_id=node_id)
-        where.add(
-            """m.sender || ' ' || coalesce(n.alias, u.username) LIKE :pattern ESCAPE '!'
-               OR m.title LIKE :pattern ESCAPE '!'
-                  AND :reader IN ('', m.sender_user_id, m.to_user_id)""",
-            pattern=containing(wanted.search),
-            reader=scope.content_of_user_id or "",
-        )
-        where.add("m.created_at >= :since", since=seconds(wanted.since))
+        where = _matching(scope, wanted, node_id)
         where.before("m.seq", wanted.cursor)
         return await select_messages(
             self._db,
@@ -148,7 +147,43 @@ class MessageStore:
             **where.values,
         )
 
+    async def sorted(
+        self, scope: Scope, wanted: MessageFilter, node_id: str | None
+    ) -> tuple[list[MessageRecord], str | None]:
+        """A page, and the next one's cursor."""
+        where = _matching(scope, wanted, node_id)
+        query = f"""SELECT m.seq, {_SORTED_BY[wanted.sort or "age"]} AS value
+                    FROM messages m {_JOINS}
+                    WHERE {where} AND m.seq < :before ORDER BY m.seq DESC LIMIT :limit"""
+        rows, cursor = await sorted_page(
+            chunks(self._db, query, **where.values | {"reader": scope.content_of_user_id or ""}),
+            lambda row: row["value"],
+            wanted.reverse,
+            Place.of(wanted.cursor),
+            wanted.limit,
+        )
+        numbers = [row["seq"] for row in rows]
+        messages = await select_messages(self._db, f"m.seq {among('n')}", n=json.dumps(numbers))
+        found = {message.seq: message for message in messages}
+        return [found[seq] for seq in numbers if seq in found], cursor
+
     async def _logged(self, tx: Transaction, message_id: str) -> MessageRecord:
         (message,) = await select_messages(tx, "m.id = :id", id=message_id)
         await self._log.append(tx, message)
         return message
+
+
+def _matching(scope: Scope, wanted: MessageFilter, node_id: str | None) -> Where:
+    where = Where()
+    where.add("m.network_id = :network_id", network_id=scope.network_id)
+    where.add(":me IN (m.to_node_id, m.sender_node_id)", me=scope.only_node_id)
+    where.add(":node_id IN (m.to_node_id, m.sender_node_id)", node_id=node_id)
+    where.add(
+        """m.sender || ' ' || coalesce(n.alias, u.username) LIKE :pattern ESCAPE '!'
+           OR m.title LIKE :pattern ESCAPE '!'
+              AND :reader IN ('', m.sender_user_id, m.to_user_id)""",
+        pattern=containing(wanted.search),
+        reader=scope.content_of_user_id or "",
+    )
+    where.add("m.created_at >= :since", since=seconds(wanted.since))
+    return where

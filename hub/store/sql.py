@@ -29,10 +29,14 @@ class Where:
 
 def cursor_number(cursor: str) -> int:
     if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):
-        raise AnetError(
-            Reason.INVALID_INPUT, "That cursor is not one of ours; pass the last page's unchanged."
-        )
+        raise bad_cursor()
     return int(cursor)
+
+
+def bad_cursor() -> AnetError:
+    return AnetError(
+        Reason.INVALID_INPUT, "That cursor is not one of ours; pass the last page's unchanged."
+    )
 
 
 def literals(constants: Iterable[str | int]) -> str:

@@ -8,10 +8,12 @@ import json
 from typing import Any
 
 from hub.protocol.lifecycle import State
-from hub.protocol.tasks import TaskFilter
+from hub.protocol.tasks import BranchTotal, TaskFilter
 from hub.store.engine import Database
 from hub.store.records import Scope, TaskRecord
+from hub.store.sorted_pages import Place, chunks, sorted_page
 from hub.store.sql import Where, among, containing, cursor_number, literals
+from hub.store.task_orders import TaskValues, ranked_columns
 from hub.store.task_queries import select_tasks
 
 # Narrowest first. The planner has no statistics, and left to itself may walk a whole network.
@@ -33,6 +35,10 @@ _SEARCH = f"""
         LIKE :pattern ESCAPE '!'
     OR length(:search) >= 4 AND substr(t.id, 1, length(:search)) = :search
     OR t.title LIKE :pattern ESCAPE '!' AND :reader IN ('', t.sender_user_id, {_OWNER})"""
+_NO_FILTERS = {"sort", "reverse", "limit", "cursor"}
+_RETRIED_AS_NEW = """t.stays_ended AND EXISTS (
+    SELECT 1 FROM tasks r WHERE r.first_node_id = t.node_id AND r.sender_id = t.sender_id
+    AND r.message_id = 'retry of ' || t.id)"""
 
 Filters = dict[str, str]
 """A column, and the parameter that it must equal."""
@@ -49,16 +55,38 @@ class TaskPages:
         where = Where()
         where.before("t.seq", wanted.cursor)
         runs, values = await self._matching(scope, wanted, node_id, sender_node_id, where)
-        # Each run is cut by itself, or PostgreSQL would read all of it before it merges them.
-        matches = " UNION ".join(
-            f"SELECT * FROM ({run} ORDER BY t.seq DESC LIMIT :limit) run" for run in runs
-        )
-        return await select_tasks(
-            self._db,
-            f"t.seq IN ({matches} ORDER BY 1 DESC LIMIT :limit) ORDER BY t.seq DESC",
-            limit=wanted.limit + 1,
+        return await self._first(runs, values, wanted.limit + 1, "DESC")
+
+    async def selected(
+        self, scope: Scope, wanted: TaskFilter, node_id: str | None, as_of: int, oldest_first: bool
+    ) -> list[TaskRecord]:
+        """A page of the tasks that have matched ever since the event `as_of`."""
+        where = _matched_since(wanted, as_of)
+        if oldest_first:
+            where.add("t.seq > :cursor", cursor=cursor_number(wanted.cursor or "0"))
+        else:
+            where.before("t.seq", wanted.cursor)
+        runs, values = await self._matching(scope, wanted, node_id, None, where)
+        return await self._first(runs, values, wanted.limit, "ASC" if oldest_first else "DESC")
+
+    async def count(
+        self, scope: Scope, wanted: TaskFilter, node_id: str | None, as_of: int
+    ) -> dict[State, int]:
+        """Of all that `selected` would give."""
+        where = _matched_since(wanted, as_of)
+        runs, values = await self._matching(scope, wanted, node_id, None, where)
+        rows = await self._db.all(
+            f"""SELECT state, count(*) AS count FROM tasks
+                WHERE seq IN ({" UNION ".join(runs)}) GROUP BY state""",
             **values,
         )
+        return {State(row["state"]): row["count"] for row in rows}
+
+    async def _first(
+        self, runs: list[str], values: dict[str, Any], limit: int, direction: str
+    ) -> list[TaskRecord]:
+        condition = f"t.seq IN ({_merged(runs, direction)}) ORDER BY t.seq {direction}"
+        return await select_tasks(self._db, condition, limit=limit, **values)
 
     async def by_change(
         self, scope: Scope, wanted: TaskFilter, node_id: str | None, sender_node_id: str | None
@@ -79,11 +107,39 @@ class TaskPages:
             **values,
         )
         order = [place["seq"] for place in places[: wanted.limit]]
-        tasks = await select_tasks(self._db, f"t.seq {among('n')}", n=json.dumps(order))
-        found = {task.seq: task for task in tasks}
         more = len(places) > wanted.limit
         cursor = "{changed}-{seq}".format_map(places[-2]) if more else None
-        return [found[seq] for seq in order if seq in found], cursor, counted["total"]
+        return await self._in_order(order), cursor, counted["total"]
+
+    async def sorted(
+        self, scope: Scope, wanted: TaskFilter, node_id: str | None, sender_node_id: str | None
+    ) -> tuple[list[TaskRecord], str | None, dict[str, BranchTotal]]:
+        """A page and the next one's cursor. Unfiltered, time and cost cover a task's branches."""
+        where, sort, place = Where(), wanted.sort or "age", Place.of(wanted.cursor)
+        where.add("t.seq < :before")
+        runs, values = await self._matching(scope, wanted, node_id, sender_node_id, where)
+        query = f"""SELECT {ranked_columns(sort)}
+                    FROM tasks t CROSS JOIN nodes n ON n.id = t.node_id
+                    WHERE t.seq IN ({_merged(runs, "DESC")}) ORDER BY t.seq DESC"""
+        unfiltered = not any(wanted.model_dump(exclude=_NO_FILTERS).values())
+        rows, cursor = await sorted_page(
+            chunks(self._db, query, **values | {"reader": scope.content_of_user_id or ""}),
+            TaskValues(sort, place.moment, with_branches=unfiltered),
+            wanted.reverse,
+            place,
+            wanted.limit,
+        )
+        totals = {
+            row["id"]: BranchTotal.model_validate(row | {"usage": row})
+            for row in rows
+            if "branched" in row
+        }
+        return await self._in_order([row["seq"] for row in rows]), cursor, totals
+
+    async def _in_order(self, numbers: list[int]) -> list[TaskRecord]:
+        tasks = await select_tasks(self._db, f"t.seq {among('n')}", n=json.dumps(numbers))
+        found = {task.seq: task for task in tasks}
+        return [found[seq] for seq in numbers if seq in found]
 
     async def _matching(
         self,
@@ -134,6 +190,29 @@ class TaskPages:
         query = """SELECT 1 FROM tasks INDEXED BY tasks_by_sender_names
                    WHERE sender_node_id = :id AND sender = :name LIMIT 1"""
         return bool(node_id and await self._db.one(query, id=node_id, name=name))
+
+
+def _merged(runs: list[str], direction: str) -> str:
+    """Each run is cut by itself, or PostgreSQL would read all of it before it merges them."""
+    cut = (f"SELECT * FROM ({run} ORDER BY t.seq {direction} LIMIT :limit) run" for run in runs)
+    return f"{' UNION '.join(cut)} ORDER BY 1 {direction} LIMIT :limit"
+
+
+def _matched_since(wanted: TaskFilter, as_of: int) -> Where:
+    """Leaves out a task that has come to match since: by a send, a new attempt or a move."""
+    arrived = f"e.state = 'queued' OR e.previous NOT IN ({literals(set(wanted.state))})"
+    if wanted.search:
+        arrived += f" OR NOT ({_SEARCH.replace('t.state', 'e.previous')})"
+    where = Where()
+    where.add(f"NOT ({_RETRIED_AS_NEW})")
+    # As a subquery with one value, PostgreSQL cannot turn it into a join that reads all events.
+    where.add(
+        f"""(SELECT 1 FROM events e INDEXED BY events_by_task
+             WHERE e.kind = 'task' AND e.subject_seq = t.seq AND e.seq > :as_of
+               AND ({arrived}) AND e.state IS NOT NULL LIMIT 1) IS NULL""",
+        as_of=as_of,
+    )
+    return where
 
 
 def _runs(filters: Filters, states: set[State], where: Where) -> list[str]:

@@ -2,9 +2,10 @@
 
 import json
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
+from hub.protocol.errors import AnetError
 from hub.protocol.files import FileRef
 from hub.protocol.guests import Guest
 from hub.protocol.keys import KeyLog
@@ -20,6 +21,7 @@ from hub.store.pruning import refuse_pruned_send
 from hub.store.queues import Queue, Tree, count_call, queue_of, tree_of
 from hub.store.quotas import ATTEMPT_BYTES, ROW_BYTES, size_of
 from hub.store.records import TaskRecord
+from hub.store.sql import among
 from hub.store.task_charges import charge_answer, charge_node, charge_request
 from hub.store.task_queries import OPEN_STATES, select_remarks, select_tasks
 
@@ -94,6 +96,9 @@ class Change:
     """Given the task's request and its node's key log, the change to make in place of this one."""
 
 
+QueueRule = Callable[[TaskRecord, Queue], Change]
+
+
 class TaskStore:
     def __init__(self, db: Database, log: EventLog, messages: MessageStore) -> None:
         self._db = db
@@ -140,21 +145,33 @@ class TaskStore:
                 return await self.apply(tx, task, change) if change else task
             return None
 
-    async def requeue(
-        self, task: TaskRecord, node_id: str, decide: Callable[[TaskRecord, Queue], Change]
-    ) -> TaskRecord:
+    async def requeue(self, task: TaskRecord, node_id: str, decide: QueueRule) -> TaskRecord:
         async with self._db.write() as tx:
             (current,) = await select_tasks(tx, "t.seq = :seq", seq=task.seq)
-            text = "SELECT text FROM task_texts WHERE task_seq = :seq"
-            call = (
-                SkillCall.parse((await tx.all(text, seq=task.seq))[0]["text"])
-                if task.skill
-                else None
-            )
-            queue = await queue_of(tx, node_id, task.sender_user_id, call)
-            change = decide(current, queue)
+            change = decide(current, await _queue_for(tx, current, node_id))
             self._db.take_room(0)
             return await self.apply(tx, current, change)
+
+    async def requeue_each(
+        self, wanted: Sequence[tuple[TaskRecord, str, QueueRule]]
+    ) -> dict[str, TaskRecord | AnetError]:
+        """`requeue` for several, in one transaction. A refusal leaves the others alone."""
+        outcomes: dict[str, TaskRecord | AnetError] = {}
+        open_tasks: dict[str, int] = {}  # PostgreSQL updates its own counts only at the commit.
+        asked = {task.seq: (node_id, decide) for task, node_id, decide in wanted}
+        async with self._db.write() as tx:
+            self._db.take_room(0)
+            condition = f"t.seq {among('n')} ORDER BY t.seq"
+            for task in await select_tasks(tx, condition, n=json.dumps(list(asked))):
+                node_id, decide = asked[task.seq]
+                queue = await _queue_for(tx, task, node_id)
+                queue = replace(queue, open_tasks=open_tasks.setdefault(node_id, queue.open_tasks))
+                try:
+                    outcomes[task.id] = after = await self.apply(tx, task, decide(task, queue))
+                    open_tasks[node_id] += not after.state.ended
+                except AnetError as error:  # Every refusal comes before the task's first write.
+                    outcomes[task.id] = error.with_traceback(None)
+        return outcomes
 
     async def charge(
         self, task: TaskRecord, payer: Account, decide: Callable[[TaskRecord, int], Change | None]
@@ -254,6 +271,12 @@ async def _charge_change(tx: Transaction, task: TaskRecord, change: Change) -> N
             await charge_answer(tx, task, size, output.files)
     elif (task.state, state) == (State.HELD, State.QUEUED) and not change.audit:
         await charge_node(tx, task, ROW_BYTES)  # A policy can hold and admit it without end.
+
+
+async def _queue_for(tx: Transaction, task: TaskRecord, node_id: str) -> Queue:
+    text = "SELECT text FROM task_texts WHERE task_seq = :seq"
+    call = SkillCall.parse((await tx.all(text, seq=task.seq))[0]["text"]) if task.skill else None
+    return await queue_of(tx, node_id, task.sender_user_id, call)
 
 
 async def _lineage(tx: Transaction, task: TaskRecord) -> list[TaskRecord]:

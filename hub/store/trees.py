@@ -1,12 +1,18 @@
 """Tasks that are parts of other tasks."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Sequence
 
+from hub.protocol.errors import AnetError, Reason
 from hub.protocol.work import Attempt
 from hub.store.engine import Database, Queries
 from hub.store.records import TaskRecord
+from hub.store.sql import among
 from hub.store.task_queries import PAUSED_NODES, select_tasks
 from hub.store.tasks import Change, TaskStore
+
+BranchRule = Callable[[list[TaskRecord]], list[Change | None]]
+"""Is shown a task and then all below it, and gives a change for each."""
 
 
 async def _tree_of(db: Queries, task: TaskRecord) -> list[TaskRecord]:
@@ -14,6 +20,25 @@ async def _tree_of(db: Queries, task: TaskRecord) -> list[TaskRecord]:
     return await select_tasks(
         db, "t.id = :root OR t.root_id = :root ORDER BY t.seq", root=task.root_id or task.id
     )
+
+
+async def _with_all_below_their_roots(db: Queries, tops: Sequence[TaskRecord]) -> list[TaskRecord]:
+    """Parents before their children."""
+    numbers = json.dumps([top.seq for top in tops])
+    roots = f"SELECT coalesce(root_id, id) FROM tasks WHERE seq {among('n')}"
+    tasks = await select_tasks(db, f"t.seq {among('n')}", n=numbers)
+    tasks += await select_tasks(db, f"t.root_id IN ({roots})", n=numbers)
+    return sorted(tasks, key=lambda task: task.seq)
+
+
+def _branch_of(top_id: str, tasks: dict[str, TaskRecord]) -> list[TaskRecord]:
+    if top_id not in tasks:
+        raise AnetError(Reason.TASK_NOT_FOUND, "The task has just been pruned.")
+    branch: dict[str | None, TaskRecord] = {}
+    for task in tasks.values():
+        if task.id == top_id or task.parent_id in branch:
+            branch[task.id] = task
+    return list(branch.values())
 
 
 class TreeStore:
@@ -31,21 +56,33 @@ class TreeStore:
                 needed = other.parent_id
         return ids
 
-    async def change_branch(
-        self, top: TaskRecord, decide: Callable[[list[TaskRecord]], list[Change | None]]
-    ) -> TaskRecord:
-        """`decide` is shown `top` and then all below it, and gives a change for each."""
+    async def change_branch(self, top: TaskRecord, decide: BranchRule) -> TaskRecord:
+        (outcome,) = await self.change_branches([top], decide)
+        if isinstance(outcome, AnetError):
+            raise AnetError(outcome.reason, outcome.message, **outcome.facts)
+        return outcome[0]
+
+    async def change_branches(
+        self, tops: Sequence[TaskRecord], decide: BranchRule
+    ) -> list[list[TaskRecord] | AnetError]:
+        """In one transaction. For each top: its refusal, or it and all that changed below it."""
+        outcomes: list[list[TaskRecord] | AnetError] = []
         async with self._db.write() as tx:
-            branch: dict[str | None, TaskRecord] = {}
-            for task in await _tree_of(tx, top):
-                if task.id == top.id or task.parent_id in branch:
-                    branch[task.id] = task
-            tasks = list(branch.values())
-            changed = [
-                await self._tasks.apply(tx, task, change) if change else task
-                for task, change in zip(tasks, decide(tasks), strict=True)
-            ]
-            return changed[0]
+            tasks = {task.id: task for task in await _with_all_below_their_roots(tx, tops)}
+            for top in tops:
+                try:
+                    branch = _branch_of(top.id, tasks)
+                    changes = decide(branch)
+                except AnetError as error:
+                    outcomes.append(error.with_traceback(None))
+                    continue
+                changed = {}
+                for task, change in zip(branch, changes, strict=True):
+                    if change:
+                        changed[task.id] = await self._tasks.apply(tx, task, change)
+                tasks |= changed
+                outcomes.append([changed.pop(top.id, branch[0]), *changed.values()])
+        return outcomes
 
     async def occupants(self, node_id: str) -> list[TaskRecord]:
         condition = "t.node_id = :node_id AND t.state = 'running'"
@@ -59,7 +96,9 @@ class TreeStore:
                    SELECT 1 FROM tasks below WHERE below.root_id = coalesce(t.root_id, t.id)
                    AND below.depth > t.depth
                    AND (below.state = 'held' OR below.approvals_waiting > 0
-                        OR below.state = 'queued' AND below.node_id IN ({PAUSED_NODES})))""",
+                        OR below.state = 'queued' AND below.node_id IN ({PAUSED_NODES})
+                        OR below.state = 'running'
+                           AND below.node_id IN (SELECT id FROM nodes WHERE status = 'paused')))""",
             node_id=node_id,
         )
         return [Attempt.model_validate(row) for row in rows]

@@ -1,14 +1,20 @@
 """Who changed what: in this network, and in accounts, which belong to no network."""
 
-from anet_tui.panes.paged import page_place
+from zoneinfo import ZoneInfo
+
+from anet_tui.panes.paged import hub_order, page_place
 from anet_tui.panes.view import Facts, FetchedView
 from anet_tui.room.access import Need
 from anet_tui.room.actions import action
 from anet_tui.room.labels import age_label, local_time
 from anet_tui.room.spans import Span, muted
 from anet_tui.screens.room import Room
+from anet_tui.timing import local_zone
 from anet_tui.widgets.table import Column, Table
-from hub.protocol.accounts import AuditFilter, AuditRow
+from hub.protocol.accounts import AuditRow
+from hub.protocol.audit_query import AuditQuery
+from hub.protocol.base import build
+from hub.protocol.errors import AnetError
 
 _COLUMNS: list[Column[AuditRow]] = [
     Column("AGE", lambda row: age_label(row.created_at), 4),
@@ -16,6 +22,14 @@ _COLUMNS: list[Column[AuditRow]] = [
     Column("ACTION", lambda row: Span(row.action, "bold"), 24, fitted=True),
     Column("WHAT", lambda row: muted(row.detail or row.target_id or "")),
 ]
+_SORTS = {"AGE": "age", "USER": "user", "ACTION": "action", "WHAT": "what"}
+
+
+def _zone() -> ZoneInfo | None:
+    try:
+        return ZoneInfo(local_zone())
+    except (AnetError, KeyError, ValueError, OSError):
+        return None
 
 
 class AuditView(FetchedView[AuditRow]):
@@ -23,29 +37,28 @@ class AuditView(FetchedView[AuditRow]):
     EMPTY = "Nothing is logged here."
     ABOUT = "Admins read the whole network's log, others their own entries."
     PAGE_ROWS = 200
-    MOST_REQUESTS = 25
-    """The hub matches no text, so a filter reads back this far before `]` has to ask for more."""
 
     def __init__(self, room: Room) -> None:
         super().__init__(room, Table(_COLUMNS, lambda row: row.id))
         self._cursors: list[str | None] = [None]
         """Where each page begins, up to the one shown."""
         self._older: str | None = None
+        self._order = self.table.order
 
     async def fetch(self) -> list[AuditRow] | None:
-        rows: list[AuditRow] = []
         cursors = self._cursors
-        cursor, here = cursors[-1], (self.me.network_id, None)
-        for _ in range(self.MOST_REQUESTS):
-            page = await self.accounts.audit_log(AuditFilter(limit=self.PAGE_ROWS, cursor=cursor))
-            if cursors is not self._cursors:
-                return None  # Whatever changed the question has asked for another load.
-            rows += [row for row in page.logs if row.network_id in here and self.matches(row)]
-            cursor = page.next_cursor
-            if cursor is None or len(rows) >= self.PAGE_ROWS:
-                break
-        self._older = cursor
-        return rows
+        asked = {"search": self.search or None, "zone": _zone(), **hub_order(self.table, _SORTS)}
+        where = {"seen_from": self.me.network_id, "limit": self.PAGE_ROWS, "cursor": cursors[-1]}
+        page = await self.accounts.audit_log(build(AuditQuery, **asked, **where))
+        if cursors is not self._cursors:
+            return None  # Whatever changed the question has asked for another load.
+        self._older = page.next_cursor
+        # The table reverses a list that has no sorted column.
+        return sorted(page.logs, key=lambda row: row.id, reverse=True)
+
+    def matches(self, row: AuditRow) -> bool:
+        """The hub has applied the filter."""
+        return True
 
     def facts(self, row: AuditRow) -> Facts:
         return {
@@ -59,10 +72,9 @@ class AuditView(FetchedView[AuditRow]):
         return page_place(len(self._cursors), self._older is not None, self.table)
 
     def on_table_rearranged(self) -> None:
-        self.redraw()
-
-    def no_match(self) -> str:
-        return "No match this far back; ] searches on." if self._older else super().no_match()
+        if self.table.order != self._order:
+            self._order = self.table.order
+            self._turn_to([None])
 
     def search_changed(self) -> None:
         self._turn_to([None])
@@ -70,9 +82,9 @@ class AuditView(FetchedView[AuditRow]):
     @action(
         "]",
         "older",
-        "Show the next older page",
+        "Show the next page",
         needs=Need.NOTHING,
-        unless=lambda view: None if view._older else "There is nothing older.",
+        unless=lambda view: None if view._older else "This is the last page.",
     )
     def older(self) -> None:
         self._turn_to([*self._cursors, self._older])
@@ -80,9 +92,9 @@ class AuditView(FetchedView[AuditRow]):
     @action(
         "[",
         "newer",
-        "Show the next newer page",
+        "Show the previous page",
         needs=Need.NOTHING,
-        unless=lambda view: None if len(view._cursors) > 1 else "This is the newest page.",
+        unless=lambda view: None if len(view._cursors) > 1 else "This is the first page.",
     )
     def newer(self) -> None:
         self._turn_to(self._cursors[:-1])

@@ -61,16 +61,38 @@ class LedgerView(CreditView[Posting]):
         super().__init__(room, Table(columns, lambda row: (row.node.id, row.entry.seq)))
         self._depth = self.PAGE_ROWS
         self._has_older = False
+        self._order = self.table.order
         self._watch: TaskWatch | None = None
 
-    async def fetch(self) -> list[Posting]:
+    async def fetch(self) -> list[Posting] | None:
+        """The first rows of the whole ledger, as it is filtered and sorted."""
+        asked = self.search, self.table.order
         rows: list[Posting] = []
         async for posting in postings(self.network):
-            rows.append(posting)
-            if len(rows) > self._depth:
+            if asked != (self.search, self.table.order):
+                return None  # Whatever changed the question has asked for another load.
+            if self.matches(posting):
+                rows.append(posting)
+            if len(rows) > self._depth and not self.table.order:
                 break
+            if len(rows) > 2 * self._depth:
+                rows = self._first(rows, self._depth + 1)
         self._has_older = len(rows) > self._depth
-        return rows[: self._depth]
+        return self._first(rows, self._depth)
+
+    def _first(self, rows: list[Posting], count: int) -> list[Posting]:
+        """By the table's order. They stay newest first, as the table takes them."""
+        kept = set(map(id, self.table.in_order(rows)[:count]))
+        return [row for row in rows if id(row) in kept]
+
+    def search_changed(self) -> None:
+        super().search_changed()
+        self.reload()
+
+    def on_table_rearranged(self) -> None:
+        if self.table.order != self._order:
+            self._order = self.table.order
+            self.reload()
 
     def _peer(self, entry: LedgerEntry) -> str:
         return (name_of(self.network, entry.peer) or entry.peer) if entry.peer else "the hub"
@@ -88,7 +110,8 @@ class LedgerView(CreditView[Posting]):
         }
 
     def place(self) -> str:
-        return f"the newest {self._depth:,} · ] older" if self._has_older else ""
+        first, more = ("first", "more") if self.table.order else ("newest", "older")
+        return f"the {first} {self._depth:,} · ] {more}" if self._has_older else ""
 
     def notice(self, event: Event) -> None:
         if self._watch:
@@ -145,9 +168,9 @@ class LedgerView(CreditView[Posting]):
     @action(
         "]",
         "older",
-        "List older entries too",
+        "List more entries",
         needs=Need.NOTHING,
-        unless=lambda view: None if view._has_older else "There is nothing older.",
+        unless=lambda view: None if view._has_older else "There are no more.",
     )
     def older(self) -> None:
         self._depth += self.PAGE_ROWS

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Body, Query, Response
 from hub.api.context import InNetwork, Services
 from hub.api.streams import STREAMED, EventStream, data_frame
 from hub.protocol.base import Name
+from hub.protocol.bulk import BulkOrder, BulkResult, Count, CountQuery
 from hub.protocol.tasks import (
     Broadcast,
     NewRemark,
@@ -36,6 +37,24 @@ async def list_tasks(
     hub: Services, caller: InNetwork, wanted: Annotated[TaskFilter, Query()]
 ) -> TaskPage:
     return await hub.tasks.page(caller, wanted)
+
+
+@router.get("/tasks/count")
+async def count_tasks(
+    hub: Services, caller: InNetwork, query: Annotated[CountQuery, Query()]
+) -> Count:
+    """How many tasks a cancel or a retry with this selection would reach."""
+    return await hub.bulk.count(caller, query)
+
+
+@router.post("/tasks/cancel")
+async def cancel_tasks(hub: Services, caller: InNetwork, order: BulkOrder) -> BulkResult:
+    return await hub.bulk.carry_out(caller, "cancel", order)
+
+
+@router.post("/tasks/retry")
+async def retry_tasks(hub: Services, caller: InNetwork, order: BulkOrder) -> BulkResult:
+    return await hub.bulk.carry_out(caller, "retry", order)
 
 
 @router.get("/tasks/{task_id}")

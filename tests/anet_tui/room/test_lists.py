@@ -5,7 +5,6 @@ from itertools import pairwise
 
 from rich.cells import cell_len
 
-from anet_tui.panes.paged import PagedPane
 from anet_tui.room.memory import Memory
 from anet_tui.room.spans import Span, ranked
 from anet_tui.widgets.columns import rank_of
@@ -53,7 +52,7 @@ async def test_marked_tasks_are_canceled_after_one_question(
         await me.press("enter")
         assert not (await client.hub.task(second.id)).state.ended, "it opens on going back"
         await me.press("c", "down", "enter")
-        await me.see("Done for 2 of 2 tasks.", "1 marked")
+        await me.see("Canceled 2 tasks.", "1 marked")
         await me.press("escape")
         await me.see(without=["marked"])
     states = [(await client.hub.task(task.id)).state for task in (first, second, spared)]
@@ -130,20 +129,6 @@ def test_two_control_rooms_keep_each_others_drafts(home):
     one.keep(drafts={"a": {"text": "mine"}})
     other.keep(drafts={"a": {}, "b": {"text": "theirs"}})
     assert Memory(home).recall("drafts") == {"a": {"text": "mine"}, "b": {"text": "theirs"}}
-
-
-async def test_a_list_of_several_pages_says_that_it_sorts_one(
-    control_room, echo, send, monkeypatch
-):
-    monkeypatch.setattr(PagedPane, "PAGE_ROWS", 2)
-    for word in ("alpha", "bravo", "charlie"):
-        await send("parrot", word, wait=True)
-    async with control_room(pane="3") as me:
-        await me.see("page 1 · ] older", without=["sorted"])
-        await me.press("<")
-        await me.see("only page 1 is sorted · ] older")
-        await me.press("<")
-        await me.see("page 1 · ] older", without=["sorted"])
 
 
 async def test_columns_are_straight_for_a_terminal_that_composes_no_emoji(control_room, echo, send):

@@ -13,6 +13,7 @@ from tests.support.runs import PlayedRun
 OPEN = {
     *("GET /v1/uploads/check", "POST /v1/uploads/clear"),
     *("POST /v1/tasks", "GET /v1/tasks", "POST /v1/files", "POST /v1/tasks/x/cancel"),
+    *("GET /v1/tasks/count", "POST /v1/tasks/cancel"),
     *(f"GET /v1/tasks/x{rest}" for rest in ("", "/wait", "/result", "/output", "/files/x")),
 }
 

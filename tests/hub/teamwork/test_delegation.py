@@ -170,6 +170,7 @@ async def test_an_agent_is_offered_the_delegation_tools_and_no_other_door(hub, r
         *("get /health", "get /v1/nodes", "get /v1/nodes/find", "post /v1/messages"),
         *("post /v1/tasks", "get /v1/tasks", "get /v1/tasks/ID", "get /v1/tasks/ID/wait"),
         *("get /v1/tasks/ID/result", "get /v1/tasks/ID/output", "post /v1/tasks/ID/cancel"),
+        *("get /v1/tasks/count", "post /v1/tasks/cancel"),
         *("post /v1/files", "get /v1/tasks/ID/files/{cid}"),
         *("get /v1/uploads/check", "post /v1/uploads/clear"),
     }

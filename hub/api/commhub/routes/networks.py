@@ -8,7 +8,6 @@ from hub.api.commhub.routes import common
 from hub.api.commhub.task_shapes import Ok, StatusCount, task_counts
 from hub.api.context import Holder, Services
 from hub.protocol.accounts import (
-    AuditFilter,
     AuditPage,
     Invite,
     Member,
@@ -18,6 +17,7 @@ from hub.protocol.accounts import (
     NewNetwork,
     Role,
 )
+from hub.protocol.audit_query import AuditQuery
 from hub.protocol.base import Model, Name
 
 router = common.routes("networks")
@@ -163,7 +163,7 @@ async def revoke_invite(hub: Services, caller: common.Member, invite_id: str) ->
 
 @router.get("/audit-log")
 async def audit_log(
-    hub: Services, principal: Holder, wanted: Annotated[AuditFilter, Query()]
+    hub: Services, principal: Holder, wanted: Annotated[AuditQuery, Query()]
 ) -> AuditLog:
     page = await hub.audit.page(principal, wanted)
     return AuditLog(**dict(page), count=len(page.logs))

@@ -1,0 +1,85 @@
+"""Pages in any order, by one pass over all rows, so that no write has an index to keep for them.
+
+Rows are ranked in a thread, a chunk at a time, and only a page of them is kept. Ranking them here
+also gives one order on both engines. A cursor holds a value and a row's number, so rows that come
+or go shift no page.
+"""
+
+import asyncio
+import heapq
+import time
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+
+from hub.protocol.sorting import Rank, rank
+from hub.store.engine import Queries, Row
+from hub.store.sql import bad_cursor, cursor_number
+
+CHUNK = 2_000
+_CHARACTERS_RANKED = 200
+
+Value = str | float
+
+
+async def chunks(db: Queries, query: str, **values: object) -> AsyncIterator[list[Row]]:
+    """`query` gives the `:limit` newest rows whose `seq` is less than `:before`."""
+    values = {"before": 2**62, **values, "limit": CHUNK}
+    while rows := await db.all(query, **values):
+        yield rows
+        if len(rows) < CHUNK:
+            return
+        values["before"] = rows[-1]["seq"]
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a page begins."""
+
+    moment: float
+    """When the first page was read. What is still running counts up to then, on every page."""
+    after: tuple[Value, int] | None = None
+
+    @classmethod
+    def of(cls, cursor: str | None) -> "Place":
+        if cursor is None:
+            return cls(time.time())
+        try:
+            seq, moment, kind, text = cursor.split(":", 3)
+            return cls(float(moment), (float(text) if kind == "n" else text, cursor_number(seq)))
+        except ValueError:
+            raise bad_cursor() from None
+
+    def cursor_after(self, value: Value, seq: int) -> str:
+        return f"{seq}:{self.moment}:{'t' if isinstance(value, str) else 'n'}:{value}"
+
+
+async def sorted_page(
+    source: AsyncIterator[list[Row]],
+    value_of: Callable[[Row], Value | None],
+    reverse: bool,
+    place: Place,
+    limit: int,
+) -> tuple[list[Row], str | None]:
+    """And the next cursor. Equal rows come newest first, and one without a value is left out."""
+
+    def key(value: Value, seq: int) -> tuple[Rank, int]:
+        return rank(value), seq if reverse else -seq
+
+    start = place.after and key(*place.after)
+    best: list[tuple[tuple[Rank, int], Value, Row]] = []
+
+    def take(rows: list[Row]) -> None:
+        for row in rows:
+            if (value := value_of(row)) is not None:
+                value = value[:_CHARACTERS_RANKED] if isinstance(value, str) else value
+                at = key(value, row["seq"])
+                if not start or (at < start if reverse else at > start):
+                    best.append((at, value, row))
+        first = heapq.nlargest if reverse else heapq.nsmallest
+        best[:] = first(limit + 1, best, key=lambda entry: entry[0])
+
+    async for rows in source:
+        await asyncio.to_thread(take, rows)
+    page = [row for _, _, row in best[:limit]]
+    more = len(best) > limit
+    return page, place.cursor_after(best[limit - 1][1], page[-1]["seq"]) if more else None
