@@ -14,6 +14,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from channels.platform import Json
+from hub.client.release import releasing
 from hub.protocol.errors import AnetError
 from node.runtimes.base import HubTools
 
@@ -37,7 +38,9 @@ class Bridge:
         cls, hub: HubTools, tools: Sequence[Json], call: Call
     ) -> AsyncIterator["Bridge"]:
         plain = hub.url.startswith("http://")  # Which needs no certificates loaded, and no proxy.
-        async with httpx.AsyncClient(timeout=None, verify=not plain, trust_env=not plain) as http:
+        async with httpx.AsyncClient(
+            timeout=None, verify=not plain, trust_env=not plain, event_hooks=releasing()
+        ) as http:
             yield cls(hub, http, tools, call)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -1,6 +1,7 @@
 """Runs that end without a result, and what the agent is told when one is taken up again."""
 
 from hub.protocol.errors import AnetError, Reason
+from hub.protocol.open_files import ran_out
 from hub.protocol.work import Attempt, Outcome
 
 _DETAIL_CHARACTERS = 4_000
@@ -30,8 +31,8 @@ def interrupted(cause: str) -> AnetError:
 
 def unexpected(error: BaseException, doing: str) -> AnetError:
     """An error as a task's cause. Of a bug it gives only the kind, since its text may be secret."""
-    if isinstance(error, AnetError):
-        return error.bare()
+    if known := error if isinstance(error, AnetError) else ran_out(error):
+        return known.bare()
     what = error.strerror if isinstance(error, OSError) and error.strerror else type(error).__name__
     return AnetError(
         Reason.INTERNAL, f"The node failed while {doing} ({what}); its log has the details."

@@ -34,6 +34,7 @@ from node.runtimes.catalog import runtime_info
 from node.runtimes.environment import agent_environment
 from node.skills.runtime import doubts_its_effect
 from node.surroundings import Agent, Surroundings
+from node.tracebacks import clear_frames
 
 T = TypeVar("T")
 
@@ -54,6 +55,15 @@ class _Cutoff:
             if self.working:
                 # Not at once: a run whose last act trips a cap would lose its result.
                 asyncio.get_running_loop().call_soon(self.working.cancel)
+
+    def release(self) -> None:
+        """Let go of the task, whose error leads back to the run and holds all its output."""
+        working, self.working = self.working, None
+        if working and working.done():
+            try:
+                clear_frames(working.exception())
+            except asyncio.CancelledError as error:
+                clear_frames(error)
 
 
 class Run:
@@ -120,10 +130,10 @@ class Run:
 
     async def abandon(self) -> None:
         """End an early start that came to nothing."""
-        working, self._cutoff.working = self._cutoff.working, None
-        assert working
+        working = self._start()
         working.cancel()
-        await asyncio.gather(working, return_exceptions=True)
+        await asyncio.wait([working])
+        self._cutoff.release()
 
     async def outcome(self) -> Outcome:
         """Run the agent, once the task is claimed. Returns when its processes are gone."""
@@ -137,7 +147,7 @@ class Run:
             await self._wait_within_timeout(self._start())
             outcome = self._ending()
         finally:
-            self._cutoff.working = None  # Its error leads back here, and holds all the output.
+            self._cutoff.release()
             await self.freezer.thaw()
         outcome = await self._with_files(outcome)
         diff = (

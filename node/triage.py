@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.lifecycle import State
+from hub.protocol.open_files import ran_out
 from hub.protocol.work import Assignment, Outcome
 from node.config import NodeConfig
 from node.definition import require_place
@@ -113,8 +114,10 @@ class Triage:
         setback = {Reason.USAGE_LIMIT: holds.limit, Reason.LOGIN_EXPIRED: holds.login}.get(
             error.reason
         )
-        # With no other task to protect, its sender is better served by the error than by a wait.
-        if at_fault == "node" and at_once and (others_run or await self._others_wait()):
+        # With no other task to protect, its sender is better served by the error than by a wait,
+        # unless that ends by itself.
+        worth_a_wait = others_run or ran_out(error)
+        if at_fault == "node" and at_once and (worth_a_wait or await self._others_wait()):
             setback = holds.fault
             outcome = outcome.model_copy(update={"reason": Reason.NODE_ERROR})
         if setback is None:

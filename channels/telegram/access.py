@@ -9,6 +9,7 @@ import httpx
 from telegram import Update
 from telegram.request import HTTPXRequest
 
+from hub.client.release import releasing
 from hub.protocol.errors import AnetError, Reason
 
 TRANSFER_SECONDS = 300
@@ -65,7 +66,7 @@ def http_client(use_proxy: bool) -> HTTPXRequest:
             connect_timeout=10,
             pool_timeout=30,
             media_write_timeout=TRANSFER_SECONDS,
-            httpx_kwargs={"trust_env": use_proxy},
+            httpx_kwargs={"trust_env": use_proxy, "event_hooks": releasing()},
         )
     except (RuntimeError, ValueError, httpx.InvalidURL):  # They quote the proxy's password.
         raise AnetError(

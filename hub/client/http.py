@@ -14,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from hub.client.changes import watched
 from hub.client.failover import NEVER_SENT, REPEATABLE, Failover
+from hub.client.release import releasing
 from hub.client.responses import foreign_answer, raise_for_refusal
 from hub.client.tls import client_context
 from hub.protocol.base import M, describe_problems
@@ -43,6 +44,7 @@ def connection_pool(urls: str, certificate: str | None = None) -> httpx.AsyncCli
         # Every node holds a stream open, so any cap on connections would cap nodes.
         "limits": httpx.Limits(max_connections=None, max_keepalive_connections=20),
         "verify": any(each.scheme == "https" for each in addresses) and client_context(certificate),
+        "event_hooks": releasing(),
         "trust_env": any(each.host not in _LOOPBACK for each in addresses),
     }
     if len(addresses) == 1:

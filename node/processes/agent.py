@@ -26,7 +26,8 @@ class AgentProcess:
         self._mark = mark
         self._forwarding = spawn(self._stderr.forward(on_stderr), "Reading an agent's stderr")
         self._exit = in_thread(child.wait)
-        self._lingering = spawn(self._stop_reading_after_exit(), "Awaiting an agent's exit")
+        lingering = _stop_reading_after(self._exit, self.stdout, self._stderr)
+        self._lingering = spawn(lingering, "Awaiting an agent's exit")
 
     @property
     def running(self) -> bool:
@@ -48,12 +49,6 @@ class AgentProcess:
             for pipe in (self.stdin, self.stdout, self._stderr):
                 pipe.close()
 
-    async def _stop_reading_after_exit(self) -> None:
-        await asyncio.wait([self._exit])
-        await asyncio.sleep(_LINGER_SECONDS)
-        self.stdout.abandon()
-        self._stderr.abandon()
-
     def _left_a_trace(self) -> bool:
         if self.running or not (self.stdout.at_end and self._stderr.at_end):
             return True
@@ -62,3 +57,11 @@ class AgentProcess:
         except OSError:
             return False
         return True
+
+
+async def _stop_reading_after(exit: asyncio.Future[int], *readers: Reader) -> None:
+    """It is no method, since a cancelled task keeps its frame, and would form a cycle."""
+    await asyncio.wait([exit])
+    await asyncio.sleep(_LINGER_SECONDS)
+    for reader in readers:
+        reader.abandon()

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from hub.protocol.errors import AnetError, Reason
+from hub.protocol.open_files import ran_out
 from node.processes.agent import AgentProcess
 from node.processes.freezer import Freezer
 from node.processes.guard import Guard
@@ -102,6 +103,9 @@ class NodeProcesses:
 
 
 def _cannot_start(error: OSError, program: str, workdir: Path) -> AnetError:
+    if shortage := ran_out(error):
+        message = f"{program} could not be started: {shortage}"
+        return AnetError(Reason.BACKEND_FAILED, message, at_fault="node", **shortage.facts)
     if error.filename in (workdir, str(workdir)):
         return AnetError(
             Reason.BAD_CONFIG,

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Mapping
 
 import httpx
 
+from hub.client.release import releasing
 from hub.protocol import limits
 from hub.protocol.errors import AnetError, Reason
 from node.runtimes.quoting import quote
@@ -74,6 +75,7 @@ class Endpoint:
                 verify=_tls_context(env.get("SSL_CERT_FILE"), env.get("SSL_CERT_DIR")),
                 proxy=self._proxy(env),
                 trust_env=False,
+                event_hooks=releasing(),
             )
         except (ImportError, OSError, ValueError, httpx.InvalidURL) as error:
             raise AnetError(

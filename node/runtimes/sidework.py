@@ -4,6 +4,8 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
+from node.tracebacks import clear_frames
+
 
 class _Finished(Exception):
     """Makes the group cancel its tasks, where it would wait for them."""
@@ -17,6 +19,7 @@ async def sidework() -> AsyncIterator[asyncio.TaskGroup]:
             yield group
             raise _Finished
     except ExceptionGroup as failures:
-        first = failures.exceptions[0]
-        if not isinstance(first, _Finished):
-            raise first from first.__cause__
+        clear_frames(failures)
+        # In no variable, which would form a cycle with this frame.
+        if not isinstance(failures.exceptions[0], _Finished):
+            raise failures.exceptions[0] from failures.exceptions[0].__cause__

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import httpx
 
+from hub.client.release import releasing
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.limits import MIB
 from hub.protocol.skills import SkillCall
@@ -101,7 +102,9 @@ async def _post(url: str, arguments: str) -> str:
     body, size = bytearray(), _Unseen()
     try:
         async with (
-            httpx.AsyncClient(transport=transport, timeout=None, trust_env=False) as client,
+            httpx.AsyncClient(
+                transport=transport, timeout=None, trust_env=False, event_hooks=releasing()
+            ) as client,
             client.stream(
                 "POST",
                 "http://localhost/" if socket else url,

@@ -1,6 +1,9 @@
-"""The daemon's memory and descriptors under work, while streams are dropped all the time.
+"""A daemon's memory and descriptors under lasting work.
 
-Run: python -m tests.bench.soak [SECONDS]
+First come many small tasks, while streams are dropped all the time. Then come large results, files
+and long streams, one at a time, on the hub's own machine and on one that has joined it.
+
+Run: python -m tests.bench.soak [SECONDS [LARGE_TASKS]]
 """
 
 import asyncio
@@ -10,20 +13,31 @@ import socket
 import statistics
 import struct
 import sys
+import tempfile
 import time
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import psutil
 import uvloop
 
+from anet_tui.client import Client
 from tests.bench import load, workloads
 from tests.bench.measure import throwaway_anet
 from tests.bench.throughput import EchoHub
+from tests.support.agents import ended
+from tests.support.hub import send
+from tests.support.machines import join_words, shells
 
 ROUNDS = 12
 DROPPERS = 8
 PACE_SECONDS = 0.12
 """A dropped wait is held until its time is up, so memory follows the rate. This fixes the rate."""
+LARGE_WORK = {
+    "results": "head -c 3000000 /dev/urandom | base64 -w0",
+    "files": 'head -c 4000000 /dev/urandom > "$ANET_FILES_OUT/data"',
+    "streams": "for _ in $(seq 100); do head -c 30000 /dev/urandom | base64 -w0; done",
+}
 
 
 async def drop(url, path, token, chance):
@@ -78,15 +92,49 @@ async def main(anet, seconds):
             await asyncio.sleep(0.5)  # For the daemon to notice the last of them.
             samples.append((daemon.memory_info().rss / 1e6, daemon.num_fds()))
     print(f"{dropped:,} dropped streams and {tasks:,.0f} tasks in {seconds:.0f} s")
-    third = ROUNDS // 3  # In the first, caches fill.
     for what, series in zip(("MB", "Descriptors"), zip(*samples, strict=True), strict=True):
-        ratio = statistics.median(series[-third:]) / statistics.median(series[third:-third])
-        print(
-            f"{what}: {' '.join(f'{value:.0f}' for value in series)}; the last third is "
-            f"{ratio:.2f}x the second (target 1.03x, {'met' if ratio <= 1.03 else 'MISSED'})"
-        )
+        report_growth(what, series)
+
+
+def report_growth(what, series):
+    third = ROUNDS // 3  # In the first, caches fill.
+    ratio = statistics.median(series[-third:]) / statistics.median(series[third:-third])
+    print(
+        f"{what}: {' '.join(f'{value:.0f}' for value in series)}; the last third is "
+        f"{ratio:.2f}x the second (target 1.03x, {'met' if ratio <= 1.03 else 'MISSED'})"
+    )
+
+
+async def large_work(name, count, machine):
+    here, there = machine(f"{name}-hub"), machine(f"{name}-node")
+    daemons = {"the hub's daemon": psutil.Process(here.up())}
+    there(*join_words(here))
+    daemons["the joined daemon"] = psutil.Process(there.json("status")["pid"])
+    here("node", "create", "near", "--runtime", "command", "--", "sh")
+    there("node", "create", "far", "--runtime", "command", "--", "sh")
+    samples, highest = {place: [] for place in daemons}, 0
+    async with Client.open(here.home) as client:
+        for _ in range(ROUNDS):
+            for node in ("near", "far") * -(-count // ROUNDS):
+                task = await send(client.hub, node, LARGE_WORK[name])
+                if name == "streams":
+                    await client.hub.wait(task.id, 60, after=task.version)
+                    assert [chunk async for chunk in client.hub.output(task.id)]
+                done = await ended(client, task)
+                assert done.state == "completed", done.detail
+                for file in done.result_files:
+                    await client.hub.connection.download(task.id, file.cid)
+                highest = max(highest, *(each.memory_info().rss / 1e6 for each in daemons.values()))
+            for place, daemon in daemons.items():
+                samples[place].append(daemon.memory_info().rss / 1e6)
+    print(f"{count} {name} of 4 MB on each machine: {highest:.0f} MB at most (target 250)")
+    for place, series in samples.items():
+        report_growth(f"MB of {place}", series)
 
 
 if __name__ == "__main__":
     with throwaway_anet() as anet:
         uvloop.run(main(anet, float(sys.argv[1]) if sys.argv[1:] else 300))
+    for name in LARGE_WORK:
+        with tempfile.TemporaryDirectory() as folder, shells(Path(folder)) as machine:
+            uvloop.run(large_work(name, int(sys.argv[2]) if sys.argv[2:] else 150, machine))

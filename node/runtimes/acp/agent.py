@@ -8,6 +8,7 @@ from pathlib import Path
 
 import httpx
 
+from hub.client.release import releasing
 from hub.protocol.approvals import ToolUse
 from hub.protocol.errors import AnetError, Reason
 from node.config import HUB_SERVER, NodeConfig
@@ -109,5 +110,10 @@ class Agent:
 def loopback_client(*, headers: Mapping[str, str], base_url: str = "") -> httpx.AsyncClient:
     """For plain HTTP alone, which spares it the 50 ms that loading certificates takes."""
     return httpx.AsyncClient(
-        base_url=base_url, headers=headers, timeout=30, trust_env=False, verify=False
+        base_url=base_url,
+        headers=headers,
+        timeout=30,
+        trust_env=False,
+        verify=False,
+        event_hooks=releasing(),
     )

@@ -34,6 +34,10 @@ class Client:
         self._calls: dict[str, Call] = {}
         self._message_id: str | None = None
 
+    def release(self) -> None:
+        """Let go of the turn. The library's objects form cycles, which keep this one."""
+        del self._agent, self._turn, self._lines, self._transcript, self._calls, self.answer
+
     async def send(self, message: Json) -> None:
         self._lines.send(message)
 

@@ -18,6 +18,7 @@ from node.runtimes.json_lines import JsonLines
 from node.runtimes.quoting import quote
 from node.runtimes.sidework import sidework
 from node.runtimes.transcript import Transcript, final_answer, give_up_on_conversation
+from node.tracebacks import clear_frames
 
 START_SECONDS = 60
 
@@ -46,6 +47,7 @@ async def converse(agent: Agent, lines: JsonLines, bookmark: Bookmark | None) ->
                 "check the node's command, or update the agent.",
             ) from None
         finally:
+            client.release()
             if client.bookmark and not agent.meters_itself:
                 await agent.turn.conversation.save_agent_id(str(client.bookmark))
     if client.failure.done() and not client.failure.cancelled():
@@ -106,7 +108,8 @@ class _Session:
         block = schema.TextContentBlock(type="text", text=text)
         try:
             response = await self._connection.prompt(session_id, [block])
-        except acp.RequestError:
+        except acp.RequestError as error:
+            clear_frames(error)
             await self._agent.settle()
             raise
         await self._agent.settle()

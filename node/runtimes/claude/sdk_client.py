@@ -5,6 +5,7 @@ unsupervised.
 """
 
 import json
+import weakref
 from collections.abc import AsyncIterator
 
 from claude_agent_sdk import (
@@ -48,6 +49,8 @@ class _SessionTransport(Transport):
 
 
 async def converse(session: Session) -> None:
+    session = weakref.proxy(session)  # The SDK's objects form cycles, which would keep the turn.
+
     async def can_use_tool(
         tool: str, arguments: Event, context: ToolPermissionContext
     ) -> PermissionResult:
