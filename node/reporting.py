@@ -3,6 +3,7 @@
 What the hub will not take is never thrown away: it goes to `Unsent`.
 """
 
+import contextlib
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
@@ -61,6 +62,10 @@ class Reporting:
     def problem(self) -> AnetError | None:
         """Why an outcome has not reached the hub, while that lasts."""
         return next((delay.error for delay in self.delayed.values()), None)
+
+    @property
+    def has_to_retry(self) -> bool:
+        return bool(self.delayed or self._unstored)
 
     async def recover(self) -> None:
         """Take up what the last daemon left.
@@ -140,6 +145,7 @@ class Reporting:
     async def report_all(self) -> None:
         """Try each outcome once. Those that fail are in `delayed`."""
         await self.set_aside_foreign()
+        await together(*map(self._store_again, list(self._unstored)))
         await together(*map(self._report, list(self.unreported.values())))
 
     def hub_is_well(self) -> None:
@@ -153,7 +159,6 @@ class Reporting:
 
     async def _report(self, outcome: Outcome) -> None:
         attempt = outcome.attempt
-        await self._store_again(attempt)
         try:
             if outcome.files:
                 await self._files_of(attempt).deliver(self._link, outcome.files)
@@ -174,11 +179,9 @@ class Reporting:
             self.settled(attempt, outcome.files)
 
     async def _store_again(self, attempt: Attempt) -> None:
-        if store := self._unstored.get(attempt):
-            try:
-                await store()
-            except Exception:  # It was logged the first time.
-                return
+        """Also once the hub has the outcome, since the chain and the conversation lack it."""
+        with contextlib.suppress(Exception):  # It was logged the first time.
+            await self._unstored[attempt]()
             del self._unstored[attempt]
 
     def _report_less(self, outcome: Outcome, error: AnetError) -> None:
@@ -212,8 +215,8 @@ class Reporting:
         """Forget an attempt. If it left more files than the hub has `taken`, all are kept."""
         if output := self.outputs.pop(attempt, None):
             output.close()
-        for pending in (self.unreported, self.delayed, self._unstored):
-            pending.pop(attempt, None)
+        self.unreported.pop(attempt, None)
+        self.delayed.pop(attempt, None)
         self._journal.forget(attempt)
         Spool(self._folder, attempt).remove()
         self._clear(self._files_of(attempt), taken, self.unsent.folder_of(attempt))

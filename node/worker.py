@@ -108,7 +108,7 @@ class Worker:
             else:
                 worked()
                 last_refusal = None
-            if last_refusal or self.reporting.delayed:
+            if last_refusal or self.reporting.has_to_retry:
                 await self._woken(backoff.next_delay())
                 self.wake()
             else:
