@@ -4,7 +4,7 @@ import json
 from collections import Counter, defaultdict
 from itertools import accumulate, pairwise
 
-from tests.torture.plan import PRICES
+from tests.torture.plan import MAKE_A_FILE, PRICES, SLOTS
 from tests.torture.signatures import chain_fault, cid, receipt_holds
 from tests.torture.wire import ENDED
 
@@ -46,13 +46,15 @@ def no_attempt_starts_twice(evidence):
 
 
 def every_task_ends(evidence):
-    """And for a cause: no fault but a kill may cost a run, and none may cost a waiting task."""
+    """And for a cause: only a kill or a lack of descriptors may cost a run."""
     canceled = {order["id"] for order in _told(evidence, "cancel")}
     for task in evidence.tasks.values():
         causes = {
             None: task["state"] == "completed",
             "interrupted": task["started_at"] is not None,
-            "backend_failed": _job(task)["act"] == "fail",
+            "backend_failed": _job(task)["act"] == "fail" or "open files" in (task["detail"] or ""),
+            "invalid_output": _job(task)["act"] == "litter",
+            "storage_failed": "open files" in (task["detail"] or ""),
             "canceled": bool(canceled & {task["id"], task["parent_id"]}),
             "expired": task["expires_at"] is not None,
             "quote_expired": task["pay_state"] == "expired",
@@ -95,6 +97,21 @@ def results_are_real_and_kept(evidence):
             result = task and (task["result"] or task["late_result"])
             if not result or cid(result.encode()) != result_cid:
                 yield f"{node} recorded a result for {task_id}, which the hub does not have"
+
+
+def files_are_kept(evidence):
+    kinds = ("result_files", "partial_files")
+    on_hub = {f["name"] for task in evidence.tasks.values() for kind in kinds for f in task[kind]}
+    for run in evidence.runs:
+        made_one = run["job"] and run["job"]["act"] in MAKE_A_FILE
+        if made_one and run["claim"] not in on_hub and run["claim"] not in evidence.unsent:
+            yield f"the file that {run['node']} made for {run['job']['label']} is gone"
+
+
+def no_slot_stays_taken(evidence):
+    for task in evidence.tasks.values():
+        if _job(task)["act"] == "meet" and task["state"] != "completed":
+            yield f"{task['node']} could not run {SLOTS} tasks at once at the end"
 
 
 def credit_is_conserved(evidence):
@@ -166,6 +183,8 @@ PROMISES = {
     "Every task ends, and for a cause": every_task_ends,
     "No ended attempt changes": no_ended_attempt_changes,
     "Results are real, and kept": results_are_real_and_kept,
+    "What an agent made is kept": files_are_kept,
+    "No slot stays taken": no_slot_stays_taken,
     "Credit is conserved": credit_is_conserved,
     "Every chain and receipt verifies": every_chain_verifies,
     "The event stream skips nothing": the_stream_skips_nothing,

@@ -22,6 +22,8 @@ class Evidence:
     """Likewise, by node."""
     chains: dict[str, dict]
     """From `anet audit --export`, by node."""
+    unsent: set[str]
+    """The names of the files that nodes keep because no hub has taken them."""
 
     @classmethod
     def read(cls, folder):
@@ -33,6 +35,7 @@ class Evidence:
             tasks={task["id"]: task for task in ending["tasks"]},
             ledgers=ending["ledgers"],
             chains={node: _chain(folder / "chains" / node) for node in ending["ledgers"]},
+            unsent={path.name for path in folder.path.glob("*/work/.files/*/unsent/*/files*/*")},
         )
 
 

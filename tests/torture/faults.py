@@ -21,7 +21,8 @@ class Faults:
 
     async def begin(self, fault, group):
         """Returns once it has struck. The recovery goes on in `group`."""
-        kind = "kill" if fault.kind == "sleep" else fault.kind  # Both need a process that is up.
+        # These need a process that is up.
+        kind = "kill" if fault.kind in ("sleep", "no descriptors") else fault.kind
         await (busy := self._busy[kind, fault.target]).acquire()
         self.struck[fault.kind, fault.target] += 1
         records.write(self._network.folder / "faults", at=time.time(), **vars(fault))
@@ -35,6 +36,8 @@ class Faults:
                 await process.start()
             case "sleep":
                 await process.sleep(fault.seconds)
+            case "no descriptors":
+                await process.starve(fault.seconds)
             case "clock jump":
                 process.clock.set(fault.jump)
                 await asyncio.sleep(

@@ -51,7 +51,8 @@ class Network:
         self.folder.save("doors", doors)
 
     async def add_worker(self, node, machine):
-        program = ["sh", Path(__file__).with_name("worker.sh"), node, self.folder / "runs"]
+        script = Path(__file__).with_name("worker.sh")
+        program = ["sh", script, node, self.folder / "runs", plan.SLOTS]
         await self._add_node(node, machine, program)
         if price := plan.PRICES.get(node):
             quotas = [f"--{quota}={_PLENTY}" for quota in _QUOTAS]
@@ -74,7 +75,7 @@ class Network:
         return [hub.port for hub in self.hubs.values() if hub.port]
 
     async def _add_node(self, node, machine, program, *options):
-        options = ["--runtime=command", "--concurrency=8", *options]
+        options = ["--runtime=command", f"--concurrency={plan.SLOTS}", *options]
         await machine.anet("node", "create", node, *options, "--", *program)
         self.nodes[node] = machine
 

@@ -7,6 +7,9 @@ DAEMONS = ("a", "b")
 SENDERS = ("sender-0", "sender-1")
 OF_A_ROAD = ("cut", "stall", "half-open", "lost replies", "duplicates")
 PRICES = {"worker-a": 3, "worker-b": 5}
+SLOTS = 8
+MAKE_A_FILE = ("fail", "lock", "litter")
+"""Acts. The first then exits 1, and the others make its collection hard or impossible."""
 
 # Past a payment's five minutes, a signature's hour and a quote's day, and back in time.
 _JUMPS = (600, -600, 7_200, -7_200, 90_000, -90_000)
@@ -58,6 +61,7 @@ def _errand(dice, number):
     if kind == "plain":
         to = dice.choices([f"worker-{here}", "worker-hub"], [4, 1])[0]
         ttl = 60 if dice.random() < 0.03 else None
+        act = dice.choices([act, "lock", "litter"], [92, 4, 4])[0]
         return Errand(number, to, act, ttl=ttl, meddle=meddle, retry=retry)
     meddle = meddle and "cancel"
     if kind == "paid":
@@ -66,12 +70,14 @@ def _errand(dice, number):
     return Errand(number, f"boss-{here}", dice.choice(["ask", "buy"]), meddle=meddle, retry=retry)
 
 
-def faults(seed, tasks, kills, hubs, database, clocks):
+def faults(seed, tasks, kills, hubs, database, clocks, can_starve):
     """`kills` kills, and two other faults for every three. Even a short plan has each kind."""
     dice = random.Random(f"faults {seed}")
     machines, roads = [*hubs, *DAEMONS], [*DAEMONS, "senders"]
     victims = [*machines, *DAEMONS, *SENDERS, "watcher", *hubs[:1] * (len(hubs) == 1)]
     targets = {"sleep": machines}
+    if can_starve:
+        targets["no descriptors"] = DAEMONS
     targets |= dict.fromkeys(OF_A_ROAD, roads)
     if clocks:
         targets["clock jump"] = machines

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import re
+import resource
 import sys
 import time
 from pathlib import Path
@@ -12,12 +13,13 @@ from subprocess import DEVNULL, PIPE
 import psutil
 
 from node.home import Home
-from tests.support.command import BIN
+from tests.support.command import BIN, UNPRIVILEGED
 from tests.torture.clock import Clock
 
 SOURCE = Path(__file__).parents[2]
 PATIENCE = 200
 """Seconds without progress, after which a run is given up."""
+CAN_STARVE = hasattr(resource, "prlimit")
 
 _UP = re.compile(rb"anet is up \(hub at http://127.0.0.1:(\d+)\D")
 
@@ -82,6 +84,15 @@ class Process:
         finally:
             _each(asleep, psutil.Process.resume)
 
+    async def starve(self, seconds):
+        """Let it open no further file or socket."""
+        limits = resource.prlimit(self._process.pid, resource.RLIMIT_NOFILE)
+        resource.prlimit(self._process.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
+        try:
+            await asyncio.sleep(seconds)
+        finally:
+            resource.prlimit(self._process.pid, resource.RLIMIT_NOFILE, limits)
+
     def _environment(self):
         return self._env
 
@@ -90,7 +101,8 @@ class Machine(Process):
     """A home and its daemon, with a wall clock of its own."""
 
     def __init__(self, name, folder, *options, **env):
-        super().__init__(name, folder, [BIN / "anet", "up", "--foreground", *options])
+        command = [*UNPRIVILEGED, BIN / "anet", "up", "--foreground", *options]
+        super().__init__(name, folder, command)
         self.home = Home(folder / name)
         self.port = None
         """Its hub's, while it is up."""

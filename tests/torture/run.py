@@ -11,7 +11,7 @@ from tests.torture.clock import CAN_JUMP
 from tests.torture.evidence import take_down_ending
 from tests.torture.faults import Faults
 from tests.torture.network import Network
-from tests.torture.processes import PATIENCE, Process, Stuck
+from tests.torture.processes import CAN_STARVE, PATIENCE, Process, Stuck
 from tests.torture.wire import ENDED, Refused, needs_the_operator, new_task
 
 _OPEN = "&".join(
@@ -47,7 +47,7 @@ class Run:
         self._faults = Faults(self._network, self._clients, database)
         hubs = list(self._network.hubs)
         self._plan = plan.faults(
-            options.seed, options.tasks, options.kills, hubs, bool(database), CAN_JUMP
+            options.seed, options.tasks, options.kills, hubs, bool(database), CAN_JUMP, CAN_STARVE
         )
 
     async def play(self):
@@ -101,12 +101,14 @@ class Run:
             await road.calm()
         await self._until("the last tasks to end", self._all_have_ended, every=0.25)
         # A node may still hold the result of a canceled run. It reports before it takes new work.
-        await asyncio.gather(*map(self._last_word, self._network.nodes))
-        await self._until("the last words", self._all_have_ended, every=0.25)
+        await asyncio.gather(*map(self._fill_slots, self._network.nodes))
+        await self._until("the tasks that fill the slots", self._all_have_ended, every=0.25)
 
-    async def _last_word(self, node):
-        task = new_task(node, f"last word to {node}", "quick")
-        await self._network.ask("POST", "/v1/tasks", task)
+    async def _fill_slots(self, node):
+        """These tasks wait for each other, so they complete only if every slot is free."""
+        for slot in range(plan.SLOTS):
+            task = new_task(node, f"slot {slot} of {node}", "meet")
+            await self._network.ask("POST", "/v1/tasks", task)
 
     async def _all_have_ended(self):
         """A quote that its node could not pay, and whose sender has gone, is the operator's."""

@@ -8,6 +8,7 @@ from tests.torture.checker import check
 from tests.torture.clock import CAN_JUMP
 from tests.torture.evidence import Evidence
 from tests.torture.folder import Folder
+from tests.torture.plan import SLOTS
 from tests.torture.report import report
 from tests.torture.run import Options, Run
 
@@ -31,4 +32,7 @@ def short_run(path, database=None):
     assert len(completed) > options.tasks / 2
     assert any(task["skill"] for task in completed)
     assert any(task["parent_id"] for task in completed)
+    assert any(task["result_files"] for task in completed) and evidence.unsent
+    assert any(task["partial_files"] for task in evidence.tasks.values())
+    assert sum('"meet"' in task["text"] for task in completed) == SLOTS * len(evidence.chains)
     return happened, evidence

@@ -85,7 +85,7 @@ def test_the_checker_and_the_clients_load_none_of_anets_code():
 
 def test_a_seed_decides_the_errands_and_the_faults():
     def planned(seed):
-        return plan.errands(seed, 500), plan.faults(seed, 500, 20, ["hub"], False, True)
+        return plan.errands(seed, 500), plan.faults(seed, 500, 20, ["hub"], False, True, True)
 
     assert planned(7) == planned(7) != planned(8)
 

@@ -72,6 +72,18 @@ FORGERIES = {
         checker.results_are_real_and_kept,
         lambda evidence, task: task.update(state="failed", result=None, late_result=None),
     ),
+    "a file that is gone": (
+        checker.files_are_kept,
+        lambda evidence, task: evidence.runs.append(
+            {"node": "worker-a", "claim": "lost", "job": {"act": "fail", "label": "errand-0"}}
+        ),
+    ),
+    "a slot that stays taken": (
+        checker.no_slot_stays_taken,
+        lambda evidence, task: next(
+            each for each in evidence.tasks.values() if '"meet"' in each["text"]
+        ).update(state="failed"),
+    ),
     "credit still held": (
         checker.credit_is_conserved,
         lambda evidence, task: evidence.ledgers["boss-a"].update(held=3),
