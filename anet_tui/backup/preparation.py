@@ -166,7 +166,9 @@ class Preparation:
     def _gateway(self, related: bool) -> None:
         ours, theirs = gateway_folder(self._staged), gateway_folder(self._replaced)
         settings = ours / "config.json", theirs / "config.json" if related else None
-        self._narrow(*settings, GatewaySettings, access.gateway, "how open the gateway was")
+        self._narrow(
+            *settings, GatewaySettings, access.gateway, "access that gateway/config.json gave"
+        )
         if (grants := _grants(self._staged)) is None:
             return None
         later = _grants(self._replaced)

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import shutil
+import stat
 import tempfile
 import time
 from dataclasses import dataclass
@@ -110,6 +111,8 @@ def _swap(home: Home, staged: Home) -> Path | None:
         undo.callback(_remove_empty_folders, replaced)
         moves += _moves_of_run_files(home, staged, replaced, undo)
         for source, target in moves:
+            if stat.S_ISDIR(source.lstat().st_mode) and not os.access(source, os.W_OK):
+                source.chmod(0o700)  # A folder that cannot be written cannot be moved either.
             source.rename(target)
             undo.callback(target.rename, source)
         sync_folder(home.path)

@@ -19,7 +19,7 @@ from hub.protocol.errors import AnetError, Reason
 from node.home import Home
 
 _MOST_PATHS = 10
-_VALID_AGAIN = "These are valid, also if they were revoked after the backup; revoke those again:"
+_VALID_AGAIN = "These are valid. Revoke again any that you had revoked after the backup:"
 
 
 def backup(
@@ -34,7 +34,7 @@ def backup(
     print_text(str(target))
     note("It holds the home's keys and tokens, unencrypted, and no working directory.")
     _note_list(
-        "Agents left these, which are no plain files or cannot be read. They are not in it:",
+        "Skipped among agents' files, as links, pipes or unreadable:",
         [str(path) for path in left_out[:_MOST_PATHS]]
         + [f"and {len(left_out) - _MOST_PATHS:,} more"] * (len(left_out) > _MOST_PATHS),
     )

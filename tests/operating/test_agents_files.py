@@ -62,6 +62,8 @@ def test_a_restore_keeps_all_that_the_home_held(anet, tmp_path):
     leave(result.parent, "after")
     (edit := anet.home.work / "coder/edit.py").parent.mkdir()
     edit.write_text("uncommitted")
+    (anet.home.work / ".files").chmod(0o500)
+    anet.home.server.chmod(0)
 
     anet("restore", file, "--yes")
     assert (result.read_text(), edit.read_text()) == ("before", "uncommitted")
