@@ -13,10 +13,10 @@ import httpx
 from anet_tui.current_folder import current_folder
 from anet_tui.direct import DirectHub
 from anet_tui.settings import HomeConfig
-from hub.client.backoff import Backoff
 from hub.client.http import Connection, connection_pool
 from hub.client.hub_client import HubClient
 from hub.protocol.approvals import Approval, ApprovalSummary
+from hub.protocol.backoff import Backoff
 from hub.protocol.base import build
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import Event

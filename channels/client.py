@@ -16,7 +16,7 @@ from channels.models import (
     Pairing,
     Written,
 )
-from hub.client.backoff import Backoff
+from hub.protocol.backoff import Backoff
 from hub.protocol.base import build
 from hub.protocol.errors import AnetError
 from node.control.client import ControlClient

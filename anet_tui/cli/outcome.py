@@ -14,7 +14,7 @@ from anet_tui.cli.standstill import explain_pause, watch_for_pauses
 from anet_tui.client import Client, Disconnected
 from anet_tui.format import counted, short_id
 from anet_tui.task_tree import tasks_below
-from hub.client.backoff import Backoff
+from hub.protocol.backoff import Backoff
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.lifecycle import State
 from hub.protocol.nodes import NodeStatus

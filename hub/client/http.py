@@ -20,6 +20,7 @@ from hub.client.tls import client_context
 from hub.protocol.base import M, describe_problems
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import KEEPALIVE_SECONDS
+from hub.protocol.open_files import ran_out
 from hub.protocol.versions import OUR_HEADERS, not_understood
 
 C = TypeVar("C", bound=type)
@@ -149,6 +150,11 @@ class Connection:
                     Reason.CERTIFICATE_MISMATCH,
                     f"The certificate of {error.request.url.host} is not one that this machine "
                     "trusts; use a fresh line from `anet invite`, which names the right one.",
+                ) from None
+            if shortage := ran_out(error):
+                never_sent = isinstance(error, NEVER_SENT)
+                raise AnetError(
+                    Reason.HUB_UNREACHABLE, shortage.message, never_sent=never_sent
                 ) from None
             raise AnetError(
                 Reason.HUB_UNREACHABLE,

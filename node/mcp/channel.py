@@ -8,7 +8,7 @@ import re
 import sys
 from collections.abc import AsyncIterator
 
-from hub.client.backoff import Backoff
+from hub.protocol.backoff import Backoff
 from hub.protocol.errors import AnetError
 from hub.protocol.lifecycle import State
 from node.mcp.proxy import Proxy

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hub.client.backoff import Backoff
 from hub.protocol import clock, signing
+from hub.protocol.backoff import Backoff
 from hub.protocol.base import check_alias
 from hub.protocol.errors import AnetError
 from hub.protocol.lifecycle import MOVES, NEW_ATTEMPT, Move, State, allows
