@@ -30,10 +30,10 @@ def new_token(
     return secret, TokenDraft(new_id("tok"), digest(secret), kind, name, user_id, network_id)
 
 
-def account_disabled(username: str) -> AnetError:
-    """As for a revoked token, so that a node keeps its results and goes on trying."""
+def account_disabled(username: str, of_node: bool = False) -> AnetError:
+    """A node of version 0.1.0 drops its result at a reason that it does not know."""
     return AnetError(
-        Reason.UNAUTHORIZED,
+        Reason.UNAUTHORIZED if of_node else Reason.ACCOUNT_DISABLED,
         f"The account {username} is disabled; ask the hub's admin to enable it.",
         disabled=True,
     )
@@ -142,7 +142,7 @@ class Authenticator:
             )
         first, as_of = rows[0], self._bus.revocations
         if first["disabled_at"]:
-            raise account_disabled(first["username"])
+            raise account_disabled(first["username"], of_node)
         return Principal(
             token_id=first["token_id"],
             kind=TokenKind(first["kind"]),

@@ -41,7 +41,8 @@ def _describe(member: Member, on_hub: Node | None, notice: str | None) -> LocalN
     elif node:
         status, problem = "working" if node.worker.running else node.presence().status, node.trouble
         status = "error" if problem else on_hub.status if on_hub else status
-    if problem and problem.reason is Reason.UNAUTHORIZED and node and member.credentials:
+    revoked = problem and problem.reason is Reason.UNAUTHORIZED and "disabled" not in problem.facts
+    if revoked and node and member.credentials:
         problem = shut_out(member.credentials.node_id)
     return LocalNode(
         alias=on_hub.alias if on_hub else member.folder.alias,

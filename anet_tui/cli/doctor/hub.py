@@ -84,7 +84,7 @@ async def _check_node_token(client: Client, alias: str, stored: StoredCredential
         await as_holder(client.hub, stored.token).whoami()
     except AnetError as error:
         # A node may not ask who it is, but to be told so it has to be recognised.
-        if error.reason is Reason.UNAUTHORIZED:
+        if error.reason is Reason.UNAUTHORIZED and "disabled" not in error.facts:
             return await _dead_token(client, alias, stored)
         if error.reason is not Reason.PERMISSION_DENIED:
             return Finding("token", False, f"{alias}: {error.message}")

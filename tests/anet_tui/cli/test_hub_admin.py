@@ -35,6 +35,8 @@ def test_the_admin_limits_disables_and_deletes_an_account(running, machine, tmp_
     options = ["--hub", running.config["hub"], "--username", "sam", "--invite", code]
     sam("register", *options, input=PASSWORD)
     admin, as_operator = ("hub", "admin"), {"env": running.as_operator}
+    sam("up")
+    sam("node", "create", "his", "--runtime", "echo")
     assert "[permission_denied]" in sam.refusal(*admin, "users")
     assert "[tty_required]" in running.refusal(*admin, "quota", "sam", "100K", "--yes")
     running(*admin, "quota", "sam", "100K", "--yes", **as_operator)
@@ -44,6 +46,8 @@ def test_the_admin_limits_disables_and_deletes_an_account(running, machine, tmp_
 
     running(*admin, "disable", "sam", "--yes")
     assert "is disabled" in sam.refusal("whoami")
+    findings = sam.run("doctor").out
+    assert "is disabled" in findings and "revoked" not in findings
     listed = [(a["username"], a["disabled"], a["quota"]) for a in running.json(*admin, "users")]
     assert listed == [("admin", False, None), ("sam", True, 102_400)]
     assert "[tty_required]" in running.refusal(*admin, "enable", "sam", "--yes")

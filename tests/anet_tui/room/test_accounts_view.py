@@ -18,7 +18,7 @@ async def test_the_admin_limits_disables_and_deletes_an_account(control_room, cl
         await me.see("Disable bob?")
         await me.press("down", "enter")
         await me.see("Disabled bob.", "disabled")
-        with refused("unauthorized", "is disabled"):
+        with refused("account_disabled"):
             await bob.hub.whoami()
         await me.press("x")
         await me.see("Enable bob?")

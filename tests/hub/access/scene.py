@@ -114,6 +114,18 @@ def routes(s):
         "POST /v1/prune": Call({"hub_admin"}, {"older_than": 86_400}),
         "GET /v1/prune": Call(ANY_PERSON),
         "POST /v1/prune/fates": Call(PEOPLE, {"older_than": 86_400, "task_ids": [s.queued]}),
+        "GET /v1/account": Call(ANY_PERSON),
+        "GET /v1/accounts": Call({"hub_admin"}),
+        "PUT /v1/default-quota": Call({"hub_admin"}, {"quota": 2**30}),
+        "PUT /v1/accounts/{user}/quota": Call({"hub_admin"}, {"user": s.extra, "quota": 2**30}),
+        "POST /v1/accounts/{user}/disable": Call({"hub_admin"}, {"user": s.extra}),
+        "POST /v1/accounts/{user}/enable": Call({"hub_admin"}, {"user": s.extra}),
+        "POST /v1/accounts/{user}/aids": Call(
+            {"hub_admin"}, {"user": s.extra, "aid": s.managed.aid}, 409
+        ),
+        "DELETE /v1/accounts/{user}": Call({"hub_admin"}, {"user": s.extra}),
+        "GET /v1/uploads/check": Call(WRITERS | NODES, {"to": "w"}),
+        "POST /v1/uploads/clear": Call(INSIDERS, {"cids": None}),
         "GET /api/users": Call({"hub_admin"}),
         "POST /api/auth/register": Call(EVERYONE, {"username": "new", "password": PASSWORD}),
         "POST /api/auth/login": Call(EVERYONE, {"username": "the-extra", "password": PASSWORD}),

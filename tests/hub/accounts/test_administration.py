@@ -42,9 +42,11 @@ async def test_disabling_ends_every_way_in_at_once_and_can_be_undone(hub, sam):
         await anext(signals)
         await hub.admin.accounts.disable("sam")
         assert all([signal.kind == "inbox" async for signal in signals])
-    for way_in in (sam.whoami(), node.link.inbox(1), sam.accounts.login(SAM)):
-        with refused("unauthorized", "is disabled"):
+    for way_in in (sam.whoami(), sam.accounts.login(SAM)):
+        with refused("account_disabled"):
             await way_in
+    with refused("unauthorized", "is disabled"):
+        await node.link.inbox(1)
     with refused("unauthorized"):
         await hub.client(run_token).task(task.id)
     with refused("invite_invalid"):

@@ -94,6 +94,18 @@ async def test_a_revoked_token_is_dead_everywhere_once_that_returns(hub, other):
         assert [event async for event in events if event.kind == "task"] == []
 
 
+async def test_a_disabled_account_is_shut_out_everywhere_once_that_returns(hub, other):
+    sam = other.client((await hub.user("sam")).connection.token)
+    async with aclosing(sam.events()) as events:
+        await anext(events)
+        await hub.admin.accounts.disable("sam")
+        with refused("account_disabled"):
+            await sam.whoami()
+        assert [event async for event in events if event.kind == "task"] == []
+    await hub.admin.accounts.enable("sam")
+    await sam.whoami()
+
+
 async def test_sign_ins_add_up_across_hubs(hub, other):
     await hub.user("sam")
     reasons = []
