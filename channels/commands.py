@@ -72,6 +72,8 @@ class Commands:
                     return "Name a node, as in /use NODE; /nodes lists them."
                 case ("use", name):
                     return await self._use(said, name)
+                case ("tasks", _) if not said.private:
+                    return "That list quotes everyone's tasks; send /tasks in our private chat."
                 case ("tasks", _):
                     return await self._tasks()
                 case ("pause", name):

@@ -182,3 +182,12 @@ async def test_a_notified_result_can_be_replied_to(client, channels, owner):
     await channels.refuse(None, owner.id)
     with refused("wrong_state", "No phone is paired"):
         await channels.notify(None)
+
+
+async def test_a_group_is_not_shown_the_list_of_tasks(owner):
+    owner.say("a private matter")
+    await owner.sees("re: a private matter")
+    group = owner.in_group()
+    group.say("/tasks@anet_bot")
+    assert "a private matter" not in str(await eventually(lambda: group.texts))
+    await group.sees("in our private chat")
