@@ -24,6 +24,7 @@ from hub.protocol.inbound import Inbound, InboundChange
 from hub.protocol.nodes import Node, NodeAction
 from node.config import NodeDraft
 from node.control.client import ControlClient
+from node.control.erased import Erased
 from node.home import Home
 
 T = TypeVar("T")
@@ -152,6 +153,14 @@ class Client:
                     raise
         return whole
 
+    async def belongings(self, node: str) -> Erased | None:
+        """What deleting a node would remove from this machine. None if it is not on this one."""
+
+        async def ask(side: ControlClient | HubClient, name: str) -> Erased | None:
+            return await side.belongings(name) if isinstance(side, ControlClient) else None
+
+        return await self._here_or_through_hub(node, ask)
+
     async def delete_node(self, node: str) -> str | None:
         """Returns a sentence if something of it had to be kept."""
 
@@ -161,8 +170,8 @@ class Client:
             found = await side.node(name)
             await side.delete_node(found.id)
             return found.aid and (
-                f"Its key and settings stay on {found.host or 'its machine'}, since a hub cannot "
-                f"destroy them; `anet node rm {found.id}` there does."
+                f"Its key, settings and conversations stay on {found.host or 'its machine'}, "
+                f"since a hub cannot destroy them; `anet node rm {found.id}` there does."
             )
 
         return await self._here_or_through_hub(node, delete)

@@ -59,6 +59,14 @@ class JournalFile:
         async with db.write() as tx:
             yield tx
 
+    async def scrub(self) -> None:
+        """Leave nothing of deleted rows in it."""
+        while True:
+            db = self._db or await self._open()
+            async with self._switching:  # So that it is not closed half-way.
+                if db is self._db:
+                    return await db.scrub()
+
     async def check(self) -> None:
         """Open it afresh, whatever was known of it: it is made, migrated or refused."""
         async with self.set_aside():

@@ -8,6 +8,7 @@ from anet_tui.cli.common import Yes, print_model, with_client
 from anet_tui.cli.output import AsJson, note, print_json, print_table, print_text
 from anet_tui.cli.prompts import confirm
 from anet_tui.client import Client
+from anet_tui.erasure_text import node_deletion
 from hub.protocol.errors import AnetError
 from node.folder import NodeFolder
 from node.home import Home
@@ -89,8 +90,9 @@ def use(name: IdentityName) -> None:
 async def rm(client: Client, name: IdentityName, yes: Yes = False) -> None:
     """Delete an identity, which is to delete its node, key and chain."""
     folder = named_folder(client.home, name)
-    confirm(f"Delete {folder.alias}, its key and its chain, and cancel its open tasks?", yes)
-    kept = await client.daemon.delete_node(folder.aid_if_readable() or folder.alias)
+    node = folder.aid_if_readable() or folder.alias
+    confirm(f"{node_deletion(await client.daemon.belongings(node))} Delete {folder.alias}?", yes)
+    kept = await client.daemon.delete_node(node)
     note(f"{folder.alias} is deleted. {kept or ''}".strip())
 
 

@@ -3,8 +3,9 @@
 import asyncio
 import os
 
-from hub.protocol.errors import AnetError, Reason
+from hub.protocol.errors import AnetError
 from node.home import Home
+from node.mcp.ancestry import not_for_agents
 from node.mcp.proxy import Proxy, require_daemon
 from node.processes.tree import MARK_VARIABLE
 from node.selection import current_identity
@@ -15,16 +16,13 @@ def mcp(channel: bool = False) -> None:
 
     With --channel, the node's tasks are also pushed into that session of Claude Code.
     """
-    # `main` has turned a run's token away. Some agents start their servers without it.
     if MARK_VARIABLE in os.environ:
-        raise AnetError(
-            Reason.PERMISSION_DENIED,
-            "An agent that anet runs may not act as a node through `anet mcp`; "
-            "it hands on work with the hub's tools, or `anet send`.",
-        )
+        raise not_for_agents()
     home = Home.from_environment()
     require_daemon(home)
     proxy = Proxy(home, current_identity(home))
+    # Before any tool is offered: the daemon refuses a node's agent, whatever its variables.
+    asyncio.run(proxy.admit())
     if channel:
         try:
             asyncio.run(proxy.arrivals(None))  # It refuses a node that answers by itself.

@@ -9,6 +9,7 @@ from anet_tui.cli.output import AsJson, note, print_table
 from anet_tui.cli.project import import_nodes
 from anet_tui.cli.prompts import confirm
 from anet_tui.client import Client
+from anet_tui.erasure_text import node_deletion
 from anet_tui.format import STATUS_GLYPHS
 from hub.protocol.pausing import notices
 
@@ -82,7 +83,8 @@ async def rename(client: Client, node: NodeName, new_name: str) -> None:
 @app.command()
 @with_client
 async def rm(client: Client, node: NodeName, yes: Yes = False) -> None:
-    """Delete a node and, on its own machine, its key. Its tasks and working directory stay."""
-    confirm(f"Delete {node}, with its key if that is here, and cancel its open tasks?", yes)
+    """Delete a node, with its key and conversations. Its tasks and working directory stay."""
+    if not yes:
+        confirm(f"{node_deletion(await client.belongings(node))} Delete {node}?", yes)
     kept = await client.delete_node(node)
     note(f"{node} is deleted. {kept or ''}".strip())

@@ -1,9 +1,13 @@
 """Who is on the control socket. A command that has ANET_TOKEN acts as that token's holder."""
 
+import asyncio
+
 from anet_tui.daemon.hub_side import HubSide
 from anet_tui.settings import HomeConfig
 from hub.protocol.errors import AnetError, Reason
+from node.fleet import Fleet
 from node.home import Home
+from node.mcp.ancestry import descends_from_agent, not_for_agents
 from node.mcp.token import PREFIX
 from node.mcp.tools import ROUTE_PREFIX
 
@@ -15,6 +19,13 @@ def confine_mcp(token: str, path: str) -> None:
             Reason.PERMISSION_DENIED,
             "This token is for the tools of `anet mcp` alone; ask the operator for anything else.",
         )
+
+
+async def refuse_agents(fleet: Fleet, pid: int) -> None:
+    """For `anet mcp`, which an agent may have been wired to start with the operator's rights."""
+    agents = {root for m in fleet.members if m.node for root in m.node.processes.pids()}
+    if await asyncio.to_thread(descends_from_agent, pid, agents):
+        raise not_for_agents()
 
 
 async def require_operator(home: Home, hub: HubSide, token: str) -> None:

@@ -4,7 +4,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from fastapi import Body, Depends, FastAPI, Request
 
-from anet_tui.daemon.callers import confine_mcp, require_hub_operator, require_operator
+from anet_tui.daemon.callers import (
+    confine_mcp,
+    refuse_agents,
+    require_hub_operator,
+    require_operator,
+)
 from anet_tui.daemon.options import options_routes
 from anet_tui.settings import HomeConfig
 from channels.routes import channel_routes
@@ -33,9 +38,16 @@ def control_app(daemon: "Daemon") -> FastAPI:
         require_same_protocol(request.headers.get(PROTOCOL_HEADER), "daemon")
         confine_mcp(token_of(request), request.scope["path"])
 
+    async def no_agent(request: Request) -> None:
+        await refuse_agents(daemon.fleet, request.client.port if request.client else 0)
+
     app = FastAPI(openapi_url=None, dependencies=[Depends(confined)])
-    app.include_router(mcp_routes(daemon.fleet, daemon.hub.operator, daemon.closing))
+    app.include_router(
+        mcp_routes(daemon.fleet, daemon.hub.operator, daemon.closing),
+        dependencies=[Depends(no_agent)],
+    )
     app.include_router(node_routes(daemon.fleet), dependencies=[Depends(operator)])
+    app.include_router(daemon.eraser.routes(), dependencies=[Depends(operator)])
     app.include_router(market_routes(daemon.fleet), dependencies=[Depends(operator)])
     app.include_router(channel_routes(daemon.channels), dependencies=[Depends(operator)])
     app.include_router(gateway_routes(daemon.gateway), dependencies=[Depends(operator)])

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import version
 
+from anet_tui.daemon import erasure
 from anet_tui.daemon.channel_side import open_channels
 from anet_tui.daemon.control import control_app
 from anet_tui.daemon.hub_side import HubSide, open_hub
@@ -62,11 +63,22 @@ class Daemon:
                     daemon.relay.running(),
                     daemon.gateway.running(),
                 ):
+                    catching_up = background.every(
+                        erasure.POLL_SECONDS,
+                        daemon.eraser.catch_up,
+                        "Removing what the hub has pruned",
+                        at_once=True,
+                    )
                     try:
                         yield daemon
                     finally:
+                        catching_up.cancel()
                         channels.changes.close()  # Open streams would hold the server up.
                         daemon.closing.set()
+
+    @cached_property
+    def eraser(self) -> erasure.Eraser:
+        return erasure.Eraser(self)
 
     @cached_property
     def gateway(self) -> Gateway:

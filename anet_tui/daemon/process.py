@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping
 import uvloop
 
 from anet_tui.daemon.daemon import VERSION, Daemon
+from anet_tui.wiring.old_guide import remove_old_guides
 from node.home import Home
 from node.logs import LogFile
 
@@ -36,6 +37,7 @@ def run_daemon(
         with contextlib.suppress(ValueError):
             allowed = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
             resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+    remove_old_guides(home)
     uvloop.run(_serve(home, persistent, listening, on_ready))
 
 

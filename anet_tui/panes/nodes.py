@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from anet_tui.erasure_text import node_deletion
 from anet_tui.format import counted
 from anet_tui.panes.node_list import NodeList
 from anet_tui.room.access import Need
@@ -169,7 +170,8 @@ class NodesPane(NodeList):
                 lambda node: node.alias,
                 lambda node: self.network.client.delete_node(node.id),
                 partial(cannot_manage, self.network, verb="delete"),
-                "This cancels their open tasks, and destroys for good the keys that are here.",
+                "This cancels their open tasks. For those that are here, it destroys for good "
+                "their keys, conversations and any results that no hub has taken.",
             )
             await confirm_for_marked(self.table, deed)
             return
@@ -182,12 +184,14 @@ class NodesPane(NodeList):
                 tell(self, f"Deleted {node.alias}.")
 
         open_tasks = node.running + node.queued + node.held
-        loss = f", and cancels its {counted(open_tasks, 'open task')}" if open_tasks else ""
-        harm = "revokes the worker's token"
+        loss = f"its {counted(open_tasks, 'open task')}" if open_tasks else ""
         if node.aid:
-            here = await self.network.aids_here()
-            harm = "destroys its key for good" if node.aid in here else "takes it off the hub"
-        question = f"This {harm}{loss}. Its past tasks stay in the hub."
+            is_here = node.aid in await self.network.aids_here()
+            here = await self.network.client.daemon.belongings(node.aid) if is_here else None
+            question = node_deletion(here, loss)
+        else:
+            loss = loss and f", and cancels {loss}"
+            question = f"This revokes the worker's token{loss}. Its past tasks stay in the hub."
         choice = Choice(f"Delete {node.alias}", delete)
         await self.app.push_screen(Confirm(f"Delete {node.alias}?", question, choice))
 

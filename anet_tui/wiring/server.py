@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from node.home import Home
+from node.runtimes.wired import WIRED_SERVER
 from node.selection import named_identity
 
-NAME = "anet"
+NAME = WIRED_SERVER
 
 
 @dataclass(frozen=True)

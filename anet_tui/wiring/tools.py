@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from anet_tui.wiring.formats import Format, Json, JsonWithComments, Table, Toml, Yaml
-from anet_tui.wiring.guide import SKILL_HEADER, Guide
 from anet_tui.wiring.server import Server
 
 _CALL_SECONDS = 900
@@ -22,7 +21,6 @@ class Tool:
     format: Format = field(default_factory=Json)
     section: str = "mcpServers"
     extras: Table = field(default_factory=dict)
-    guide: Guide | None = None
     other_files: tuple[Path, ...] = ()
     """The tool merges these with `file`, so an entry may be in one of them."""
 
@@ -70,14 +68,12 @@ def known_tools() -> dict[str, Tool]:
     opencode = _folder("XDG_CONFIG_HOME", home / ".config") / "opencode"
     hermes = _folder("HERMES_HOME", home / ".hermes")
     gemini = _folder("GEMINI_CLI_HOME", home) / ".gemini"
-    claude_rules = home / ".claude" / "CLAUDE.md"
     tools = [
         Tool(
             "claude",
             claude,
             _folder("CLAUDE_CONFIG_DIR", home) / ".claude.json",
             extras={"type": "stdio"},
-            guide=Guide(claude / "skills" / "anet" / "SKILL.md", header=SKILL_HEADER),
         ),
         Tool(
             "codex",
@@ -86,7 +82,6 @@ def known_tools() -> dict[str, Tool]:
             Toml(),
             "mcp_servers",
             {"tool_timeout_sec": _CALL_SECONDS, "startup_timeout_sec": _START_SECONDS},
-            Guide(codex / "AGENTS.md"),
         ),
         Tool("cursor", home / ".cursor", home / ".cursor" / "mcp.json"),
         _Opencode(
@@ -96,10 +91,6 @@ def known_tools() -> dict[str, Tool]:
             JsonWithComments(),
             section="mcp",
             extras={"type": "local", "enabled": True},
-            guide=Guide(
-                opencode / "AGENTS.md",
-                would_hide=str(claude_rules) if os.path.isfile(claude_rules) else None,  # noqa: PTH113
-            ),
             other_files=(opencode / "opencode.jsonc", opencode / "config.json"),
         ),
         Tool(
@@ -109,7 +100,6 @@ def known_tools() -> dict[str, Tool]:
             Yaml(),
             "mcp_servers",
             {"timeout": _CALL_SECONDS, "connect_timeout": _START_SECONDS},
-            Guide(hermes / "SOUL.md", would_hide="Hermes's default persona"),
         ),
         Tool("workbuddy", home / ".workbuddy", home / ".workbuddy" / "mcp.json"),
         Tool(

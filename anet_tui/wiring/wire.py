@@ -1,6 +1,7 @@
 """Wiring, unwiring and inspecting one tool."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Literal
 
 from anet_tui.wiring.dotfile import Dotfile, Flaw, opened
 from anet_tui.wiring.formats import Table, Uneditable
+from anet_tui.wiring.old_guide import old_guides
 from anet_tui.wiring.server import NAME, Server
 from anet_tui.wiring.tools import Tool
 from hub.protocol.errors import AnetError
@@ -68,15 +70,7 @@ def wire(tool: Tool, server: Server) -> Report:
                 report.entry = tool.format.render({tool.section: {NAME: tool.entry(server)}})
                 return report
         report.state, report.data_dir = "wired", server.data_dir
-        if guide := tool.guide:
-            with opened(guide.path) as file:
-                if guide.would_hide and not file.exists:
-                    report.message = (
-                        f"The usage guide is left out, as a new {guide.path} would hide "
-                        f"{guide.would_hide}; once that file exists, wire again."
-                    )
-                elif (text := guide.added_to(file.text)) != file.text:
-                    report.record(file.path, file.write(text))
+        _remove_old_guide(tool, report)
     return report
 
 
@@ -91,12 +85,16 @@ def unwire(tool: Tool) -> Report:
                 report.message = (
                     f"{file.path} {flaw}, so it is unchanged; delete {tool.section}.{NAME} by hand."
                 )
-        if guide := tool.guide:
-            with opened(guide.path) as file:
-                changed, backup = guide.remove_from(file)
-                if changed:
-                    report.record(file.path, backup)
+        _remove_old_guide(tool, report)
     return report
+
+
+def _remove_old_guide(tool: Tool, report: Report) -> None:
+    if guide := old_guides(os.environ).get(tool.name):
+        with opened(guide.path) as file:
+            changed, backup = guide.remove_from(file)
+            if changed:
+                report.record(file.path, backup)
 
 
 def _remove_entry(tool: Tool, file: Dotfile, entry: Table) -> Path | None:

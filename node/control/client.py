@@ -16,11 +16,13 @@ from hub.protocol.files import FileRef
 from hub.protocol.inbound import Inbound, InboundChange, InboundOrder
 from hub.protocol.messages import MessageSummary, NewMessage
 from hub.protocol.nodes import Node, NodeAction
+from hub.protocol.pruning import Age
 from hub.protocol.tasks import Broadcast, NewTask, TaskSummary, Work
 from hub.protocol.versions import OUR_HEADERS
 from hub.protocol.work import HandReply
 from node.config import NodeDraft
 from node.control.drain import Unfinished
+from node.control.erased import Erased
 from node.control.market_client import MarketClient
 from node.control.seat import Seat, SeatOrder
 from node.control.status import CONTROL_URL, DaemonStatus, not_answering, not_running
@@ -70,6 +72,16 @@ class ControlClient:
     async def delete_node(self, node: str) -> str | None:
         kept: str | None = await self.request("DELETE", "/nodes", params={"node": node})
         return kept
+
+    async def belongings(self, node: str) -> Erased:
+        """What deleting the node would remove from this machine."""
+        found = await self.request("GET", "/nodes/belongings", params={"node": node})
+        return Erased.model_validate(found)
+
+    async def prune(self, age: Age) -> Erased:
+        """Remove this machine's copies of what the hub has pruned."""
+        erased = await self.request("POST", "/prune", json=age.model_dump(), timeout=None)
+        return Erased.model_validate(erased)
 
     async def control_node(self, node: str, action: NodeAction) -> None:
         await self.request("POST", "/nodes/control", json={"node": node, "action": action})

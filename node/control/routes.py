@@ -33,10 +33,6 @@ def node_routes(fleet: Fleet) -> APIRouter:
     async def create(draft: NodeDraft) -> Node:
         return await fleet.create(draft)
 
-    @router.delete("")
-    async def delete(node: str) -> str | None:
-        return await fleet.delete(node)
-
     @router.post("/control", status_code=204)
     async def control(order: NodeOrder) -> None:
         await fleet.control(order.node, order.action)

@@ -43,6 +43,14 @@ class Proxy:
             advice = f"It may have been sent; repeat the call with message_id {message_id!r}."
             raise AnetError(error.reason, f"{error.message} {advice}") from None
 
+    async def admit(self) -> None:
+        """Raise if the daemon will serve this process nothing. A broken node may yet be mended."""
+        try:
+            await self.call("node_status", {})
+        except AnetError as error:
+            if error.reason in (Reason.PERMISSION_DENIED, Reason.DAEMON_NOT_RUNNING):
+                raise
+
     async def arrivals(self, after: str | None) -> dict[str, Any]:
         """Waits a while for a change to a task that was sent to the node."""
         return await self._post("/tasks/arrivals", {"after": after})

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from importlib import resources
 from importlib.metadata import version
 
 from mcp import types
@@ -11,6 +12,7 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 from mcp.shared.message import SessionMessage
 
+from hub.protocol.background import spawn
 from hub.protocol.errors import AnetError
 from hub.protocol.schemas import input_schema
 from node.mcp import channel
@@ -59,8 +61,14 @@ async def serve(proxy: Proxy, as_channel: bool = False) -> None:
         text = types.TextContent(text=json.dumps(answer, ensure_ascii=False))
         return types.CallToolResult(content=[text], structured_content=answer)
 
+    # Claude Code cuts a server's instructions at 2,048 characters.
+    guide = resources.files(__package__).joinpath("guide.md").read_text(encoding="utf-8")
     server = Server(
-        "anet", version=version("anet-tui"), on_list_tools=list_tools, on_call_tool=call_tool
+        "anet",
+        version=version("anet-tui"),
+        instructions=f"{channel.INSTRUCTIONS}\n\n{guide}" if as_channel else guide,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
     )
     async with stdio_server() as (incoming, outgoing):
         if not as_channel:
@@ -75,9 +83,8 @@ async def serve(proxy: Proxy, as_channel: bool = False) -> None:
                 )
                 await outgoing.send(SessionMessage(news))
 
-        server.instructions = channel.INSTRUCTIONS
         options = server.create_initialization_options(None, channel.CAPABILITIES)
-        pushing = asyncio.create_task(push())
+        pushing = spawn(push(), "Pushing tasks to the client")
         try:
             # With the handshake alone: under MCP 2026-07-28, Claude Code registers no channel.
             await serve_loop(server, incoming, outgoing, lifespan_state={}, init_options=options)

@@ -2,12 +2,15 @@
 
 from functools import partial
 
+from anet_tui import pruning
 from anet_tui.panes.view import Facts, FetchedView
 from anet_tui.room.actions import action, keyed
 from anet_tui.room.jobs import attempt
 from anet_tui.room.spans import Span, muted
+from anet_tui.screens.choose import Choice, Confirm
 from anet_tui.screens.fields_form import Ask, Typed
 from anet_tui.screens.room import Room
+from anet_tui.timing import interval_in
 from anet_tui.widgets.fields import Field
 from anet_tui.widgets.notice import tell
 from anet_tui.widgets.table import Column, Table
@@ -17,6 +20,11 @@ from hub.protocol.base import build
 
 def _cannot_switch(view: "NetworksView") -> str | None:
     return view.without_row() or ("You are in this network." if view.is_current(view.row) else None)
+
+
+def _cannot_prune(view: "NetworksView") -> str | None:
+    me = view.network.me
+    return None if me and me.hub_admin else "Only the hub's admin may prune; ask them."
 
 
 class NetworksView(FetchedView[Network]):
@@ -84,3 +92,21 @@ class NetworksView(FetchedView[Network]):
         text = "For another network on this hub. For another hub, run the invite's line in a shell."
         field = ("Code", Field("", "inv_…", "code"))
         await self.app.push_screen(Ask(self.room, "Join a network", text, field, answer=answer))
+
+    @action("X", "prune", "Remove old tasks from every network", unless=_cannot_prune, footer=False)
+    async def prune(self) -> None:
+        client = self.network.client
+
+        async def remove(seconds: int) -> None:
+            done = await pruning.prune(client, seconds, dry_run=False)
+            told = "\n".join([*done.summary, *done.stays])
+            await self.app.push_screen(Confirm("Pruned", told, no="Close"))
+
+        async def answer(typed: Typed) -> Confirm:
+            seconds = interval_in(typed["age"])
+            due = await pruning.prune(client, seconds, dry_run=True)
+            return Confirm("Prune?", due.question, Choice("Remove them", partial(remove, seconds)))
+
+        text = "For all networks on this hub. You see how much would go before anything does."
+        field = ("Older than", Field("90d", "", "age"))
+        await self.app.push_screen(Ask(self.room, "Prune", text, field, answer=answer))

@@ -11,6 +11,7 @@ import json5
 from hub.protocol.errors import AnetError, Reason
 from node.config import HUB_SERVER, NodeConfig
 from node.runtimes.acp.calls import Json
+from node.runtimes.wired import wired_among
 
 CONFIG_VARIABLE = "OPENCODE_CONFIG_CONTENT"
 
@@ -43,8 +44,9 @@ def environment(
     if config.system_prompt:
         (instructions := private / "instructions.md").write_text(config.system_prompt, "utf-8")
         overlay["instructions"] = [str(instructions)]
-    if not config.my_setup:
-        overlay["mcp"] = {name: {"enabled": False} for name in _users_servers(env)}
+    servers = _users_servers(env)
+    off = wired_among(servers) if config.my_setup else servers
+    overlay["mcp"] = {name: {"enabled": False} for name in off}
     return {**({} if config.my_setup else _ISOLATION), **env, CONFIG_VARIABLE: json.dumps(overlay)}
 
 
@@ -83,21 +85,21 @@ def _listed(permissions: Json) -> Iterator[Json]:
             yield {"permission": name, "pattern": pattern, "action": action}
 
 
-def _users_servers(env: Mapping[str, str]) -> set[str]:
+def _users_servers(env: Mapping[str, str]) -> Json:
     """They share a file with the user's providers, and can be turned off only by name."""
     home = Path(env.get("HOME") or Path.home())
     folders = [
         Path(env.get("XDG_CONFIG_HOME") or home / ".config") / "opencode",
         home / ".opencode",
     ]
-    names: set[str] = set()
+    servers: Json = {}
     for folder in folders:
         for path in (folder / name for name in ("config.json", "opencode.json", "opencode.jsonc")):
             try:
                 if path.is_file() and '"mcp"' in (text := path.read_text("utf-8")):
-                    names.update(json5.loads(text).get("mcp") or {})
+                    servers.update(json5.loads(text).get("mcp") or {})
             except (OSError, ValueError) as error:
                 raise AnetError(
                     Reason.BAD_CONFIG, f"{path} cannot be read ({error}); correct it, then retry."
                 ) from None
-    return names
+    return servers

@@ -15,6 +15,7 @@ from node.runtimes.environment import (
     without_proxy_for,
 )
 from node.runtimes.providers import KEY_VARIABLE, provider_named
+from node.runtimes.wired import WIRED_SERVER
 
 _FLAGS = (
     "--print",
@@ -97,6 +98,9 @@ class Launch:
         ]
         if not config.my_setup:
             flags += ["--setting-sources=", "--strict-mcp-config"]
+        elif WIRED_SERVER not in config.mcp_servers:
+            denied = {"deniedMcpServers": [{"serverName": WIRED_SERVER}]}
+            flags.append(f"--settings={json.dumps(denied)}")
         if self._model:
             flags.append(f"--model={self._model}")
         if config.system_prompt:

@@ -12,6 +12,7 @@ from hub.protocol.errors import AnetError, Reason
 from node.config import NodeConfig
 from node.metering import cap_reached
 from node.runtimes.adopting import stored_conversation
+from node.runtimes.agent_files import CLAUDE
 from node.runtimes.base import Exchange, Turn
 from node.runtimes.claude.events import NAME, OUT_OF_BUDGET, answer_in, lost_conversation
 from node.runtimes.claude.launch import Launch
@@ -38,11 +39,9 @@ class ClaudeRuntime(ABC):
         return self._launch.terminal_command(agent_id, private), self._launch.variables(env)
 
     def require_conversation(self, agent_id: str, env: Mapping[str, str]) -> None:
-        home = Path(env.get("CLAUDE_CONFIG_DIR") or Path(env.get("HOME", "/")) / ".claude")
+        home = CLAUDE.folder(env)
         advice = "`/status` in Claude Code shows its id"
-        began_in = _folder_of(
-            stored_conversation(NAME, agent_id, home, "projects/*/{id}.jsonl", advice)
-        )
+        began_in = _folder_of(stored_conversation(NAME, agent_id, home, CLAUDE.transcript, advice))
         if began_in and began_in.resolve() != self._config.workdir:
             raise AnetError(
                 Reason.INVALID_INPUT,

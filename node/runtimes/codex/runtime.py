@@ -9,6 +9,7 @@ from pathlib import Path
 from hub.protocol.errors import AnetError, Reason
 from node.config import HUB_SERVER, NodeConfig
 from node.runtimes.adopting import stored_conversation
+from node.runtimes.agent_files import CODEX
 from node.runtimes.base import Exchange, Turn
 from node.runtimes.codex.server import AppServer, Ended, Refused
 from node.runtimes.codex.session import NAME, Session
@@ -34,12 +35,11 @@ class Codex:
     def in_terminal(
         self, agent_id: str, env: Mapping[str, str], private: Path
     ) -> tuple[list[str], dict[str, str]]:
-        return self._settings.terminal_command(agent_id), dict(env)
+        return self._settings.terminal_command(agent_id, CODEX.folder(env)), dict(env)
 
     def require_conversation(self, agent_id: str, env: Mapping[str, str]) -> None:
-        home = Path(env.get("CODEX_HOME") or Path(env.get("HOME", "/")) / ".codex")
-        pattern = "sessions/*/*/*/rollout-*-{id}.jsonl*"
-        stored_conversation(NAME, agent_id, home, pattern, "`/status` in Codex shows its id")
+        advice = "`/status` in Codex shows its id"
+        stored_conversation(NAME, agent_id, CODEX.folder(env), CODEX.transcript, advice)
 
     async def run(self, turn: Turn) -> str:
         env = {**turn.env, TOKEN_VARIABLE: turn.hub_tools.token}

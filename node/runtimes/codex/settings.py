@@ -1,9 +1,13 @@
 """A node's settings, as overrides of the user's `config.toml`, which is never changed."""
 
+import tomllib
+from pathlib import Path
+
 from hub.protocol.errors import AnetError, Reason
 from node.config import HUB_SERVER, McpServer, NodeConfig
 from node.runtimes.base import Turn
 from node.runtimes.codex.server import Json
+from node.runtimes.wired import wired_among
 
 TOKEN_VARIABLE = "ANET_TOKEN"
 KEY_VARIABLE = "CODEX_API_KEY"
@@ -38,10 +42,11 @@ class Settings:
             overrides.append('cli_auth_credentials_store="ephemeral"')
         return [self.program, "app-server", *(f"--config={o}" for o in overrides), *self._extra]
 
-    def terminal_command(self, thread_id: str) -> list[str]:
+    def terminal_command(self, thread_id: str, codex_home: Path) -> list[str]:
         # Codex's background server would keep the thread open after the terminal has gone.
         off = ["daemon_auto_start", *(() if self._config.my_setup else _USERS_OWN)]
         flags = [f"--config=features.{name}=false" for name in off]
+        flags += [f"--config=mcp_servers.{name}.enabled=false" for name in _wired_in(codex_home)]
         if self._config.model:
             flags.append(f"--model={self._config.model}")
         return [self.program, "resume", *flags, *self._extra, thread_id]
@@ -49,7 +54,8 @@ class Settings:
     def thread(self, turn: Turn, users: Json) -> Json:
         """Given a `cwd`, codex would mark the project as trusted in the user's file."""
         node = self._config
-        config: Json = {} if node.my_setup else _isolation(users)
+        wired = {name: {"enabled": False} for name in wired_among(users.get("mcp_servers") or {})}
+        config: Json = {"mcp_servers": wired} if node.my_setup else _isolation(users)
         hub = {
             "url": turn.hub_tools.url,
             "bearer_token_env_var": TOKEN_VARIABLE,
@@ -76,6 +82,14 @@ class Settings:
             "sandbox": "danger-full-access" if node.skip_permissions else "workspace-write",
             "config": config,
         }
+
+
+def _wired_in(codex_home: Path) -> list[str]:
+    try:
+        users = tomllib.loads((codex_home / "config.toml").read_text("utf-8"))
+    except (OSError, ValueError):  # codex says so itself, if it matters.
+        return []
+    return [name for name in wired_among(users.get("mcp_servers") or {}) if "." not in name]
 
 
 def _isolation(users: Json) -> Json:

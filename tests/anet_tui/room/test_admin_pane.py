@@ -1,5 +1,6 @@
 import re
 import subprocess
+import time
 from dataclasses import replace
 
 import pytest
@@ -10,6 +11,8 @@ from anet_tui.settings import HomeConfig
 from hub.client.hub_client import HubClient
 from hub.protocol.accounts import NewInvite, NewNetwork, NewToken
 from hub.protocol.errors import AnetError
+from hub.protocol.tasks import TaskFilter
+from tests.support.waiting import eventually
 
 
 async def test_the_owner_changes_a_role_and_removes_a_member(control_room, client, newcomer):
@@ -151,3 +154,15 @@ async def test_joining_a_network_by_its_code(control_room, newcomer):
         me.type(code)
         await me.press("enter")
         await me.see("anet · bobs-own · read only", without=["Join a network"])
+
+
+async def test_the_hubs_admin_prunes_after_seeing_how_much_goes(control_room, client, echo, send):
+    ended = (await send("parrot", "old business", wait=True)).ended_at.timestamp()
+    await eventually(lambda: time.time() > ended + 1)
+    async with control_room() as me:
+        await me.press("N", "X", "ctrl+u", *"1s", "enter")
+        await me.see("Prune?", "Remove 1 task for good")
+        assert (await client.hub.tasks(TaskFilter())).tasks
+        await me.press("down", "enter")
+        await me.see("Removed 1 task and 0 files.")
+    assert not (await client.hub.tasks(TaskFilter())).tasks

@@ -1,9 +1,11 @@
-"""Which tools are wired, as whom, and with what guide."""
+"""Which tools are wired, and as whom."""
 
 import json
+import os
 
 import pytest
 
+from anet_tui.wiring.old_guide import old_guides
 from anet_tui.wiring.tools import known_tools
 from hub.protocol.errors import AnetError
 from node.config import NodeConfig
@@ -98,36 +100,42 @@ def test_the_identity_is_chosen_strictly(run, agents, tmp_path, monkeypatch):
             run("wire", "cursor")
 
 
-@pytest.mark.parametrize("text", ["", "Be brief.", "Be brief.\n", "Be brief.\r\n\r\n"])
-@pytest.mark.parametrize("name", ["codex", "opencode", "hermes"])
-def test_the_guide_joins_the_users_instructions_and_leaves_again(agents, name, text):
-    file = known_tools()[name].guide.path
+BEGIN = "<!-- anet:begin (`anet agents wire` rewrites this part) -->\n"
+BLOCK = f"{BEGIN}Call `wait_task`.\n<!-- anet:end -->\n"
+
+
+def instructions(name, text):
+    file = old_guides(os.environ)[name].path
     file.parent.mkdir(parents=True)
     file.write_bytes(text.encode())
-    agents("wire", name)
-    wired = file.read_bytes()
-    assert wired.startswith(text.encode()) and b"`wait_task`" in wired
-    file.write_bytes(wired.replace(b"wait_task", b"an_older_name"))
-    agents("wire", name)
-    assert file.read_bytes() == wired
-    agents("unwire", name)
-    assert file.read_bytes() == text.encode()
-
-
-def test_a_guide_never_hides_what_the_tool_would_otherwise_use(agents, tmp_path):
-    (tmp_path / ".claude").mkdir()
-    (tmp_path / ".claude/CLAUDE.md").write_text("Be brief.")
-    for name, report in agents("wire", "opencode", "hermes").items():
-        assert report["changed"] == [report["file"]]
-        assert "would hide" in report["message"], name
+    return file
 
 
 @pytest.mark.parametrize(
-    ("name", "text"), [("claude", "My own skill.\n"), ("codex", "<!-- anet:end -->\nMine.\n")]
+    ("wired", "own"),
+    [
+        (f"Be brief.\n{BLOCK}", "Be brief."),
+        (f"Be brief.\n\n{BLOCK}Be kind.\n", "Be brief.\nBe kind.\n"),
+        (f"Be brief.\n\n{BLOCK}".replace("\n", "\r\n"), "Be brief.\r\n"),
+    ],
 )
-def test_instructions_that_are_not_plainly_ours_are_untouched(agents, name, text):
-    file = known_tools()[name].guide.path
-    file.parent.mkdir(parents=True)
-    file.write_text(text)
-    assert str(file) in agents("wire", name, exit_code=1)[name]["message"]
+@pytest.mark.parametrize(("name", "verb"), [("codex", "wire"), ("hermes", "unwire")])
+def test_an_earlier_anets_guide_leaves_the_users_instructions(agents, name, verb, wired, own):
+    file = instructions(name, wired)
+    assert str(file) in agents(verb, name)[name]["changed"]
+    assert file.read_bytes() == own.encode()
+
+
+def test_a_skill_that_holds_only_that_guide_goes(agents):
+    file = instructions("claude", f"{old_guides(os.environ)['claude'].header}\n{BLOCK}")
+    agents("wire", "claude")
+    assert not file.parent.exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "code"), [("claude", "My own skill.\n", 0), ("codex", f"{BEGIN}Mine.\n", 1)]
+)
+def test_instructions_that_are_not_plainly_ours_are_untouched(agents, name, text, code):
+    file = instructions(name, text)
+    agents("wire", name, exit_code=code)
     assert file.read_text() == text

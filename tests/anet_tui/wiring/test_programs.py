@@ -34,15 +34,11 @@ def output(settings, project, *arguments):
     )
 
 
-def test_claude_starts_it_and_finds_the_skill(
-    agents, model, tmp_path, project, started, monkeypatch
-):
+def test_claude_starts_it(agents, model, tmp_path, project, started, monkeypatch):
     claude = {"command": [CLAUDE], "env": claude_env(model, tmp_path)}
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", claude["env"]["CLAUDE_CONFIG_DIR"])
     agents("wire", "claude")
-    events = output(claude, project, "-p", "hello", "--output-format=stream-json", "--verbose")
-    first = next(e for e in map(json.loads, events.splitlines()) if e.get("subtype") == "init")
-    assert "anet" in first["skills"]
+    output(claude, project, "-p", "hello")
     assert started.read_text() == f"mcp {tmp_path / '.anet'}\n"
 
 
