@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from channels.context import Context
 from channels.jobs import patiently
 from channels.platform import Arrival, Pressed, Said
+from hub.protocol.clock import earliest_now
 from hub.protocol.errors import AnetError
 from hub.sqlite.writer import Transaction
 
@@ -52,7 +53,8 @@ class Inbox:
         now = time.time()
         async with self._context.database.write() as tx:
             await tx.execute(
-                "DELETE FROM inbox WHERE at < :old AND body IS NULL", old=now - _REMEMBERED_SECONDS
+                "DELETE FROM inbox WHERE at < :old AND body IS NULL",
+                old=earliest_now() - _REMEMBERED_SECONDS,
             )
             new = [
                 arrival

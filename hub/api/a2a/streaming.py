@@ -11,6 +11,7 @@ from a2a.server.events import Event
 from hub.api.a2a.showing import shown
 from hub.api.a2a.visit import Visit, is_settled
 from hub.protocol.a2a import REPLY, is_fresh_quote
+from hub.protocol.background import spawn
 from hub.protocol.errors import AnetError
 from hub.protocol.lifecycle import State
 from hub.store.records import TaskRecord
@@ -63,7 +64,7 @@ async def progress(
     if is_settled(task):
         return
     news: _News = asyncio.Queue(4)
-    watching = asyncio.create_task(_watch(visit, task, news))
+    watching = spawn(_watch(visit, task, news), "Watching a task for an A2A stream")
     listening: asyncio.Task[None] | None = None
     reply = _Reply(task)
     try:
@@ -73,7 +74,7 @@ async def progress(
                 listening, reply = None, _Reply(task)  # Its last words are then passed over.
             if listening is None and task.state is State.RUNNING:
                 reply = _Reply(task)
-                listening = asyncio.create_task(_listen(visit, task, reply, news))
+                listening = spawn(_listen(visit, task, reply, news), "Passing on live output")
             item = await news.get()
             if isinstance(item, Exception):
                 raise item

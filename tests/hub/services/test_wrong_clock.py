@@ -108,7 +108,7 @@ async def test_a_brief_jump_ahead_ends_and_deletes_nothing(hub, node, database):
     with clock_off_by(YEAR):
         await sweep(hub)
         assert len((await node.link.inbox(5)).assignments) == 1
-    assert left(database)[:2] + left(database)[3:] == [3, 1, 1, 1]
+    assert left(database) == [3, 1, 1, 1, 1]
 
 
 async def test_what_a_clock_ahead_has_dated_expires_in_its_usual_time(hub, node, database):

@@ -198,16 +198,16 @@ async def test_a_dead_endpoint_is_named_without_its_password(drive):
     assert f"http://127.0.0.1:{port} cannot be reached" in message and "hunter2" not in message
 
 
-async def test_an_agent_that_refuses_the_token_keeps_the_backlog(serve, client, daemon):
+async def test_an_agent_that_refuses_the_token_keeps_the_backlog(serve, client, monkeypatch):
+    monkeypatch.setattr("node.setback.FIRST_WAIT_SECONDS", 0.1)
     remote = await serve()
     remote.instead = PlainTextResponse("Who are you?", 401)
     await client.create_node(alias="n", runtime="a2a", url=remote.url)
     await client.control_node("n", "stop")
     tasks = [await send(client.hub, "n", f"task {number}") for number in range(3)]
     await client.control_node("n", "start")
-    await eventually(lambda: daemon.fleet.running("n").problem)
+    await eventually(lambda: len(remote.tokens) > 4)  # The card and the message, twice.
     remote.instead = None
-    await client.control_node("n", "start")
     assert [(await ended(client, task)).state for task in tasks] == ["completed"] * 3
     assert len(remote.heard) == 3
 
