@@ -111,7 +111,7 @@ class TasksView(TaskList):
             return
         order = build(BulkOrder, as_of=count.as_of, **selection)
         label = f"{move.capitalize()} {counted(count.total, 'task')}"
-        question = f"Every such task{matching}, on all pages: {by_state(count)}.\n\n{HARM[move]}"
+        question = f"From all pages of the list{matching}: {by_state(count)}.\n\n{HARM[move]}"
         choice = Choice(label, partial(self._move_many, move, order, count.total))
         await self.app.push_screen(Confirm(f"{label}?", question, choice, no="Go back"))
 
