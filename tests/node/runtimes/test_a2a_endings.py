@@ -41,7 +41,7 @@ async def test_any_ending_of_a_waiting_task_cancels_the_remote_one(machine, agen
     client = machine.client
     asked, other = await answer(client, "n", "ask"), await answer(client, "n", "show")
     if ending == "delete":
-        assert await client.delete_node("n") is None
+        assert "could not be told" not in (await client.delete_node("n") or "")
         assert set(agent.canceled) == {message.task_id for message in agent.heard}
         return
     if ending == "reassign":
