@@ -160,8 +160,6 @@ def _connect(
     try:
         if shrinkable and connection.execute("PRAGMA auto_vacuum").fetchone() == (0,):
             connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
-            if 0 < version < len(migrations):  # An older file has to be rewritten for that.
-                connection.execute("VACUUM")
         connection.executescript(_WRITER_SETTINGS)
         migrate(connection, version, migrations)
     except BaseException:
