@@ -104,6 +104,8 @@ class Waiting:
         if task.state is State.QUEUED:
             node = await self._store.nodes.get(task.node_id)
             occupants = await self._store.trees.occupants(node.id)
+            if any(other.id == task.id for other in occupants):
+                return []  # It has started since it was read.
             earlier_turns = [other for other in occupants if other.context_id == task.context_id]
             return [_Need(occupants, node.concurrency), _Need(earlier_turns, 1)]
         return []

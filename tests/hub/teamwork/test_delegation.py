@@ -7,6 +7,7 @@ from hub.protocol import limits
 from hub.protocol.messages import MessageFilter
 from hub.protocol.nodes import Presence
 from hub.protocol.tasks import TaskFilter
+from hub.store.trees import TreeStore
 from tests.support.hub import refused, send
 from tests.support.runs import PlayedRun
 from tests.support.waiting import eventually
@@ -199,3 +200,19 @@ async def test_a_guests_task_cannot_reach_more_nodes_through_an_agent(hub, nodes
     assert (await nodes["a"].link.inbox(0)).excused == []
     child = await send(run.client, "b")
     assert child.state == "held" and (await nodes["a"].link.inbox(0)).excused == [run.attempt]
+
+
+async def test_a_part_that_starts_while_its_wait_is_checked_is_no_deadlock(
+    hub, nodes, root, monkeypatch
+):
+    await nodes["a"].link.report(Presence(status="idle", concurrency=2))
+    await send(root.client, "a", "a part")
+    occupants = TreeStore.occupants
+
+    async def once_it_has_started(self, node_id):
+        monkeypatch.setattr(TreeStore, "occupants", occupants)
+        await PlayedRun.start(hub, nodes["a"])
+        return await occupants(self, node_id)
+
+    monkeypatch.setattr(TreeStore, "occupants", once_it_has_started)
+    assert (await root.tool("wait_task", timeout_seconds=0)).get("timed_out")
