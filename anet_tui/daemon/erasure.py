@@ -69,14 +69,14 @@ class Eraser:
 
     async def catch_up(self) -> None:
         """With prunes that were ordered elsewhere, or while this daemon was not running."""
+        try:
+            past = await self._daemon.hub.operator(None).past_prunes()
+        except AnetError:  # The nodes report a hub that is away. An older one lists none.
+            return
+        quiet, self._has_polled = QUIET_SECONDS * self._has_polled, True
+        if not past or past[-1].ago < quiet:
+            return
         async with self._working:
-            try:
-                past = await self._daemon.hub.operator(None).past_prunes()
-            except AnetError:  # The nodes report a hub that is away. An older one lists none.
-                return
-            quiet, self._has_polled = QUIET_SECONDS * self._has_polled, True
-            if not past or past[-1].ago < quiet:
-                return
             erased = await self._sweep(past, None)
         if removed := removed_here(erased):
             stays = what_stays(erased, self._home)

@@ -33,6 +33,8 @@ _PLACES = {
     "gemini": Place("GEMINI_CLI_HOME", "", ".gemini"),
     "grok": Place("GROK_HOME", ".grok"),
 }
+_REMOTE = ("a2a", "agent-url")
+"""Their agent is on another machine."""
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -42,6 +44,8 @@ def agent_files(node: NodeFolder, agent_ids: Iterable[str]) -> list[AgentFiles]:
         config = node.config()
     except AnetError:
         return [AgentFiles(node=node.alias, folder=None)]
+    if config.runtime in _REMOTE:
+        return []
     if (place := _place_of(config)) is None:
         return [AgentFiles(node=node.alias, folder=None)]
     folder, ids = place.folder(agent_environment(config)), set(agent_ids)

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import re
-from importlib.resources import files
 
 import httpx
 import pytest
@@ -12,6 +11,7 @@ from anet_tui.daemon.control import control_app
 from hub.protocol.errors import AnetError
 from hub.protocol.tasks import NewTask, TaskFilter
 from node.mcp.arguments import Patience
+from node.mcp.channel import INSTRUCTIONS
 from node.mcp.proxy import Proxy
 from node.mcp.token import stored_token
 from node.selection import named_folder
@@ -36,7 +36,8 @@ async def test_the_fourteen_tools_are_those_of_the_guide(mine):
     hints = {t.name: t.annotations.model_dump(exclude={"title"}).values() for t in tools}
     assert {name: "".join(str(h)[0] for h in found) for name, found in hints.items()} == HINTS
     assert all("prove" in t.description and "$ref" not in str(t.input_schema) for t in tools)
-    guide = files("anet_tui.wiring").joinpath("guide.md").read_text()
+    guide = mine.client.instructions
+    assert len(f"{INSTRUCTIONS}\n\n{guide}") <= 2_048  # Claude Code shows no more.
     assert all(f"`{name}`" in guide for name in HINTS)
 
 
