@@ -28,6 +28,7 @@ from hub.protocol.search import Excerpt, Hit, SearchPage
 from hub.protocol.servers import RANGES, ServerHealth
 from hub.protocol.tasks import Chunk, Step, TaskPage
 from hub.protocol.usage import DailyUsage
+from node.control.erased import Erased
 from tests.anet_tui.room.records import (
     AID,
     AUDIT,
@@ -48,6 +49,9 @@ class Records:
     def __init__(self, nodes=NODES, tasks=TASKS, permissions=()):
         self.hub = self.accounts = self.daemon = self.gateway = self
         self._nodes, self._tasks, self._permissions = nodes, tasks, permissions
+
+    async def belongings(self, node):
+        return Erased(conversations=3)
 
     async def follow(self):
         yield Event(id="1", kind="reset")
