@@ -146,13 +146,21 @@ async def _carry_over_sends(store: Store, old: Salvage) -> None:
         sends = """SELECT first_node_id AS node_id, sender_id, message_id, id AS task_id FROM tasks
                    WHERE seq > :last AND message_id IS NOT NULL
                    UNION ALL SELECT node_id, sender_id, message_id, task_id FROM pruned_sends"""
-        last = await store.restoring.last_task_number()
+        last = await _last_shared_task(store, old)
         await store.restoring.spend_message_ids(old.rows(sends, last=last))
     if (waiting := await store.restoring.undelivered_messages()) and old.is_sound("messages"):
         delivered = "SELECT id, delivered_at FROM messages WHERE id = :id AND delivered_at"
         await store.restoring.note_delivered(
             row for message_id in waiting for row in old.rows(delivered, id=message_id)
         )
+
+
+async def _last_shared_task(store: Store, old: Salvage) -> int:
+    """Its number in `old`. Found by id, since SQLite gives pruned tasks' numbers to new ones."""
+    for task in old.rows("SELECT seq, id FROM tasks ORDER BY seq DESC"):
+        if await store.task_queries.network_of(task["id"]):
+            return int(task["seq"])
+    return 0
 
 
 async def _hold_back(store: Store, tasks: list[Row]) -> int:

@@ -58,10 +58,6 @@ class RestoringStore:
                WHERE NOT EXISTS (SELECT 1 FROM nodes WHERE aid = o.aid AND deleted_at IS NULL)"""
         )
 
-    async def last_task_number(self) -> int:
-        (row,) = await self._db.all("SELECT coalesce(max(seq), 0) AS seq FROM tasks")
-        return int(row["seq"])
-
     async def update(self, table: str, changes: Row, audit: AuditEntry, **match: object) -> None:
         async with self._db.write() as tx:
             await tx.update(table, changes, **match)

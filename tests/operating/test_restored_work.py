@@ -6,6 +6,7 @@ import sqlite3
 
 import pytest
 
+from anet_tui.pruning import prune
 from channels import channel
 from channels.client import ChannelClient
 from channels.reception import Reception
@@ -197,6 +198,19 @@ async def test_a_message_id_that_was_spent_since_stays_spent(home):
         async with running_from(file, home.path) as client:
             with refused("message_id_reused"):
                 await send(client.hub, "agent", message_id="deploy-7")
+
+
+async def test_a_message_id_that_was_spent_after_a_prune_stays_spent(home):
+    """SQLite gives the numbers of pruned tasks to new ones."""
+    async with running(home.path) as client:
+        await client.create_node(alias="agent", runtime="echo")
+        await answer(client, "agent")
+        file = await backed_up(home)
+        assert (await prune(client, 0, dry_run=False)).on_hub.tasks == 1
+        await answer(client, "agent", message_id="deploy-7")
+    async with running_from(file, home.path) as client:
+        with refused("message_id_reused"):
+            await send(client.hub, "agent", message_id="deploy-7")
 
 
 async def open_market(client, project):
