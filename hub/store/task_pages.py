@@ -37,8 +37,7 @@ _SEARCH = f"""
     OR t.title LIKE :pattern ESCAPE '!' AND :reader IN ('', t.sender_user_id, {_OWNER})"""
 _NO_FILTERS = {"sort", "reverse", "limit", "cursor"}
 _RETRIED_AS_NEW = """t.stays_ended AND EXISTS (
-    SELECT 1 FROM tasks r WHERE r.first_node_id = t.node_id AND r.sender_id = t.sender_id
-    AND r.message_id = 'retry of ' || t.id)"""
+    SELECT 1 FROM tasks r INDEXED BY tasks_by_origin WHERE r.retry_of = t.id)"""
 
 Filters = dict[str, str]
 """A column, and the parameter that it must equal."""

@@ -131,6 +131,15 @@ async def test_a_task_that_stays_ended_is_retried_once(hub, node):
     assert (await hub.admin.count(CountQuery(move="retry", node="w"))).total == 0
 
 
+async def test_a_task_that_stays_ended_is_not_retried_once_another_node_has_it(hub, node):
+    other = await hub.node("other")
+    (first,) = await queue(hub.admin, "a2a", stays_ended=True)
+    await node.fail()
+    await hub.admin.reassign(first, "other")
+    await other.complete()
+    assert not (await move(hub.admin, "retry", state=["failed"])).done
+
+
 @pytest.mark.parametrize("body", [{}, {"ids": []}, {"ids": ["abcd"], "node": "w"}, {"node": ""}])
 async def test_a_request_that_does_not_name_its_tasks_cancels_nothing(hub, node, body):
     await queue(hub.admin, "kept")
