@@ -14,10 +14,11 @@ from hub.store.quotas import allowance_of
 from hub.store.sorted_pages import Place, Value, chunks, sorted_page
 from hub.store.sql import Where
 
-# What an account can do however much it stores: sign in, stop things and remove them.
+# What an account can do however much it stores: sign in, stop, remove, and take access away.
 _NEVER_REFUSED = re.compile(
     r"login.*|cancel_requested|password_.*|account_.*|quota_set"
-    r"|.*_(canceled|deleted|denied|paused|pruned|rejected|removed|revoked)"
+    r"|task_interrupted|node_stop_requested|inbound_change_requested|member_role_changed"
+    r"|.*_(canceled|closed|deleted|denied|paused|pruned|rejected|removed|revoked)"
 )
 
 

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from hub.protocol.accounts import NewInvite, NewToken, NewUser
+from hub.protocol.accounts import NetworkChange, NewInvite, NewToken, NewUser
 from hub.protocol.approvals import Question, ToolUse
 from hub.protocol.messages import NewMessage
 from hub.protocol.pruning import PruneOrder
@@ -139,6 +139,22 @@ async def test_starting_everything_at_once_is_no_way_round_it(hub, sam, monkeypa
     await hub.admin.accounts.set_quota("sam", "none")
     await node.link.finish(outcomes[2])
     assert (await sam.task(outcomes[2].attempt.task_id)).result == TEXT * 3
+
+
+async def test_an_account_far_past_its_quota_can_still_take_access_away(hub, monkeypatch):
+    monkeypatch.setattr(quotas, "_LEAST_OVERDRAFT", 0)
+    owner, kim = (await hub.user("owner")).accounts, await hub.user("kim")
+    (network,), kim_id = await owner.networks(), (await kim.whoami()).user_id
+    network_id = network.network_id
+    await kim.accounts.join_network(await owner.create_invite(network_id, NewInvite(role="admin")))
+    await owner.change_network(network_id, NetworkChange(open_content=True))
+    await hub.admin.accounts.set_quota("owner", 0)
+    await owner.set_role(network_id, kim_id, "viewer")
+    await owner.change_network(network_id, NetworkChange(open_content=False))
+    assert {member.role for member in await owner.members(network_id)} == {"owner", "viewer"}
+    assert not (await owner.networks())[0].open_content
+    with refused("quota_exceeded"):
+        await owner.create_invite(network_id, NewInvite())
 
 
 async def test_a_workers_reports_of_its_own_work_count(hub, sam, monkeypatch):
