@@ -37,6 +37,7 @@ _CORRECTIONS = [
         "created_at > :beyond",
         "expires_at = expires_at - created_at + :now, created_at = :now",
     ),
+    ("prunes", "at > :beyond", "at = :now"),
     ("hosts", "last_seen > :beyond", "last_seen = :now"),
 ]
 _FUTURE_SAMPLES = "host_minutes WHERE minute > :beyond / 60"

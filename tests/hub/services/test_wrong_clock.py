@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from hub.protocol.accounts import NewInvite, Role
+from hub.protocol.pruning import PruneOrder
 from hub.protocol.schedules import NewSchedule
 from hub.protocol.skills import Terms
 from hub.protocol.tasks import NewTask, TaskFilter
@@ -124,6 +125,16 @@ async def test_what_a_clock_ahead_has_dated_expires_in_its_usual_time(hub, node,
         await sweep(hub)
         assert left(database) == [0, 0, 0, 0, 0]
         assert (await hub.admin.send(skill_task("coder"))).state == "input-required"
+
+
+async def test_a_prune_under_a_clock_ahead_does_not_look_recent_for_a_year(hub):
+    """Other machines wait for a recent prune to end before they remove their copies."""
+    with clock_off_by(YEAR, believed=True):
+        await hub.admin.prune(PruneOrder(older_than=DAY))
+    await sweep(hub)
+    with clock_off_by(HOUR, believed=True):
+        (prune,) = await hub.admin.past_prunes()
+    assert prune.ago >= HOUR
 
 
 async def test_a_text_sent_under_a_clock_ahead_can_be_sent_again(hub, node):
