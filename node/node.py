@@ -17,7 +17,7 @@ from hub.protocol.tasks import Chunk
 from hub.protocol.work import Answer, NodeRequest
 from node.config import NodeConfig
 from node.connection import HubConnection
-from node.definition import prepare
+from node.definition import prepare, require_place
 from node.endings import unexpected
 from node.folder import NodeFolder
 from node.holds import Holds, MachineHolds
@@ -47,6 +47,14 @@ class HubAddresses:
     """Where others reach the hub, as a node's card tells them."""
 
 
+def _has_place(config: NodeConfig) -> bool:
+    try:
+        require_place(config)
+    except (AnetError, OSError):
+        return False
+    return True
+
+
 class RunningNode:
     def __init__(
         self,
@@ -64,6 +72,8 @@ class RunningNode:
         self._log.addHandler(self._log_file)
         self.config: NodeConfig | None = None
         self._unloadable: AnetError | None = None
+        self._unplaced: NodeConfig | None = None
+        """Its definition, if that could not be loaded while its folder or program was gone."""
         self.processes = processes
         credentials = folder.credentials()
         env = {
@@ -158,12 +168,21 @@ class RunningNode:
 
     def review(self) -> None:
         """Tell the hub if `trouble` has changed. Call it every few seconds."""
+        if self._may_load_again():
+            self._load()
+            self._told_trouble = None
         failed = self._failure() and not self.connection.problem  # An outage is shown as such.
         self._troubled_reviews = self._troubled_reviews + 1 if failed else 0
         said = str(self.trouble) if self._troubled_reviews > 1 else ""
         if said != self._told_trouble and not self.connection.problem:
             self._told_trouble = said
             self.background.start(self._report(), "Reporting to the hub")
+
+    def _may_load_again(self) -> bool:
+        """As when its disk was mounted after the daemon had started."""
+        if self.worker.agent or self._changing.locked():
+            return False
+        return self._unplaced is not None and _has_place(self._unplaced)
 
     def look(self) -> None:
         """Check now that its working directory and its program are there."""
@@ -226,7 +245,7 @@ class RunningNode:
 
     def _load(self) -> None:
         """Read the definition afresh, and take work unless it is stopped or broken."""
-        self._unloadable, stopped = None, self._folder.stopped
+        self._unloadable, self._unplaced, stopped = None, None, self._folder.stopped
         try:
             self.config = self._folder.config()
             self.public.runtime = runtime_info(self.config.runtime)
@@ -235,6 +254,7 @@ class RunningNode:
                 self.public.listing()
                 self.public.skills()
                 config = resolved(self.config, read_secrets(self._folder.path))
+                self._unplaced = None if _has_place(config) else config
                 self.worker.agent = Agent(config, prepare(self._home, config))
                 self.holds.use(config)
                 self.worker.wake()
