@@ -43,6 +43,7 @@ class Administration:
         detail = f"{account.username}: {_quota_text(quota)}"
         entry = audit.entry(principal, "quota_set", ("user", account.user_id), detail)
         await self._store.users.update(account.user_id, {"quota": stored}, entry)
+        await self._tell(principal.user_id, account.user_id)
         return await self._find(principal, account.user_id)
 
     async def set_default_quota(self, principal: Principal, quota: Quota) -> None:
@@ -51,6 +52,7 @@ class Administration:
             raise AnetError(Reason.INVALID_INPUT, "The default needs a size, or `none`; give one.")
         entry = audit.entry(principal, "quota_set", detail=f"the default: {_quota_text(quota)}")
         await self._store.users.set_default_quota(_NO_LIMIT if quota == "none" else quota, entry)
+        await self._tell(principal.user_id)
 
     async def set_disabled(self, principal: Principal, name: str, disabled: bool) -> Account:
         """Its tokens are kept, so that enabling it brings its machines and nodes back."""
@@ -66,6 +68,7 @@ class Administration:
         networks = await self._store.networks.of_user(account.user_id)
         topics = [member_topic(network.network_id, account.user_id) for network in networks]
         await self._authenticator.changed(None, *(topics if disabled else ()))
+        await self._tell(principal.user_id, account.user_id)
         return await self._find(principal, account.user_id)
 
     async def delete(self, principal: Principal, name: str) -> Account:
@@ -89,6 +92,7 @@ class Administration:
         await self._authenticator.changed(None)
         for network in networks:
             self._bus.share(network.network_id, Hint("reset"))
+        await self._tell(principal.user_id)
         while await self._store.pruning.shrink():
             pass
         return account
@@ -108,6 +112,12 @@ class Administration:
                 )
 
         await self._store.users.assign_aid(aid, account.user_id, check, entry)
+
+    async def _tell(self, *user_ids: str) -> None:
+        """Have these users' control rooms read the accounts again."""
+        for user_id in user_ids:
+            for network in await self._store.networks.of_user(user_id):
+                self._bus.share(network.network_id, Hint("accounts"))
 
     async def _find(self, principal: Principal, name: str) -> Account:
         principal.require_hub_admin()

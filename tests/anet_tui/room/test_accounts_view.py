@@ -31,6 +31,19 @@ async def test_the_admin_limits_disables_and_deletes_an_account(control_room, cl
     assert len((await client.hub.accounts.all()).accounts) == 1
 
 
+async def test_changes_made_elsewhere_show_at_once(control_room, client, newcomer):
+    await newcomer("bob")
+    async with control_room() as me:
+        await me.press("9", "left")
+        await me.see("bob")
+        await client.hub.accounts.set_quota("bob", 5 * 1024**2)
+        await me.see("5 MiB")
+        await client.hub.accounts.disable("bob")
+        await me.see("disabled")
+        await client.hub.accounts.enable("bob")
+        await me.see("bob", without=["disabled"])
+
+
 async def test_a_member_sees_their_own_storage_and_clears_their_uploads(control_room, newcomer):
     bob = await newcomer("bob")
     await bob.hub.attach("unused", bytes(3 * 1024**2))
