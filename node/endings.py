@@ -25,7 +25,7 @@ def interrupted(cause: str) -> AnetError:
     return AnetError(
         Reason.INTERRUPTED,
         f"{cause} during this run, which may have done part of its work; "
-        "`anet task continue` goes on from there, and `anet task retry` runs it again.",
+        "`anet task retry` runs it again, and `anet task continue` lets a coding agent go on.",
     )
 
 

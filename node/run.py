@@ -265,7 +265,8 @@ class Run:
                 self._wake_worker()  # It reports what we have used, and learns if we are excused.
 
     def _timed_out(self, timeout: float) -> AnetError:
-        advice = "continue or retry it, or raise `turn_timeout` in the node's config.json"
+        again = "continue or retry" if self._info.has_tools else "retry"
+        advice = f"{again} it, or raise `turn_timeout` in the node's config.json"
         if self.work.skill:
             advice = "retry it, or raise the skill's --timeout"
         return AnetError(

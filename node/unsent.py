@@ -53,7 +53,8 @@ class Unsent:
         runs, place = (
             ("A run", folders[0]) if len(folders) == 1 else (f"{len(folders)} runs", self.path)
         )
-        return f"{runs} made what no hub has taken. It is kept in {place} until you delete it."
+        kept = f"It is kept in {place} until you delete it."
+        return f"{runs} left output that is not on the hub. {kept}"
 
     def _make(self, folder: Path) -> None:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)

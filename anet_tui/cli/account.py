@@ -57,7 +57,10 @@ def login(
 def register(
     hub: HubOption = None,
     username: UsernameOption = None,
-    invite: Annotated[str | None, typer.Option(help="Also join that invite's network.")] = None,
+    invite: Annotated[
+        str | None,
+        typer.Option(help="An invite's code, needed unless the hub is open. You join its network."),
+    ] = None,
     fingerprint: Fingerprint = None,
     plain_http: PlainHttp = False,
     yes: Yes = False,

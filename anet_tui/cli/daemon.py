@@ -98,17 +98,14 @@ def up(
     where = f"pid {daemon['pid']}, hub at {daemon['hub']}"
     if started:
         _announce(home, where, tls)
-        for node in daemon["nodes"]:
-            for remark in remarks_on(node):
-                note(remark)
     else:
         _refuse_other_settings(home, listening, daemon["pid"])
         ask(lambda client: client.daemon.keep())
         note(f"anet is already up for {home.path} ({where}); `anet down` stops it.")
         _explain_kept_setting(home)
     for node in daemon["nodes"]:
-        if node["detail"]:
-            note(f"{node['alias']}: {node['detail']}")
+        for remark in remarks_on(node):
+            note(remark)
     return None
 
 

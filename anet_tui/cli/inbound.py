@@ -32,7 +32,8 @@ async def list_held(
 ) -> None:
     """List the tasks that wait for your approval, and whether each sender's signature verifies."""
     wanted = {"state": [State.HELD], "inbound": True, "node": node}
-    held, more = await newest_tasks(client, wanted, limit)
+    page = await newest_tasks(client, wanted, limit)
+    held, more = page.tasks, page.next_cursor
     tasks = [await client.hub.task(task.id) for task in held]
     if as_json:
         print_json([task_json(t) | {"sender_verified": verify_sender(t).status} for t in tasks])

@@ -154,7 +154,8 @@ def leave(yes: Yes = False) -> None:
     try:
         ask(lambda client: as_holder(client.hub, config.token or "").accounts.logout())
     except AnetError as error:
-        note(f"This machine's token was not revoked: {error.message}")
+        if error.reason is not Reason.UNAUTHORIZED:  # Then it is revoked already.
+            note(f"This machine's token was not revoked: {error.message}")
     from anet_tui.backup.restoring import prepare_stale_hub
     from anet_tui.cli.backup import note_restored_hub
 

@@ -10,7 +10,7 @@ import typer
 
 from anet_tui.cli.output import Exit, note
 from anet_tui.cli.skill_text import how_to_pay, quote, skill_lines
-from anet_tui.cli.standstill import explain_pause, watch_for_pauses
+from anet_tui.cli.standstill import explain_fault, explain_pause, watch_for_pauses
 from anet_tui.client import Client, Disconnected
 from anet_tui.format import counted, short_id
 from anet_tui.task_tree import tasks_below
@@ -48,9 +48,10 @@ async def explain_standstill(client: Client, task: TaskSummary) -> None:
     why = {
         NodeStatus.OFFLINE: "is unreachable; the task waits until it is back.",
         NodeStatus.STOPPED: f"is stopped; the task waits for `anet node start {node.alias}`.",
-        NodeStatus.ERROR: f"cannot work, so the task waits: {node.detail}",
     }
-    if node.status in why:
+    if node.status is NodeStatus.ERROR:
+        explain_fault(node)
+    elif node.status in why:
         note(f"{node.alias} {why[node.status]}")
     elif node.runtime == "manual" and not task.skill:
         note(f"{node.alias} has no runtime; the task waits for `anet task reply`.")

@@ -26,6 +26,13 @@ async def explain_pause(client: Client, task: TaskSummary) -> None:
         _once(task.node_id, f"{task.node} is paused; the task waits until it goes on.")
 
 
+def explain_fault(node: Node) -> None:
+    """Once for each cause."""
+    if node.status is NodeStatus.ERROR:
+        why = node.detail or "Its owner can see why."
+        _once(why, f"{node.alias} cannot work, so the task waits. {why}")
+
+
 async def explain_turn_ahead(client: Client, task: TaskSummary) -> None:
     with contextlib.suppress(AnetError):  # The task is sent, which a failed look must not hide.
         if task.state is State.QUEUED and (ahead := await turn_ahead_of(client, task)):
@@ -50,9 +57,7 @@ async def watch_for_pauses(client: Client, top: TaskSummary, event: Event) -> No
     elif event.kind == "reset" or (event.node and event.node.id == top.node_id):
         with contextlib.suppress(AnetError):
             node = event.node or await client.hub.node(top.node_id)
-            if node.status is NodeStatus.ERROR:
-                why = node.detail or "Its owner can see why."
-                _once(why, f"{node.alias} cannot work, so the task waits. {why}")
+            explain_fault(node)
         if event.node is None or event.node.pause:
             with contextlib.suppress(AnetError):
                 await explain_pause(client, await client.hub.wait(top.id, 0))

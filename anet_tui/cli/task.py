@@ -47,7 +47,7 @@ from hub.protocol import limits
 from hub.protocol.base import build
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.pausing import reassign_warning
-from hub.protocol.tasks import TaskFilter, TaskSort, TaskSummary
+from hub.protocol.tasks import BranchTotal, TaskFilter, TaskPage, TaskSort, TaskSummary
 
 app = typer.Typer(help="List, read, follow, answer, cancel, continue, retry and reassign tasks.")
 
@@ -74,31 +74,45 @@ async def ls(
         "sort": sort,
         "reverse": reverse,
     }
-    tasks, more = await newest_tasks(client, wanted, limit)
+    page = await newest_tasks(client, wanted, limit)
+    tasks = page.tasks
     if as_json:
         # Scripts read `result` from a listed task just as from a single one.
         return print_json([task_json(await client.hub.task(task.id)) for task in tasks])
     if not tasks:
         return note("No tasks; `anet send NODE TEXT` makes one.")
-    print_table(["TASK", "STATE", "NODE", "FROM", "AGE", "TEXT"], map(task_row, tasks))
-    if more:
+    headings, rows = ["TASK", "STATE", "NODE", "FROM", "AGE", "TEXT"], [*map(task_row, tasks)]
+    if sort in ("time", "cost"):
+        headings.insert(-1, sort.upper())
+        for task, row in zip(tasks, rows, strict=True):
+            row.insert(-1, _figure(sort, task, page))
+    print_table(headings, rows)
+    if page.next_cursor:
         note("There are more; raise --limit to see them." if sort or reverse else OLDER)
     return None
 
 
-async def newest_tasks(
-    client: Client, wanted: Mapping[str, object], limit: int
-) -> tuple[list[TaskSummary], bool]:
-    """And whether there are older ones."""
+def _figure(sort: TaskSort, task: TaskSummary, page: TaskPage) -> str:
+    """The time or the cost by which the hub has sorted the task."""
+    whole = page.branches.get(task.id, task)
+    if sort == "cost":
+        return spent(whole.usage) or "-"
+    return duration(((whole.ended_at or datetime.now(UTC)) - task.created_at).total_seconds())
+
+
+async def newest_tasks(client: Client, wanted: Mapping[str, object], limit: int) -> TaskPage:
+    """Up to `limit` tasks, joined into one page."""
     tasks: list[TaskSummary] = []
+    totals: dict[str, BranchTotal] = {}
     cursor = None
     while len(tasks) < limit:
         rows = min(limit - len(tasks), limits.PAGE_ROWS)
         page = await client.hub.tasks(build(TaskFilter, limit=rows, cursor=cursor, **wanted))
         tasks, cursor = [*tasks, *page.tasks], page.next_cursor
+        totals |= page.branches
         if cursor is None:
             break
-    return tasks, cursor is not None
+    return TaskPage(tasks=tasks, next_cursor=cursor, branches=totals)
 
 
 def _state(task: TaskSummary) -> str:
@@ -208,7 +222,7 @@ async def retry(
 @app.command("continue")
 @with_node_client
 async def carry_on(client: Client, task_id: TaskId, as_json: AsJson = False) -> None:
-    """Let a task that was cut short go on from where it was, keeping its partial output."""
+    """Let a coding agent go on with a task that was cut short. Any other runtime starts over."""
     await show_move(client, await client.hub.continue_task(task_id), as_json)
 
 

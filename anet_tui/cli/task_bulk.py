@@ -27,7 +27,8 @@ States = Annotated[list[State] | None, typer.Option("--state", help="Only in thi
 
 def order_from(ids: list[str] | None, node: str | None, states: list[State] | None) -> BulkOrder:
     if bool(ids) == (node is not None or bool(states)):
-        raise typer.BadParameter("Name the tasks by id, or else select them by --node or --state.")
+        both = ", but not both" if ids else ""
+        raise typer.BadParameter(f"Give tasks' ids, or select by --node or --state{both}.")
     if not all(task_id.strip() for task_id in ids or ()):  # As from an unset shell variable.
         raise AnetError(Reason.INVALID_INPUT, "TASK is empty; say which one you mean.")
     return build(BulkOrder, ids=ids or [], node=node, state=states or [])

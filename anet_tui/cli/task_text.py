@@ -41,7 +41,10 @@ def describe(task: Task) -> Iterator[str]:
     elif task.detail:
         yield task.detail
     if can_continue(task) and "anet task continue" not in (task.detail or ""):
-        yield f"`anet task continue {short_id(task.id)}` goes on from where it stopped."
+        yield (
+            f"`anet task continue {short_id(task.id)}` lets a coding agent go on from where it "
+            "stopped. Any other runtime starts over."
+        )
     yield f"\nTimeline, from {local_time(task.created_at)}"
     for move in task.timeline:
         since = duration((move.at - task.created_at).total_seconds())

@@ -194,7 +194,7 @@ class TasksView(TaskList):
     async def carry_on(self) -> None:
         do = self.network.hub.continue_task
         if self.table.marked:
-            harm = "Each goes on in its conversation."
+            harm = "A coding agent goes on in its conversation; any other runtime starts over."
             await self._for_marked("Continue", self.cannot_continue, do, harm)
         else:
             self._again(do)

@@ -48,7 +48,8 @@ class Accounts:
             raise AnetError(
                 Reason.PERMISSION_DENIED,
                 "This hub takes new users by invite only; ask its admin for the line that "
-                "`anet invite --role member` prints, or give that line's code as `invite_code`.",
+                "`anet invite --role member` prints, or give that line's code as --invite "
+                "(over HTTP, `invite_code`).",
             )
         await self._passwords.require_strong(new.password, new.username)
         password_hash = await self._passwords.hash(new.password)

@@ -47,6 +47,13 @@ def test_a_machine_joins_only_the_hub_that_the_line_names_and_can_leave(hub, mac
     assert (statuses(far), statuses(hub)["leaver"]) == ({"leaver": "idle"}, "offline")
 
 
+def test_leaving_does_not_warn_of_a_token_that_is_revoked_already(hub, machine):
+    far = machine("far")
+    far(*join_words(hub))
+    far("logout", env=far.as_operator)
+    assert "not revoked" not in far.run("leave", "--yes").err
+
+
 def test_a_node_deleted_from_afar_keeps_its_key_until_it_is_removed_at_home(hub, machine):
     far = machine("far")
     far(*join_words(hub))

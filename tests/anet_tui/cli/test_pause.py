@@ -1,6 +1,7 @@
 """`anet pause`, `resume`, `task continue` and `send --interrupt`, as a person types them."""
 
 import os
+import re
 import signal
 
 from tests.support.agents import GATED, release, runs
@@ -34,6 +35,36 @@ def test_a_waiting_send_rides_out_a_broken_node_and_a_restart(anet, project):
     (project / "work").mkdir()
     anet("restart")
     assert waiter.communicate(timeout=30)[0] == "hello"
+
+
+def test_a_node_whose_folder_is_gone_at_the_start_goes_on_once_it_is_back(anet, project):
+    anet.up()
+    (project / "work").mkdir()
+    anet("node", "create", "agent", "--runtime", "command", "--workdir", "work", "--", "cat")
+    (project / "work").rmdir()
+    assert anet.run("restart").err.count("is not a folder") == 1
+    waited = anet.run("send", "agent", "hello", "--wait", "--timeout", "1.5")
+    assert waited.err.count("cannot work") == 1
+    (project / "work").mkdir()
+    (task,) = anet.json("task", "ls")
+    assert anet("task", "watch", task["id"], "--timeout", "20") == "hello"
+    until(lambda: anet.json("node", "ls")[0]["status"] == "idle")
+
+
+def test_a_program_that_would_start_over_is_not_said_to_go_on(running):
+    running(
+        "node", "create", "slow", "--runtime", "command", "--turn-timeout", "1", "--", "sleep", "60"
+    )
+    assert "was stopped; retry it" in running.run("send", "slow", "long", "--wait").err
+    (task,) = running.json("task", "ls", "--node", "slow")
+    assert "Any other runtime starts over" in running("task", "get", task["id"])
+
+
+def test_a_list_that_is_sorted_by_time_shows_it(running):
+    running("send", "echo", "hello", "--wait")
+    headings, row = running("task", "ls", "--sort", "time", "-n", "1").splitlines()
+    assert re.fullmatch(r"[\d.]+s", row[headings.index("TIME") :].split()[0])
+    assert "COST" in running("task", "ls", "--sort", "cost")
 
 
 def test_a_waiting_send_says_when_the_limit_resets(running):
