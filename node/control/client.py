@@ -9,6 +9,7 @@ import httpx
 
 from hub.client.changes import watched
 from hub.client.http import reads_answers
+from hub.client.release import releasing
 from hub.client.responses import raise_for_refusal
 from hub.protocol.base import Model
 from hub.protocol.directory import Listing
@@ -42,7 +43,9 @@ class ControlClient:
         self._bearer = {"Authorization": bearer} if bearer else {}
         self._headers = OUR_HEADERS | self._bearer
         transport = httpx.AsyncHTTPTransport(uds=str(home.socket), verify=False)
-        self._http = httpx.AsyncClient(transport=transport, base_url=CONTROL_URL, timeout=60)
+        self._http = httpx.AsyncClient(
+            transport=transport, base_url=CONTROL_URL, timeout=60, event_hooks=releasing()
+        )
         self.market = MarketClient(self.request)
         self.gateway = GatewayControl(self.request)
 

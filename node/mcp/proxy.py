@@ -6,6 +6,7 @@ from typing import Any
 
 import httpx
 
+from hub.client.release import releasing
 from hub.client.responses import raise_for_refusal
 from hub.protocol.errors import AnetError, Reason
 from node.control.status import CONTROL_URL, not_answering, not_running
@@ -72,7 +73,9 @@ class Proxy:
         # A connection for each call, since a kept one may lead to a daemon that has gone.
         transport = httpx.AsyncHTTPTransport(uds=str(self._home.socket), verify=False)
         try:
-            async with httpx.AsyncClient(transport=transport, timeout=_CALL_SECONDS) as http:
+            async with httpx.AsyncClient(
+                transport=transport, timeout=_CALL_SECONDS, event_hooks=releasing()
+            ) as http:
                 return await http.post(
                     CONTROL_URL + ROUTE_PREFIX + route,
                     json=body,

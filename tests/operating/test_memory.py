@@ -3,6 +3,7 @@
 import pytest
 
 from node.gateway.settings import NewClient
+from node.mcp.proxy import Proxy
 from tests.support.agents import answer, python, started
 from tests.support.garbage import LARGE, TEXT, no_large_garbage
 from tests.support.machines import Machine, second_home
@@ -39,6 +40,16 @@ async def test_results_files_and_streams_of_a_program(client, here):
         assert (await answer(client, "agent", "fail")).partial_files
         await client.hub.cancel((await started(client, "agent", "hang")).id)
         assert (await answer(client, "agent")).state == "completed"
+
+
+async def test_what_passes_the_daemons_socket(daemon, client):
+    """The control room and `anet mcp` stay open for days."""
+    await client.create_node(alias="me", runtime="manual")
+    await client.create_node(alias="agent", runtime="echo")
+    proxy = Proxy(daemon.home, daemon.fleet.find("me").folder)
+    with no_large_garbage():
+        await client.daemon.attach("me", "sent", TEXT.encode())
+        await proxy.call("send_message", {"to": "agent", "text": TEXT})
 
 
 async def test_answers_of_a_model(client):
