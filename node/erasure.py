@@ -43,8 +43,9 @@ class NodeErasure:
         """Only this machine's operator removes what was made for another hub."""
         begun = (await self._ask(self._question)).begun
         unsent = await self._old_unsent(ordered_here)
-        under_way = {a.task_id for a in await self._journal.unsettled()}
-        unsent += await asyncio.to_thread(self._old_run_folders, begun | under_way)
+        if ordered_here:  # Their names do not say which hub's tasks they were.
+            under_way = {a.task_id for a in await self._journal.unsettled()}
+            unsent += await asyncio.to_thread(self._old_run_folders, begun | under_way)
         erased = await self._conversations()
         if not self._dry_run:
             for path in unsent:

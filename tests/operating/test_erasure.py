@@ -151,6 +151,7 @@ async def test_a_joined_machine_catches_up(anet, home, client, api, talker, monk
         await answer(client, "maker", SECRET)
         foreign = far.home.work / ".files" / maker.aid[-16:] / "unsent/of-another-hub-attempt-1"
         foreign.mkdir(parents=True)
+        (of_a_lost_journal := foreign.with_name(f"{'0' * 24}-1")).mkdir()
         await all_is_a_second_old()  # The chat's answer is settled by then.
         if away:
             await far.stop()
@@ -160,9 +161,9 @@ async def test_a_joined_machine_catches_up(anet, home, client, api, talker, monk
             await far.start()
         await eventually((far.home.path / "pruned.json").exists)
         await eventually(lambda: not holding(far.home))
-        assert foreign.exists()
+        assert foreign.exists() and of_a_lost_journal.exists()
         await prune(Anet(far.home, anet.cwd), "--yes")
-        assert not foreign.exists()
+        assert not (foreign.exists() or of_a_lost_journal.exists())
     finally:
         await far.stop()
 
