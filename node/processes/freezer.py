@@ -14,8 +14,8 @@ class Freezer:
     def __init__(self) -> None:
         self.agents: dict[AgentProcess, str] = {}
         """The run's programs, each with its mark."""
-        self.thawed = asyncio.Event()
-        self.thawed.set()
+        self._thawed = asyncio.Event()
+        self._thawed.set()
         self._stopped: set[psutil.Process] = set()
         self._changing = asyncio.Lock()
         self._frozen_at: float | None = None
@@ -30,10 +30,16 @@ class Freezer:
         """For how long it has been frozen in all."""
         return self._seconds + (time.monotonic() - self._frozen_at if self._frozen_at else 0)
 
+    async def hold_back(self) -> None:
+        """Wait until a process may start. The run counts as frozen meanwhile."""
+        while not self._thawed.is_set():
+            self._frozen_at = self._frozen_at or time.monotonic()
+            await self._thawed.wait()
+
     async def freeze(self) -> bool:
         """Stop every process, and hold back new ones. Return False if one cannot be stopped."""
         async with self._changing:
-            self.thawed.clear()
+            self._thawed.clear()
             trees = [(mark, agent.session) for agent, mark in self.agents.items()]
             whole = True
 
@@ -52,4 +58,4 @@ class Freezer:
             thaw_tree(self._stopped)
             self._stopped.clear()
             self._seconds, self._frozen_at = self.seconds, None
-            self.thawed.set()
+            self._thawed.set()

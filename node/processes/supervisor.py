@@ -71,7 +71,7 @@ class NodeProcesses:
         on_stderr: Callable[[bytes], None],
     ) -> AsyncIterator[AgentProcess]:
         """Leaving the block ends the agent's process tree."""
-        await self._freezer.thawed.wait()
+        await self._freezer.hold_back()
         mark = self._daemon_mark + secrets.token_hex(8)
         try:
             self._guard.ensure()

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from node.runtimes import output_folder
 from tests.support.agents import answer, ended, release
 from tests.support.hub import send
 from tests.support.waiting import eventually
@@ -43,6 +44,21 @@ async def test_turns_that_share_it_get_only_their_own_files(client, imported, pr
     await eventually(lambda: release(project))
     for task, name in ((first, "first"), (second, "second")):
         assert [file.name for file in (await ended(client, task)).result_files] == [name]
+
+
+async def test_a_pause_uses_none_of_the_time_of_a_turn_that_waited(client, imported, project):
+    await imported("one", WRITER)
+    await imported("two", WRITER, timeout=1)
+    first = await send(client.hub, "one", "first")
+    await eventually((project / "gate").exists)
+    second = await send(client.hub, "two", "second")
+    await eventually(lambda: len(output_folder._queue) == 2)
+    await client.hub.pause("two")
+    await eventually(lambda: release(project))
+    await ended(client, first)
+    await client.hub.wait(second.id, 2.5)  # Past its time-out.
+    await client.hub.resume("two")
+    assert (await ended(client, second)).state == "completed"
 
 
 async def test_a_failed_turn_keeps_its_files_and_a_link_is_named(client, imported):
