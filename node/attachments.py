@@ -51,7 +51,8 @@ class Attachments:
         return bool(set(self._outgoing_names()) - {file.name for file in files})
 
     async def deliver(self, link: HubLink, files: list[FileRef]) -> None:
-        for file in files:
+        """The folder is gone only if a crash has the report repeated, and then the hub has them."""
+        for file in files if os.path.lexists(self._folder) else []:
             await link.upload(await asyncio.to_thread(self._read, file.name))
 
     def remove(self) -> None:

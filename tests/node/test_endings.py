@@ -16,6 +16,7 @@ from node.runtimes.echo import Echo
 from node.trust.notary import Notary
 from tests.support.agents import answer, ended
 from tests.support.hub import send
+from tests.support.machines import Machine
 from tests.support.waiting import eventually
 
 REPORT = ["sh", "-c", 'echo draft > "$ANET_FILES_OUT/report.txt"; cat']
@@ -46,7 +47,7 @@ async def drafts(client, home, task):
     ("owner", "name", "error", "saying"),
     [
         (Attachments, "_describe_all", MemoryError(), "MemoryError"),
-        (Attachments, "_read", OSError(errno.EMFILE, "Too many open files"), "Too many open"),
+        (Attachments, "_read", OSError(errno.EMFILE, "Too many open files"), "ulimit -n"),
         (LiveOutput, "final_steps", KeyError("a bug"), "KeyError"),
         (Notary, "receipt", MemoryError(), "MemoryError"),
     ],
@@ -58,7 +59,8 @@ async def test_a_fault_after_the_agent_ends_the_task_and_keeps_its_work(
     await client.create_node(alias="agent", runtime="command", command=REPORT)
     fail(monkeypatch, owner, name, error)
     task = await answer(client, "agent", "the answer")
-    assert (task.state, task.reason, task.partial_output) == ("failed", "internal", "the answer")
+    reason = "storage_failed" if isinstance(error, OSError) else "internal"
+    assert (task.state, task.reason, task.partial_output) == ("failed", reason, "the answer")
     assert saying in task.detail and "Traceback" in await client.hub.node_logs("agent", 100)
     assert (await answer(client, "agent", "next")).result == "next"
     assert await drafts(client, home, task) == ["draft\n"]
@@ -101,6 +103,22 @@ async def test_an_outcome_that_the_hub_never_takes_is_kept_and_holds_up_nothing(
     assert "anet status" in (await ended(client, bad)).detail
     assert (kept(home, "result.txt"), kept(home, "report.txt")) == (["poison"], ["draft\n"])
     assert str(home.work) in (await client.daemon.status())["nodes"][0]["unsent"]
+
+
+async def test_a_crash_just_after_a_report_leaves_nothing_called_unsent(home, monkeypatch):
+    machine = await Machine(home, port=0).start()
+    try:
+        await machine.client.create_node(alias="agent", runtime="command", command=REPORT)
+        with monkeypatch.context() as patch:
+            patch.setattr(Journal, "forget", lambda *_: None)  # A crash comes before its write.
+            task = await answer(machine.client, "agent", "hello")
+            await machine.stop()
+        client = (await machine.start()).client
+        assert (await answer(client, "agent", "next")).result == "next"
+        assert (await client.daemon.status())["nodes"][0]["unsent"] is None
+        assert await drafts(client, home, await client.hub.task(task.id)) == ["draft\n"]
+    finally:
+        await machine.stop()
 
 
 async def test_a_hub_that_is_full_is_waited_for(client, home, monkeypatch):
