@@ -1,5 +1,6 @@
 """Telling a bad task from a broken node, so that neither costs the other tasks in the queue."""
 
+import time
 from collections.abc import Collection
 
 from hub.protocol.errors import AnetError, Reason
@@ -11,11 +12,14 @@ from node.definition import require_place
 from node.endings import failure_in_place_of
 from node.holds import Holds
 from node.run import Run
+from node.runtimes.base import SETUP_STEP
 from node.runtimes.catalog import runtime_info
 from node.setback import Setback
 from node.surroundings import Surroundings
 
 _ALIKE_TO_STOP = 3
+_IN_MID_RUN = "the node's fault, in mid-run"
+"""These failures are alike whatever their words, which may hold a request's id."""
 _SAY_NOTHING_OF_THE_NODE = {
     *(Reason.CANCELED, Reason.INTERRUPTED, Reason.PAUSED, Reason.TIMEOUT, Reason.CAP_REACHED),
     *(Reason.INVALID_OUTPUT, Reason.RESULT_TOO_LARGE, Reason.TOO_LARGE, Reason.UNVERIFIED),
@@ -32,6 +36,7 @@ class Triage:
         self._log = node.log
         self._set_back: dict[str, set[Setback]] = {}
         self._last_failure = ""
+        self._last_failed_at = 0.0
         self._failed_alike: set[str] = set()
         self._stopped: AnetError | None = None
 
@@ -109,7 +114,8 @@ class Triage:
                 each.answered(run.began)
             self._forget(task_id)
             return outcome
-        at_once = not (outcome.partial_output or outcome.steps)
+        acted = any(not step.id.startswith(SETUP_STEP) for step in outcome.steps)
+        at_once = not (outcome.partial_output or acted)
         at_fault = error.facts.get("at_fault")
         setback = {Reason.USAGE_LIMIT: holds.limit, Reason.LOGIN_EXPIRED: holds.login}.get(
             error.reason
@@ -124,7 +130,10 @@ class Triage:
             if error.reason is not Reason.PAUSED:
                 self._forget(task_id)
             if at_once and not at_fault and error.reason not in _SAY_NOTHING_OF_THE_NODE:
-                await self._count_failure(task_id, error)
+                await self._count_failure(task_id, error, error.message)
+            elif at_fault == "node" and not at_once and run.began > self._last_failed_at:
+                # One outage cuts all the runs that are under way, so those count as one.
+                await self._count_failure(task_id, error, _IN_MID_RUN)
             return outcome
         if at_once:
             await run.forget_the_request()
@@ -136,10 +145,11 @@ class Triage:
         cause = AnetError(Reason.BACKEND_FAILED, f"{error.message} {blame}")
         return failure_in_place_of(outcome, cause)
 
-    async def _count_failure(self, task_id: str, error: AnetError) -> None:
+    async def _count_failure(self, task_id: str, error: AnetError, kind: str) -> None:
         """A run that may have done something is never repeated, so the node can only stop."""
-        if error.message != self._last_failure:
-            self._last_failure, self._failed_alike = error.message, set()
+        if kind != self._last_failure:
+            self._last_failure, self._failed_alike = kind, set()
+        self._last_failed_at = time.monotonic()
         self._failed_alike.add(task_id)
         if len(self._failed_alike) >= _ALIKE_TO_STOP and await self._others_wait():
             self._stopped = AnetError(

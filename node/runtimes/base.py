@@ -16,6 +16,9 @@ from node.processes.supervisor import NodeProcesses
 FILES_IN, FILES_OUT = "ANET_FILES_IN", "ANET_FILES_OUT"
 """In a turn's env: the folder of the files sent with the task, and one for files to send back."""
 
+SETUP_STEP = "setup-"
+"""Begins the id of a step that tells how the agent was set up, and so is none of its work."""
+
 
 class Exchange(NamedTuple):
     prompt: str
@@ -112,8 +115,9 @@ class Runtime(Protocol):
         (and perhaps `resets_at`, in Unix seconds) or `login_expired`, the task waits and does not
         fail. When cancelled, it ends every process that it started before the cancellation goes on.
 
-        The fact `at_fault="node"` says that any task would have met the error, and that this one
-        has had no effect: it may be tried again. `at_fault="task"` says that the node is well.
+        The fact `at_fault="node"` says that any task would have met the error. If the run has
+        shown no text and no step, it must have had no effect, since it may be tried again.
+        `at_fault="task"` says that the node is well.
         """
 
 

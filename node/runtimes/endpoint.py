@@ -36,11 +36,13 @@ class Endpoint:
         """Without the password or query, either of which may be a secret."""
         return str(self._url.copy_with(userinfo=b"", query=None))
 
-    def cut_off(self) -> AnetError:
+    def cut_off(self, at_fault: str | None = None) -> AnetError:
+        """The request has arrived, so it may be made again only of a model, never of an agent."""
         return AnetError(
             Reason.BACKEND_FAILED,
             f"{self} closed the connection before the answer was complete; "
             "check that it still runs, then retry the task.",
+            at_fault=at_fault,
         )
 
     @contextlib.asynccontextmanager
@@ -57,7 +59,7 @@ class Endpoint:
                 response.stream = _BoundedLines(response.stream)
                 yield response
         except (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError):
-            raise self.cut_off() from None
+            raise self.cut_off(at_fault="node") from None
         except httpx.RequestError as error:
             raise AnetError(
                 Reason.BACKEND_FAILED,

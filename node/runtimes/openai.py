@@ -133,10 +133,11 @@ class OpenAiChat:
                         turn.output.write(choice.text)
                         answer.write(choice.text)
                     if choice.finish_reason in _UNFINISHED:
-                        raise AnetError(Reason.BACKEND_FAILED, _UNFINISHED[choice.finish_reason])
+                        why = _UNFINISHED[choice.finish_reason]
+                        raise AnetError(Reason.BACKEND_FAILED, why, at_fault="task")
                     finished = finished or bool(choice.finish_reason)
         if not finished:
-            raise self._endpoint.cut_off()
+            raise self._endpoint.cut_off(at_fault="node")
         return answer.getvalue()
 
     def _choices(self, payload: str, turn: Turn, call: _Call) -> list[_Choice]:
@@ -157,6 +158,7 @@ class OpenAiChat:
                 Reason.BACKEND_FAILED,
                 f'{self._endpoint} reported "{quote(_complaint(payload), turn.env)}"; '
                 "check the endpoint, then retry the task.",
+                at_fault="node",
             )
         return (completion.choices or [])[:1]
 

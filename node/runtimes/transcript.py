@@ -5,7 +5,7 @@ from typing import Literal, Self
 from hub.protocol import limits
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.tasks import Step
-from node.runtimes.base import Turn
+from node.runtimes.base import SETUP_STEP, Turn
 from node.runtimes.quoting import redact, shorten, well_formed
 
 Ending = Literal["done", "failed", "denied"]
@@ -73,4 +73,4 @@ async def give_up_on_conversation(agent: str, cause: str, turn: Turn) -> None:
             "retry the task to go on without the earlier turns.",
         )
     title = f"Started afresh: {agent} kept nothing of the unfinished earlier turn"
-    turn.output.step(Step(id="fresh-start", title=title, status="done"))
+    turn.output.step(Step(id=f"{SETUP_STEP}fresh-start", title=title, status="done"))

@@ -9,7 +9,7 @@ from hub.protocol.pausing import notices
 from node import setback, worker
 from tests.support.agents import answer, ended
 from tests.support.hub import refused, send
-from tests.support.model import Refuse, ScriptedModel
+from tests.support.model import Cut, Finish, Gate, Refuse, ScriptedModel
 from tests.support.waiting import eventually
 
 
@@ -198,6 +198,34 @@ async def test_a_node_whose_tasks_all_fail_alike_stops(client, project):
     (project / "tool").symlink_to("/bin/cat")
     await client.control_node("a", "start")
     assert [task.state for task in await all_ended(client, tasks[3:])] == ["completed"] * 3
+
+
+async def test_a_node_whose_endpoint_breaks_off_every_answer_stops(client, create, model):
+    await create()
+    model.on("job", lambda request: f"About {request.prompt}", Cut())
+    tasks = await backlog(client, "a", *(f"job {n}" for n in range(6)))
+    await all_ended(client, tasks[:3])
+    assert "failed alike" in await broken(client, "a")
+    assert await states(client, tasks) == ["failed"] * 3 + ["queued"] * 3
+
+
+async def test_one_outage_that_cuts_several_runs_does_not_stop_their_node(client, create, model):
+    await create(concurrency=3)
+    model.on("job", "So far", gate := Gate(), Cut())
+    model.on("next", later := Gate(), "Done.")
+    tasks = await backlog(client, "a", *(f"{'job' if n < 3 else 'next'} {n}" for n in range(9)))
+    await eventually(lambda: len(model.requests) == 3)
+    gate.release()
+    await all_ended(client, tasks[:3])
+    later.release()
+    assert [task.result for task in await all_ended(client, tasks[3:])] == ["Done."] * 6
+
+
+async def test_tasks_that_a_content_filter_stops_do_not_stop_their_node(client, create, model):
+    await create()
+    model.on("rude", Finish("content_filter"))
+    tasks = await backlog(client, "a", *(f"rude {n}" for n in range(3)), "polite")
+    assert [task.state for task in await all_ended(client, tasks)] == ["failed"] * 3 + ["completed"]
 
 
 async def test_a_program_that_says_no_to_each_task_is_not_broken(client):

@@ -14,6 +14,7 @@ from node.config import HUB_SERVER, McpServer
 from node.runtimes.acp.agent import Agent
 from node.runtimes.acp.bookmark import Bookmark
 from node.runtimes.acp.client import Client
+from node.runtimes.base import SETUP_STEP
 from node.runtimes.json_lines import JsonLines
 from node.runtimes.quoting import quote
 from node.runtimes.sidework import sidework
@@ -183,7 +184,7 @@ class _Session:
         await self._connection.set_config_option(option.id, session_id, self._config.model)
 
     def _remark(self, step_id: str, title: str) -> None:
-        self._turn.output.step(Step(id=step_id, title=title, status="done"))
+        self._turn.output.step(Step(id=SETUP_STEP + step_id, title=title, status="done"))
 
 
 def _server(name: str, server: McpServer) -> schema.HttpMcpServer | schema.McpServerStdio:

@@ -9,7 +9,7 @@ from typing import Any
 from hub.protocol.errors import AnetError, Reason
 from node.config import HUB_SERVER
 from node.runtimes import consent
-from node.runtimes.base import Turn
+from node.runtimes.base import SETUP_STEP, Turn
 from node.runtimes.claude.events import Event, Progress
 from node.runtimes.claude.tool_use import describe
 from node.runtimes.claude.usage import Tally
@@ -65,11 +65,13 @@ class Session:
                 Reason.BACKEND_FAILED,
                 f"Claude Code could not load the hub's tools ({self._trouble(hub)}); "
                 "check the hub with `anet status`, then retry the task.",
+                at_fault="node",
             )
         for name, server in servers.items():
             if server.get("status") == "failed":
-                self._transcript.step(f"mcp-{name}", f"Load the MCP server {name}")
-                self._transcript.end_step(f"mcp-{name}", "failed", self._trouble(server))
+                step_id = f"{SETUP_STEP}mcp-{name}"
+                self._transcript.step(step_id, f"Load the MCP server {name}")
+                self._transcript.end_step(step_id, "failed", self._trouble(server))
 
     async def refusal(self, tool: str, arguments: Event, tool_use_id: str) -> str | None:
         """Why the tool may not be used, or None if it may."""

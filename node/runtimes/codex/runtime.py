@@ -103,10 +103,13 @@ class Codex:
 
 
 def _refused(cause: str) -> AnetError:
-    if "MCP servers failed" in cause and f" {HUB_SERVER}: " in cause:
+    lacks_servers = "MCP servers failed" in cause
+    if lacks_servers and f" {HUB_SERVER}: " in cause:
         what, advice = "load the hub's tools", "check the hub with `anet status`"
     else:
         what, advice = "start the turn", "check the node's settings and Codex's config.toml"
     return AnetError(
-        Reason.BACKEND_FAILED, f"{NAME} could not {what} ({cause}); {advice}, then retry the task."
+        Reason.BACKEND_FAILED,
+        f"{NAME} could not {what} ({cause}); {advice}, then retry the task.",
+        at_fault="node" if lacks_servers else None,
     )

@@ -10,6 +10,7 @@ from starlette.responses import PlainTextResponse
 from hub.sqlite.migrations import load_migrations
 from node.folder import NodeFolder
 from tests.node.runtimes.test_a2a import serve  # noqa: F401
+from tests.node.test_backlog import all_ended, backlog
 from tests.support.agents import answer
 from tests.support.hub import send
 from tests.support.machines import Machine
@@ -118,3 +119,14 @@ async def test_files_come_with_a_question(machine, agent):
     (file,) = asked.remarks[-1].files
     content = await machine.client.hub.connection.download(asked.id, file.cid)
     assert (asked.state, file.name, content) == ("input-required", "sketch.png", b"\x00\xff")
+
+
+async def test_a_call_that_is_cut_off_is_not_made_again_though_others_wait(machine, agent):
+    async def breaks_off(scope, receive, send):
+        headers = [(b"content-length", b"99"), (b"content-type", b"text/event-stream")]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+
+    agent.instead = breaks_off
+    done = await all_ended(machine.client, await backlog(machine.client, "n", "one", "two"))
+    assert [(task.state, task.attempt) for task in done] == [("failed", 1)] * 2
+    assert "closed the connection" in done[0].detail

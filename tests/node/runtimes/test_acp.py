@@ -70,7 +70,7 @@ async def test_an_agent_that_can_do_little_says_so(small):
     await node.run("first")
     answer = await node.run("second")
     assert answer.endswith("second") and "Mind the gap." in answer and "You said: Your" in answer
-    assert set(node.output.steps) == {"no-hub-tools", "retold"}
+    assert set(node.output.steps) == {"setup-no-hub-tools", "setup-retold"}
     assert told(node, "servers") == [[], []]
 
 

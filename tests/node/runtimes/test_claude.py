@@ -110,7 +110,7 @@ async def test_a_first_turn_cut_before_anything_was_stored(node):
     await cancel(run)
     assert node.conversation.id
     assert await node.run("again") == "You said: again"
-    assert "Started afresh" in node.output.steps["fresh-start"].title
+    assert "Started afresh" in node.output.steps["setup-fresh-start"].title
 
 
 @BOTH

@@ -1,7 +1,9 @@
 """Pauses, limits and interruptions as the real programs take them, through a real daemon."""
 
 import asyncio
+import socket
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,6 +11,7 @@ from anet_tui import steering
 from hub.protocol.pausing import notices
 from node.endings import CARRY_ON
 from tests.node.runtimes.test_shared import PROGRAMS, streamed
+from tests.node.test_backlog import backlog, broken, states
 from tests.node.test_limits import notice_for
 from tests.support import claude, codex
 from tests.support.agents import answer, ended
@@ -55,6 +58,44 @@ async def test_a_paused_turn_goes_on_in_its_conversation(client, agent, model):
     assert (done.result, done.partial_output) == ("Chapter two.", "Chapter one. ")
     assert ("user", "The word is plum.") in model.requests[-1].said
     assert model.requests[-1].prompt.endswith("Write the essay.")
+
+
+@pytest.mark.parametrize("name", ["claude-cli", "codex"])
+async def test_a_paused_turn_finds_its_files_again(client, model, tmp_path, name):
+    program = PROGRAMS[name]
+    settings = program.settings(model, tmp_path / "agent-home")
+    await client.create_node(alias="agent", skip_permissions=True, **settings)
+    write = 'echo {} >> "$ANET_FILES_OUT/essay.txt"'
+    model.on("essay", program.shell(write.format("one"))).then("Chapter one. ", Gate())
+    model.on(CARRY_ON, program.shell(write.format("two"))).then("Done.")
+    task = await send(client.hub, "agent", "Write the essay.")
+    await streamed(client, task, "Chapter one.")
+    await steering.pause(client, None)
+    await client.hub.resume(None)
+    (file,) = (await ended(client, task)).result_files
+    assert await client.hub.connection.download(task.id, file.cid) == b"one\ntwo\n"
+
+
+@pytest.mark.parametrize("name", ["claude-cli", "codex"])
+@pytest.mark.parametrize("trouble", ["down", "overloaded", "overloaded, with a broken MCP server"])
+async def test_an_endpoint_in_trouble_burns_no_backlog(client, model, tmp_path, name, trouble):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{unheard.getsockname()[1]}"
+        endpoint = SimpleNamespace(url=url, openai_url=url) if trouble == "down" else model
+        settings = PROGRAMS[name].settings(endpoint, tmp_path / "agent-home")
+        # claude shows it as a step of every run, and codex does not begin without it.
+        servers = {"extra": {"command": "false"}} if "MCP" in trouble else {}
+        await client.create_node(alias="agent", mcp_servers=servers, **settings)
+        model.on("job", Refuse(529, "Overloaded", type="overloaded_error"))
+        tasks = await backlog(client, "agent", *(f"job {n}" for n in range(4)))
+
+        async def two_were_tried():
+            return (await client.hub.task(tasks[1].id)).reason
+
+        assert await eventually(two_were_tried) == "node_error"
+        assert "queue is kept" in await broken(client, "agent")
+        assert await states(client, tasks) == ["queued"] * 4
 
 
 async def test_an_interruption_redirects_the_turn(client, agent, model):
