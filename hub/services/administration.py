@@ -77,9 +77,8 @@ class Administration:
         user_id, removal = account.user_id, self._store.account_removal
         networks = await self._store.networks.of_user(user_id)
         sent = await removal.sent_tasks(user_id)
-        await removal.end_tasks(
-            sent, _canceling(principal, Reason.CANCELED, "Its sender's account was deleted.")
-        )
+        abandoned = _canceling(principal, Reason.CANCELED, "Its sender's account was deleted.")
+        await removal.end_tasks(user_id, sent, abandoned)
         orphaned = "Its node's account was deleted; `anet task reassign` gives it to another node."
         await removal.remove_nodes(user_id, _canceling(principal, Reason.NODE_DELETED, orphaned))
         cids = await removal.remove_tasks(user_id, sent)

@@ -19,6 +19,13 @@ from hub.store.tasks import Change, TaskStore
 _ROWS = 100
 _GONE = "(deleted with its sender's account)"
 _WITH_FILES = ("task_texts", "task_outputs", "remarks")
+# Which rows of each table are the account's.
+_THEIRS = {
+    "tasks": "sender_user_id = :id",
+    "messages": "CASE WHEN task_id IS NULL THEN sender_user_id ELSE to_user_id END = :id",
+    "completions": """coalesce(sender_user_id,
+        (SELECT owner_id FROM nodes WHERE nodes.id = completions.node_id)) = :id""",
+}
 
 EndTask = Callable[[TaskRecord], Change]
 
@@ -34,16 +41,13 @@ class AccountRemoval:
             await self._nodes.delete_where(tx, end_task, "owner_id = :id", id=user_id)
 
     async def sent_tasks(self, user_id: str) -> list[int]:
-        """Newest first, so that a part comes before the task that it belongs to."""
-        rows = await self._db.all(
-            "SELECT seq FROM tasks WHERE sender_user_id = :id ORDER BY seq DESC", id=user_id
-        )
-        return [row["seq"] for row in rows]
+        return await self._numbers("tasks", user_id)
 
-    async def end_tasks(self, sent: list[int], end_task: EndTask) -> None:
+    async def end_tasks(self, user_id: str, sent: list[int], end_task: EndTask) -> None:
         for start in range(0, len(sent), _ROWS):
             async with self._db.write() as tx:
-                these = f"t.seq IN ({literals(sent[start : start + _ROWS])})"
+                batch = await _still_theirs(tx, "tasks", user_id, sent[start : start + _ROWS])
+                these = f"t.seq IN ({literals(batch)})"
                 for task in await select_tasks(tx, f"{these} AND t.state IN ({OPEN_STATES})"):
                     await self._tasks.apply(tx, task, end_task(task))
 
@@ -51,8 +55,8 @@ class AccountRemoval:
         """Returns their files. A task in a tree with other people's stays, without its content."""
         cids: set[str] = set()
         for start in range(0, len(sent), _ROWS):
-            batch = sent[start : start + _ROWS]
             async with self._db.write() as tx:
+                batch = await _still_theirs(tx, "tasks", user_id, sent[start : start + _ROWS])
                 cids |= await _files_of(tx, literals(batch))
                 shared = await tx.all(
                     f"""SELECT seq FROM tasks t WHERE seq IN ({literals(batch)}) AND (
@@ -65,25 +69,17 @@ class AccountRemoval:
                 )
                 kept = {row["seq"] for row in shared}
                 await _empty_tasks(tx, literals(kept))
-                await remove_tasks(tx, literals(set(batch) - kept))
+                await remove_tasks(tx, literals(batch - kept))
         return cids
 
     async def remove_messages(self, user_id: str) -> None:
         """What the account wrote, the replies to it, and its workers' reports of its own work."""
-        messages = await self._db.all(
-            """SELECT seq FROM messages WHERE
-               CASE WHEN task_id IS NULL THEN sender_user_id ELSE to_user_id END = :id""",
-            id=user_id,
-        )
-        completions = await self._db.all(
-            """SELECT c.seq FROM completions c JOIN nodes n ON n.id = c.node_id
-               WHERE coalesce(c.sender_user_id, n.owner_id) = :id""",
-            id=user_id,
-        )
-        for table, rows in (("messages", messages), ("completions", completions)):
-            for start in range(0, len(rows), _ROWS):
-                numbers = literals(row["seq"] for row in rows[start : start + _ROWS])
+        for table in ("messages", "completions"):
+            found = await self._numbers(table, user_id)
+            for start in range(0, len(found), _ROWS):
                 async with self._db.write() as tx:
+                    batch = await _still_theirs(tx, table, user_id, found[start : start + _ROWS])
+                    numbers = literals(batch)
                     if table == "messages":
                         await tx.execute(
                             f"""DELETE FROM events
@@ -132,6 +128,22 @@ class AccountRemoval:
             )
             await insert_audit(tx, audit)
 
+    async def _numbers(self, table: str, user_id: str) -> list[int]:
+        """Newest first, so that a part comes before the task that it belongs to."""
+        rows = await self._db.all(
+            f"SELECT seq FROM {table} WHERE {_THEIRS[table]} ORDER BY seq DESC", id=user_id
+        )
+        return [row["seq"] for row in rows]
+
+
+async def _still_theirs(tx: Transaction, table: str, user_id: str, numbers: list[int]) -> set[int]:
+    """A prune or a repeat may have removed some, and SQLite gives their numbers to new rows."""
+    rows = await tx.all(
+        f"SELECT seq FROM {table} WHERE seq IN ({literals(numbers)}) AND {_THEIRS[table]}",
+        id=user_id,
+    )
+    return {row["seq"] for row in rows}
+
 
 async def _files_of(tx: Transaction, numbers: str) -> set[str]:
     return {
@@ -151,7 +163,14 @@ async def _empty_tasks(tx: Transaction, numbers: str) -> None:
                 files = NULL WHERE task_seq IN ({numbers})""",
         gone=_GONE,
     )
-    await tx.execute(f"UPDATE tasks SET title = :gone WHERE seq IN ({numbers})", gone=_GONE)
+    # A detail quotes the agent's question, or its last words.
+    await tx.execute(
+        f"UPDATE tasks SET title = :gone, detail = NULL WHERE seq IN ({numbers})", gone=_GONE
+    )
+    for kind in ("task", "outbound"):
+        await tx.execute(
+            f"UPDATE events SET detail = NULL WHERE kind = '{kind}' AND subject_seq IN ({numbers})"
+        )
 
 
 async def _hand_on(tx: Transaction, network_id: str, admin_id: str) -> None:

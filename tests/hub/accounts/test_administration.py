@@ -10,6 +10,7 @@ from hub.protocol.messages import MessageFilter, NewMessage
 from hub.protocol.schedules import NewSchedule
 from hub.protocol.tasks import TaskFilter
 from hub.protocol.work import Claim, Outcome, new_run_token
+from hub.store.account_removal import AccountRemoval
 from tests.support.hub import PASSWORD, refused, send
 from tests.support.market import funds, grant
 
@@ -121,6 +122,35 @@ async def test_deleting_frees_what_they_stored_and_keeps_what_others_did(hub, sa
     with refused("bad_login"):
         await sam.accounts.login(SAM)
     assert [a.username for a in (await hub.admin.accounts.all()).accounts] == ["admin"]
+
+
+async def test_a_task_that_stays_for_its_parts_keeps_no_quote_of_its_content(hub, sam, database):
+    shop = await open_node(hub, "shop")
+    parent = await send(sam, "shop")
+    await send(hub.admin, "shop", "my part", parent_id=parent.id)
+    attempt = (await shop.take()).attempt
+    await shop.link.finish(Outcome(attempt=attempt, reason="backend_failed", detail="secret"))
+    await hub.admin.accounts.delete("sam")
+    assert "secret" not in str(database.contents(database.tables()))
+    assert (await hub.admin.task(parent.id)).reason == "backend_failed"
+
+
+async def test_a_deletion_that_is_overtaken_by_its_repeat_spares_new_tasks(hub, sam, monkeypatch):
+    """SQLite gives the numbers of removed tasks to new ones."""
+    await open_node(hub, "shop")
+    await send(sam, "shop")
+    end_tasks, later = AccountRemoval.end_tasks, []
+
+    async def overtaken(*arguments):
+        monkeypatch.setattr(AccountRemoval, "end_tasks", end_tasks)
+        await hub.admin.accounts.delete("sam")
+        later.append(await send(hub.admin, "shop", "mine"))
+        await end_tasks(*arguments)
+
+    monkeypatch.setattr(AccountRemoval, "end_tasks", overtaken)
+    await hub.admin.accounts.delete("sam")
+    task = await hub.admin.task(later[0].id)
+    assert (task.state, task.text) == ("queued", "mine")
 
 
 @pytest.mark.parametrize(("role", "heir"), [("admin", "kim"), ("member", "admin")])
