@@ -100,7 +100,7 @@ class NodesPane(NodeList):
     @action(
         "p",
         "pause",
-        "Interrupt the node's runs and hold its queue",
+        "Stop the node's runs for now, and hold its queue",
         when=lambda pane: not _all_paused(pane),
         unless=lambda pane: (
             _without_node(pane)

@@ -19,6 +19,7 @@ def test_the_docs_steps_move_a_hub_with_all_that_it_holds(machine):
     queued = laptop("send", "there", "still queued").strip()
 
     run_example(laptop, example("service.md", "-cf hub.tar"))
+    assert (laptop.cwd / "hub.tar").stat().st_mode & 0o077 == 0
     shutil.move(laptop.cwd / "hub.tar", server.cwd)
     steps, outward = example("service.md", "-xf hub.tar"), "--public-url https://hub.example:9200"
     on_loopback = steps.replace("0.0.0.0", "127.0.0.1").replace(outward, "--port 0")
