@@ -18,8 +18,8 @@ from node.importing.aginx import read_agent
 from node.importing.approval import Approval, Import
 from node.importing.commhub import ProjectNode, read_node
 from node.importing.project import is_agent_file
+from node.runtimes.quoting import SECRET_NAME
 
-_SECRET_NAME = re.compile(r"KEY|TOKEN(?!S)|SECRET|PASS|CREDENTIAL|AUTH|COOKIE|HOOK|_PAT$", re.I)
 _URL_LOGIN = re.compile(r"(?<=://)[^/@\s\"]+@")
 
 
@@ -121,7 +121,7 @@ def _origin(node: ProjectNode, variable: str, after: Approval) -> str:
 def _shown(key: str, value: JsonValue) -> str:
     if variable := _variable(value):
         return f"${variable}"
-    if key.startswith("env.") and _SECRET_NAME.search(key):
+    if key.startswith("env.") and SECRET_NAME.search(key):
         return "(hidden)"
     # As JSON, no value can pass for more lines of this list.
     return _URL_LOGIN.sub("(hidden)@", json.dumps(value, ensure_ascii=False))

@@ -2,9 +2,14 @@
 
 import re
 from collections.abc import Mapping
+from urllib.parse import unquote
 
 _QUOTE_CHARACTERS = 1_000
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
+SECRET_NAME = re.compile(
+    r"KEY|TOKEN(?!S)|SECRET|PASS|CREDENTIAL|AUTH(?!OR(?!IZ))|COOKIE|HOOK|_PAT$", re.I
+)
+# In `scheme://user:PASSWORD@host`, or as `password=…` in a query or a connection string.
+_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]+)@|(?:password|pwd|token|key)=([^&;\s]+)", re.I)
 _SHORTEST_SECRET = 6  # Hiding a placeholder such as "x" would garble every message.
 
 
@@ -17,8 +22,12 @@ def shorten(text: str, limit: int) -> str:
 
 def redact(text: str, env: Mapping[str, str]) -> str:
     for name, value in env.items():
-        if _SECRET_NAME.search(name) and len(secret := value.strip()) >= _SHORTEST_SECRET:
-            text = text.replace(secret, f"[{name}]")
+        secrets = [value.strip()] if SECRET_NAME.search(name) else []
+        for found in _PASSWORD.finditer(value):
+            secrets += [password := found[1] or found[2], unquote(password)]
+        for secret in secrets:
+            if len(secret) >= _SHORTEST_SECRET:
+                text = text.replace(secret, f"[{name}]")
     return text
 
 
