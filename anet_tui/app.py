@@ -14,8 +14,7 @@ from textual.worker import WorkerFailed
 
 from anet_tui.room.access import LOCAL, Access
 from anet_tui.room.actions import dispatch
-from anet_tui.room.memory import Memory
-from anet_tui.room.preferences import Preferences
+from anet_tui.room.memory import Memory, Preferences
 from anet_tui.room.spans import PALETTES, SafeLines
 from anet_tui.room.turns import Turns
 from anet_tui.safe_text import safe

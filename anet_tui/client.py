@@ -24,7 +24,7 @@ from hub.protocol.inbound import Inbound, InboundChange
 from hub.protocol.nodes import Node, NodeAction
 from node.config import NodeDraft
 from node.control.client import ControlClient
-from node.control.erased import Erased
+from node.control.seat import Erased
 from node.home import Home
 
 T = TypeVar("T")

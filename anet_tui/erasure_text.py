@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from anet_tui.format import counted
-from node.control.erased import Erased
+from node.control.seat import Erased
 from node.home import Home
 
 _NAMED = 3

@@ -7,7 +7,7 @@ from anet_tui.erasure_text import listed, removed_here, what_stays
 from anet_tui.format import counted
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.pruning import Age, Pruned, PruneOrder
-from node.control.erased import Erased
+from node.control.seat import Erased
 
 _ELSEWHERE = "Any other machine removes its copies within a minute, or when it is back."
 

@@ -1,28 +1,30 @@
-"""The owner's copy of all that waits for them. The hub decides whose answer came first."""
+"""Put the approval queue to the owner in a chat. The hub decides whose answer came first."""
 
 import asyncio
 import contextlib
 import secrets
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 from functools import partial
 
-from channels import prompts
+from channels.chats import Entry
 from channels.context import Context
-from channels.following import asks_its_sender
+from channels.following import asks_its_sender, question_of
 from channels.inbox import settling
 from channels.jobs import patiently
 from channels.outbox import Outbox
 from channels.people import People
 from channels.platform import Button, Pressed, Throttled
-from channels.prompts import Prompt
 from channels.turns import Turns
+from channels.wording import fenced, literal, short_id
 from hub.protocol import limits
-from hub.protocol.approvals import Decision
+from hub.protocol.approvals import Approval, Decision
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import Event
 from hub.protocol.lifecycle import State
-from hub.protocol.tasks import NewRemark, TaskFilter, TaskSummary
+from hub.protocol.tasks import NewRemark, Task, TaskFilter, TaskSummary
 from hub.sqlite.writer import Row, Transaction
+from node.exposure import exposed
 
 _ELSEWHERE = "Settled elsewhere."
 _TOO_LATE = (Reason.NOT_FOUND, Reason.WRONG_STATE, Reason.TASK_ENDED)
@@ -31,6 +33,55 @@ _PERMISSIONS = {
     "conversation": (Decision(allowed=True, scope="conversation"), "Allowed in this conversation."),
     "deny": (Decision(allowed=False), "Denied."),
 }
+LONGEST_REQUEST = 10_000
+"""Nobody reads more on a phone, and an approval may cover only what was shown."""
+
+
+@dataclass(frozen=True)
+class Prompt:
+    summary: str
+    """What stays in the chat once it is settled."""
+    entry: Entry
+    choices: dict[str, str] = field(default_factory=dict)
+
+
+def for_permission(asked: Approval) -> Prompt:
+    heading = exposed(f"{asked.node} asks to use {asked.tool}")
+    shown = [exposed(text) for text in ("\n".join(asked.subjects), asked.detail) if text]
+    choices = {"once": "Allow", "conversation": "Allow in this conversation", "deny": "Deny"}
+    if sum(map(len, shown)) > LONGEST_REQUEST:
+        blocks = ["It is too long to show here; allow it at the terminal."]
+        choices = {"deny": "Deny"}
+    else:
+        blocks = list(map(fenced, shown))
+    where = f" In {asked.workdir}." if asked.workdir else ""
+    origin = exposed(f"For {asked.sender}: {asked.task_title}.{where}")
+    text = "\n\n".join([f"**{literal(heading)}**", *blocks, literal(origin)])
+    entry = Entry(text, markdown=True, task_id=asked.task_id)
+    return Prompt(f"{heading}: {exposed(asked.title)}", entry, choices)
+
+
+def for_question(task: Task) -> Prompt:
+    question = question_of(task)
+    text = f"{task.node} asks, about “{task.title}”:\n\n{question}\n\nReply to this to answer."
+    return Prompt(
+        f"{task.node} asked: {question[:1_000]}{'…' * (len(question) > 1_000)}",
+        Entry(text, "agent", task.node, task_id=task.id, node_id=task.node_id),
+        {"yes": "Yes", "no": "No", "cancel": "Cancel the task"},
+    )
+
+
+def for_held(task: TaskSummary) -> Prompt:
+    return _for_the_terminal(task, f"{task.sender} has a task for {task.node}: {task.title}")
+
+
+def for_price(task: TaskSummary) -> Prompt:
+    return _for_the_terminal(task, f"{task.node} asks {task.price} credits for {task.skill}")
+
+
+def _for_the_terminal(task: TaskSummary, summary: str) -> Prompt:
+    text = f"{summary}\n\nDecide at the terminal (task {short_id(task.id)})."
+    return Prompt(summary, Entry(text, task_id=task.id))
 
 
 class Decisions:
@@ -134,12 +185,12 @@ class Decisions:
         hub = self._context.hub
 
         async def permission(approval_id: str) -> Prompt:
-            return prompts.for_permission(await hub.approval(approval_id))
+            return for_permission(await hub.approval(approval_id))
 
         async def about(kind: str, task: TaskSummary) -> Prompt:
             if kind == "question":
-                return prompts.for_question(await hub.task(task.id))
-            return prompts.for_held(task) if kind == "held" else prompts.for_price(task)
+                return for_question(await hub.task(task.id))
+            return for_held(task) if kind == "held" else for_price(task)
 
         me, approvals = await hub.whoami(), await hub.approvals()
         held = await hub.tasks(TaskFilter(state=[State.HELD], inbound=True, limit=limits.PAGE_ROWS))

@@ -1,6 +1,6 @@
 """Letting the runs of a daemon finish before it stops."""
 
-from node.control.drain import Unfinished
+from node.control.seat import Unfinished
 from node.fleet import Fleet
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from hub.protocol.clock import earliest_now
 from hub.protocol.pruning import IDS_AT_ONCE, Age, Fates, Holdings
 from hub.protocol.work import Attempt
-from node.control.erased import Erased
+from node.control.seat import Erased
 from node.folder import NodeFolder
 from node.journal import ADOPTED, Journal
-from node.log_pruning import drop_old_entries
+from node.logs import drop_old_entries
 from node.node import RunningNode
 from node.runtimes.agent_files import agent_files
 from node.unsent import Unsent, remove_tree

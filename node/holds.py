@@ -1,5 +1,7 @@
 """All that keeps a node from its queue while it is otherwise ready to work."""
 
+import hashlib
+import json
 import secrets
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -9,12 +11,28 @@ from typing import Literal
 from hub.protocol.nodes import Pause
 from hub.protocol.work import Assignment
 from node.config import NodeConfig
-from node.control.drain import drain_file
+from node.control.seat import drain_file
 from node.folder import NodeFolder
 from node.home import Home
 from node.leases import LeaseWatch
-from node.logins import login_of
+from node.runtimes.catalog import runtime_info
+from node.runtimes.environment import agent_environment
 from node.setback import Setback
+
+
+def login_of(config: NodeConfig) -> str:
+    """The same for nodes that would reach one provider as one account."""
+    info, env = runtime_info(config.runtime), agent_environment(config)
+    named = {*info.login_variables, "HOME", *(name for name in env if name.endswith("_KEY"))}
+    login = {name: env[name] for name in sorted(named) if env.get(name)}
+    if any(name.endswith(("_KEY", "_TOKEN")) for name in login.keys() & info.login_variables):
+        # With a key of its own, it does not matter where it keeps its files.
+        login = {k: v for k, v in login.items() if not k.endswith(("HOME", "_DIR"))}
+    program = "claude" if info.takes_provider else config.runtime
+    vendor = (config.model or "").partition("/")[0] if config.runtime == "opencode" else None
+    agent = config.command if info.needs_command else None
+    parts = [program, agent, vendor, config.provider, config.url, login]
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
 class MachineHolds:

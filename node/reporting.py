@@ -9,11 +9,11 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hub.protocol.background import together
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.files import FileRef
 from hub.protocol.receipts import Digest
 from hub.protocol.tasks import SUSPENDING
-from hub.protocol.together import together
 from hub.protocol.work import Assignment, Attempt, Outcome
 from node.attachments import Attachments
 from node.endings import KEPT, failure, interrupted, text_of, unexpected

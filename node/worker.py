@@ -7,11 +7,10 @@ finished runs only ask for another round.
 import asyncio
 import contextlib
 
-from hub.protocol.background import Background, spawn, worked
+from hub.protocol.background import Background, spawn, together, worked
 from hub.protocol.backoff import Backoff
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.messages import Message
-from hub.protocol.together import together
 from hub.protocol.work import Assignment, Attempt, Claim, Inbox, Outcome, Spending, new_run_token
 from node.endings import failure, failure_in_place_of, interrupted, paused, unexpected
 from node.folder import NodeFolder

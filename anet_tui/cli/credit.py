@@ -18,7 +18,7 @@ from hub.protocol import limits
 from hub.protocol.base import build
 from hub.protocol.errors import AnetError
 from hub.protocol.ledger import Balance, Grant, LedgerEntry, LedgerQuery
-from node.control.market import RedeemOrder
+from node.control.seat import RedeemOrder
 from node.selection import current_identity
 
 app = typer.Typer(help="Issue credits, as the hub's admin. No real money moves.")

@@ -1,4 +1,4 @@
-"""Files that go with a task: `--attach`, and `anet pull`."""
+"""Files that go with a task: `--attach`, `anet pull` and `anet uploads`."""
 
 import contextlib
 import re
@@ -9,18 +9,19 @@ from typing import Annotated
 import typer
 
 from anet_tui.cli.blocking import read_input, waiting_for_input
-from anet_tui.cli.common import TaskId, with_node_client
+from anet_tui.cli.common import TaskId, with_client, with_node_client
 from anet_tui.cli.outcome import require_genuine
 from anet_tui.cli.output import AsJson, print_json, print_text
 from anet_tui.cli.paths import reading, writing
 from anet_tui.client import Client
-from anet_tui.format import short_id
+from anet_tui.format import counted, short_id
 from hub.client.uploading import check_uploads, cleared_if_refused
 from hub.protocol import limits
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.files import FileRef, harmless_names
 from hub.protocol.lifecycle import State
 from hub.protocol.signing import content_id, unverified
+from hub.protocol.storage import size_text
 from hub.protocol.tasks import Task
 
 Attach = Annotated[
@@ -155,3 +156,17 @@ def _in_the_way(path: Path) -> AnetError:
     return AnetError(
         Reason.WRONG_STATE, f"{path} exists and is left as it is; name another folder with --out."
     )
+
+
+app = typer.Typer(help="Files that were uploaded for a task that was never sent.")
+
+
+@app.command()
+@with_client
+async def clear(client: Client, as_json: AsJson = False) -> None:
+    """Remove your and your nodes' uploads that no task has. The originals are not touched."""
+    cleared = await client.hub.accounts.clear_uploads()
+    if as_json:
+        print_json(cleared.model_dump())
+    else:
+        print_text(f"Removed {counted(cleared.files, 'unused upload')}, {size_text(cleared.size)}.")

@@ -19,7 +19,7 @@ from anet_tui.format import counted
 from hub.protocol.base import Model, build
 from hub.protocol.errors import AnetError, Reason
 from node.config import NodeConfig
-from node.control.market import SkillChange
+from node.control.seat import SkillChange
 from node.files import read_model
 from node.folder import NodeFolder
 from node.selection import current_identity, named_folder

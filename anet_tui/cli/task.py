@@ -1,25 +1,32 @@
 """`anet task`."""
 
+import asyncio
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from enum import StrEnum
 from typing import Annotated
 
 import typer
 
+from anet_tui.bulk import by_state, refusals, summary
 from anet_tui.cli.common import (
     Limit,
     NodeName,
     NodeOption,
     TaskId,
     Yes,
+    acting_aid,
+    complete_tasks,
     print_models,
     print_task,
     task_json,
     with_node_client,
 )
+from anet_tui.cli.files import Attach, check_attachments, uploaded
 from anet_tui.cli.outcome import require_genuine
 from anet_tui.cli.output import (
     AsJson,
+    Exit,
     Indented,
     note,
     print_json,
@@ -27,16 +34,17 @@ from anet_tui.cli.output import (
     print_table,
     print_text,
 )
-from anet_tui.cli.reply import reply
+from anet_tui.cli.prompts import confirm
+from anet_tui.cli.send import Words, read_text
 from anet_tui.cli.skill_text import skill_lines
 from anet_tui.cli.standstill import explain_pause
-from anet_tui.cli.task_bulk import States, TaskIds, move_many, order_from
 from anet_tui.cli.task_text import describe
 from anet_tui.cli.watch import watch
 from anet_tui.client import Client
 from anet_tui.format import (
     STATE_GLYPHS,
     age,
+    counted,
     duration,
     sender_of,
     short_id,
@@ -45,13 +53,113 @@ from anet_tui.format import (
 from anet_tui.task_tree import branches, tasks_below
 from hub.protocol import limits
 from hub.protocol.base import build
+from hub.protocol.bulk import BulkMove, BulkOrder, CountQuery
 from hub.protocol.errors import AnetError, Reason
+from hub.protocol.lifecycle import State
 from hub.protocol.pausing import reassign_warning
 from hub.protocol.tasks import BranchTotal, TaskFilter, TaskPage, TaskSort, TaskSummary
+from hub.protocol.work import HandReply
+from node.selection import named_folder
 
 app = typer.Typer(help="List, read, follow, answer, cancel, continue, retry and reassign tasks.")
 
 OLDER = "There are older ones; raise --limit to see them."
+TaskIds = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[TASK]...", help="Ids, or their starts.", autocompletion=complete_tasks
+    ),
+]
+States = Annotated[list[State] | None, typer.Option("--state", help="Only in this state.")]
+
+
+def order_from(ids: list[str] | None, node: str | None, states: list[State] | None) -> BulkOrder:
+    if bool(ids) == (node is not None or bool(states)):
+        both = ", but not both" if ids else ""
+        raise typer.BadParameter(f"Give tasks' ids, or select by --node or --state{both}.")
+    if not all(task_id.strip() for task_id in ids or ()):  # As from an unset shell variable.
+        raise AnetError(Reason.INVALID_INPUT, "TASK is empty; say which one you mean.")
+    return build(BulkOrder, ids=ids or [], node=node, state=states or [])
+
+
+async def move_many(
+    client: Client, move: BulkMove, order: BulkOrder, yes: bool, as_json: bool
+) -> None:
+    """Exits 1 if any task was refused."""
+    expected = 0
+    if not (order.ids or yes):
+        count = await client.hub.count(CountQuery(move=move, node=order.node, state=order.state))
+        if expected := count.total:
+            where = f" on {order.node}" if order.node else ""
+            tasks = f"{counted(expected, 'task')}{where} ({by_state(count)})"
+            confirm(f"{move.capitalize()} {tasks}?", yes)
+        else:
+            _show_nothing(as_json)
+            return
+        order = order.model_copy(update={"as_of": count.as_of})
+    try:
+        result = await client.hub.move_many(move, order)
+    except asyncio.CancelledError:
+        note(f"The hub may still {move} some or all of them; `anet task ls` shows which.")
+        raise
+    if not (expected or result.done or result.refused):
+        _show_nothing(as_json)
+        return
+    note(summary(move, result, expected))
+    for line, reason in refusals(result):
+        note(f"anet: {line} [{reason}]")
+    if as_json:
+        print_json(result.model_dump(mode="json", include={"done", "refused"}))
+    raise typer.Exit(Exit.FAILED if result.refused else Exit.DONE)
+
+
+def _show_nothing(as_json: bool) -> None:
+    note("No task matches.")
+    if as_json:
+        print_json({"done": [], "refused": []})
+
+
+class NextState(StrEnum):
+    COMPLETED = State.COMPLETED
+    INPUT_REQUIRED = State.INPUT_REQUIRED
+    RUNNING = State.RUNNING
+    FAILED = State.FAILED
+    REJECTED = State.REJECTED
+    CANCELED = State.CANCELED
+
+
+@with_node_client
+async def reply(
+    client: Client,
+    task_id: TaskId,
+    words: Words = None,
+    state: Annotated[
+        NextState, typer.Option(help="`input-required` asks a question; `running` only remarks.")
+    ] = NextState.COMPLETED,
+    attach: Attach = None,
+    as_json: AsJson = False,
+) -> None:
+    """Answer a task for one of this home's nodes by hand. A completed one gets a receipt."""
+    check_attachments(paths := attach or [])
+    task = await client.hub.task(task_id)
+    aid = task.node_aid or task.node_id
+    named_folder(client.home, aid, f"only the home that runs {task.node} can answer for it")
+    if acting_aid(client) not in (None, aid):
+        raise AnetError(
+            Reason.IDENTITY_MISMATCH, f"The task is for {task.node}; answer with --id {task.node}."
+        )
+    if task.state is State.HELD:
+        raise AnetError(
+            Reason.PENDING_APPROVAL, "The task is held; `anet inbound approve` or `reject` it."
+        )
+    needs_words = state in (NextState.COMPLETED, NextState.INPUT_REQUIRED) and not paths
+    text = read_text(words, limits.RESULT_BYTES) if words or needs_words else ""
+    async with uploaded(client, paths, aid) as files:
+        answer = build(HandReply, task_id=task.id, state=State(state), text=text, files=files)
+        await client.daemon.reply(aid, answer)
+    note(f"Task {short_id(task.id)} is {state}.")
+    if as_json:
+        print_task(await client.hub.task(task.id))
 
 
 @app.command()

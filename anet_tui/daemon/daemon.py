@@ -8,27 +8,79 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import version
 
+from starlette.types import ASGIApp
+
 from anet_tui.daemon import erasure
-from anet_tui.daemon.channel_side import open_channels
 from anet_tui.daemon.control import control_app
 from anet_tui.daemon.hub_side import HubSide, open_hub
 from anet_tui.daemon.lock import hold_lock
-from anet_tui.daemon.problems import problems
 from anet_tui.daemon.relay_side import RelaySide
-from anet_tui.daemon.sockets import control_socket, serving
+from anet_tui.daemon.sockets import control_socket, hub_socket, serving
 from anet_tui.format import counted
 from anet_tui.settings import HomeConfig
+from channels.context import HubFactory
+from channels.lender import Lender
 from channels.service import Channels
-from hub.protocol.background import Background
+from hub.client.hub_client import HubClient
+from hub.protocol.background import Background, failing
+from hub.protocol.errors import AnetError, Reason
+from hub.protocol.open_files import own_shortage
 from hub.protocol.servers import SAMPLE_SECONDS
 from node.control.overview import as_hub_sees, local_nodes
-from node.control.status import DaemonStatus
+from node.control.status import DaemonStatus, Problem
 from node.fleet import Fleet
 from node.gateway.gateway import Gateway
 from node.home import Home
 from node.telemetry import Telemetry
 
 VERSION = version("anet-tui")
+_HUB_SECONDS = 3
+# The hub, a token or a channel is asked afresh for these, while a loop only knows its last try.
+_CHECKED_ELSEWHERE = (Reason.HUB_UNREACHABLE, Reason.UNAUTHORIZED, Reason.NETWORK_DENIED)
+
+
+async def problems(hub: HubSide, fleet: Fleet, reachable: bool) -> list[Problem]:
+    """`reachable` is whether the daemon's own hub, if it has one, reaches its database."""
+    of_hub = hub.own.health.problem(reachable) if hub.own else await _ask_joined(hub)
+    found = [(check, e) for check, e in (("hub", of_hub), ("limits", own_shortage())) if e]
+    explained = {*_CHECKED_ELSEWHERE, *(error.reason for _, error in found)}
+    of_nodes = {member.node.background for member in fleet.members if member.node}
+    by_cause = {
+        loop.cause: loop.problem()
+        for loop in reversed(failing())
+        if loop.owner not in of_nodes and not (loop.refusal and loop.refusal.reason in explained)
+    }
+    found += [("job", error) for error in reversed(by_cause.values())]
+    return [Problem(check=check, reason=e.reason, message=e.message) for check, e in found]
+
+
+async def _ask_joined(hub: HubSide) -> AnetError | None:
+    try:
+        async with asyncio.timeout(_HUB_SECONDS):
+            return await HubClient(hub.access.connection).problem()
+    except AnetError as error:
+        return error
+    except TimeoutError:
+        return AnetError(
+            Reason.HUB_UNREACHABLE,
+            f"The hub at {hub.url} did not answer within {_HUB_SECONDS} s; check that it runs, "
+            "with `anet status` on its machine.",
+        )
+
+
+@contextlib.asynccontextmanager
+async def open_channels(fleet: Fleet, hubs: HubFactory) -> AsyncIterator[Channels]:
+    async with Channels.open(fleet.home, hubs, fleet.processes_of("channels")) as channels:
+        fleet.lending.open(Lender(channels, _on_loopback).equip)
+        yield channels
+
+
+@contextlib.asynccontextmanager
+async def _on_loopback(app: ASGIApp) -> AsyncIterator[str]:
+    with hub_socket("127.0.0.1", 0) as listener:
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        async with serving(app, listener):
+            yield address
 
 
 @dataclass

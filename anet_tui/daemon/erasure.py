@@ -18,13 +18,13 @@ from hub.protocol.base import Model
 from hub.protocol.clock import earliest_now
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.pruning import Age, PastPrune
-from node.control.erased import Erased
+from node.control.seat import Erased
 from node.erasure import NodeErasure, belongings
 from node.files import read_model, write_model
 from node.fleet import Member
 from node.gateway import erasure as gateway
 from node.leases import is_leased
-from node.log_pruning import drop_old_entries
+from node.logs import drop_old_entries
 from node.unsent import files_root, remove_tree
 
 if TYPE_CHECKING:

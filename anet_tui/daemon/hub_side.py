@@ -20,8 +20,8 @@ from hub.client.link import OwnerLink
 from hub.protocol.accounts import SignedIn
 from hub.protocol.base import build
 from hub.protocol.errors import AnetError, Reason
+from hub.services.ancestry import TreeLimits
 from hub.services.hub import Hub, HubOptions
-from hub.services.tree_limits import TreeLimits
 from hub.store.address import DatabaseUrl
 from node.fleet import HubAccess
 from node.home import Home

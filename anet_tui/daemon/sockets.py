@@ -1,18 +1,21 @@
 """The daemon's two listening sockets, and an HTTP server for each."""
 
+import asyncio
 import contextlib
 import errno
 import os
 import socket
+import struct
+import sys
 from collections.abc import AsyncIterator, Iterator, Sequence
 from functools import partial
 
 import uvicorn
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from anet_tui.daemon.certificates import Tls
 from anet_tui.daemon.http_connection import HttpConnection
-from anet_tui.daemon.peer_pid import PeerPidProtocol
 from anet_tui.settings import DEFAULT_PORT
 from hub.client.acceptor import Acceptor
 from hub.client.slots import Slots
@@ -24,6 +27,24 @@ SILENCE_SECONDS = 75
 """Between requests, or in the middle of one."""
 
 _BACKLOG = 4096
+_SOL_LOCAL, _LOCAL_PEERPID = 0, 2  # macOS's, which Python does not name.
+
+
+class PeerPidProtocol(HttpToolsProtocol):
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.client = "pid", _peer_pid(transport.get_extra_info("socket"))
+
+
+def _peer_pid(connection: socket.socket) -> int:
+    """0 if the peer has gone, or is in another namespace."""
+    try:
+        if sys.platform == "darwin":
+            return connection.getsockopt(_SOL_LOCAL, _LOCAL_PEERPID)
+        credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+    except OSError:
+        return 0
+    return int(struct.unpack("3i", credentials)[0])
 
 
 @contextlib.contextmanager

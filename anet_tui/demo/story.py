@@ -12,7 +12,6 @@ from pathlib import Path
 
 from anet_tui.client import Client
 from anet_tui.daemon.launcher import start_daemon
-from anet_tui.demo.project import write_project
 from anet_tui.settings import HomeConfig
 from hub.protocol.accounts import NetworkChange, NewInvite, NewUser
 from hub.protocol.errors import AnetError
@@ -21,7 +20,7 @@ from hub.protocol.ledger import Grant
 from hub.protocol.messages import NewMessage
 from hub.protocol.skills import SkillCall
 from hub.protocol.tasks import NewTask, TaskSummary
-from node.control.market import SkillChange
+from node.control.seat import SkillChange
 from node.home import Home
 from node.payments.limits import PolicyChange
 from node.skills.definition import Skill
@@ -36,6 +35,42 @@ _ROUTINE = (
     ("planner.py", "Check labels.py before it is merged"),
     ("reviewer.py", "Review the whole project"),
 )
+_FILES = {
+    "shop.py": '''"""Prices that customers recieve."""
+
+
+def total_price(prices):
+    return sum(prices)
+
+
+def with_tax(price):
+    """Add a seperate tenth."""
+    return round(price * 1.1, 2)
+''',
+    "labels.py": '''"""Labels for parcels. 包裹标签。"""
+
+
+def format_label(name, street):
+    """Put the name above teh street."""
+    return f"{name}\\n{street}"
+''',
+    "test_shop.py": """import unittest
+
+import shop
+
+
+class Prices(unittest.TestCase):
+    def test_total_with_tax(self):
+        self.assertEqual(shop.with_tax(shop.total_price([4, 6])), 11)
+""",
+    "pack.lock": "",
+}
+
+
+def write_project(folder: Path) -> None:
+    folder.mkdir()
+    for name, text in _FILES.items():
+        (folder / name).write_text(text, "utf-8")
 
 
 @dataclass(frozen=True)

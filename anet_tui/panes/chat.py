@@ -6,22 +6,23 @@ from textual.containers import Vertical
 from textual.widget import Widget
 
 from anet_tui.format import counted
-from anet_tui.panes.base import ListPane
-from anet_tui.panes.chat_document import chat_document
+from anet_tui.panes.base import LOADING, ListPane
 from anet_tui.panes.node_document import matching
+from anet_tui.panes.task_document import chat_turn
 from anet_tui.room.access import Need
 from anet_tui.room.actions import action, keyed
 from anet_tui.room.conversation import Conversation, my_tasks
 from anet_tui.room.draft import Draft
 from anet_tui.room.jobs import attempt
 from anet_tui.room.labels import age_label, status_label
+from anet_tui.room.network import Network
 from anet_tui.room.rights import cannot_send
 from anet_tui.room.spans import Span, content, dotted, muted
 from anet_tui.safe_text import safe_line
 from anet_tui.screens import steering
 from anet_tui.screens.choose import Choice, Picker
 from anet_tui.screens.room import Room
-from anet_tui.widgets.blocks import Block, note
+from anet_tui.widgets.blocks import GAP, Block, note
 from anet_tui.widgets.composer import Composer
 from anet_tui.widgets.fields import Problem
 from anet_tui.widgets.notice import tell
@@ -35,6 +36,29 @@ _COLUMNS: list[Column[Node]] = [
     Column("", lambda node: Span(node.alias)),
     Column("", lambda node: status_label(node.status), 9, fitted=True),
 ]
+_GO_NOW = " {chat.redirect:ctrl+t} stops that and goes now."
+
+
+def chat_document(network: Network, talk: Conversation, expanded: bool) -> list[Block]:
+    if not talk.loaded and not talk.turns:
+        return [note(talk.problem.message if talk.problem else LOADING)]
+    if not talk.turns:
+        invitation = keyed(
+            "A new conversation. Write below, and press {composer.send:enter} to send."
+        )
+        return [note(cannot_send(network) or invitation)]
+    earlier = note(keyed("{chat.earlier_turns:ctrl+g} shows earlier turns"))
+    blocks: list[Block] = [earlier, GAP] if talk.has_earlier else []
+    waiting = talk.waiting_turns
+    for turn in talk.turns.values():
+        if turn.task:
+            blocks += chat_turn(network, turn.task, turn.live, expanded)
+            if turn.task in waiting:
+                how = keyed(_GO_NOW) if turn.task is waiting[-1] else ""
+                blocks.insert(-1, note(f"Waits for the turn above.{how}", "$warning"))
+        else:
+            blocks += [note(turn.problem.message if turn.problem else LOADING), GAP]
+    return blocks[:-1]
 
 
 def _without_node(pane: "ChatPane") -> str | None:

@@ -1,4 +1,4 @@
-"""Where the user was and what they had typed, kept for the next start."""
+"""What the control room saves in the home: preferences, the user's place, and unsent text."""
 
 import contextlib
 import json
@@ -6,6 +6,7 @@ import threading
 from collections.abc import Mapping
 from typing import Any
 
+from hub.protocol.errors import AnetError, Reason
 from node.home import Home
 
 Section = dict[str, dict[str, Any]]
@@ -55,3 +56,35 @@ def _apply(changes: list[tuple[str, str, dict[str, Any]]], to: dict[str, Section
         to.setdefault(section, {})[name] = entry
         if not entry:
             del to[section][name]
+
+
+class Preferences:
+    def __init__(self, home: Home | None) -> None:
+        self._file = home.path / "control-room.json" if home else None
+        try:
+            stored = self._file.read_bytes() if self._file and self._file.exists() else b"{}"
+            self._values = {**json.loads(stored)}
+        except (OSError, ValueError, TypeError):
+            raise AnetError(
+                Reason.BAD_CONFIG,
+                f"{self._file} is not a readable JSON object; correct or delete that file.",
+            ) from None
+
+    @property
+    def theme(self) -> str:
+        return str(self._values.get("theme") or "")
+
+    def remember(self, **values: object) -> None:
+        from node.files import write_private
+
+        self._values |= values
+        if self._file is None:
+            return
+        try:
+            write_private(self._file, json.dumps(self._values, indent=2).encode() + b"\n")
+        except OSError as error:
+            raise AnetError(
+                Reason.STORAGE_FAILED,
+                f"{self._file} cannot be written ({error.strerror}), so this choice lasts only "
+                "until you quit.",
+            ) from None

@@ -29,12 +29,11 @@ from channels.platform import (
     Upload,
     User,
 )
-from channels.telegram import splitting
+from channels.telegram import markup
 from channels.telegram.access import TRANSFER_SECONDS, checked_token, checked_url, http_client
-from channels.telegram.faults import translated
+from channels.telegram.faults import keep_secret, translated
+from channels.telegram.markup import StyledPart, units
 from channels.telegram.pacing import Pacing
-from channels.telegram.secrecy import keep_secret
-from channels.telegram.splitting import StyledPart, units
 from channels.telegram.updates import arrivals
 from hub.protocol import limits
 from hub.protocol.errors import AnetError, Reason
@@ -115,7 +114,7 @@ class Telegram(Platform):
         self._pacing.check(at.chat, urgent)
 
     def split(self, text: str, markdown: bool) -> Sequence[Part]:
-        return splitting.split(text, markdown)
+        return markup.split(text, markdown)
 
     async def post(self, to: Address, part: Part, buttons: Sequence[Button] = ()) -> str:
         keys = [[InlineKeyboardButton(label, callback_data=data)] for label, data in buttons]

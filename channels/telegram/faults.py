@@ -1,16 +1,42 @@
-"""The library's errors stop here, and leave as ours, without the token."""
+"""Turn python-telegram-bot's errors into ours, and keep the bot's token out of them and the log."""
 
 import contextlib
+import logging
 from collections.abc import Iterator
 from datetime import timedelta
 
 from telegram import error as errors
 
 from channels.platform import ChatClosed, Refused, Throttled
-from channels.telegram.secrecy import without_tokens
 from hub.protocol.errors import AnetError, Reason
 
 _CLOSED = ("chat not found", "not enough rights", "have no rights", "topic_closed")
+_LOGGERS = (
+    *("httpx", "httpcore.http11", "httpcore.proxy"),
+    *("telegram.Bot", "telegram.request.BaseRequest", "telegram.request.HTTPXRequest"),
+)
+_secrets: set[str] = set()
+
+
+def keep_secret(token: str) -> None:
+    """For the life of the process, since a request may end after its channel has."""
+    _secrets.add(token.partition(":")[2])  # What comes before is the bot's public id.
+    for name in _LOGGERS:
+        logging.getLogger(name).addFilter(_redact)
+
+
+def without_tokens(text: str) -> str:
+    for secret in tuple(_secrets):
+        text = text.replace(secret, "***")
+    return text
+
+
+def _redact(record: logging.LogRecord) -> bool:
+    record.msg, record.args = without_tokens(record.getMessage()), ()
+    if record.exc_info:
+        record.exc_text = without_tokens(logging.Formatter().formatException(record.exc_info))
+        record.exc_info = None
+    return True
 
 
 @contextlib.contextmanager

@@ -1,13 +1,17 @@
-"""Markdown as plain text and a list of styled spans, so that nothing in it needs escaping."""
+"""Turn Markdown into plain text with styled spans, in parts that fit Telegram's messages."""
 
 import contextlib
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from dataclasses import dataclass
+from itertools import accumulate, zip_longest
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
+
+from channels.platform import Part
 
 _PARSER = MarkdownIt("commonmark", {"html": False, "maxNesting": 100}).enable(
     ["strikethrough", "table"]
@@ -15,6 +19,9 @@ _PARSER = MarkdownIt("commonmark", {"html": False, "maxNesting": 100}).enable(
 _INLINE = {"strong": "bold", "em": "italic", "s": "strikethrough"}
 _WEB_ADDRESS = re.compile(r"https?://[\w-]+(\.[\w-]+)+\S{0,500}")
 _DEEPEST = 90
+LONGEST = 4096
+"""In UTF-16 units, which is the stricter way to count."""
+MOST_ENTITIES = 100
 
 
 class Span(NamedTuple):
@@ -156,3 +163,62 @@ def _plain(cell: SyntaxTreeNode) -> str:
     page.blocks([cell], "")
     links = dict.fromkeys(span.argument for span in page.spans if span.style == "text_link")
     return "".join([*page.pieces, *(f" ({address})" for address in links)])
+
+
+@dataclass(frozen=True)
+class StyledPart(Part):
+    spans: tuple[Span, ...] = ()
+
+    @property
+    def plain(self) -> str:
+        """For when its markup is refused. The addresses of its links must not go with that."""
+        text = self.text
+        for span in sorted(self.spans, key=lambda span: -span.end):
+            text = text[: span.end] + _spelled_out(span) + text[span.end :]
+        return text
+
+
+def units(text: str) -> int:
+    return len(text.encode("utf-16-le")) // 2
+
+
+def split(text: str, markdown: bool) -> list[StyledPart]:
+    text, spans = render(text) if markdown else (text, [])
+    parts, start = [], 0
+    while start < len(text):
+        spans = [span for span in spans if span.end > start]
+        end = _end_of_part(text, start, spans)
+        if (words := text[start:end].rstrip()).strip():  # Telegram refuses a blank message.
+            stop = start + len(words)
+            inside = [
+                span._replace(start=max(span.start - start, 0), end=min(span.end, stop) - start)
+                for span in spans
+                if span.start < stop
+            ]
+            parts.append(StyledPart(words, tuple(inside)))
+        start = end
+    return parts
+
+
+def _end_of_part(text: str, start: int, spans: list[Span]) -> int:
+    sizes = list(accumulate(1 + (ord(c) > 0xFFFF) for c in text[start : start + LONGEST]))
+    room = LONGEST
+    end = start + bisect_right(sizes, room)
+    for count, span in enumerate(spans, 1):
+        if span.start >= end:
+            break
+        room -= units(_spelled_out(span))
+        end = start + bisect_right(sizes, room)
+        if count > MOST_ENTITIES or end <= span.start:
+            end = span.start
+            break
+    if end == len(text):
+        return end
+    for boundary in ("\n\n", "\n", " "):
+        if (found := text.rfind(boundary, (start + end) // 2, end)) > start:
+            return found + len(boundary)
+    return end
+
+
+def _spelled_out(span: Span) -> str:
+    return f" ({span.argument})" if span.style == "text_link" else ""

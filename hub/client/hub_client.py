@@ -11,7 +11,6 @@ from hub.client.http import Connection, reads_answers, segment
 from hub.client.http_link import HttpLink
 from hub.protocol import limits
 from hub.protocol.accounts import Whoami
-from hub.protocol.activity import ActivityQuery, Period
 from hub.protocol.approvals import Approval, ApprovalSummary, Decision, Rule
 from hub.protocol.base import build
 from hub.protocol.bulk import BulkMove, BulkOrder, BulkResult, Count, CountQuery
@@ -39,7 +38,7 @@ from hub.protocol.tasks import (
     TaskSummary,
     Work,
 )
-from hub.protocol.usage import DailyUsage
+from hub.protocol.usage import ActivityQuery, DailyUsage, Period
 
 
 @reads_answers

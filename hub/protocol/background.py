@@ -220,3 +220,10 @@ def _log_failure(log: logging.Logger, headline: str, error: BaseException) -> No
         log.warning("%s: %s", headline, cause)
     else:
         log.error("%s: %s", headline, cause, exc_info=error)
+
+
+async def together(*calls: Awaitable[object]) -> None:
+    """Unlike with `gather`, none is still going when the first one's error is raised."""
+    for result in await asyncio.gather(*calls, return_exceptions=True):
+        if isinstance(result, BaseException):
+            raise result

@@ -1,8 +1,9 @@
-"""Where a new task stands among the tasks that led to it."""
+"""Place a delegated task in its tree, and limit how far agents can hand work on."""
 
 from dataclasses import dataclass
 
 from hub.protocol.errors import AnetError, Reason
+from hub.protocol.limits import DELEGATION_DEPTH, RUNS_PER_ROOT
 from hub.protocol.tasks import NewTask
 from hub.protocol.trails import Trail
 from hub.services import access
@@ -56,3 +57,24 @@ async def _from_trail(store: Store, caller: Caller, new: NewTask, trail: Trail) 
 def _is_own_run(caller: Caller, run: TaskRecord) -> bool:
     same_owner = (caller.user_id, caller.network_id) == (run.node_owner_id, run.network_id)
     return same_owner and not caller.send_to and caller.node_id in (None, run.node_id)
+
+
+@dataclass(frozen=True)
+class TreeLimits:
+    depth: int = DELEGATION_DEPTH
+    runs: int = RUNS_PER_ROOT
+
+    def refusal(self, depth: int, runs_so_far: int) -> AnetError | None:
+        if runs_so_far >= self.runs:
+            return AnetError(
+                Reason.RUN_LIMIT,
+                f"The limit of {self.runs} tasks under one root task is reached; answer with what "
+                "you have, or raise `max_runs` in the hub's server/config.json.",
+            )
+        if depth > self.depth:
+            return AnetError(
+                Reason.DEPTH_LIMIT,
+                f"Work may be handed on {self.depth} times, and this would be once more; do it "
+                "yourself, or raise `max_depth` in the hub's server/config.json.",
+            )
+        return None

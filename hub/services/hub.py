@@ -12,8 +12,8 @@ from argon2 import PasswordHasher
 from hub.protocol.background import Background
 from hub.protocol.clock import TICK_SECONDS, AwakeClock
 from hub.services.accounts import Accounts
-from hub.services.activity import Activity
 from hub.services.administration import Administration
+from hub.services.ancestry import TreeLimits
 from hub.services.api_tokens import ApiTokens
 from hub.services.approvals import Approvals
 from hub.services.audit import Audit
@@ -41,7 +41,7 @@ from hub.services.profiles import Profiles
 from hub.services.pruning import Pruning
 from hub.services.remarks import Remarks
 from hub.services.renames import Renames
-from hub.services.reports import Reports
+from hub.services.reports import Activity, Reports, Usages
 from hub.services.restoring import prepare_if_from_a_dump
 from hub.services.retries import Retries
 from hub.services.schedules import Schedules
@@ -50,8 +50,6 @@ from hub.services.sending import Sending
 from hub.services.servers import Servers
 from hub.services.tasks import Tasks
 from hub.services.tokens import Authenticator
-from hub.services.tree_limits import TreeLimits
-from hub.services.usage import Usages
 from hub.services.waiting import Waiting
 from hub.services.work import NodeWork
 from hub.store.address import DatabaseUrl

@@ -1,4 +1,4 @@
-"""Wider views of a network's work: counts, moves, completions, and tasks with their content."""
+"""Reports on a network's work: activity, model usage, counts, moves and completions."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,8 +7,11 @@ from datetime import datetime
 
 from hub.protocol.lifecycle import State
 from hub.protocol.limits import MIB
+from hub.protocol.usage import ActivityQuery, DailyUsage, Period, UsageFilter
+from hub.protocol.work import Spending
 from hub.services import access
 from hub.services.callers import Caller, Principal
+from hub.services.tasks import task_not_found
 from hub.store.completions import Completion
 from hub.store.records import StoredEvent, TaskContent, TaskRecord
 from hub.store.store import Store
@@ -70,3 +73,34 @@ class Reports:
         """Newest first, and one more than asked for if there is another page."""
         scope = access.scope_of(caller)
         return await self._store.completions.page(scope, node_id, since, limit, cursor)
+
+
+class Activity:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    async def periods(self, caller: Caller, wanted: ActivityQuery) -> list[Period]:
+        caller.require_person()
+        return await self._store.activity.periods(caller.network_id, wanted)
+
+
+class Usages:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    async def spend(self, caller: Caller, spending: Spending) -> None:
+        """An attempt that was canceled or reassigned has still cost what it cost."""
+        node_id, attempt = caller.as_node(), spending.attempt
+
+        def check(task: TaskRecord | None) -> TaskRecord:
+            if task and attempt.number == task.attempt and task.node_id == node_id and task.claim:
+                return task
+            if task and attempt.number < task.attempt and task.previous_node_id == node_id:
+                return task
+            raise task_not_found(attempt.task_id)
+
+        await self._store.usage.record(node_id, spending, check)
+
+    async def by_day(self, caller: Caller, wanted: UsageFilter) -> list[DailyUsage]:
+        caller.require_person()
+        return await self._store.usage.by_day(caller.network_id, wanted)

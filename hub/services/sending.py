@@ -18,7 +18,7 @@ from hub.protocol.skills import SkillCall
 from hub.protocol.tasks import Broadcast, NewRemark, NewTask, Skipped, TaskSummary, Work
 from hub.services import access
 from hub.services.admission import admit, admit_message, hands_with
-from hub.services.ancestry import Ancestry, ancestry_of
+from hub.services.ancestry import Ancestry, TreeLimits, ancestry_of
 from hub.services.callers import Caller
 from hub.services.directory import Directory
 from hub.services.files import Files
@@ -27,7 +27,6 @@ from hub.services.remarks import Remarks
 from hub.services.replies import title_of
 from hub.services.sent_once import refuse_recent_duplicate, reused
 from hub.services.tasks import Tasks
-from hub.services.tree_limits import TreeLimits
 from hub.store.messages import MessageDraft
 from hub.store.queues import Queue, Tree
 from hub.store.records import MessageRecord, NodeRecord, TaskRecord

@@ -4,12 +4,12 @@ from collections.abc import AsyncGenerator, Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from hub.protocol.background import together
 from hub.protocol.clock import earliest_now
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.lifecycle import Move, State
 from hub.protocol.skills import SURELY_NOT_RUN
 from hub.protocol.tasks import SUSPENDING, Remark
-from hub.protocol.together import together
 from hub.protocol.usage import Usage
 from hub.protocol.work import Attempt, Claim, Inbox, NodeRequest, Outcome, Signal, Spending
 from hub.services.bus import Renamed
@@ -19,8 +19,8 @@ from hub.services.moves import Plan
 from hub.services.presence import Presences
 from hub.services.quotas import fail_if_over_quota
 from hub.services.replies import title_of
+from hub.services.reports import Usages
 from hub.services.tasks import task_not_found
-from hub.services.usage import Usages
 from hub.store.records import MessageRecord, NodeRecord, StoredEvent, TaskRecord
 from hub.store.store import Store
 from hub.store.tasks import Change, RunOutput

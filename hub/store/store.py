@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from hub.store.account_removal import AccountRemoval
-from hub.store.activity import ActivityStore
 from hub.store.address import DatabaseUrl, require_driver
 from hub.store.approvals import ApprovalStore
 from hub.store.audit import AuditStore
@@ -32,9 +31,8 @@ from hub.store.task_pages import TaskPages
 from hub.store.task_queries import TaskQueries
 from hub.store.tasks import TaskStore
 from hub.store.tokens import TokenStore
-from hub.store.trails import TrailStore
-from hub.store.trees import TreeStore
-from hub.store.usage import UsageStore
+from hub.store.trees import TrailStore, TreeStore
+from hub.store.usage import ActivityStore, UsageStore
 from hub.store.users import UserStore
 
 

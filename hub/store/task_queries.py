@@ -1,16 +1,17 @@
 """Reading tasks."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+from hub.protocol import limits
 from hub.protocol.clock import earliest_now
 from hub.protocol.files import FileRef, PartialFile
 from hub.protocol.inbound import Gatekeeping
 from hub.protocol.lifecycle import OPEN, UNFINISHED, State
-from hub.protocol.tasks import Remark, Task, Words
+from hub.protocol.tasks import Diff, Remark, Task, Words
 from hub.protocol.trails import DEEPEST
 from hub.protocol.work import Assignment, Attempt
-from hub.store.continued import as_one_run
 from hub.store.engine import Database, Queries, Row
 from hub.store.records import TaskContent, TaskRecord
 from hub.store.sql import among, literals
@@ -20,6 +21,27 @@ _MAY_BE_FETCHED = """t.node_id = :node_id AND t.state = 'queued'
     AND (t.expires_at IS NULL OR t.expires_at > :now)"""
 PAUSED_NODES = "SELECT id FROM nodes WHERE pause IS NOT NULL OR hold IS NOT NULL"
 _MOST_URGENT_FIRST = "t.priority <> 'high', t.priority = 'low', t.seq"
+
+
+def as_one_run(outputs: Sequence[Mapping[str, Any]]) -> dict[str, object]:
+    """`outputs` are oldest first."""
+    written = [output["partial_output"] for output in outputs if output["partial_output"]]
+    diffs = [Diff.model_validate_json(output["diff"]) for output in outputs if output["diff"]]
+    return {
+        "partial_output": "\n\n".join(written) or None,
+        "steps": [step for output in outputs for step in json.loads(output["steps"])],
+        "diff": _in_sequence(diffs) if diffs else None,
+    }
+
+
+def _in_sequence(diffs: list[Diff]) -> Diff:
+    """`git apply` takes several patches of one file in a row."""
+    patch = "".join(diff.patch or "" for diff in diffs)
+    whole = all(diff.patch is not None for diff in diffs) and len(patch) <= limits.TEXT_BYTES
+    summary = "; then ".join(diff.summary for diff in diffs)
+    return diffs[-1].model_copy(
+        update={"summary": summary[:4_000], "patch": patch if whole else None}
+    )
 
 
 async def select_tasks(

@@ -1,4 +1,4 @@
-"""Tasks that are parts of other tasks."""
+"""SQL for delegated tasks: those in one tree, and those sent by way of another server."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -13,6 +13,7 @@ from hub.store.tasks import Change, TaskStore
 
 BranchRule = Callable[[list[TaskRecord]], list[Change | None]]
 """Is shown a task and then all below it, and gives a change for each."""
+_RUNNING_CLAIMS = "SELECT claim FROM tasks INDEXED BY tasks_by_claim WHERE state = 'running'"
 
 
 async def _tree_of(db: Queries, task: TaskRecord) -> list[TaskRecord]:
@@ -102,3 +103,36 @@ class TreeStore:
             node_id=node_id,
         )
         return [Attempt.model_validate(row) for row in rows]
+
+
+class TrailStore:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    async def run_marked(self, mark: str) -> TaskRecord | None:
+        """The running task whose claim begins with `mark`."""
+        found = await select_tasks(
+            self._db,
+            """t.state = 'running' AND t.claim >= :mark AND t.claim < :mark || '~'
+               ORDER BY t.started_at LIMIT 1""",
+            "tasks_by_claim",
+            mark=mark,
+        )
+        return next(iter(found), None)
+
+    async def awaited_by(self, run: TaskRecord, limit: int) -> list[TaskRecord]:
+        condition = "t.state IN ('queued', 'running') AND t.awaited_by = :claim LIMIT :limit"
+        return await select_tasks(
+            self._db, condition, "tasks_awaited", claim=run.claim or "", limit=limit
+        )
+
+    async def queued_and_awaited(self, limit: int) -> list[TaskRecord]:
+        """Newest first, since that is the one which closes a loop."""
+        return await select_tasks(
+            self._db,
+            f"""t.state = 'queued' AND t.awaited_by IS NOT NULL
+                AND EXISTS ({_RUNNING_CLAIMS} AND claim = t.awaited_by)
+                ORDER BY t.seq DESC LIMIT :limit""",
+            "tasks_awaited",
+            limit=limit,
+        )

@@ -1,9 +1,9 @@
-"""Tokens and dollars: per attempt, per task, and per node over time."""
+"""SQL for reports: tokens and dollars, and the activity that triggers count by the minute."""
 
 import time
 from collections.abc import Callable
 
-from hub.protocol.usage import DailyUsage, Usage, UsageFilter
+from hub.protocol.usage import ActivityQuery, DailyUsage, Period, Usage, UsageFilter
 from hub.protocol.work import Spending
 from hub.store.engine import Database
 from hub.store.records import TaskRecord
@@ -65,3 +65,26 @@ class UsageStore:
             start=((today - wanted.days + 1) * _DAY - wanted.utc_offset) // _QUARTER,
         )
         return [DailyUsage.model_validate(row) for row in rows]
+
+
+class ActivityStore:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    async def periods(self, network_id: str, wanted: ActivityQuery) -> list[Period]:
+        """Oldest first, and the quiet ones too."""
+        first = int(time.time()) // 60 // wanted.minutes - wanted.periods + 1
+        rows = await self._db.all(
+            """SELECT minute / :minutes AS period, sum(completed) AS completed,
+                      sum(failed) AS failed, sum(tokens) AS tokens, sum(cost) AS cost
+               FROM activity_minutes WHERE network_id = :network_id AND minute >= :start
+               GROUP BY 1""",
+            network_id=network_id,
+            minutes=wanted.minutes,
+            start=first * wanted.minutes,
+        )
+        counted = {row["period"]: row for row in rows}
+        return [
+            Period.model_validate(counted.get(period, {}) | {"start": period * wanted.minutes * 60})
+            for period in range(first, first + wanted.periods)
+        ]

@@ -22,10 +22,8 @@ from hub.protocol.tasks import Broadcast, NewTask, TaskSummary, Work
 from hub.protocol.versions import OUR_HEADERS
 from hub.protocol.work import HandReply
 from node.config import NodeDraft
-from node.control.drain import Unfinished
-from node.control.erased import Erased
 from node.control.market_client import MarketClient
-from node.control.seat import Seat, SeatOrder
+from node.control.seat import Erased, Seat, SeatOrder, Unfinished
 from node.control.status import CONTROL_URL, DaemonStatus, not_answering, not_running
 from node.gateway.control import GatewayControl
 from node.home import Home

@@ -5,7 +5,7 @@ from typing import Any
 
 from hub.protocol.base import Model
 from hub.protocol.tasks import TaskSummary
-from node.control.market import RedeemOrder, SkillChange, Spending
+from node.control.seat import RedeemOrder, SkillChange, Spending
 from node.payments.limits import PolicyChange, SpendingPolicy
 from node.payments.outcomes import Payment, Reconciliation
 from node.skills.definition import Skill

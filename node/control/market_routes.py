@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query
 
 from hub.protocol.ledger import LedgerQuery
 from hub.protocol.tasks import TaskSummary
-from node.control.market import RedeemOrder, SkillChange, Spending
+from node.control.seat import RedeemOrder, SkillChange, Spending
 from node.desk import desk_of
 from node.fleet import Fleet
 from node.payments.limits import PolicyChange, SpendingPolicy

@@ -13,9 +13,8 @@ from hub.protocol.tasks import Broadcast, NewTask, TaskSummary, Work
 from hub.protocol.work import HandReply
 from node import drain, takeover
 from node.config import NodeDraft
-from node.control.drain import Unfinished
 from node.control.faults import definition_fault
-from node.control.seat import Seat, SeatOrder
+from node.control.seat import Seat, SeatOrder, Unfinished
 from node.desk import desk_of
 from node.fleet import Fleet
 from node.importing.applying import apply_import

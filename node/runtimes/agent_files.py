@@ -1,13 +1,13 @@
-"""Where agent programs keep their own transcripts. anet names these, and never deletes them."""
+"""Find the session files that agent programs keep. anet never deletes them."""
 
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from hub.protocol.errors import AnetError
+from hub.protocol.errors import AnetError, Reason
 from node.config import NodeConfig
-from node.control.erased import AgentFiles
+from node.control.seat import AgentFiles
 from node.folder import NodeFolder
 from node.runtimes.environment import agent_environment
 
@@ -59,3 +59,13 @@ def _place_of(config: NodeConfig) -> Place | None:
     program = Path(config.command[0]).name if config.command else ""
     names = (config.runtime, program, config.cli.output if config.cli else "")
     return next(filter(None, (_PLACES.get(name.partition("-")[0]) for name in names)), None)
+
+
+def stored_conversation(agent: str, agent_id: str, home: Path, pattern: str, advice: str) -> Path:
+    """`pattern` is a glob below `home`, with `{id}` in it."""
+    if _UUID.fullmatch(agent_id.lower()):
+        for file in home.glob(pattern.format(id=agent_id.lower())):
+            return file
+    raise AnetError(
+        Reason.NOT_FOUND, f"{agent} has no conversation {agent_id[:80]!r} in {home}; {advice}."
+    )

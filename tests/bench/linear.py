@@ -16,7 +16,7 @@ from anet_tui.client import Client
 from anet_tui.room.paste import PasteParser
 from anet_tui.safe_text import safe
 from anet_tui.wiring import jsonc
-from channels.telegram.splitting import split
+from channels.telegram.markup import split
 from hub.api.gate import _check_nesting
 from hub.protocol import limits
 from hub.protocol.agent_url.frames import Lines

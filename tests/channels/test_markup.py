@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from channels.telegram.markup import render
-from channels.telegram.splitting import split
+from channels.telegram.markup import render, split
 from channels.wording import fenced, literal
 from tests.support.telegram import check_entities, units
 

@@ -18,7 +18,7 @@ from anet_tui.safe_text import safe, safe_json
 from anet_tui.timing import interval_in, timing_text
 from anet_tui.wiring import formats, jsonc
 from anet_tui.wiring.dotfile import Flaw
-from channels.telegram.splitting import LONGEST, MOST_ENTITIES, split, units
+from channels.telegram.markup import LONGEST, MOST_ENTITIES, split, units
 from hub.api.gate import _check_nesting
 from hub.protocol.agent_url import frames
 from hub.protocol.agent_url.address import Address, RelayAddress

@@ -8,7 +8,7 @@ from hub.protocol.errors import AnetError, Reason
 from hub.protocol.pausing import notices
 from node import setback
 from node.config import NodeConfig
-from node.logins import login_of
+from node.holds import login_of
 from node.setback import Setback
 from tests.support.agents import answer, ended
 from tests.support.hub import send

@@ -25,7 +25,7 @@ from hub.protocol.directory import Listing
 from hub.protocol.errors import AnetError
 from hub.protocol.inbound import InboundChange
 from hub.protocol.schedules import NewSchedule
-from node.control.market import SkillChange
+from node.control.seat import SkillChange
 from node.folder import NodeFolder
 from node.gateway.grants import Grants
 from node.gateway.settings import NewClient

@@ -5,7 +5,7 @@ import uuid
 from hub.protocol.ledger import Grant, LedgerQuery
 from hub.protocol.skills import SkillCall
 from hub.protocol.tasks import NewTask
-from node.control.market import SkillChange
+from node.control.seat import SkillChange
 from node.payments.limits import PolicyChange
 from node.skills.definition import Skill
 

@@ -4,8 +4,13 @@ import contextlib
 from collections.abc import AsyncIterator, Iterator, Mapping
 from importlib.metadata import version
 
-from anet_tui.cli.doctor.database import check_database, journal_fault
-from anet_tui.cli.doctor.disk import check_files, check_listening, check_modes
+from anet_tui.cli.doctor.disk import (
+    check_database,
+    check_files,
+    check_listening,
+    check_modes,
+    journal_fault,
+)
 from anet_tui.cli.doctor.finding import Finding
 from anet_tui.cli.doctor.hub import check_hub
 from anet_tui.client import Client

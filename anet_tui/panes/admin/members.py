@@ -3,7 +3,7 @@
 from functools import partial
 
 from anet_tui.format import counted
-from anet_tui.panes.admin.inviting import ROLE_NOTES, invite_picker
+from anet_tui.panes.admin.invites import ROLE_NOTES, invite_picker
 from anet_tui.panes.view import Facts, FetchedView
 from anet_tui.room.actions import action
 from anet_tui.room.labels import age_label, local_time

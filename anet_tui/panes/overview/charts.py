@@ -16,7 +16,7 @@ from anet_tui.room import labels
 from anet_tui.room.access import Need
 from anet_tui.room.actions import action
 from anet_tui.room.spans import Span, muted, rich_style
-from hub.protocol.activity import ActivityQuery, Period
+from hub.protocol.usage import ActivityQuery, Period
 
 
 class Reach(NamedTuple):

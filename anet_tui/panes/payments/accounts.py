@@ -9,7 +9,7 @@ from hub.protocol import limits
 from hub.protocol.errors import AnetError
 from hub.protocol.ledger import Balance, LedgerEntry, LedgerQuery
 from hub.protocol.nodes import Node
-from node.control.market import Spending
+from node.control.seat import Spending
 from node.payments.limits import Spent
 
 CHART_DAYS = 14

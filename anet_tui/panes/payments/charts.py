@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from anet_tui.panes.payments.accounts import spent_today
 from anet_tui.room.spans import Span, muted
 from anet_tui.widgets.blocks import Block, Heading, Styled, note
-from node.control.market import Spending
+from node.control.seat import Spending
 from node.payments.limits import LIMITS
 
 MEANINGS = {

@@ -1,9 +1,14 @@
 """Every movement of the credit of the user's nodes, with the task and receipt behind it."""
 
+import csv
+import os
+import unicodedata
+from collections.abc import AsyncIterator
+from pathlib import Path
+
 from anet_tui.format import short_id
 from anet_tui.panes.base import LOADING
 from anet_tui.panes.payments.accounts import Posting, name_of, postings
-from anet_tui.panes.payments.export import export
 from anet_tui.panes.payments.view import NO_REAL_MONEY, CreditView
 from anet_tui.panes.task_facts import receipt_fact
 from anet_tui.panes.view import Facts
@@ -13,13 +18,14 @@ from anet_tui.room.labels import age_label, local_time, task_label
 from anet_tui.room.spans import Span, dotted, muted
 from anet_tui.room.spending import today
 from anet_tui.room.task_watch import TaskWatch
-from anet_tui.safe_text import safe_line
+from anet_tui.safe_text import exposed, safe_line
 from anet_tui.screens.fields_form import Ask, Typed
 from anet_tui.screens.room import Room
 from anet_tui.widgets.blocks import Block, fact, note
 from anet_tui.widgets.fields import Field
 from anet_tui.widgets.notice import tell
 from anet_tui.widgets.table import Column, Table
+from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import Event
 from hub.protocol.ledger import LedgerEntry
 
@@ -30,6 +36,44 @@ _MEANINGS = {
     "return": "given back, as the task did not complete",
     "redeem": "handed back to the hub",
 }
+
+
+def _cell(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    text = exposed(value)
+    # Some spreadsheets skip leading space, or take the full-width signs for the usual ones.
+    first = unicodedata.normalize("NFKC", text[:1])
+    return f"'{text}" if first.isspace() or first in ("=", "+", "-", "@") else text
+
+
+async def export(postings: AsyncIterator[Posting], name: str) -> tuple[Path, int]:
+    """Writes a new file, whole or not at all. Returns it, and the number of entries."""
+    try:
+        path = Path(os.path.expanduser(name)).absolute()  # noqa: PTH111 (Path's own can raise)
+        # The byte order mark is what tells Excel that this is UTF-8.
+        file = path.open("x", encoding="utf-8-sig", newline="")
+        try:
+            with file:
+                writer, count = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC), 0
+                writer.writerow(["node", "aid", *LedgerEntry.model_fields])
+                async for node, entry in postings:
+                    values = entry.model_dump(mode="json").values()
+                    writer.writerow(map(_cell, (node.alias, node.aid, *values)))
+                    count += 1
+        except BaseException:
+            path.unlink()
+            raise
+    except FileExistsError:
+        raise AnetError(
+            Reason.INVALID_INPUT, f"{name} exists, and is left as it is; choose another name."
+        ) from None
+    except OSError as error:
+        raise AnetError(
+            Reason.STORAGE_FAILED,
+            f"{name} cannot be written ({error.strerror}); choose another place.",
+        ) from None
+    return path, count
 
 
 def _signed(change: int) -> Span:

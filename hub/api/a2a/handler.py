@@ -16,9 +16,8 @@ from a2a.utils.task import validate_history_length
 from google.protobuf.json_format import ParseDict
 
 from hub.api.a2a.errors import no_push, translated
-from hub.api.a2a.listing import list_tasks
 from hub.api.a2a.messages import deliver
-from hub.api.a2a.showing import history_length, shown, shown_json
+from hub.api.a2a.showing import history_length, list_tasks, shown, shown_json
 from hub.api.a2a.streaming import progress
 from hub.api.a2a.visit import Visit
 from hub.protocol.a2a import Json

@@ -11,7 +11,7 @@ from google.protobuf.json_format import MessageToDict
 from hub.api.a2a.errors import no_push
 from hub.api.a2a.visit import Visit
 from hub.protocol import limits
-from hub.protocol.a2a_data import data_text
+from hub.protocol.a2a import data_text
 from hub.protocol.base import build
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.files import FileRef

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from hub.api.context import InNetwork, Services
-from hub.protocol.activity import ActivityQuery, Period
+from hub.protocol.usage import ActivityQuery, Period
 
 router = APIRouter(prefix="/v1/activity", tags=["network"])
 

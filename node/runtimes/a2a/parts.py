@@ -8,7 +8,7 @@ from a2a.types import Part
 from google.protobuf.json_format import MessageToDict
 
 from hub.protocol import limits
-from hub.protocol.a2a_data import data_text
+from hub.protocol.a2a import data_text
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.files import FileRef, harmless_names
 from hub.protocol.signing import content_id

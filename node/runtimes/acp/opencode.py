@@ -22,7 +22,7 @@ from node.config import HUB_SERVER, NodeConfig
 from node.runtimes.acp import opencode_settings
 from node.runtimes.acp.agent import Agent, loopback_client
 from node.runtimes.acp.calls import Call, Json, paths_in
-from node.runtimes.acp.opencode_shell import GatedShell
+from node.runtimes.acp.opencode_settings import GatedShell
 from node.runtimes.acp.runtime import Acp
 from node.runtimes.consent import command_use, edit_use, other_use
 from node.runtimes.quoting import quote

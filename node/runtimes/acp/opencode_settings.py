@@ -1,7 +1,10 @@
-"""A node's settings, laid over the user's opencode.json, which is never changed."""
+"""Configure opencode for a node: settings laid over the user's, and a shell that asks first."""
 
 import json
 import re
+import shlex
+import shutil
+import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -29,6 +32,19 @@ _UNASKED = {
 # Neither a subagent's requests nor a question would reach anet, and the turn would hang.
 _UNANSWERABLE = {"task": "deny", "question": "deny"}
 _ALLOWED_TOOL = re.compile(r"([\w*-]+)(?:\((.+)\))?")
+_SCRIPT = """\
+#!/bin/sh
+passes={passes}
+[ -e "$passes/.any" ] && exec {shell} "$@"
+for command; do :; done
+for pass in "$passes"/*; do
+  if [ "$(cat "$pass" 2>/dev/null; echo .)" = "$command." ] && rm "$pass" 2>/dev/null; then
+    exec {shell} "$@"
+  fi
+done
+echo 'Not run, because the operator was not asked. Put "true; " before it to ask.' >&2
+exit 126
+"""
 
 
 def environment(
@@ -103,3 +119,22 @@ def _users_servers(env: Mapping[str, str]) -> Json:
                     Reason.BAD_CONFIG, f"{path} cannot be read ({error}); correct it, then retry."
                 ) from None
     return servers
+
+
+class GatedShell:
+    def __init__(self, private: Path, env: Mapping[str, str]) -> None:
+        shell = env.get("SHELL", "")
+        if Path(shell).name not in ("bash", "zsh"):
+            shell = shutil.which("bash", path=env.get("PATH")) or "/bin/sh"
+        self._passes = private / "passes"
+        self._passes.mkdir()
+        self.path = private / Path(shell).name  # opencode tells the kind of shell by its name.
+        quoted = {"passes": shlex.quote(str(self._passes)), "shell": shlex.quote(shell)}
+        self.path.write_text(_SCRIPT.format(**quoted), "utf-8")
+        self.path.chmod(0o700)
+
+    def allow_once(self, command: str) -> None:
+        (self._passes / uuid.uuid4().hex).write_bytes(command.encode())
+
+    def allow_any(self) -> None:
+        (self._passes / ".any").touch()

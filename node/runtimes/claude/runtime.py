@@ -11,8 +11,7 @@ from pathlib import Path
 from hub.protocol.errors import AnetError, Reason
 from node.config import NodeConfig
 from node.metering import cap_reached
-from node.runtimes.adopting import stored_conversation
-from node.runtimes.agent_files import CLAUDE
+from node.runtimes.agent_files import CLAUDE, stored_conversation
 from node.runtimes.base import Exchange, Turn
 from node.runtimes.claude.events import NAME, OUT_OF_BUDGET, answer_in, lost_conversation
 from node.runtimes.claude.launch import Launch

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from hub.protocol.errors import AnetError, Reason
 from node.config import HUB_SERVER, NodeConfig
-from node.runtimes.adopting import stored_conversation
-from node.runtimes.agent_files import CODEX
+from node.runtimes.agent_files import CODEX, stored_conversation
 from node.runtimes.base import Exchange, Turn
 from node.runtimes.codex.server import AppServer, Ended, Refused
 from node.runtimes.codex.session import NAME, Session

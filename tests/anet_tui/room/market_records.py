@@ -2,7 +2,7 @@
 
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.ledger import Balance, LedgerEntry
-from node.control.market import Spending
+from node.control.seat import Spending
 from node.payments.limits import SpendingPolicy, Spent
 from tests.anet_tui.room.records import NODES, ago, task
 from tests.anet_tui.room.stand_in import Records

@@ -16,7 +16,6 @@ from hub.protocol.accounts import (
     TokenInfo,
     Whoami,
 )
-from hub.protocol.activity import Period
 from hub.protocol.approvals import Rule
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import Event
@@ -27,8 +26,8 @@ from hub.protocol.messages import MessagePage
 from hub.protocol.search import Excerpt, Hit, SearchPage
 from hub.protocol.servers import RANGES, ServerHealth
 from hub.protocol.tasks import Chunk, Step, TaskPage
-from hub.protocol.usage import DailyUsage
-from node.control.erased import Erased
+from hub.protocol.usage import DailyUsage, Period
+from node.control.seat import Erased
 from tests.anet_tui.room.records import (
     AID,
     AUDIT,

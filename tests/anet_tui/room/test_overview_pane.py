@@ -3,12 +3,11 @@ from datetime import UTC, datetime, timedelta
 from anet_tui.panes.overview.charts import charts_of
 from anet_tui.panes.overview.traffic import KEPT, Traffic
 from hub.client.hub_client import HubClient
-from hub.protocol.activity import Period
 from hub.protocol.events import Event
 from hub.protocol.messages import NewMessage
 from hub.protocol.servers import HostReport, HostSample
 from hub.protocol.tasks import NewTask
-from hub.protocol.usage import Usage
+from hub.protocol.usage import Period, Usage
 from hub.protocol.work import Outcome, Spending
 
 

@@ -1,7 +1,6 @@
 from datetime import UTC, datetime, timedelta
 
-from hub.protocol.activity import ActivityQuery
-from hub.protocol.usage import Usage
+from hub.protocol.usage import ActivityQuery, Usage
 from hub.protocol.work import Outcome, Spending
 from tests.support.hub import send
 

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from anet_tui.settings import HomeConfig
-from node.control.market import RedeemOrder
+from node.control.seat import RedeemOrder
 from node.home import Home
 from tests.support.machines import Machine
 from tests.support.market import funds, grant

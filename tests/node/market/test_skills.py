@@ -8,7 +8,7 @@ from hub.protocol.base import build
 from hub.protocol.cards import signed_prices, verify_card
 from hub.protocol.receipts import verify_result
 from hub.protocol.signing import Keys
-from node.control.market import SkillChange
+from node.control.seat import SkillChange
 from node.skills.definition import Skill
 from tests.support.agents import GATED, ended, runs
 from tests.support.hub import refused

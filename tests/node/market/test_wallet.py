@@ -10,7 +10,7 @@ from hub.protocol.errors import AnetError, Reason
 from hub.protocol.ledger import LedgerQuery
 from hub.protocol.receipts import verify_result
 from hub.protocol.skills import Terms
-from node.control.market import RedeemOrder
+from node.control.seat import RedeemOrder
 from node.desk import desk_of
 from node.journal import Journal
 from node.payments.limits import PolicyChange
