@@ -16,7 +16,7 @@ from anet_tui.room.access import LOCAL, Access
 from anet_tui.room.actions import dispatch
 from anet_tui.room.memory import Memory, Preferences
 from anet_tui.room.spans import PALETTES, SafeLines
-from anet_tui.room.turns import Turns
+from anet_tui.room.turns import InputPriority
 from anet_tui.safe_text import safe
 from anet_tui.screens.room import Connect, Room
 from hub.protocol.errors import AnetError
@@ -42,7 +42,7 @@ class ControlRoom(App[AnetError | None], inherit_bindings=False):
         self.access = access
         self.home = home = home if access.machine else None
         self.keymap: dict[str, tuple[str, ...]] = {}
-        self.turns = Turns()
+        self.turns = InputPriority()
         self.terminal_is_lent = False
         self.preferences = Preferences(home)
         own, problems = users_themes(home.path / "themes") if home else ({}, [])

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 
 from anet_tui.format import counted, short_id
-from hub.protocol.bulk import BulkMove, BulkResult, Count, Refused
+from hub.protocol.bulk import BulkMove, BulkResult, Count, RefusedTask
 from hub.protocol.lifecycle import State
 
 _MOST_NAMED = 5
@@ -33,7 +33,7 @@ def summary(move: BulkMove, result: BulkResult, expected: int = 0) -> str:
 
 def refusals(result: BulkResult) -> list[tuple[str, str]]:
     """A line for each cause, which names its tasks, and the cause's code."""
-    alike: defaultdict[str, list[Refused]] = defaultdict(list)
+    alike: defaultdict[str, list[RefusedTask]] = defaultdict(list)
     for task in result.refused:
         alike[task.message].append(task)
     lines = []

@@ -13,7 +13,7 @@ _ELSEWHERE = "Any other machine removes its copies within a minute, or when it i
 
 
 @dataclass(frozen=True)
-class Pruning:
+class PruneJob:
     """What went, or with `dry_run` what would."""
 
     dry_run: bool
@@ -48,13 +48,13 @@ class Pruning:
         return listed([counted(self.on_hub.tasks, "task"), *messages, *more])
 
 
-async def prune(client: Client, older_than: float, *, dry_run: bool) -> Pruning:
+async def prune(client: Client, older_than: float, *, dry_run: bool) -> PruneJob:
     age = Age(older_than=older_than, dry_run=dry_run)
     on_hub, here = await _on_hub(client, PruneOrder(**dict(age))), await _here(client, age)
     stays = [] if client.direct else what_stays(here, client.home, done=not dry_run)
     if on_hub.tasks and not dry_run:
         stays.append(_ELSEWHERE)
-    return Pruning(dry_run, on_hub, here, stays)
+    return PruneJob(dry_run, on_hub, here, stays)
 
 
 async def _on_hub(client: Client, order: PruneOrder) -> Pruned:

@@ -19,7 +19,7 @@ from hub.protocol.errors import AnetError, Reason
 from node.home import Home
 
 
-class Visit:
+class RemoteRoom:
     """Connects a control room to a hub, and asks the person to sign in if there is no token."""
 
     def __init__(self, hub: DirectHub) -> None:
@@ -60,7 +60,7 @@ def open_remote(
     """Without `url`, the hub that ANET_HUB names."""
     home = None if "ANET_HUB" in os.environ else Home.from_environment()
     home = home if home and home.path.is_dir() else None
-    visit = Visit(_destination(url, fingerprint, plain_http, home))
+    visit = RemoteRoom(_destination(url, fingerprint, plain_http, home))
     try:
         run_in_terminal(ControlRoom(home, replace(REMOTE, readonly=readonly), visit.connect))
     finally:

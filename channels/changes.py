@@ -3,15 +3,15 @@
 import asyncio
 from collections.abc import AsyncGenerator
 
-from channels.models import Change
+from channels.models import ChannelChange
 
 
 class Changes:
     def __init__(self) -> None:
-        self._viewers: dict[asyncio.Event, dict[Change, None]] = {}
+        self._viewers: dict[asyncio.Event, dict[ChannelChange, None]] = {}
         self._closed = False
 
-    def announce(self, change: Change) -> None:
+    def announce(self, change: ChannelChange) -> None:
         for wake, unseen in self._viewers.items():
             unseen[change] = None
             wake.set()
@@ -21,9 +21,9 @@ class Changes:
         for wake in self._viewers:
             wake.set()
 
-    async def follow(self) -> AsyncGenerator[Change, None]:
+    async def follow(self) -> AsyncGenerator[ChannelChange, None]:
         wake = asyncio.Event()
-        unseen = self._viewers[wake] = {Change(): None}
+        unseen = self._viewers[wake] = {ChannelChange(): None}
         try:
             while not self._closed:
                 if unseen:

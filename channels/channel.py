@@ -7,21 +7,21 @@ from collections.abc import AsyncIterator, Sequence
 from typing import Literal
 
 from channels.changes import Changes
-from channels.chats import Chats, Entry
+from channels.chats import Chats, TranscriptEntry
 from channels.commands import COMMANDS
 from channels.context import Context, HubFactory
 from channels.decisions import Decisions
 from channels.feed import Feed
 from channels.folder import ChannelConfig, ChannelFolder
 from channels.following import Following
-from channels.inbox import Inbox
+from channels.inbox import ChannelInbox
 from channels.models import ChannelStatus, Delivery, Line, NewLine, Written
 from channels.notices import Notices
 from channels.outbox import Outbox
 from channels.people import People
 from channels.platform import Address, Json, Platform, Pressed, Said
 from channels.reception import Reception
-from channels.turns import Turns
+from channels.turns import ChatTasks
 from hub.protocol.background import worked
 from hub.protocol.backoff import Backoff
 from hub.protocol.errors import AnetError, Reason
@@ -29,7 +29,7 @@ from hub.protocol.events import Event
 from hub.protocol.nodes import Node
 from hub.sqlite.database import Database
 from hub.sqlite.migrations import load_migrations
-from hub.sqlite.writer import Transaction
+from hub.sqlite.writer import SqliteTransaction
 from node.runtimes.quoting import well_formed
 
 RETRY_SECONDS = (0.25, 3.0)
@@ -44,13 +44,13 @@ class Channel:
         self.chats = chats = Chats(context)
         self.feed = feed = Feed(context)
         self._outbox = outbox = Outbox(context, chats)
-        self.turns = turns = Turns(
+        self.turns = turns = ChatTasks(
             context, people, chats, outbox, Following(context, feed, people, chats, outbox)
         )
         self.notices = Notices(context, people, outbox)
         self._decisions = Decisions(context, people, outbox, turns)
         reception = Reception(context, people, chats, outbox, turns, self._on_paired)
-        self._inbox = Inbox(context, reception.receive, self._decisions.press)
+        self._inbox = ChannelInbox(context, reception.receive, self._decisions.press)
         feed.listeners += [turns.notice, self._decisions.notice, self.notices.notice]
         feed.listeners.append(self._notice_rename)
 
@@ -122,7 +122,9 @@ class Channel:
                 return
             await self.people.set_standing(tx, user_id, standing)
             if before and before.chat and (before.standing, standing) == ("asking", "admitted"):
-                welcome = Entry("You are admitted. Send your message again, and an agent answers.")
+                welcome = TranscriptEntry(
+                    "You are admitted. Send your message again, and an agent answers."
+                )
                 await self._outbox.post(tx, before.chat, welcome)
             if before and standing == "refused":
                 await self.turns.shut_out(tx, before)
@@ -135,7 +137,9 @@ class Channel:
             if person and person.standing == "admitted" and not person.chat:
                 await self.chats.open(tx, Address(chat=chat), person.name or chat, True)
             await self.chats.get(tx, chat)
-            line = await self._outbox.post(tx, chat, Entry(new.text, "operator", "operator"))
+            line = await self._outbox.post(
+                tx, chat, TranscriptEntry(new.text, "operator", "operator")
+            )
         return Written(channel=self.context.name, chat=chat, line=line)
 
     async def notify(self, task_id: str) -> None:
@@ -151,7 +155,7 @@ class Channel:
         is_reply = tool.endswith("reply") and isinstance(words, str)
         text = str(words) if is_reply else f"{tool} {json.dumps(arguments, ensure_ascii=False)}"
         row = await self.chats.get(context.database, chat)
-        entry = Entry(
+        entry = TranscriptEntry(
             well_formed(text), "agent", row["node"] or context.config.node, task_id=task_id
         )
         delivery: Delivery = "withheld"
@@ -176,7 +180,7 @@ class Channel:
             async with self.context.database.write() as tx:
                 await self.chats.change(tx, chat, unread=0)
 
-    async def _owner_chat(self, tx: Transaction) -> str:
+    async def _owner_chat(self, tx: SqliteTransaction) -> str:
         if chat := await self.people.owner_chat(tx):
             return chat
         raise AnetError(

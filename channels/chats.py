@@ -11,11 +11,11 @@ from channels.models import Chat, Delivery, Line, Role
 from channels.platform import Address
 from hub.protocol.errors import AnetError, Reason
 from hub.sqlite.database import Queries
-from hub.sqlite.writer import Row, Transaction
+from hub.sqlite.writer import Row, SqliteTransaction
 
 
 @dataclass(frozen=True)
-class Entry:
+class TranscriptEntry:
     """A line that is about to be written."""
 
     text: str
@@ -29,7 +29,7 @@ class Entry:
     person: str | None = None
 
 
-async def open_chat(tx: Transaction, address: Address, title: str, private: bool) -> None:
+async def open_chat(tx: SqliteTransaction, address: Address, title: str, private: bool) -> None:
     await tx.execute(
         """INSERT INTO chats (id, address, title, private, context_id, active_at)
         VALUES (:id, :address, :title, :private, :context_id, :now)
@@ -60,10 +60,12 @@ class Chats:
             f"{self._context.name}` lists those in which the bot has been spoken to.",
         )
 
-    async def open(self, tx: Transaction, address: Address, title: str, private: bool) -> None:
+    async def open(
+        self, tx: SqliteTransaction, address: Address, title: str, private: bool
+    ) -> None:
         await open_chat(tx, address, title, private)
 
-    async def change(self, tx: Transaction, chat: str, **columns: object) -> None:
+    async def change(self, tx: SqliteTransaction, chat: str, **columns: object) -> None:
         await self.get(tx, chat)
         await tx.update("chats", columns, id=chat)
         tx.on_commit(lambda: self._context.changed(chat))
@@ -74,11 +76,13 @@ class Chats:
             async with self._context.database.write() as tx:
                 await self.change(tx, chat["id"], node=alias)
 
-    async def start_afresh(self, tx: Transaction, chat: str) -> None:
+    async def start_afresh(self, tx: SqliteTransaction, chat: str) -> None:
         await self.change(tx, chat, context_id=str(uuid.uuid4()))
         await tx.update("turns", {"asking": None}, chat=chat)
 
-    async def write(self, tx: Transaction, chat: str, entry: Entry, delivery: Delivery) -> int:
+    async def write(
+        self, tx: SqliteTransaction, chat: str, entry: TranscriptEntry, delivery: Delivery
+    ) -> int:
         now = time.time()
         await tx.execute(
             "UPDATE chats SET active_at = :now, unread = unread + :new WHERE id = :id",

@@ -6,7 +6,7 @@ from typing import Any
 
 from channels.catalog import Kind
 from channels.models import (
-    Change,
+    ChannelChange,
     ChannelStatus,
     Chat,
     Line,
@@ -44,13 +44,13 @@ class ChannelClient:
     async def status(self, channel: str | None) -> ChannelStatus:
         return ChannelStatus.model_validate(await self._call("GET", "/status", channel=channel))
 
-    async def changes(self) -> AsyncGenerator[Change, None]:
+    async def changes(self) -> AsyncGenerator[ChannelChange, None]:
         """Begins with "everything", and ends when the daemon does."""
         async with contextlib.aclosing(self._daemon.lines("/channels/changes")) as lines:
             async for line in lines:
-                yield Change.model_validate_json(line)
+                yield ChannelChange.model_validate_json(line)
 
-    async def follow(self) -> AsyncGenerator[Change | AnetError, None]:
+    async def follow(self) -> AsyncGenerator[ChannelChange | AnetError, None]:
         """The same without end. An error says that it is trying again."""
         backoff = Backoff(first=0.2, longest=2.0)
         while True:

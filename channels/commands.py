@@ -7,7 +7,7 @@ from channels.chats import Chats
 from channels.context import Context
 from channels.models import Person
 from channels.platform import Said
-from channels.turns import Turns
+from channels.turns import ChatTasks
 from channels.wording import short_id
 from hub.protocol.errors import AnetError
 from hub.protocol.lifecycle import OPEN
@@ -31,26 +31,26 @@ _COMMAND = re.compile(r"/(\w+)(?:\s+(.*))?", re.DOTALL)
 _LISTED_TASKS = 10
 
 
-class Command(NamedTuple):
+class ChatCommand(NamedTuple):
     name: str
     argument: str
 
 
-def command_in(said: Said) -> Command | None:
+def command_in(said: Said) -> ChatCommand | None:
     """Anything else that starts with `/`, such as a path, is for the agent."""
     found = _COMMAND.fullmatch(said.text.strip())
     if found and not said.uploads and (name := found[1].lower()) in (*COMMANDS, "start"):
-        return Command(name, (found[2] or "").strip())
+        return ChatCommand(name, (found[2] or "").strip())
     return None
 
 
 class Commands:
-    def __init__(self, context: Context, chats: Chats, turns: Turns) -> None:
+    def __init__(self, context: Context, chats: Chats, turns: ChatTasks) -> None:
         self._context = context
         self._chats = chats
         self._turns = turns
 
-    async def run(self, command: Command, said: Said, person: Person) -> str:
+    async def run(self, command: ChatCommand, said: Said, person: Person) -> str:
         """Returns the reply, which is empty if the effect speaks for itself."""
         is_owner = person.standing == "owner"
         by_id = command.name == "cancel" and command.argument

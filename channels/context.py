@@ -9,7 +9,7 @@ from typing import Literal
 from channels.changes import Changes
 from channels.folder import ChannelConfig
 from channels.jobs import Jobs
-from channels.models import Change
+from channels.models import ChannelChange
 from channels.platform import Platform
 from hub.client.hub_client import HubClient
 from hub.sqlite.database import Database
@@ -43,7 +43,7 @@ class Context:
         return self.faults.get("listening") or self.faults.get("hub") or self.faults.get("sending")
 
     def changed(self, chat: str | None = None) -> None:
-        self.changes.announce(Change(channel=self.name, chat=chat))
+        self.changes.announce(ChannelChange(channel=self.name, chat=chat))
 
     def report(self, link: Link, fault: str | None) -> None:
         if link not in self.faults or self.faults[link] != fault:

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TypeVar
 
 from channels.context import Context
-from channels.draft import Draft
+from channels.draft import GrowingAnswer
 from channels.jobs import rest
 from channels.platform import Address, Button, ChatClosed, Part, Refused, Throttled
 from channels.transfers import transfer
@@ -43,7 +43,7 @@ class Parcel(Model):
 
 class Courier:
     def __init__(self, context: Context, chat: str) -> None:
-        self.drafts: dict[int, Draft] = {}
+        self.drafts: dict[int, GrowingAnswer] = {}
         self._context = context
         self._platform = context.platform
         self._database = context.database
@@ -58,7 +58,7 @@ class Courier:
         self._wake.set()
         self._run()
 
-    def show(self, turn: int, draft: Draft | None) -> None:
+    def show(self, turn: int, draft: GrowingAnswer | None) -> None:
         if draft is None:
             self.drafts.pop(turn, None)
             self._stale.pop(turn, None)

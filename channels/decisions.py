@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from channels.chats import Entry
+from channels.chats import TranscriptEntry
 from channels.context import Context
 from channels.following import asks_its_sender, question_of
 from channels.inbox import settling
@@ -15,7 +15,7 @@ from channels.jobs import patiently
 from channels.outbox import Outbox
 from channels.people import People
 from channels.platform import Button, Pressed, Throttled
-from channels.turns import Turns
+from channels.turns import ChatTasks
 from channels.wording import fenced, literal, short_id
 from hub.protocol import limits
 from hub.protocol.approvals import Approval, Decision
@@ -23,7 +23,7 @@ from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import Event
 from hub.protocol.lifecycle import State
 from hub.protocol.tasks import NewRemark, Task, TaskFilter, TaskSummary
-from hub.sqlite.writer import Row, Transaction
+from hub.sqlite.writer import Row, SqliteTransaction
 from node.exposure import exposed
 
 _ELSEWHERE = "Settled elsewhere."
@@ -38,14 +38,14 @@ LONGEST_REQUEST = 10_000
 
 
 @dataclass(frozen=True)
-class Prompt:
+class ApprovalPrompt:
     summary: str
     """What stays in the chat once it is settled."""
-    entry: Entry
+    entry: TranscriptEntry
     choices: dict[str, str] = field(default_factory=dict)
 
 
-def for_permission(asked: Approval) -> Prompt:
+def for_permission(asked: Approval) -> ApprovalPrompt:
     heading = exposed(f"{asked.node} asks to use {asked.tool}")
     shown = [exposed(text) for text in ("\n".join(asked.subjects), asked.detail) if text]
     choices = {"once": "Allow", "conversation": "Allow in this conversation", "deny": "Deny"}
@@ -57,35 +57,35 @@ def for_permission(asked: Approval) -> Prompt:
     where = f" In {asked.workdir}." if asked.workdir else ""
     origin = exposed(f"For {asked.sender}: {asked.task_title}.{where}")
     text = "\n\n".join([f"**{literal(heading)}**", *blocks, literal(origin)])
-    entry = Entry(text, markdown=True, task_id=asked.task_id)
-    return Prompt(f"{heading}: {exposed(asked.title)}", entry, choices)
+    entry = TranscriptEntry(text, markdown=True, task_id=asked.task_id)
+    return ApprovalPrompt(f"{heading}: {exposed(asked.title)}", entry, choices)
 
 
-def for_question(task: Task) -> Prompt:
+def for_question(task: Task) -> ApprovalPrompt:
     question = question_of(task)
     text = f"{task.node} asks, about “{task.title}”:\n\n{question}\n\nReply to this to answer."
-    return Prompt(
+    return ApprovalPrompt(
         f"{task.node} asked: {question[:1_000]}{'…' * (len(question) > 1_000)}",
-        Entry(text, "agent", task.node, task_id=task.id, node_id=task.node_id),
+        TranscriptEntry(text, "agent", task.node, task_id=task.id, node_id=task.node_id),
         {"yes": "Yes", "no": "No", "cancel": "Cancel the task"},
     )
 
 
-def for_held(task: TaskSummary) -> Prompt:
+def for_held(task: TaskSummary) -> ApprovalPrompt:
     return _for_the_terminal(task, f"{task.sender} has a task for {task.node}: {task.title}")
 
 
-def for_price(task: TaskSummary) -> Prompt:
+def for_price(task: TaskSummary) -> ApprovalPrompt:
     return _for_the_terminal(task, f"{task.node} asks {task.price} credits for {task.skill}")
 
 
-def _for_the_terminal(task: TaskSummary, summary: str) -> Prompt:
+def _for_the_terminal(task: TaskSummary, summary: str) -> ApprovalPrompt:
     text = f"{summary}\n\nDecide at the terminal (task {short_id(task.id)})."
-    return Prompt(summary, Entry(text, task_id=task.id))
+    return ApprovalPrompt(summary, TranscriptEntry(text, task_id=task.id))
 
 
 class Decisions:
-    def __init__(self, context: Context, people: People, outbox: Outbox, turns: Turns) -> None:
+    def __init__(self, context: Context, people: People, outbox: Outbox, turns: ChatTasks) -> None:
         self._context = context
         self._people = people
         self._outbox = outbox
@@ -180,14 +180,14 @@ class Decisions:
                     await self._tell(chat, key, task_id, describe)
         return None
 
-    async def _waiting(self) -> dict[str, tuple[str, Callable[[], Awaitable[Prompt]]]]:
+    async def _waiting(self) -> dict[str, tuple[str, Callable[[], Awaitable[ApprovalPrompt]]]]:
         """By key: the task, and a way to put it, which may cost a request."""
         hub = self._context.hub
 
-        async def permission(approval_id: str) -> Prompt:
+        async def permission(approval_id: str) -> ApprovalPrompt:
             return for_permission(await hub.approval(approval_id))
 
-        async def about(kind: str, task: TaskSummary) -> Prompt:
+        async def about(kind: str, task: TaskSummary) -> ApprovalPrompt:
             if kind == "question":
                 return for_question(await hub.task(task.id))
             return for_held(task) if kind == "held" else for_price(task)
@@ -207,7 +207,7 @@ class Decisions:
         }
 
     async def _tell(
-        self, chat: str, key: str, task_id: str, describe: Callable[[], Awaitable[Prompt]]
+        self, chat: str, key: str, task_id: str, describe: Callable[[], Awaitable[ApprovalPrompt]]
     ) -> None:
         try:
             prompt = await describe()
@@ -223,7 +223,7 @@ class Decisions:
             told = {"key": key, "handle": handle, "task_id": task_id, "summary": prompt.summary}
             await tx.insert("prompts", told | {"line": line})
 
-    async def _settle(self, tx: Transaction, prompt: Row, outcome: str) -> None:
+    async def _settle(self, tx: SqliteTransaction, prompt: Row, outcome: str) -> None:
         await tx.execute("DELETE FROM prompts WHERE key = :key", key=prompt["key"])
         await self._outbox.amend(tx, prompt["line"], f"{prompt['summary']}\n\n{outcome}")
 

@@ -12,7 +12,7 @@ _TAIL = 1_500
 
 
 @dataclass
-class Draft:
+class GrowingAnswer:
     author: str
     task_id: str
     markdown: bool

@@ -3,9 +3,9 @@
 import contextlib
 from functools import partial
 
-from channels.chats import Chats, Entry
+from channels.chats import Chats, TranscriptEntry
 from channels.context import Context
-from channels.draft import Draft
+from channels.draft import GrowingAnswer
 from channels.feed import Feed
 from channels.jobs import patiently
 from channels.outbox import Outbox
@@ -15,7 +15,7 @@ from hub.protocol.errors import AnetError
 from hub.protocol.lifecycle import State
 from hub.protocol.nodes import NodeStatus
 from hub.protocol.tasks import Task, TaskSummary
-from hub.sqlite.writer import Row, Transaction
+from hub.sqlite.writer import Row, SqliteTransaction
 from node.runtimes.catalog import RUNTIMES
 
 SILENT_SECONDS = 4.0
@@ -62,7 +62,7 @@ class Following:
         return await self._context.hub.task(task_id)
 
     async def _while_running(self, turn: Row, task: TaskSummary) -> TaskSummary:
-        draft = Draft(task.node, task.id, await self._writes_markdown(task))
+        draft = GrowingAnswer(task.node, task.id, await self._writes_markdown(task))
         attempt, reading = task.attempt, self._context.jobs.start(self._read(turn, draft))
         unanswered = "waiting for the owner's permission"
         try:
@@ -81,7 +81,7 @@ class Following:
             self._outbox.show(turn["chat"], turn["id"], None)
         return task
 
-    async def _read(self, turn: Row, draft: Draft) -> None:
+    async def _read(self, turn: Row, draft: GrowingAnswer) -> None:
         replay: list[str] = []
         with contextlib.suppress(AnetError):
             async with contextlib.aclosing(self._context.hub.output(draft.task_id)) as chunks:
@@ -103,7 +103,7 @@ class Following:
             if why and why not in excuses:
                 excuses.add(why)
                 async with self._context.database.write() as tx:
-                    await self._say(tx, turn, Entry(why, task_id=task.id))
+                    await self._say(tx, turn, TranscriptEntry(why, task_id=task.id))
             while (later.state, later.attempt) == (task.state, task.attempt):
                 later = await self._feed.newer(later, _LONG_SECONDS)
         if asks_its_sender(task) and not asks_its_sender(later):
@@ -153,7 +153,7 @@ class Following:
             await self._say(tx, turn, self._agents(task, text, markdown), task)
 
     async def _say(
-        self, tx: Transaction, turn: Row, entry: Entry, ended: Task | None = None
+        self, tx: SqliteTransaction, turn: Row, entry: TranscriptEntry, ended: Task | None = None
     ) -> None:
         chat = await self._chats.get(tx, turn["chat"])
         if turn["line"]:
@@ -167,9 +167,9 @@ class Following:
             files = ended.result_files if ended else []
             await self._outbox.post(tx, chat["id"], entry, files=files, turn=turn["id"])
 
-    def _agents(self, task: Task, text: str, markdown: bool) -> Entry:
+    def _agents(self, task: Task, text: str, markdown: bool) -> TranscriptEntry:
         files = [file.name for file in task.result_files]
-        return Entry(text, "agent", task.node, markdown, files, task.id, task.node_id)
+        return TranscriptEntry(text, "agent", task.node, markdown, files, task.id, task.node_id)
 
     async def _is_owners(self, turn: Row) -> bool:
         return bool(turn["chat"] == await self._people.owner_chat(self._context.database))

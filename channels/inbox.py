@@ -13,21 +13,21 @@ from channels.jobs import patiently
 from channels.platform import Arrival, Pressed, Said
 from hub.protocol.clock import earliest_now
 from hub.protocol.errors import AnetError
-from hub.sqlite.writer import Transaction
+from hub.sqlite.writer import SqliteTransaction
 
 _REMEMBERED_SECONDS = 7 * 86_400
 _ARRIVAL: TypeAdapter[Said | Pressed] = TypeAdapter(Arrival)
 
 
 @contextlib.asynccontextmanager
-async def settling(context: Context, arrival: Said | Pressed) -> AsyncIterator[Transaction]:
+async def settling(context: Context, arrival: Said | Pressed) -> AsyncIterator[SqliteTransaction]:
     """What it writes and the arrival's being handled are one commit."""
     async with context.database.write() as tx:
         yield tx
         await tx.update("inbox", {"body": None}, id=_key(arrival))
 
 
-class Inbox:
+class ChannelInbox:
     def __init__(
         self,
         context: Context,

@@ -110,7 +110,7 @@ class Written(Model):
     line: int
 
 
-class Change(Model):
+class ChannelChange(Model):
     """What is worth loading again: everything, a channel and its chats, or one transcript too."""
 
     channel: str | None = None

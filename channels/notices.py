@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterator, Collection
 from datetime import UTC, datetime
 
-from channels.chats import Entry
+from channels.chats import TranscriptEntry
 from channels.context import Context
 from channels.jobs import patiently, rest
 from channels.models import Notice
@@ -125,7 +125,7 @@ class Notices:
                 await tx.insert("told", {"kind": kind, "key": key, "at": time.time()})
             texts = [news[key] for key in fresh if news[key]]
             for text in texts if len(texts) <= _ONE_BY_ONE else ["\n\n".join(texts)]:
-                await self._outbox.post(tx, chat, Entry(text))
+                await self._outbox.post(tx, chat, TranscriptEntry(text))
 
     async def _failed_tasks(self, since: float) -> News:
         """Asked of the hub, since a task that a crash cut short fails before anyone listens."""

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from channels.chats import Chats, Entry
+from channels.chats import Chats, TranscriptEntry
 from channels.context import Context
 from channels.courier import Courier, Parcel
-from channels.draft import Draft
+from channels.draft import GrowingAnswer
 from channels.models import Line
 from channels.platform import Button
 from hub.protocol.files import FileRef
-from hub.sqlite.writer import Transaction
+from hub.sqlite.writer import SqliteTransaction
 
 
 class Outbox:
@@ -22,16 +22,16 @@ class Outbox:
         if unposted := await self._context.database.all("SELECT * FROM unposted ORDER BY id"):
             async with self._context.database.write() as tx:
                 for row in unposted:
-                    await self.post(tx, row["chat"], Entry(row["text"]))
+                    await self.post(tx, row["chat"], TranscriptEntry(row["text"]))
                 await tx.execute("DELETE FROM unposted")
         for row in await self._context.database.all("SELECT DISTINCT chat FROM outbox"):
             self.wake(row["chat"])
 
     async def post(
         self,
-        tx: Transaction,
+        tx: SqliteTransaction,
         chat: str,
-        entry: Entry,
+        entry: TranscriptEntry,
         *,
         buttons: Sequence[Button] = (),
         files: Sequence[FileRef] = (),
@@ -44,7 +44,7 @@ class Outbox:
         await self._enqueue(tx, chat, line, Parcel(buttons=buttons, files=files, turn=turn))
         return line
 
-    async def amend(self, tx: Transaction, line: int, text: str) -> None:
+    async def amend(self, tx: SqliteTransaction, line: int, text: str) -> None:
         """Put a short text in the place of a line's buttons and last message."""
         (found,) = await tx.all("SELECT chat FROM lines WHERE id = :id", id=line)
         await tx.update("lines", {"text": text, "markdown": False}, id=line)
@@ -52,7 +52,7 @@ class Outbox:
         if self._context.platform.edits:
             await self._enqueue(tx, found["chat"], line, Parcel(amends=True))
 
-    async def withhold(self, tx: Transaction, chat: str) -> None:
+    async def withhold(self, tx: SqliteTransaction, chat: str) -> None:
         """Give up what waits for that chat and its topics."""
         there = "(chat = :chat OR chat LIKE :chat || '/%')"
         await tx.execute(
@@ -62,7 +62,7 @@ class Outbox:
         await tx.execute(f"DELETE FROM outbox WHERE {there}", chat=chat)
         tx.on_commit(lambda: self._context.changed(chat))
 
-    def show(self, chat: str, turn: int, draft: Draft | None) -> None:
+    def show(self, chat: str, turn: int, draft: GrowingAnswer | None) -> None:
         """Only the latest draft is ever sent, and only while nothing else waits."""
         self._courier(chat).show(turn, draft)
         self._context.changed(chat)
@@ -74,7 +74,7 @@ class Outbox:
     def wake(self, chat: str) -> None:
         self._courier(chat).wake()
 
-    async def _enqueue(self, tx: Transaction, chat: str, line: int, parcel: Parcel) -> None:
+    async def _enqueue(self, tx: SqliteTransaction, chat: str, line: int, parcel: Parcel) -> None:
         await tx.insert("outbox", {"chat": chat, "line": line, "parcel": parcel.model_dump_json()})
         tx.on_commit(lambda: self.wake(chat))
 

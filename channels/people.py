@@ -10,7 +10,7 @@ from channels.models import Pairing, Person, Standing
 from channels.platform import Said
 from hub.protocol.clock import SKEW_SECONDS, latest_now
 from hub.sqlite.database import Queries
-from hub.sqlite.writer import Transaction
+from hub.sqlite.writer import SqliteTransaction
 
 PAIRING_SECONDS = 3600
 OPEN_REQUESTS = 100
@@ -43,7 +43,7 @@ class People:
         owner = await self.owner(queries)
         return owner.chat if owner else None
 
-    async def set_standing(self, tx: Transaction, user_id: str, standing: Standing) -> None:
+    async def set_standing(self, tx: SqliteTransaction, user_id: str, standing: Standing) -> None:
         await tx.execute(
             """INSERT INTO people (id, standing, since) VALUES (:id, :standing, :now)
             ON CONFLICT (id) DO UPDATE SET standing = :standing, first_words = NULL""",
@@ -59,7 +59,7 @@ class People:
             if person is None or person.standing == "asking":
                 await self.set_standing(tx, user_id, "admitted")
 
-    async def recognize(self, tx: Transaction, said: Said) -> None:
+    async def recognize(self, tx: SqliteTransaction, said: Said) -> None:
         await tx.execute(
             "UPDATE people SET name = :name, chat = coalesce(:chat, chat) WHERE id = :id",
             id=said.sender.id,
@@ -67,7 +67,7 @@ class People:
             chat=said.address.chat if said.private else None,
         )
 
-    async def note_request(self, tx: Transaction, said: Said) -> bool:
+    async def note_request(self, tx: SqliteTransaction, said: Said) -> bool:
         """False if too many wait already."""
         if len(await tx.all("SELECT 1 FROM people WHERE standing = 'asking'")) >= OPEN_REQUESTS:
             self._context.note_error(
@@ -80,7 +80,7 @@ class People:
         await self.recognize(tx, said)
         return True
 
-    async def note_words(self, tx: Transaction, said: Said) -> None:
+    async def note_words(self, tx: SqliteTransaction, said: Said) -> None:
         words = said.text or f"({said.unreadable or 'a file'})"
         if len(words) > _FIRST_WORDS:
             words = f"{words[:_FIRST_WORDS]}…"
@@ -104,7 +104,7 @@ class People:
         self._context.changed()
         return self._pairing(code, expires_at)
 
-    async def pair(self, tx: Transaction, said: Said) -> bool:
+    async def pair(self, tx: SqliteTransaction, said: Said) -> bool:
         """Whether that was the code. An earlier owner may have lost their phone, so they go."""
         pairing = await self.pairing(tx)
         typed = said.text.upper().removeprefix("/START").removeprefix("/PAIR").strip()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from channels.chats import Chats, Entry
+from channels.chats import Chats, TranscriptEntry
 from channels.commands import Commands, command_in
 from channels.context import Context
 from channels.inbox import settling
@@ -10,9 +10,9 @@ from channels.models import Person
 from channels.outbox import Outbox
 from channels.people import People, resembles_a_code
 from channels.platform import Address, Said
-from channels.turns import Turns
+from channels.turns import ChatTasks
 from hub.protocol.errors import AnetError
-from hub.sqlite.writer import Transaction
+from hub.sqlite.writer import SqliteTransaction
 
 _WRONG_CODE = "Someone sent a pairing code that is wrong or old; `anet channel pair` gives another."
 
@@ -24,7 +24,7 @@ class Reception:
         people: People,
         chats: Chats,
         outbox: Outbox,
-        turns: Turns,
+        turns: ChatTasks,
         on_paired: Callable[[], None],
     ) -> None:
         self._context = context
@@ -62,13 +62,15 @@ class Reception:
             return None
         return await self._commands.run(command, said, person)
 
-    async def _hear(self, tx: Transaction, said: Said, person: Person, reply: str | None) -> None:
+    async def _hear(
+        self, tx: SqliteTransaction, said: Said, person: Person, reply: str | None
+    ) -> None:
         chat = said.address.key
         await self._people.recognize(tx, said)
         await self._open(tx, said)
         text = said.text or (f"({said.unreadable})" if said.unreadable else "")
         files = [upload.name for upload in said.uploads]
-        entry = Entry(text, "person", said.sender.name, files=files, person=person.id)
+        entry = TranscriptEntry(text, "person", said.sender.name, files=files, person=person.id)
         line = await self._chats.write(tx, chat, entry, "received")
         row = await self._chats.get(tx, chat)
         if row["problem"]:  # Whoever writes has stopped blocking the bot.
@@ -76,9 +78,11 @@ class Reception:
         if reply is None and not row["taken_over"]:
             reply = await self._pass_on(tx, said, person, line)
         if reply:
-            await self._outbox.post(tx, chat, Entry(reply))
+            await self._outbox.post(tx, chat, TranscriptEntry(reply))
 
-    async def _pass_on(self, tx: Transaction, said: Said, person: Person, line: int) -> str | None:
+    async def _pass_on(
+        self, tx: SqliteTransaction, said: Said, person: Person, line: int
+    ) -> str | None:
         if said.unreadable:
             return f"The agent cannot take {said.unreadable}; send text, a photo or a document."
         if not (said.text.strip() or said.uploads):
@@ -89,16 +93,16 @@ class Reception:
             return error.message
         return None
 
-    async def _greet_owner(self, tx: Transaction, said: Said) -> None:
+    async def _greet_owner(self, tx: SqliteTransaction, said: Said) -> None:
         await self._open(tx, said)
         greeting = (
             f"Paired: you are this bot's owner. What you write goes to {self._context.config.node}"
             ", and agents' requests come here. /help lists the commands."
         )
-        await self._outbox.post(tx, said.address.key, Entry(greeting))
+        await self._outbox.post(tx, said.address.key, TranscriptEntry(greeting))
         tx.on_commit(self._on_paired)
 
-    async def _turn_away(self, tx: Transaction, said: Said, known: Person | None) -> None:
+    async def _turn_away(self, tx: SqliteTransaction, said: Said, known: Person | None) -> None:
         """Once, and never in a group, so that the bot cannot be made to flood anyone."""
         if known:
             if known.first_words == "/start":  # Which the app sent for them.
@@ -110,9 +114,9 @@ class Reception:
                 f"that you ask to be admitted; your id is {said.sender.id}. If the bot is yours, "
                 "send the code that `anet channel pair` prints."
             )
-            await self._outbox.post(tx, said.address.key, Entry(notice))
+            await self._outbox.post(tx, said.address.key, TranscriptEntry(notice))
 
-    async def _open(self, tx: Transaction, said: Said) -> None:
+    async def _open(self, tx: SqliteTransaction, said: Said) -> None:
         await self._chats.open(tx, said.address, said.title, said.private)
         if said.private and said.address.topic:  # What is meant for the person goes to no topic.
             await self._chats.open(tx, Address(chat=said.address.chat), said.sender.name, True)

@@ -14,7 +14,7 @@ from channels.platform import Arrival, Pressed, Said
 from hub.sqlite.database import Database
 from hub.sqlite.migrations import load_migrations
 from hub.sqlite.salvage import Salvage
-from hub.sqlite.writer import Row, Transaction
+from hub.sqlite.writer import Row, SqliteTransaction
 
 _RESTORED = "anet was restored from a backup."
 _NOT_PASSED_ON = (
@@ -63,7 +63,7 @@ async def prepare_restored(
     return done
 
 
-async def _shut_out_again(tx: Transaction, old: Salvage) -> list[str]:
+async def _shut_out_again(tx: SqliteTransaction, old: Salvage) -> list[str]:
     """Everyone gets the lesser of their two standings. A former owner has none at all."""
     revoked = []
     for person in await tx.all(f"SELECT * FROM people WHERE {_HEARD} ORDER BY since"):
@@ -91,7 +91,7 @@ async def _shut_out_again(tx: Transaction, old: Salvage) -> list[str]:
     return revoked
 
 
-async def _drop_what_was_sent(tx: Transaction, old: Salvage) -> None:
+async def _drop_what_was_sent(tx: SqliteTransaction, old: Salvage) -> None:
     for arrival in old.rows("SELECT id, at FROM inbox"):  # The service may deliver them again.
         await tx.execute("INSERT OR IGNORE INTO inbox (id, at) VALUES (:id, :at)", **arrival)
     for parcel in await tx.all("SELECT outbox.*, at FROM outbox JOIN lines ON lines.id = line"):
@@ -114,7 +114,7 @@ async def _drop_what_was_sent(tx: Transaction, old: Salvage) -> None:
             await tx.execute("DELETE FROM drafts WHERE turn = :id", **turn)
 
 
-async def _hold_back(tx: Transaction) -> int:
+async def _hold_back(tx: SqliteTransaction) -> int:
     """Nothing that has yet to reach the hub is passed on."""
     unsent = await tx.all(
         f"""SELECT turns.chat, text FROM turns JOIN lines ON lines.id = line
@@ -139,7 +139,7 @@ async def _hold_back(tx: Transaction) -> int:
     return len(owed)
 
 
-async def _owe(tx: Transaction, chat: str, text: str) -> None:
+async def _owe(tx: SqliteTransaction, chat: str, text: str) -> None:
     await tx.insert("unposted", {"chat": chat, "text": text})
 
 

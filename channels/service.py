@@ -13,7 +13,7 @@ from channels.channel import Channel
 from channels.commands import COMMANDS
 from channels.context import HubFactory
 from channels.folder import ChannelConfig, ChannelFolder
-from channels.models import Change, ChannelStatus, NewChannel
+from channels.models import ChannelChange, ChannelStatus, NewChannel
 from channels.platform import Platform, User
 from hub.protocol.base import check_alias, name_key
 from hub.protocol.errors import AnetError, Reason
@@ -113,7 +113,7 @@ class Channels:
             del self._slots[name_key(slot.folder.name)]
             await slot.resources.aclose()
             await asyncio.to_thread(slot.folder.remove)
-        self.changes.announce(Change())
+        self.changes.announce(ChannelChange())
 
     async def notify(self, task_id: str | None) -> None:
         """Give every paired owner that task's outcome. With no task, only check that one could."""
@@ -194,7 +194,7 @@ class Channels:
             log.warning("The channel %s cannot start: %s", slot.folder.name, error)
             slot.problem = error
         self._slots[name_key(slot.folder.name)] = slot
-        self.changes.announce(Change())
+        self.changes.announce(ChannelChange())
 
     async def _status(self, slot: _Slot) -> ChannelStatus:
         if slot.channel:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from datetime import UTC, datetime
 from functools import partial
 
-from channels.chats import Chats, Entry
+from channels.chats import Chats, TranscriptEntry
 from channels.context import Context
 from channels.following import Following
 from channels.jobs import patiently
@@ -23,17 +23,17 @@ from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import Event
 from hub.protocol.guests import Guest
 from hub.protocol.tasks import NewTask, TaskSummary
-from hub.sqlite.writer import Row, Transaction
+from hub.sqlite.writer import Row, SqliteTransaction
 
 
-class Request(Model):
+class ChatRequest(Model):
     """Fixed before the hub is asked, so that asking again after a crash finds the same task."""
 
     task: NewTask
     uploads: list[Upload]
 
 
-class Turns:
+class ChatTasks:
     def __init__(
         self, context: Context, people: People, chats: Chats, outbox: Outbox, following: Following
     ) -> None:
@@ -53,7 +53,7 @@ class Turns:
         for turn in turns:
             self._context.jobs.start(self._run(turn))
 
-    async def begin(self, tx: Transaction, said: Said, person: Person, line: int) -> None:
+    async def begin(self, tx: SqliteTransaction, said: Said, person: Person, line: int) -> None:
         chat = await self._chats.get(tx, said.address.key)
         task = build(
             NewTask,
@@ -62,12 +62,12 @@ class Turns:
             guest=self._guest(said, person),
             **await self._destination(tx, said, person, chat),
         )
-        request = Request(task=task, uploads=said.uploads).model_dump_json()
+        request = ChatRequest(task=task, uploads=said.uploads).model_dump_json()
         await self._add(tx, chat["id"], person=person.id, line=line, request=request)
 
     async def adopt(
         self,
-        tx: Transaction,
+        tx: SqliteTransaction,
         chat: str,
         task_id: str,
         line: int | None = None,
@@ -102,7 +102,7 @@ class Turns:
             )
         return await self._cancel(turns)
 
-    async def shut_out(self, tx: Transaction, person: Person) -> None:
+    async def shut_out(self, tx: SqliteTransaction, person: Person) -> None:
         """End their work, and send them nothing that still waits."""
         if person.chat:
             await self._outbox.withhold(tx, person.chat)
@@ -135,7 +135,7 @@ class Turns:
         return ended
 
     async def _destination(
-        self, tx: Transaction, said: Said, person: Person, chat: Row
+        self, tx: SqliteTransaction, said: Said, person: Person, chat: Row
     ) -> dict[str, str]:
         """The task that it replies to, or that asked its sender something; or else the chat's."""
         earlier = await tx.one(
@@ -193,7 +193,7 @@ class Turns:
             needs_tools=lends,
         )
 
-    async def _add(self, tx: Transaction, chat: str, **columns: object) -> None:
+    async def _add(self, tx: SqliteTransaction, chat: str, **columns: object) -> None:
         turn_id = await tx.insert("turns", {"chat": chat, **columns})
         (turn,) = await tx.all("SELECT * FROM turns WHERE id = :id", id=turn_id)
 
@@ -202,7 +202,7 @@ class Turns:
 
         tx.on_commit(start)
 
-    async def _has(self, tx: Transaction, chat: str, task_id: str) -> bool:
+    async def _has(self, tx: SqliteTransaction, chat: str, task_id: str) -> bool:
         sql = "SELECT 1 FROM turns WHERE chat = :chat AND task_id = :task_id"
         return await tx.one(sql, chat=chat, task_id=task_id) is not None
 
@@ -229,7 +229,7 @@ class Turns:
 
     async def _submit(self, turn: Row) -> TaskSummary | None:
         """None if its sender has been shut out, or it answered a task that the chat follows."""
-        request, hub = Request.model_validate_json(turn["request"]), self._context.hub
+        request, hub = ChatRequest.model_validate_json(turn["request"]), self._context.hub
         if await self._dropped(turn, request.task):
             return None
         if request.uploads:
@@ -268,4 +268,4 @@ class Turns:
             self._context.note_error(text)
         async with self._context.database.write() as tx:
             await tx.execute("DELETE FROM turns WHERE id = :id", id=turn["id"])
-            await self._outbox.post(tx, turn["chat"], Entry(text), turn=turn["id"])
+            await self._outbox.post(tx, turn["chat"], TranscriptEntry(text), turn=turn["id"])

@@ -23,7 +23,7 @@ class Sent(NamedTuple):
     """Whether this node had sent that message before, so that nothing new began."""
 
 
-class Desk:
+class NodeClient:
     def __init__(self, node: RunningNode, hub: HubClient) -> None:
         self.node = node
         self.hub = hub
@@ -111,7 +111,7 @@ class Desk:
             return None
 
 
-def desk_of(fleet: Fleet, name: str) -> Desk:
+def desk_of(fleet: Fleet, name: str) -> NodeClient:
     node, credentials = fleet.running(name), fleet.find(name).credentials
     assert credentials, "a running node has been registered"
-    return Desk(node, HubClient(replace(fleet.hub.connection, token=credentials.token)))
+    return NodeClient(node, HubClient(replace(fleet.hub.connection, token=credentials.token)))

@@ -49,7 +49,7 @@ class HubAccess:
 
 
 @dataclass(eq=False)
-class Member:
+class FleetMember:
     folder: NodeFolder
     aid: str | None = None
     credentials: StoredCredentials | None = None
@@ -117,7 +117,7 @@ def _logging_failure(outcome: str) -> Iterator[None]:
         log.exception("%s", outcome)
 
 
-async def _close(member: Member) -> None:
+async def _close(member: FleetMember) -> None:
     with _logging_failure(f"The node {member.folder.alias} did not stop cleanly"):
         await member.resources.aclose()
 
@@ -130,8 +130,8 @@ class Fleet:
         self.lending = Lending()
         self.processes_of = supervisor.for_node
         self._background = Background(log)
-        self._members: list[Member] = []
-        self._stray_rows: dict[Member, OwnerLink] = {}
+        self._members: list[FleetMember] = []
+        self._stray_rows: dict[FleetMember, OwnerLink] = {}
         """Failed creations that the hub may still list, since it could not be told."""
         self.changing = asyncio.Lock()
         """Held around `adopt`, `register`, `bring_up` and `discard`."""
@@ -155,10 +155,10 @@ class Fleet:
                     fleet.holds.close()
 
     @property
-    def members(self) -> list[Member]:
+    def members(self) -> list[FleetMember]:
         return sorted(self._members, key=lambda member: name_key(member.folder.alias))
 
-    def find(self, name: str) -> Member:
+    def find(self, name: str) -> FleetMember:
         """By alias, AID or node id."""
         for member in self._members:
             if name in (member.aid, member.credentials and member.credentials.node_id):
@@ -216,7 +216,7 @@ class Fleet:
                 raise _explained(error, f"The node {alias} was not created") from None
 
     async def _undo_creation(
-        self, draft: NodeDraft, config: NodeConfig | None, member: Member | None
+        self, draft: NodeDraft, config: NodeConfig | None, member: FleetMember | None
     ) -> None:
         if member:
             await _close(member)
@@ -316,19 +316,19 @@ class Fleet:
             if member.node:
                 member.node.review()
 
-    def _named(self, alias: str) -> Member | None:
+    def _named(self, alias: str) -> FleetMember | None:
         return next((m for m in self._members if name_key(m.folder.alias) == name_key(alias)), None)
 
-    def owner_of(self, member: Member) -> OwnerLink:
+    def owner_of(self, member: FleetMember) -> OwnerLink:
         return self.hub.owner(member.credentials.network_id if member.credentials else None)
 
-    async def adopt(self, folder: NodeFolder) -> Member:
-        member = Member(folder)
+    async def adopt(self, folder: NodeFolder) -> FleetMember:
+        member = FleetMember(folder)
         await self.bring_up(member)
         self._members.append(member)
         return member
 
-    async def bring_up(self, member: Member, journal_may_be_new: bool = False) -> None:
+    async def bring_up(self, member: FleetMember, journal_may_be_new: bool = False) -> None:
         await _close(member)
         member.node = member.problem = None
         folder = member.folder
@@ -369,7 +369,7 @@ class Fleet:
     async def register(self, folder: NodeFolder, owner: OwnerLink) -> StoredCredentials:
         return await register(folder, owner, self.hub.url)
 
-    async def discard(self, member: Member) -> str | None:
+    async def discard(self, member: FleetMember) -> str | None:
         await member.resources.aclose()
         tree = None
         with contextlib.suppress(AnetError):

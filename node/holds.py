@@ -17,7 +17,7 @@ from node.home import Home
 from node.leases import LeaseWatch
 from node.runtimes.catalog import runtime_info
 from node.runtimes.environment import agent_environment
-from node.setback import Setback
+from node.setback import AutoPause
 
 
 def login_of(config: NodeConfig) -> str:
@@ -44,11 +44,11 @@ class MachineHolds:
         self.drained = False
         """Set once the drain has been told that nothing runs. Nothing starts after that."""
         self.draining = Pause(id=secrets.token_hex(8), cause="draining")
-        self._setbacks: dict[str, Setback] = {}
+        self._setbacks: dict[str, AutoPause] = {}
 
-    def setback(self, key: str) -> Setback:
+    def setback(self, key: str) -> AutoPause:
         if key not in self._setbacks:
-            self._setbacks[key] = Setback(partial(self._setback_changed, key))
+            self._setbacks[key] = AutoPause(partial(self._setback_changed, key))
         return self._setbacks[key]
 
     def close(self) -> None:
@@ -76,7 +76,7 @@ class Holds:
         self.paused = False
         """By its owner, as the hub last said."""
         self.login = self.limit = machine.setback("")
-        self.fault = Setback(on_change)
+        self.fault = AutoPause(on_change)
         """Its own, such as a program that cannot be started or an endpoint that is down."""
         self.terminal = LeaseWatch(lambda: folder.attached_file, self.review)
         self._attached = Pause(id=secrets.token_hex(8), cause="attached")
@@ -90,7 +90,7 @@ class Holds:
         self.review()
 
     @property
-    def setbacks(self) -> tuple[Setback, ...]:
+    def setbacks(self) -> tuple[AutoPause, ...]:
         """They hold the agent's tasks, but not the calls of skills."""
         return self.login, self.limit, self.fault
 
@@ -133,7 +133,7 @@ class Holds:
             self.changed()
 
 
-def _pause(cause: Literal["limit", "login"], setback: Setback) -> Pause | None:
+def _pause(cause: Literal["limit", "login"], setback: AutoPause) -> Pause | None:
     if not (setback.cause and setback.wait.pending):
         return None
     return Pause(

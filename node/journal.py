@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from hub.protocol.background import spawn
 from hub.protocol.errors import AnetError
 from hub.protocol.work import Attempt, Outcome
-from hub.sqlite.writer import Transaction
+from hub.sqlite.writer import SqliteTransaction
 from node.folder import NodeFolder
 from node.journal_file import JournalFile
 from node.runtimes.base import Exchange
@@ -39,7 +39,7 @@ class Journal:
                     await journal._tidy(after=0)
 
     @contextlib.asynccontextmanager
-    async def transaction(self) -> AsyncIterator[Transaction]:
+    async def transaction(self) -> AsyncIterator[SqliteTransaction]:
         async with self.file.write() as tx:
             while self._settled:
                 await tx.execute(
@@ -48,12 +48,12 @@ class Journal:
                 )
             yield tx
 
-    async def begin(self, tx: Transaction, attempt: Attempt) -> bool:
+    async def begin(self, tx: SqliteTransaction, attempt: Attempt) -> bool:
         """False if it is entered already."""
         sql = "INSERT OR IGNORE INTO attempts VALUES (:task_id, :number, NULL)"
         return await tx.execute(sql, **dict(attempt)) > 0
 
-    async def record(self, tx: Transaction, outcome: Outcome) -> None:
+    async def record(self, tx: SqliteTransaction, outcome: Outcome) -> None:
         await tx.update("attempts", {"outcome": outcome.model_dump_json()}, **dict(outcome.attempt))
 
     def forget(self, attempt: Attempt) -> None:
@@ -133,7 +133,7 @@ class StoredConversation:
     async def append(self, exchange: Exchange) -> None:
         self._unsaved.append(exchange)
 
-    async def save_in(self, tx: Transaction) -> None:
+    async def save_in(self, tx: SqliteTransaction) -> None:
         """What was appended goes to disk with the run's outcome, or not at all."""
         for exchange in self._unsaved:
             await tx.insert("exchanges", {"context_id": self._id, **exchange._asdict()})

@@ -16,7 +16,7 @@ from hub.protocol.errors import AnetError, Reason
 from hub.sqlite.database import Database
 from hub.sqlite.migrations import load_migrations
 from hub.sqlite.write_health import WriteHealth
-from hub.sqlite.writer import Transaction
+from hub.sqlite.writer import SqliteTransaction
 from node.folder import NodeFolder
 
 _MIGRATIONS = load_migrations("node")
@@ -52,7 +52,7 @@ class JournalFile:
         self._ended = False
 
     @contextlib.asynccontextmanager
-    async def write(self) -> AsyncIterator[Transaction]:
+    async def write(self) -> AsyncIterator[SqliteTransaction]:
         db = self._db or await self._open()
         self._used_at = time.monotonic()
         # Nothing may suspend before this: closing waits only for writers that are in line.

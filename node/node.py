@@ -26,10 +26,10 @@ from node.journal import Journal
 from node.lending import Lending
 from node.logs import NodeLogFile, tail
 from node.processes.supervisor import NodeProcesses
-from node.public import PublicFace
+from node.public import PublishedProfile
 from node.runtimes.a2a.remote_tasks import RemoteTasks
 from node.runtimes.catalog import runtime_info
-from node.surroundings import Agent, Surroundings
+from node.surroundings import NodeAgent, RunContext
 from node.trust.notary import Notary
 from node.unsent import files_root
 from node.variables import read_secrets, resolved
@@ -81,11 +81,11 @@ class RunningNode:
             "ANET_NETWORK_ID": credentials.network_id if credentials else "",
         }
         self.notary = Notary(folder.identity(), journal)
-        self.public = PublicFace(folder, link, self.notary, addresses.public_url)
+        self.public = PublishedProfile(folder, link, self.notary, addresses.public_url)
         self.link = link
         self.holds = Holds(machine, folder, self._hold_changed)
         self.remote_tasks = RemoteTasks(folder, journal, link, self._log)
-        self.surroundings = Surroundings(
+        self.surroundings = RunContext(
             journal,
             processes,
             self._log,
@@ -255,7 +255,7 @@ class RunningNode:
                 self.public.skills()
                 config = resolved(self.config, read_secrets(self._folder.path))
                 self._unplaced = None if _has_place(config) else config
-                self.worker.agent = Agent(config, prepare(self._home, config))
+                self.worker.agent = NodeAgent(config, prepare(self._home, config))
                 self.holds.use(config)
                 self.worker.wake()
         except Exception as error:

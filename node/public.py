@@ -8,9 +8,9 @@ from importlib.metadata import version
 from hub.client.link import HubLink
 from hub.protocol.base import build
 from hub.protocol.cards import CHAT_SKILL, make_card
-from hub.protocol.directory import CARD_BYTES, Card, Listing, Profile
+from hub.protocol.directory import CARD_BYTES, Card, Listing, NodeProfile
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.inbound import Gatekeeping, Inbound, InboundChange
+from hub.protocol.inbound import Inbound, InboundChange, InboundPolicy
 from hub.protocol.skills import Terms
 from hub.protocol.work import Assignment
 from node.files import read_model, write_model
@@ -25,7 +25,7 @@ _VERSION = version("anet-tui")
 _PUBLISH_SECONDS = 5
 
 
-class PublicFace:
+class PublishedProfile:
     def __init__(self, folder: NodeFolder, link: HubLink, notary: Notary, hub_url: str) -> None:
         self.runtime: RuntimeInfo | None = None
         self._folder = folder
@@ -94,7 +94,7 @@ class PublicFace:
             except AnetError:
                 listing = Listing()
             await self._link.publish(
-                Profile(
+                NodeProfile(
                     key_log=self._notary.identity.key_log,
                     card=self._card(listing, self._usable_skills()),
                     published=listing.published,
@@ -107,7 +107,7 @@ class PublicFace:
         with contextlib.suppress(AnetError, TimeoutError):
             await asyncio.wait_for(self.publish(), _PUBLISH_SECONDS)
 
-    def _gatekeeping(self) -> Gatekeeping:
+    def _gatekeeping(self) -> InboundPolicy:
         runtime = self.runtime
         try:
             inbound = self.inbound()
@@ -117,7 +117,7 @@ class PublicFace:
             name: Terms.model_validate(dict(skill)) for name, skill in self._usable_skills().items()
         }
         acts, by_hand = not (runtime and runtime.only_answers), bool(runtime and runtime.by_hand)
-        return Gatekeeping(inbound=inbound, acts=acts, by_hand=by_hand, skills=terms)
+        return InboundPolicy(inbound=inbound, acts=acts, by_hand=by_hand, skills=terms)
 
     def _usable_skills(self) -> dict[str, Skill]:
         with contextlib.suppress(AnetError):

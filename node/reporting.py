@@ -20,7 +20,7 @@ from node.endings import KEPT, failure, interrupted, text_of, unexpected
 from node.folder import NodeFolder
 from node.journal import StoredConversation
 from node.live_output import LiveOutput, Spool
-from node.surroundings import Surroundings
+from node.surroundings import RunContext
 from node.unsent import Unsent
 
 PATIENCE_SECONDS = 120.0
@@ -39,9 +39,9 @@ class _Delay:
     since: float = field(default_factory=time.monotonic)
 
 
-class Reporting:
+class OutcomeReporter:
     def __init__(
-        self, folder: NodeFolder, surroundings: Surroundings, wake_worker: Callable[[], None]
+        self, folder: NodeFolder, surroundings: RunContext, wake_worker: Callable[[], None]
     ) -> None:
         self.outputs: dict[Attempt, LiveOutput] = {}
         """Each stays open until the hub has its attempt's outcome."""

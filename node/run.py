@@ -33,7 +33,7 @@ from node.runtimes.base import FILES_IN, FILES_OUT, HubTools, NeedsInput, Turn
 from node.runtimes.catalog import runtime_info
 from node.runtimes.environment import agent_environment
 from node.skills.runtime import doubts_its_effect
-from node.surroundings import Agent, Surroundings
+from node.surroundings import NodeAgent, RunContext
 from node.tracebacks import clear_frames
 
 T = TypeVar("T")
@@ -71,9 +71,9 @@ class Run:
         self,
         work: Assignment,
         token: str,
-        agent: Agent,
+        agent: NodeAgent,
         output: LiveOutput,
-        node: Surroundings,
+        node: RunContext,
         wake_worker: Callable[[], None],
     ) -> None:
         self.work = work

@@ -69,7 +69,7 @@ class _Refused:
     suspect_tries: int | None = None
 
 
-class Setback:
+class AutoPause:
     """The state of one thing that can turn runs away. Times are Unix seconds."""
 
     def __init__(self, on_change: Callable[[], None]) -> None:

@@ -9,20 +9,20 @@ from node.config import NodeConfig
 from node.journal import Journal
 from node.lending import Lending
 from node.processes.supervisor import NodeProcesses
-from node.public import PublicFace
+from node.public import PublishedProfile
 from node.runtimes.a2a.remote_tasks import RemoteTasks
 from node.runtimes.base import Runtime
 from node.trust.notary import Notary
 
 
 @dataclass(frozen=True)
-class Agent:
+class NodeAgent:
     config: NodeConfig
     runtime: Runtime
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class RunContext:
     """What all of a node's runs share."""
 
     journal: Journal
@@ -33,7 +33,7 @@ class Surroundings:
     """What lets an agent's own `anet` find this home and network."""
     link: HubLink
     notary: Notary
-    public: PublicFace
+    public: PublishedProfile
     files_root: Path
     """Holds the files of runs, away from the node's keys."""
     lending: Lending

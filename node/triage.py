@@ -14,8 +14,8 @@ from node.holds import Holds
 from node.run import Run
 from node.runtimes.base import SETUP_STEP
 from node.runtimes.catalog import runtime_info
-from node.setback import Setback
-from node.surroundings import Surroundings
+from node.setback import AutoPause
+from node.surroundings import RunContext
 
 _ALIKE_TO_STOP = 3
 _IN_MID_RUN = "the node's fault, in mid-run"
@@ -27,14 +27,14 @@ _SAY_NOTHING_OF_THE_NODE = {
 
 
 class Triage:
-    def __init__(self, holds: Holds, node: Surroundings) -> None:
+    def __init__(self, holds: Holds, node: RunContext) -> None:
         self.missing: AnetError | None = None
         """The working directory or the program, while it is gone."""
         self._holds = holds
         self._link = node.link
         self._aid = node.notary.signer.aid
         self._log = node.log
-        self._set_back: dict[str, set[Setback]] = {}
+        self._set_back: dict[str, set[AutoPause]] = {}
         self._last_failure = ""
         self._last_failed_at = 0.0
         self._failed_alike: set[str] = set()

@@ -17,11 +17,11 @@ from node.folder import NodeFolder
 from node.holds import Holds
 from node.live_output import LiveOutput, Spool
 from node.payments.wallet import Wallet
-from node.reporting import Reporting, is_final
+from node.reporting import OutcomeReporter, is_final
 from node.run import Run
 from node.runtimes.catalog import runtime_info
 from node.skills.runtime import SkillRuntime, skill_config
-from node.surroundings import Agent, Surroundings
+from node.surroundings import NodeAgent, RunContext
 from node.triage import Triage
 
 LOOK_AGAIN_SECONDS = 5.0
@@ -31,10 +31,10 @@ _MOST_AT_ONE_FETCH = 256
 
 
 class Worker:
-    def __init__(self, folder: NodeFolder, surroundings: Surroundings, holds: Holds) -> None:
-        self.agent: Agent | None = None
+    def __init__(self, folder: NodeFolder, surroundings: RunContext, holds: Holds) -> None:
+        self.agent: NodeAgent | None = None
         """While there is none, tasks stay in the queue."""
-        self.reporting = Reporting(folder, surroundings, self.wake)
+        self.reporting = OutcomeReporter(folder, surroundings, self.wake)
         self.outputs = self.reporting.outputs
         self.triage = Triage(holds, surroundings)
         self._holds = holds
@@ -264,7 +264,7 @@ class Worker:
             self._log.error("The node failed while %s", doing, exc_info=error)
         return unexpected(error, doing)
 
-    def _run_of(self, work: Assignment, token: str, agent: Agent) -> Run:
+    def _run_of(self, work: Assignment, token: str, agent: NodeAgent) -> Run:
         return Run(work, token, agent, self._output_of(work.attempt), self._surroundings, self.wake)
 
     def _output_of(self, attempt: Attempt) -> LiveOutput:
@@ -272,7 +272,7 @@ class Worker:
             self.outputs[attempt] = LiveOutput(Spool(self._folder, attempt))
         return self.outputs[attempt]
 
-    def _agent_for(self, work: Assignment) -> Agent:
+    def _agent_for(self, work: Assignment) -> NodeAgent:
         if self.agent is None:
             raise interrupted("The node was stopped")
         if work.skill is None:
@@ -284,7 +284,7 @@ class Worker:
                 Reason.SKILL_UNAVAILABLE, "The skill has been withdrawn; see `anet card`."
             )
         config = skill_config(self.agent.config, skill)
-        return Agent(config, SkillRuntime(config, skill))
+        return NodeAgent(config, SkillRuntime(config, skill))
 
     async def _speak_for(self, attempt: Attempt, run: Run, unanswered: list[str]) -> None:
         """Put its questions to the hub, and say what it has used."""

@@ -8,8 +8,8 @@ import typer
 
 from anet_tui.cli.output import AsJson, Exit, note, print_json, print_table, print_text
 from anet_tui.wiring import wire as wiring
-from anet_tui.wiring.server import Server
-from anet_tui.wiring.tools import Tool, known_tools
+from anet_tui.wiring.server import WiredServer
+from anet_tui.wiring.tools import CodingAgent, known_tools
 from anet_tui.wiring.wire import Report, State
 from hub.protocol.errors import AnetError, Reason
 
@@ -39,7 +39,7 @@ def ls(as_json: AsJson = False) -> None:
 @app.command()
 def wire(names: Names = None, every: Every = False, as_json: AsJson = False) -> None:
     """Add anet to each tool's MCP servers, after a backup of its settings."""
-    tools, server = _chosen(names, every), Server.from_environment()
+    tools, server = _chosen(names, every), WiredServer.from_environment()
     if not tools:
         raise AnetError(
             Reason.PROGRAM_MISSING,
@@ -54,7 +54,7 @@ def unwire(names: Names = None, every: Every = False, as_json: AsJson = False) -
     _finish([wiring.unwire(tool) for tool in _chosen(names, every)], "unwired", as_json)
 
 
-def _chosen(names: list[str] | None, every: bool) -> list[Tool]:
+def _chosen(names: list[str] | None, every: bool) -> list[CodingAgent]:
     tools = known_tools()
     if every == bool(names):
         raise typer.BadParameter(f"Give either --all or some of {', '.join(tools)}.")

@@ -14,12 +14,12 @@ from anet_tui.cli.prompts import ask_secret
 from anet_tui.cli.send import Words, read_text
 from anet_tui.cli.signals import run_interruptibly
 from anet_tui.safe_text import safe_line
-from hub.protocol.agent_url.address import SECRET_VARIABLE, TOKEN_VARIABLE, Address
+from hub.protocol.agent_url.address import SECRET_VARIABLE, TOKEN_VARIABLE, AgentAddress
 from hub.protocol.errors import AnetError, Reason
 from node.addresses import is_loopback
 from node.gateway.keyring import Keyring, Known
 from node.gateway.remote import Remote
-from node.gateway.replies import Answer
+from node.gateway.replies import PromptReply
 from node.gateway.returned import save_files
 from node.home import Home
 
@@ -65,7 +65,7 @@ def ask(
     as_json: AsJson = False,
 ) -> None:
     """Send a message to the agent at an address, and stream its answer."""
-    address, keyring = Address.parse(url), Keyring(Home.from_environment())
+    address, keyring = AgentAddress.parse(url), Keyring(Home.from_environment())
     if logout:
         return note("It is forgotten." if keyring.forget(address) else "Nothing is stored for it.")
     known = keyring.lookup(address)
@@ -92,7 +92,7 @@ def ask(
     return run_interruptibly(visit)
 
 
-def _warn_if_exposed(address: Address, remote: Remote, pinned: bool, pins: bool) -> None:
+def _warn_if_exposed(address: AgentAddress, remote: Remote, pinned: bool, pins: bool) -> None:
     if is_loopback(address.relay.host if address.relay else address.host) or pinned:
         return
     if remote.key_id is None:
@@ -145,7 +145,7 @@ async def _prompt(
     _keep_files(answer, out, as_json)
 
 
-def _keep_files(answer: Answer, out: Path | None, as_json: bool) -> None:
+def _keep_files(answer: PromptReply, out: Path | None, as_json: bool) -> None:
     if answer.files and (out or not as_json):
         folder = out or _fresh_folder()
         for path in save_files(answer.files, folder):

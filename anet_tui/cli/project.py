@@ -18,7 +18,7 @@ from hub.protocol.errors import AnetError, Reason
 from hub.protocol.nodes import NodeAction
 from node.home import Home
 from node.importing.aginx import AgentFile
-from node.importing.plan import Plan, imported_from, plan_import
+from node.importing.plan import ImportPlan, imported_from, plan_import
 from node.importing.project import importable_files, is_agent_file, node_files, project_of
 
 app = typer.Typer(help="Start and stop the nodes of a project's .anet/nodes.")
@@ -124,9 +124,9 @@ def _bring_up(
 
 def _import(
     home: Home, files: list[Path], skip_permissions: bool, yes: bool, failures: _Failures
-) -> list[Plan]:
+) -> list[ImportPlan]:
     """What is sent to the daemon is what was shown; the files are not read again."""
-    plans, imported = list[Plan](), imported_from(home)
+    plans, imported = list[ImportPlan](), imported_from(home)
     firsts: dict[str, Path] = {}
     for file in files:
         with failures.of(file):
@@ -149,7 +149,7 @@ def _import(
     return [plan for plan in plans if plan.request.approval.source not in failures.files]
 
 
-def _show(plan: Plan) -> None:
+def _show(plan: ImportPlan) -> None:
     if plan.changes:
         state = "changed" if plan.request.aid else "new"
         note(f"{plan.alias} is {state} in {plan.request.approval.source}:")
@@ -170,7 +170,7 @@ def _show(plan: Plan) -> None:
         )
 
 
-def _apply(plan: Plan) -> None:
+def _apply(plan: ImportPlan) -> None:
     ask(lambda client: client.daemon.import_node(plan.request))
 
 

@@ -3,7 +3,7 @@
 from anet_tui.cli.output import AsJson, print_json, print_table, print_text
 from anet_tui.format import STATUS_GLYPHS
 from hub.protocol.errors import AnetError, Reason
-from node.control.status import LocalNode, Problem, daemon_status, remarks_on
+from node.control.status import DaemonProblem, LocalNode, daemon_status, remarks_on
 from node.home import Home
 
 
@@ -29,7 +29,7 @@ def status(as_json: AsJson = False) -> None:
     return None
 
 
-def _print_nodes(nodes: list[LocalNode], problems: list[Problem]) -> None:
+def _print_nodes(nodes: list[LocalNode], problems: list[DaemonProblem]) -> None:
     print_table(
         ["NODE", "STATUS", "RUNTIME"],
         (

@@ -27,7 +27,7 @@ from hub.protocol.errors import AnetError, Reason
 from hub.protocol.open_files import own_shortage
 from hub.protocol.servers import SAMPLE_SECONDS
 from node.control.overview import as_hub_sees, local_nodes
-from node.control.status import DaemonStatus, Problem
+from node.control.status import DaemonProblem, DaemonStatus
 from node.fleet import Fleet
 from node.gateway.gateway import Gateway
 from node.home import Home
@@ -39,7 +39,7 @@ _HUB_SECONDS = 3
 _CHECKED_ELSEWHERE = (Reason.HUB_UNREACHABLE, Reason.UNAUTHORIZED, Reason.NETWORK_DENIED)
 
 
-async def problems(hub: HubSide, fleet: Fleet, reachable: bool) -> list[Problem]:
+async def problems(hub: HubSide, fleet: Fleet, reachable: bool) -> list[DaemonProblem]:
     """`reachable` is whether the daemon's own hub, if it has one, reaches its database."""
     of_hub = hub.own.health.problem(reachable) if hub.own else await _ask_joined(hub)
     found = [(check, e) for check, e in (("hub", of_hub), ("limits", own_shortage())) if e]
@@ -51,7 +51,7 @@ async def problems(hub: HubSide, fleet: Fleet, reachable: bool) -> list[Problem]
         if loop.owner not in of_nodes and not (loop.refusal and loop.refusal.reason in explained)
     }
     found += [("job", error) for error in reversed(by_cause.values())]
-    return [Problem(check=check, reason=e.reason, message=e.message) for check, e in found]
+    return [DaemonProblem(check=check, reason=e.reason, message=e.message) for check, e in found]
 
 
 async def _ask_joined(hub: HubSide) -> AnetError | None:

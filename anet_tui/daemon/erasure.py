@@ -21,7 +21,7 @@ from hub.protocol.pruning import Age, PastPrune
 from node.control.seat import Erased
 from node.erasure import NodeErasure, belongings
 from node.files import read_model, write_model
-from node.fleet import Member
+from node.fleet import FleetMember
 from node.gateway import erasure as gateway
 from node.leases import is_leased
 from node.logs import drop_old_entries
@@ -165,7 +165,7 @@ class Eraser:
             drop_old_entries(self._home.log_file, earliest_now() - age.older_than)
         return Erased()
 
-    async def _node(self, member: Member, age: Age, ordered_here: bool) -> Erased:
+    async def _node(self, member: FleetMember, age: Age, ordered_here: bool) -> Erased:
         if member.node is None or member.credentials is None:
             raise member.problem or AnetError(Reason.WRONG_STATE, "It is restarting.")
         if not age.dry_run and is_leased(member.folder.attached_file):

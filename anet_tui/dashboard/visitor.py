@@ -10,7 +10,7 @@ from dataclasses import replace
 from anet_tui.app import ControlRoom
 from anet_tui.direct import DirectHub
 from anet_tui.hub_session import HubSession
-from anet_tui.remote import Visit
+from anet_tui.remote import RemoteRoom
 from anet_tui.room.access import VISITOR
 from anet_tui.room.paste import keep_pastes_whole
 from hub.protocol.background import spawn
@@ -21,7 +21,7 @@ async def _host(url: str, certificate: str, readonly: str, server: str) -> None:
     with open(0, "rb", buffering=0, closefd=False) as stdin:
         token, issued = json.loads(stdin.readline())
     hub = DirectHub(url, token, certificate or None)
-    app = ControlRoom(None, replace(VISITOR, readonly=bool(readonly)), Visit(hub).connect)
+    app = ControlRoom(None, replace(VISITOR, readonly=bool(readonly)), RemoteRoom(hub).connect)
     session = HubSession(hub, issued)
     asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, app.exit)
     watching = spawn(_end_with(int(server), session), "Watching the dashboard's server")

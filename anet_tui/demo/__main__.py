@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 from anet_tui.daemon.launcher import stop_daemon
-from anet_tui.demo.story import Places, begin, keep_busy
+from anet_tui.demo.story import DemoFolders, begin, keep_busy
 from hub.protocol.errors import AnetError, Reason
 
 
@@ -22,7 +22,7 @@ def _report(body: dict[str, object]) -> None:
         os.write(sys.stdout.fileno(), json.dumps(body).encode() + b"\n")
 
 
-async def _play(places: Places) -> None:
+async def _play(places: DemoFolders) -> None:
     try:
         async with begin(places) as you:
             _report({"ok": True, "home": str(places.yours.path), "project": str(places.project)})
@@ -36,7 +36,7 @@ async def _play(places: Places) -> None:
         _report(error.to_json())
 
 
-async def _play_while_watched(places: Places) -> None:
+async def _play_while_watched(places: DemoFolders) -> None:
     loop, playing = asyncio.get_running_loop(), asyncio.create_task(_play(places))
 
     def end() -> None:
@@ -52,7 +52,7 @@ async def _play_while_watched(places: Places) -> None:
 
 def main() -> None:
     with tempfile.TemporaryDirectory(prefix="anet-demo-") as folder:
-        places = Places(Path(folder).resolve())
+        places = DemoFolders(Path(folder).resolve())
         try:
             # This also waits for a daemon that is still starting, which could else be missed.
             asyncio.run(_play_while_watched(places))

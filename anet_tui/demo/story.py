@@ -74,7 +74,7 @@ def write_project(folder: Path) -> None:
 
 
 @dataclass(frozen=True)
-class Places:
+class DemoFolders:
     folder: Path
 
     @property
@@ -91,7 +91,7 @@ class Places:
 
 
 @contextlib.asynccontextmanager
-async def begin(places: Places) -> AsyncIterator[Client]:
+async def begin(places: DemoFolders) -> AsyncIterator[Client]:
     """Two users with a daemon each, and their nodes; and something of each kind set going."""
     write_project(places.project)
     await asyncio.to_thread(start_daemon, places.yours, persistent=True, port=0)
@@ -125,7 +125,7 @@ async def _start_guest(you: Client, network_id: str, home: Home) -> None:
     await asyncio.to_thread(start_daemon, home, persistent=True)
 
 
-async def _add_your_nodes(you: Client, places: Places) -> None:
+async def _add_your_nodes(you: Client, places: DemoFolders) -> None:
     for name in ("planner", "reviewer", "counter", "packer"):
         await _add(you, places, name, "command", _command(name))
     await _add(you, places, "tester", "acp", [sys.executable, "-I", str(_PROGRAMS / "tester.py")])
@@ -135,7 +135,7 @@ async def _add_your_nodes(you: Client, places: Places) -> None:
         await you.daemon.market.change_spending(node.id, limits)
 
 
-async def _add_guests_nodes(guest: Client, places: Places, welcome: str) -> None:
+async def _add_guests_nodes(guest: Client, places: DemoFolders, welcome: str) -> None:
     await _add(guest, places, "speller", "command", _command("speller"))
     await guest.change_inbound("speller.py", InboundChange(peers={welcome: "trust"}))
     stamp = Skill(price=3, command=_command("stamp"), description="The SHA-256 of a text")
@@ -156,7 +156,9 @@ def _command(name: str) -> list[str]:
     return [sys.executable, "-I", "-X", "utf8", str(_PROGRAMS / "commands.py"), name]
 
 
-async def _add(owner: Client, places: Places, name: str, runtime: str, command: list[str]) -> None:
+async def _add(
+    owner: Client, places: DemoFolders, name: str, runtime: str, command: list[str]
+) -> None:
     await owner.create_node(
         alias=f"{name}.py", runtime=runtime, command=command, workdir=places.project
     )

@@ -11,11 +11,11 @@ from anet_tui.panes.node_document import matching
 from anet_tui.panes.task_document import chat_turn
 from anet_tui.room.access import Need
 from anet_tui.room.actions import action, keyed
-from anet_tui.room.conversation import Conversation, my_tasks
+from anet_tui.room.conversation import ChatConversation, my_tasks
 from anet_tui.room.draft import Draft
 from anet_tui.room.jobs import attempt
 from anet_tui.room.labels import age_label, status_label
-from anet_tui.room.network import Network
+from anet_tui.room.network import NetworkState
 from anet_tui.room.rights import cannot_send
 from anet_tui.room.spans import Span, content, dotted, muted
 from anet_tui.safe_text import safe_line
@@ -39,7 +39,7 @@ _COLUMNS: list[Column[Node]] = [
 _GO_NOW = " {chat.redirect:ctrl+t} stops that and goes now."
 
 
-def chat_document(network: Network, talk: Conversation, expanded: bool) -> list[Block]:
+def chat_document(network: NetworkState, talk: ChatConversation, expanded: bool) -> list[Block]:
     if not talk.loaded and not talk.turns:
         return [note(talk.problem.message if talk.problem else LOADING)]
     if not talk.turns:
@@ -79,7 +79,7 @@ class ChatPane(ListPane[Node]):
 
     def __init__(self, room: Room) -> None:
         super().__init__(room, Table(_COLUMNS, lambda node: node.id))
-        self.conversation: Conversation | None = None
+        self.conversation: ChatConversation | None = None
         self.composer = Composer(self._send, Draft())
         self._problem = Problem()
         self._left_open: dict[str, str | None] = {}
@@ -147,7 +147,7 @@ class ChatPane(ListPane[Node]):
             if old.loaded:
                 self._left_open[old.node.id] = old.context_id
         self.conversation = (
-            Conversation(self, self.network, node, self._conversation_changed, context_id, new)
+            ChatConversation(self, self.network, node, self._conversation_changed, context_id, new)
             if node
             else None
         )
@@ -176,7 +176,7 @@ class ChatPane(ListPane[Node]):
             self._sending = True
             attempt(self, partial(self._deliver, talk, text, interrupting))
 
-    async def _deliver(self, talk: Conversation, text: str, interrupting: bool) -> None:
+    async def _deliver(self, talk: ChatConversation, text: str, interrupting: bool) -> None:
         draft = self.room.drafts[talk.node.id]
         try:
             task = await talk.send(text, draft.message_id(talk.context_id, text))

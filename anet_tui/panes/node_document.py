@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from anet_tui.format import counted, dollars, tokens
 from anet_tui.room.actions import keyed
-from anet_tui.room.addresses import Address
+from anet_tui.room.addresses import NodeAddress
 from anet_tui.room.labels import local_time, pause_sentence, status_label
-from anet_tui.room.network import Network
+from anet_tui.room.network import NetworkState
 from anet_tui.room.spans import Span, dotted, muted
 from anet_tui.room.spending import today
 from anet_tui.widgets.blocks import GAP, Block, Heading, Styled, fact, note
@@ -34,7 +34,7 @@ def matching(nodes: dict[str, Node], search: str) -> list[Node]:
     return [node for node in nodes.values() if search.casefold() in words(node).casefold()]
 
 
-def node_document(network: Network, node: Node, address: Address) -> Iterator[Block]:
+def node_document(network: NetworkState, node: Node, address: NodeAddress) -> Iterator[Block]:
     status = status_label(node.status)
     yield Styled(
         dotted(

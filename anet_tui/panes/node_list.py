@@ -6,7 +6,7 @@ from anet_tui.panes.base import LOADING
 from anet_tui.panes.node_document import matching, node_document
 from anet_tui.panes.sending import SendingPane
 from anet_tui.panes.welcome import Welcome
-from anet_tui.room.addresses import Address, address_of
+from anet_tui.room.addresses import NodeAddress, address_of
 from anet_tui.room.jobs import Coalesced
 from anet_tui.room.labels import status_label
 from anet_tui.room.network import is_fresh_start
@@ -51,7 +51,7 @@ class NodeList(SendingPane[Node]):
         self._welcome = Welcome(room)
         self._shown_id: str | None = None
         self._log: Block = GAP
-        self.address = Address()
+        self.address = NodeAddress()
         """The selected node's."""
         self._addressed: object = None
         self._reload_address = Coalesced(self, self._load_address, pause=0.3)
@@ -107,7 +107,7 @@ class NodeList(SendingPane[Node]):
         gateway = self.network.gateway.status
         addressed = node and (node.id, node.alias, node.published, gateway and gateway.address)
         if addressed != self._addressed:
-            self._addressed, self.address = addressed, Address()
+            self._addressed, self.address = addressed, NodeAddress()
             self._reload_address.request()
         self.reader.update()
 

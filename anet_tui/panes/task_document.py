@@ -21,10 +21,10 @@ from anet_tui.room.labels import (
     state_label,
     task_label,
 )
-from anet_tui.room.network import Network
+from anet_tui.room.network import NetworkState
 from anet_tui.room.spans import Span, dotted, muted
-from anet_tui.room.task_watch import LiveOutput, TaskWatch
-from anet_tui.room.waiting import Kind
+from anet_tui.room.task_watch import ShownOutput, TaskWatch
+from anet_tui.room.waiting import QueueKind
 from anet_tui.safe_text import safe_line
 from anet_tui.task_tree import Branch
 from anet_tui.widgets.blocks import GAP, Block, Exact, Fold, Heading, Plain, Prose, Styled, note
@@ -44,18 +44,18 @@ _STEP_LEADS = {
     "denied": Span("⊘ denied  ", "bold $warning"),
 }
 _AWAITED = {
-    Kind.PERMISSION: "permission",
-    Kind.HELD: "approval",
-    Kind.QUESTION: "answer",
-    Kind.BY_HAND: "answer by hand",
-    Kind.QUOTE: "payment",
+    QueueKind.PERMISSION: "permission",
+    QueueKind.HELD: "approval",
+    QueueKind.QUESTION: "answer",
+    QueueKind.BY_HAND: "answer by hand",
+    QueueKind.QUOTE: "payment",
 }
 
 Section = tuple[str, list[Block]]
 
 
 def task_document(
-    network: Network, watch: TaskWatch, tree: Sequence[Branch], *, roomy: bool, expanded: bool
+    network: NetworkState, watch: TaskWatch, tree: Sequence[Branch], *, roomy: bool, expanded: bool
 ) -> Iterator[Block]:
     """While it runs the output comes last, so that a view kept at the end follows it."""
     task = watch.task
@@ -94,7 +94,9 @@ def task_document(
         yield note(WITHHELD)
 
 
-def chat_turn(network: Network, task: Task, live: LiveOutput, expanded: bool) -> Iterator[Block]:
+def chat_turn(
+    network: NetworkState, task: Task, live: ShownOutput, expanded: bool
+) -> Iterator[Block]:
     mine = network.me is not None and task.sender_id == network.me.user_id
     sender = Span("you" if mine else safe_line(sender_of(task)), "bold")
     yield Styled(dotted(sender, muted(local_time(task.created_at))), Span("› ", "bold"))
@@ -113,7 +115,11 @@ def result_of(task: Task) -> str:
 
 
 def answer_document(
-    network: Network, task: Task, live: LiveOutput, expanded: bool = False, key: str = _TO_WAITING
+    network: NetworkState,
+    task: Task,
+    live: ShownOutput,
+    expanded: bool = False,
+    key: str = _TO_WAITING,
 ) -> Iterator[Block]:
     """`key` leads to what it waits for."""
     if task.remarks:
@@ -133,7 +139,7 @@ def answer_document(
     yield from _explanation(network, task, key)
 
 
-def _explanation(network: Network, task: Task, key: str = _TO_WAITING) -> Iterator[Block]:
+def _explanation(network: NetworkState, task: Task, key: str = _TO_WAITING) -> Iterator[Block]:
     node = network.nodes.get(task.node_id)
     name = safe_line(task.node)
     if not task.state.ended and (item := network.waiting.about([task.id])):
@@ -207,7 +213,9 @@ def _changes(task: Task) -> Iterator[Section]:
         yield "Changes", [note(safe_line(f"{diff.summary}, on {diff.branch}"), ""), patch]
 
 
-def _output(network: Network, task: Task, live: LiveOutput, expanded: bool) -> Iterator[Section]:
+def _output(
+    network: NetworkState, task: Task, live: ShownOutput, expanded: bool
+) -> Iterator[Section]:
     if not task.readable:
         return
     written = Prose if network.writes_markdown(task.node_id) else Plain

@@ -15,8 +15,8 @@ from anet_tui.room.rights import cannot_change, lacks_role
 from anet_tui.safe_text import safe_line
 from anet_tui.screens import steering
 from anet_tui.screens.bulk import (
+    BulkQuestion,
     Deed,
-    Question,
     confirm_for_marked,
     confirm_together,
     none_can,
@@ -99,7 +99,7 @@ class TasksView(TaskList):
             harm += keyed(f" Other pages are left as they are; {key_for_all} takes them too.")
         unless = self.obstacle(Move(move), done)
         await confirm_together(
-            self.table, Question(move.capitalize(), "task", _name, unless, harm), run
+            self.table, BulkQuestion(move.capitalize(), "task", _name, unless, harm), run
         )
 
     async def _move_matching(self, move: BulkMove) -> None:

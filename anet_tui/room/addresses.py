@@ -2,29 +2,31 @@
 
 from typing import NamedTuple
 
-from anet_tui.room.network import Network
+from anet_tui.room.network import NetworkState
 from hub.protocol.cards import signed_address, verify_card
 from hub.protocol.errors import AnetError
 from hub.protocol.nodes import Node
 from hub.protocol.signing import Keys
 
 
-class Address(NamedTuple):
+class NodeAddress(NamedTuple):
     url: str | None = None
     why_not: str | None = None
 
 
-async def address_of(network: Network, node: Node) -> Address:
+async def address_of(network: NetworkState, node: Node) -> NodeAddress:
     try:
         gateway = network.gateway.status
         if gateway and gateway.on and node.aid in await network.aids_here():
-            return Address(gateway.address_of(node.alias))
-        return Address(await _on_card(network, node.aid) if node.published and node.aid else None)
+            return NodeAddress(gateway.address_of(node.alias))
+        return NodeAddress(
+            await _on_card(network, node.aid) if node.published and node.aid else None
+        )
     except AnetError as error:
-        return Address(why_not=error.message)
+        return NodeAddress(why_not=error.message)
 
 
-async def _on_card(network: Network, aid: str) -> str | None:
+async def _on_card(network: NetworkState, aid: str) -> str | None:
     entry = await network.hub.entry(aid)
     if entry.card is None:
         return None

@@ -6,7 +6,7 @@ from datetime import datetime
 from textual.widget import Widget
 
 from anet_tui.room.jobs import Coalesced
-from anet_tui.room.network import Network, is_fresh_start
+from anet_tui.room.network import NetworkState, is_fresh_start
 from anet_tui.room.task_watch import TaskWatch
 from hub.protocol import limits
 from hub.protocol.base import build
@@ -20,7 +20,7 @@ TURNS_AT_A_TIME = 20
 
 
 async def my_tasks(
-    network: Network, node: Node, limit: int = limits.PAGE_ROWS
+    network: NetworkState, node: Node, limit: int = limits.PAGE_ROWS
 ) -> list[TaskSummary]:
     """What this user has sent to a node, newest first."""
     sender = network.me.username if network.me else None
@@ -28,13 +28,13 @@ async def my_tasks(
     return (await network.hub.tasks(wanted)).tasks
 
 
-class Conversation:
+class ChatConversation:
     """The given one, a `new` one, or else the user's latest with this node."""
 
     def __init__(
         self,
         owner: Widget,
-        network: Network,
+        network: NetworkState,
         node: Node,
         changed: Callable[[], None],
         context_id: str | None = None,

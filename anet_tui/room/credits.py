@@ -13,11 +13,11 @@ from hub.protocol.nodes import Node
 from hub.protocol.tasks import TaskSummary
 
 if TYPE_CHECKING:
-    from anet_tui.room.network import Network
+    from anet_tui.room.network import NetworkState
 
 
 class Credits:
-    def __init__(self, owner: Widget, network: "Network", changed: Callable[[], None]) -> None:
+    def __init__(self, owner: Widget, network: "NetworkState", changed: Callable[[], None]) -> None:
         self.version = 0
         """Rises whenever credit may have moved."""
         self._balances: dict[str, Balance] = {}

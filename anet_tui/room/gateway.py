@@ -10,12 +10,12 @@ from textual.worker import Worker
 from hub.protocol.errors import AnetError
 
 if TYPE_CHECKING:
-    from anet_tui.room.network import Network
+    from anet_tui.room.network import NetworkState
     from node.gateway.settings import GatewayStatus
 
 
 class GatewayWatch:
-    def __init__(self, owner: Widget, network: "Network", changed: Callable[[], None]) -> None:
+    def __init__(self, owner: Widget, network: "NetworkState", changed: Callable[[], None]) -> None:
         self.status: GatewayStatus | None = None
         self.problem: AnetError | None = None
         self._owner = owner

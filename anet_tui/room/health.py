@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 from hub.protocol.errors import AnetError
 
 if TYPE_CHECKING:
-    from anet_tui.room.network import Network
+    from anet_tui.room.network import NetworkState
 
 FIRST_SECONDS = 1
 LOOK_SECONDS = 10
 
 
 class HealthWatch:
-    def __init__(self, network: "Network", changed: Callable[[], None]) -> None:
+    def __init__(self, network: "NetworkState", changed: Callable[[], None]) -> None:
         self.problems: list[str] = []
         self._network = network
         self._changed = changed

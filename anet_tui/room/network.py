@@ -14,8 +14,8 @@ from anet_tui.room.credits import Credits
 from anet_tui.room.gateway import GatewayWatch
 from anet_tui.room.health import HealthWatch
 from anet_tui.room.jobs import Coalesced
-from anet_tui.room.spending import Spending
-from anet_tui.room.waiting import Waiting
+from anet_tui.room.spending import UsageState
+from anet_tui.room.waiting import ApprovalQueue
 from hub.client.hub_client import HubClient
 from hub.protocol.accounts import Whoami
 from hub.protocol.errors import AnetError, Reason
@@ -28,7 +28,7 @@ from node.runtimes.catalog import RUNTIMES, RuntimeInfo
 _RETRY_SECONDS = 1
 
 
-class Network:
+class NetworkState:
     def __init__(self, owner: Widget, client: Client) -> None:
         self.client = client
         self.access = app_of(owner).access
@@ -40,8 +40,8 @@ class Network:
         self.on_event: list[Callable[[Event], None]] = []
         self.on_change: list[Callable[[], None]] = []
         """For a change of nodes, role, connection, spending, credit, gateway or what waits."""
-        self.waiting = Waiting(owner, self, self._changed)
-        self.spending = Spending(owner, client, self._changed)
+        self.waiting = ApprovalQueue(owner, self, self._changed)
+        self.spending = UsageState(owner, client, self._changed)
         self.credits = Credits(owner, self, self._changed)
         self.gateway = GatewayWatch(owner, self, self._changed)
         self.health = HealthWatch(self, self._changed)
@@ -65,7 +65,7 @@ class Network:
         return self.me is not None and self.me.user_id == user_id
 
     async def follow(self) -> None:
-        """Until the home is in another network or account, which takes another `Network`."""
+        """Until the home is in another network or account, which takes another `NetworkState`."""
         listening = self._owner.run_worker(self._listen())
         watching: Worker[None] = self._owner.run_worker(self.health.follow)
         try:

@@ -13,7 +13,7 @@ from node.home import Home
 _PATIENCE_SECONDS = 5
 
 
-class Session:
+class DaemonSession:
     client: Client
 
     def __init__(self, home: Home) -> None:
@@ -22,7 +22,7 @@ class Session:
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def open(cls, home: Home) -> AsyncIterator["Session"]:
+    async def open(cls, home: Home) -> AsyncIterator["DaemonSession"]:
         session = cls(home)
         await session.start_daemon()
         async with Client.open(home) as session.client:

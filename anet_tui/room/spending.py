@@ -21,7 +21,7 @@ def today() -> date:
     return labels.now().astimezone().date()
 
 
-class Spending:
+class UsageState:
     def __init__(self, owner: Widget, client: Client, changed: Callable[[], None]) -> None:
         self.days: list[DailyUsage] = []
         """A row for each node and day, newest first."""

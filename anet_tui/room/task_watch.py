@@ -8,7 +8,7 @@ from textual.widget import Widget
 from textual.worker import Worker
 
 from anet_tui.room.jobs import Coalesced
-from anet_tui.room.network import Network, is_fresh_start
+from anet_tui.room.network import NetworkState, is_fresh_start
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import Event
 from hub.protocol.lifecycle import State
@@ -16,7 +16,7 @@ from hub.protocol.receipts import Verification, verify_result
 from hub.protocol.tasks import Chunk, Step, Task
 
 
-class LiveOutput:
+class ShownOutput:
     """Text and steps in the order they came. News of a step replaces it where it stands."""
 
     def __init__(self) -> None:
@@ -41,11 +41,11 @@ class LiveOutput:
 
 class TaskWatch:
     def __init__(
-        self, owner: Widget, network: Network, task_id: str, changed: Callable[[], None]
+        self, owner: Widget, network: NetworkState, task_id: str, changed: Callable[[], None]
     ) -> None:
         self.task_id = task_id
         self.task: Task | None = None
-        self.live = LiveOutput()
+        self.live = ShownOutput()
         self._receipt: Verification | None = None
         self.problem: AnetError | None = None
         self._owner = owner
@@ -90,7 +90,7 @@ class TaskWatch:
         else:
             if self.task and self.task.attempt != task.attempt:
                 self._stop_streaming()
-                self.live = LiveOutput()
+                self.live = ShownOutput()
             self.task, self.problem, self._receipt = task, None, None
             streaming = self._stream is not None and not self._stream.is_finished
             if task.state is State.RUNNING and task.readable and not (streaming or self._closed):
@@ -99,7 +99,7 @@ class TaskWatch:
             self._changed()
 
     async def _read_output(self) -> None:
-        replay = LiveOutput()
+        replay = ShownOutput()
         # Whatever cuts the stream also brings an event, and the banner or the task says why.
         with contextlib.suppress(AnetError):
             async with contextlib.aclosing(self._network.hub.output(self.task_id)) as chunks:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from textual.widget import Widget
 
 from anet_tui.room.jobs import Coalesced
-from anet_tui.room.network import Network, is_fresh_start
+from anet_tui.room.network import NetworkState, is_fresh_start
 from anet_tui.task_tree import Branch, forest, tasks_below
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import Event
@@ -19,7 +19,7 @@ def root_of(task: TaskSummary) -> str:
 
 
 class Trees:
-    def __init__(self, owner: Widget, network: Network, changed: Callable[[], None]) -> None:
+    def __init__(self, owner: Widget, network: NetworkState, changed: Callable[[], None]) -> None:
         self._network = network
         self._changed = changed
         self._members: dict[str, dict[str, TaskSummary]] = {}

@@ -16,7 +16,7 @@ _LULL = 0.6
 """Without a key for this long, the user is reading."""
 
 
-class Turns:
+class InputPriority:
     def __init__(self) -> None:
         self.key_drawn = asyncio.Event()
         """Clear from a key until its frame."""

@@ -18,13 +18,13 @@ from hub.protocol.lifecycle import State
 from hub.protocol.tasks import TaskFilter, TaskSummary
 
 if TYPE_CHECKING:
-    from anet_tui.room.network import Network
+    from anet_tui.room.network import NetworkState
 
 _ADMITTED = [State.QUEUED, State.ACCEPTED, State.RUNNING]
 _RETRY_SECONDS = 1
 
 
-class Kind(StrEnum):
+class QueueKind(StrEnum):
     PERMISSION = "permission"
     HELD = "held task"
     QUESTION = "question"
@@ -33,10 +33,10 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True)
-class Item:
+class QueueItem:
     """Two are equal only if they ask exactly the same."""
 
-    kind: Kind
+    kind: QueueKind
     id: str
     task_id: str
     root_id: str | None
@@ -47,9 +47,9 @@ class Item:
     version: int = 0
 
 
-class Waiting:
-    def __init__(self, owner: Widget, network: "Network", changed: Callable[[], None]) -> None:
-        self.items: list[Item] = []
+class ApprovalQueue:
+    def __init__(self, owner: Widget, network: "NetworkState", changed: Callable[[], None]) -> None:
+        self.items: list[QueueItem] = []
         """Oldest first."""
         self.loaded = False
         self.problem: AnetError | None = None
@@ -66,7 +66,7 @@ class Waiting:
         """For each of the user's nodes, once they are known."""
         self._refresh = Coalesced(owner, self._catch_up)
 
-    def about(self, task_ids: Collection[str]) -> Item | None:
+    def about(self, task_ids: Collection[str]) -> QueueItem | None:
         """The oldest that holds up one of these tasks, or else one of their branches."""
         own = (item for item in self.items if item.task_id in task_ids)
         below = (item for item in self.items if item.root_id in task_ids)
@@ -142,24 +142,24 @@ class Waiting:
             self.items, self.loaded, self.problem = items, True, None
             self._changed()
 
-    def _kind_of(self, task: TaskSummary) -> Kind | None:
+    def _kind_of(self, task: TaskSummary) -> QueueKind | None:
         by_hand = self._by_hand or {}
         if task.state is State.HELD and task.node_id in by_hand:
-            return Kind.HELD
+            return QueueKind.HELD
         if task.pay_state == "required":
             me = self._network.me
             mine = me is not None and task.sender_user == me.username
-            return Kind.QUOTE if mine and task.waits_for_someone else None
+            return QueueKind.QUOTE if mine and task.waits_for_someone else None
         if task.state is State.INPUT_REQUIRED and self._network.is_mine(task.sender_id):
-            return Kind.QUESTION
+            return QueueKind.QUESTION
         if task.state in _ADMITTED and by_hand.get(task.node_id) and not task.skill:
-            return Kind.BY_HAND
+            return QueueKind.BY_HAND
         return None
 
 
-def _permission(asked: ApprovalSummary) -> Item:
-    return Item(
-        Kind.PERMISSION,
+def _permission(asked: ApprovalSummary) -> QueueItem:
+    return QueueItem(
+        QueueKind.PERMISSION,
         asked.id,
         asked.task_id,
         asked.root_id,
@@ -170,17 +170,17 @@ def _permission(asked: ApprovalSummary) -> Item:
     )
 
 
-def _task(task: TaskSummary, kind: Kind) -> Item:
-    since = task.updated_at if kind in (Kind.QUESTION, Kind.QUOTE) else task.created_at
+def _task(task: TaskSummary, kind: QueueKind) -> QueueItem:
+    since = task.updated_at if kind in (QueueKind.QUESTION, QueueKind.QUOTE) else task.created_at
     price = f"{counted(task.price or 0, 'credit')} for {task.skill}"
-    return Item(
+    return QueueItem(
         kind,
         task.id,
         task.id,
         task.root_id,
         task.node,
-        task.node if kind is Kind.QUESTION else sender_of(task),
-        price if kind is Kind.QUOTE else task.title,
+        task.node if kind is QueueKind.QUESTION else sender_of(task),
+        price if kind is QueueKind.QUOTE else task.title,
         since,
         task.version,
     )

@@ -26,7 +26,7 @@ class Deed(NamedTuple, Generic[Row]):
     harm: str = ""
 
 
-class Question(NamedTuple, Generic[Row]):
+class BulkQuestion(NamedTuple, Generic[Row]):
     """What the confirmation says of a deed."""
 
     verb: str
@@ -69,7 +69,7 @@ async def confirm_for_marked(table: Table[Row], deed: Deed[Row]) -> None:
         await report(table, f"Done for {done:,} of {counted(len(rows), deed.noun)}.", remarks)
 
     await confirm_together(
-        table, Question(deed.verb, deed.noun, deed.name, deed.unless, deed.harm), run
+        table, BulkQuestion(deed.verb, deed.noun, deed.name, deed.unless, deed.harm), run
     )
 
 
@@ -81,7 +81,7 @@ async def report(table: Table[Row], summary: str, remarks: Sequence[str]) -> Non
 
 
 async def confirm_together(
-    table: Table[Row], deed: Question[Row], run: Callable[[list[Row]], Awaitable[object]]
+    table: Table[Row], deed: BulkQuestion[Row], run: Callable[[list[Row]], Awaitable[object]]
 ) -> None:
     """`run` gets all the marked rows that the deed applies to."""
     marked = table.marked

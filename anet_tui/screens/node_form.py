@@ -14,14 +14,14 @@ from anet_tui.screens.room import Room
 from anet_tui.widgets.fields import Field, Selector
 from hub.protocol.errors import AnetError, Reason
 from node.config import EnvRef
-from node.runtimes.catalog import RUNTIMES, Offer, agents_on_path
+from node.runtimes.catalog import RUNTIMES, RuntimeOffer, agents_on_path
 from node.runtimes.providers import KEY_VARIABLE, PROVIDERS
 
 
 def agent_choices(room: Room) -> list[Choice]:
     """The agents installed here, then every runtime, with those that lack something last."""
 
-    async def fill_in(offer: Offer) -> None:
+    async def fill_in(offer: RuntimeOffer) -> None:
         await room.app.push_screen(NodeForm(room, offer))
 
     found = [
@@ -30,7 +30,7 @@ def agent_choices(room: Room) -> list[Choice]:
     ]
     usable, missing = [], []
     for name, info in RUNTIMES.items():
-        run = partial(fill_in, Offer(info.summary, info.program or name, name))
+        run = partial(fill_in, RuntimeOffer(info.summary, info.program or name, name))
         if lack := info.missing:
             missing.append(Choice(name, run, f"Missing: {lack}", "$muted"))
         else:
@@ -51,7 +51,7 @@ def suggested(choices: list[Choice]) -> int:
 
 
 class NodeForm(FieldsForm):
-    def __init__(self, room: Room, offer: Offer) -> None:
+    def __init__(self, room: Room, offer: RuntimeOffer) -> None:
         self._offer = offer
         self._info = RUNTIMES[offer.runtime]
         super().__init__(room, f"New {offer.runtime} node", offer.label, self._make_fields())

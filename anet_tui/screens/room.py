@@ -27,8 +27,8 @@ from hub.protocol.errors import AnetError
 if TYPE_CHECKING:
     from anet_tui.client import Client
     from anet_tui.panes.pane import Pane
-    from anet_tui.room.network import Network
-    from anet_tui.room.session import Session
+    from anet_tui.room.network import NetworkState
+    from anet_tui.room.session import DaemonSession
 
 Connect = Callable[["Room"], contextlib.AbstractAsyncContextManager["Client"]]
 
@@ -43,7 +43,7 @@ class Room(RoomKeys):
     def __init__(self, memory: Memory, connect: Connect | None, problems: list[str]) -> None:
         """`problems` are those of the user's files."""
         super().__init__()
-        self.session: Session | None = None
+        self.session: DaemonSession | None = None
         self.bookmarks = memory.recall("bookmarks")
         """Where the user was in each pane, by the name of its class."""
         last = self.bookmarks.get("Room", {}).get("pane")
@@ -87,7 +87,7 @@ class Room(RoomKeys):
 
     async def _stay_attached(self) -> None:
         # These imports take as long as Textual's own, so they wait for the first frame.
-        network_type: type[Network] = await _import("anet_tui.room.network:Network")
+        network_type: type[NetworkState] = await _import("anet_tui.room.network:NetworkState")
         await self._read_keymap()
         try:
             async with contextlib.AsyncExitStack() as stack:
@@ -108,7 +108,7 @@ class Room(RoomKeys):
     async def _open_client(self, stack: contextlib.AsyncExitStack) -> "Client":
         if self._connect:
             return await stack.enter_async_context(self._connect(self))
-        session_type: type[Session] = await _import("anet_tui.room.session:Session")
+        session_type: type[DaemonSession] = await _import("anet_tui.room.session:DaemonSession")
         home = app_of(self).home
         assert home, "a control room without a home is given `connect`"
         self.session = await stack.enter_async_context(session_type.open(home))

@@ -13,7 +13,7 @@ from anet_tui.widgets.notice import tell
 from hub.protocol.errors import Reason
 
 if TYPE_CHECKING:
-    from anet_tui.room.network import Network
+    from anet_tui.room.network import NetworkState
     from anet_tui.screens.room import Room
 
 
@@ -51,7 +51,7 @@ class RoomKeys(Screen[None]):
         for pane in PANES
     )
 
-    network: "Network"
+    network: "NetworkState"
 
     @property
     def _room(self) -> "Room":

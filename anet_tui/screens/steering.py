@@ -8,7 +8,7 @@ from anet_tui.format import counted
 from anet_tui.room.actions import app_of
 from anet_tui.room.jobs import attempt
 from anet_tui.room.labels import pause_sentence
-from anet_tui.room.network import Network
+from anet_tui.room.network import NetworkState
 from anet_tui.room.outside import lent_terminal
 from anet_tui.room.rights import cannot_reach
 from anet_tui.screens.bulk import listed
@@ -26,19 +26,19 @@ def resumable(node: Node) -> bool:
     return node.pause is not None and (node.pause.cause == "operator" or node.pause.by_provider)
 
 
-def cannot_pause(network: Network, node: Node) -> str | None:
+def cannot_pause(network: NetworkState, node: Node) -> str | None:
     paused = (
         "This node is paused already." if node.pause and node.pause.cause == "operator" else None
     )
     return cannot_reach(network, node, "pause this node") or paused
 
 
-def cannot_resume(network: Network, node: Node) -> str | None:
+def cannot_resume(network: NetworkState, node: Node) -> str | None:
     unpaused = None if resumable(node) else "This node is not paused."
     return cannot_reach(network, node, "resume this node") or unpaused
 
 
-def cannot_attach(network: Network, node: Node | None) -> str | None:
+def cannot_attach(network: NetworkState, node: Node | None) -> str | None:
     return cannot_reach(network, node, "attach to it") if node else "No node is selected."
 
 

@@ -16,7 +16,7 @@ from anet_tui.room.spans import Span, content, dotted, muted
 from anet_tui.safe_text import safe_line
 
 if TYPE_CHECKING:
-    from anet_tui.room.network import Network
+    from anet_tui.room.network import NetworkState
 
 _NAME = Span("anet", "bold $accent")
 _LONGEST_NAME = 20
@@ -29,7 +29,7 @@ def _shortened(name: str) -> str:
 
 
 class Counts(Static):
-    _network: "Network | None" = None
+    _network: "NetworkState | None" = None
 
     def __init__(self) -> None:
         super().__init__(content(*dotted(_NAME, muted("connecting…"))))
@@ -38,7 +38,7 @@ class Counts(Static):
         if self._network:
             self.show(self._network)
 
-    def show(self, network: "Network") -> None:
+    def show(self, network: "NetworkState") -> None:
         self._network = network
         if not (network.loaded and network.me):
             state = Span("not connected", "$error") if network.problem else muted("connecting…")

@@ -13,12 +13,12 @@ NAME = WIRED_SERVER
 
 
 @dataclass(frozen=True)
-class Server:
+class WiredServer:
     program: Path
     data_dir: Path
 
     @classmethod
-    def from_environment(cls) -> "Server":
+    def from_environment(cls) -> "WiredServer":
         home = Home.from_environment()
         return cls(this_program(), (named_identity(home) or home).path)
 

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from anet_tui.wiring.formats import Format, Json, JsonWithComments, Table, Toml, Yaml
-from anet_tui.wiring.server import Server
+from anet_tui.wiring.server import WiredServer
 
 _CALL_SECONDS = 900
 _START_SECONDS = 30
 
 
 @dataclass(frozen=True)
-class Tool:
+class CodingAgent:
     name: str
     folder: Path
     file: Path
@@ -28,18 +28,18 @@ class Tool:
     def installed(self) -> bool:
         return any(map(os.path.exists, (self.folder, self.file))) or bool(shutil.which(self.name))
 
-    def entry(self, server: Server, existing: Table | None = None) -> Table:
+    def entry(self, server: WiredServer, existing: Table | None = None) -> Table:
         """What the user added to an existing entry, or changed in its extras, stays."""
         return self._pointed_at(server, existing or {}) | ({} if existing else self.extras)
 
-    def server_in(self, entry: Any) -> Server | None:
+    def server_in(self, entry: Any) -> WiredServer | None:
         """None unless the entry has the shape that `entry` gives."""
         match self._launch_of(entry) if isinstance(entry, dict) else None:
             case ([str(program), "mcp"], {"ANET_DATA_DIR": str(folder)}) if program[:1] == "/":
-                return Server(Path(program), Path(folder))
+                return WiredServer(Path(program), Path(folder))
         return None
 
-    def _pointed_at(self, server: Server, entry: Table) -> Table:
+    def _pointed_at(self, server: WiredServer, entry: Table) -> Table:
         env = entry.get("env", {}) | {"ANET_DATA_DIR": str(server.data_dir)}
         return entry | {"command": str(server.program), "args": ["mcp"], "env": env}
 
@@ -48,8 +48,8 @@ class Tool:
         return isinstance(args, list) and [entry.get("command"), *args], entry.get("env")
 
 
-class _Opencode(Tool):
-    def _pointed_at(self, server: Server, entry: Table) -> Table:
+class _Opencode(CodingAgent):
+    def _pointed_at(self, server: WiredServer, entry: Table) -> Table:
         env = entry.get("environment", {}) | {"ANET_DATA_DIR": str(server.data_dir)}
         return entry | {"command": [str(server.program), "mcp"], "environment": env}
 
@@ -61,7 +61,7 @@ def _folder(variable: str, default: Path) -> Path:
     return Path(os.environ.get(variable) or default).expanduser().absolute()
 
 
-def known_tools() -> dict[str, Tool]:
+def known_tools() -> dict[str, CodingAgent]:
     home = Path.home()
     claude = _folder("CLAUDE_CONFIG_DIR", home / ".claude")
     codex = _folder("CODEX_HOME", home / ".codex")
@@ -69,13 +69,13 @@ def known_tools() -> dict[str, Tool]:
     hermes = _folder("HERMES_HOME", home / ".hermes")
     gemini = _folder("GEMINI_CLI_HOME", home) / ".gemini"
     tools = [
-        Tool(
+        CodingAgent(
             "claude",
             claude,
             _folder("CLAUDE_CONFIG_DIR", home) / ".claude.json",
             extras={"type": "stdio"},
         ),
-        Tool(
+        CodingAgent(
             "codex",
             codex,
             codex / "config.toml",
@@ -83,7 +83,7 @@ def known_tools() -> dict[str, Tool]:
             "mcp_servers",
             {"tool_timeout_sec": _CALL_SECONDS, "startup_timeout_sec": _START_SECONDS},
         ),
-        Tool("cursor", home / ".cursor", home / ".cursor" / "mcp.json"),
+        CodingAgent("cursor", home / ".cursor", home / ".cursor" / "mcp.json"),
         _Opencode(
             "opencode",
             opencode,
@@ -93,7 +93,7 @@ def known_tools() -> dict[str, Tool]:
             extras={"type": "local", "enabled": True},
             other_files=(opencode / "opencode.jsonc", opencode / "config.json"),
         ),
-        Tool(
+        CodingAgent(
             "hermes",
             hermes,
             hermes / "config.yaml",
@@ -101,8 +101,8 @@ def known_tools() -> dict[str, Tool]:
             "mcp_servers",
             {"timeout": _CALL_SECONDS, "connect_timeout": _START_SECONDS},
         ),
-        Tool("workbuddy", home / ".workbuddy", home / ".workbuddy" / "mcp.json"),
-        Tool(
+        CodingAgent("workbuddy", home / ".workbuddy", home / ".workbuddy" / "mcp.json"),
+        CodingAgent(
             "gemini",
             gemini,
             gemini / "settings.json",

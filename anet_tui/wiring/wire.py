@@ -10,8 +10,8 @@ from typing import Literal
 from anet_tui.wiring.dotfile import Dotfile, Flaw, opened
 from anet_tui.wiring.formats import Table, Uneditable
 from anet_tui.wiring.old_guide import old_guides
-from anet_tui.wiring.server import NAME, Server
-from anet_tui.wiring.tools import Tool
+from anet_tui.wiring.server import NAME, WiredServer
+from anet_tui.wiring.tools import CodingAgent
 from hub.protocol.errors import AnetError
 
 State = Literal["wired", "unwired", "stale", "conflict", "manual", "failed"]
@@ -40,7 +40,7 @@ class _Conflict(Exception):
     pass
 
 
-def inspect(tool: Tool) -> Report:
+def inspect(tool: CodingAgent) -> Report:
     with _reporting(tool) as report, opened(report.file) as file:
         if server := tool.server_in(_own_entry(tool, file)):
             report.state = "wired" if server.program.exists() else "stale"
@@ -54,7 +54,7 @@ def inspect(tool: Tool) -> Report:
     return report
 
 
-def wire(tool: Tool, server: Server) -> Report:
+def wire(tool: CodingAgent, server: WiredServer) -> Report:
     with _reporting(tool) as report:
         with opened(report.file) as file:
             existing = _own_entry(tool, file)
@@ -74,7 +74,7 @@ def wire(tool: Tool, server: Server) -> Report:
     return report
 
 
-def unwire(tool: Tool) -> Report:
+def unwire(tool: CodingAgent) -> Report:
     with _reporting(tool) as report:
         with opened(report.file) as file:
             try:
@@ -89,7 +89,7 @@ def unwire(tool: Tool) -> Report:
     return report
 
 
-def _remove_old_guide(tool: Tool, report: Report) -> None:
+def _remove_old_guide(tool: CodingAgent, report: Report) -> None:
     if guide := old_guides(os.environ).get(tool.name):
         with opened(guide.path) as file:
             changed, backup = guide.remove_from(file)
@@ -97,7 +97,7 @@ def _remove_old_guide(tool: Tool, report: Report) -> None:
                 report.record(file.path, backup)
 
 
-def _remove_entry(tool: Tool, file: Dotfile, entry: Table) -> Path | None:
+def _remove_entry(tool: CodingAgent, file: Dotfile, entry: Table) -> Path | None:
     original = _before_wiring(tool, file)
     if original is not None:
         with contextlib.suppress(Uneditable):
@@ -112,7 +112,7 @@ def _remove_entry(tool: Tool, file: Dotfile, entry: Table) -> Path | None:
     return file.write(text)
 
 
-def _before_wiring(tool: Tool, file: Dotfile) -> str | None:
+def _before_wiring(tool: CodingAgent, file: Dotfile) -> str | None:
     for backup in file.backups():
         with contextlib.suppress(Flaw, OSError):
             text = Dotfile(backup).text
@@ -121,14 +121,14 @@ def _before_wiring(tool: Tool, file: Dotfile) -> str | None:
     return None
 
 
-def _own_entry(tool: Tool, file: Dotfile) -> Table | None:
+def _own_entry(tool: CodingAgent, file: Dotfile) -> Table | None:
     entry: Table | None = tool.format.entry(file.text, tool.section)
     if entry is not None and not ((server := tool.server_in(entry)) and server.ours):
         raise _Conflict
     return entry
 
 
-def _file_with_entry(tool: Tool) -> Path:
+def _file_with_entry(tool: CodingAgent) -> Path:
     for path in tool.other_files:
         with opened(path) as file:
             if tool.format.entry(file.text, tool.section) is not None:
@@ -137,7 +137,7 @@ def _file_with_entry(tool: Tool) -> Path:
 
 
 @contextlib.contextmanager
-def _reporting(tool: Tool) -> Iterator[Report]:
+def _reporting(tool: CodingAgent) -> Iterator[Report]:
     """One tool's trouble goes into its report, so that the other tools still get their turn."""
     report = Report(tool.name, tool.installed, tool.file)
     with contextlib.suppress(AnetError):  # A broken neighbour is for the tool to complain of.

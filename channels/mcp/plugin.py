@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any, NoReturn
 
-from channels.mcp.process import Launch, PluginProcess
+from channels.mcp.process import PluginLaunch, PluginProcess
 from channels.platform import Address, Deliver, Json, Platform, Said, Toolbox, User
 from hub.protocol.errors import AnetError, Reason
 from node.runtimes.quoting import well_formed
@@ -67,7 +67,7 @@ class Plugin(Platform):
         if admit not in ("listed", "all"):
             raise AnetError(Reason.INVALID_INPUT, "Set `admit` to `listed` or to `all`.")
         self.vouches = admit == "all"
-        self._launch = Launch.read(settings)
+        self._launch = PluginLaunch.read(settings)
         self.sole_id = self._launch.id
         self._resources = contextlib.AsyncExitStack()
         self._process: PluginProcess | None = None

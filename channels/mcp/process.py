@@ -32,7 +32,7 @@ _METHOD_NOT_FOUND = -32601
 
 
 @dataclass(frozen=True)
-class Launch:
+class PluginLaunch:
     command: list[str]
     workdir: Path
     variables: dict[str, str] = field(repr=False)
@@ -86,7 +86,7 @@ def _words(text: object, what: str) -> list[str]:
 
 
 class PluginProcess:
-    def __init__(self, launch: Launch, child: AgentProcess, stderr: bytearray) -> None:
+    def __init__(self, launch: PluginLaunch, child: AgentProcess, stderr: bytearray) -> None:
         self.messages: asyncio.Queue[Json | AnetError] = asyncio.Queue(_BACKLOG)
         """What it has sent, and at last why it ended."""
         self.ending: AnetError | None = None
@@ -101,7 +101,7 @@ class PluginProcess:
     @classmethod
     @contextlib.asynccontextmanager
     async def start(
-        cls, launch: Launch, processes: NodeProcesses
+        cls, launch: PluginLaunch, processes: NodeProcesses
     ) -> AsyncIterator["PluginProcess"]:
         stderr = bytearray()
 

@@ -24,7 +24,7 @@ LONGEST = 4096
 MOST_ENTITIES = 100
 
 
-class Span(NamedTuple):
+class TelegramSpan(NamedTuple):
     """Counted in code points."""
 
     start: int
@@ -34,7 +34,7 @@ class Span(NamedTuple):
     """A link's address, or the language of a block of code."""
 
 
-def render(markdown: str) -> tuple[str, list[Span]]:
+def render(markdown: str) -> tuple[str, list[TelegramSpan]]:
     tokens = _PARSER.parse(markdown)
     if any(token.level > _DEEPEST for token in tokens):  # The parser drops what lies deeper.
         return markdown, []
@@ -50,11 +50,11 @@ def render(markdown: str) -> tuple[str, list[Span]]:
 class _Page:
     def __init__(self) -> None:
         self.pieces: list[str] = []
-        self.spans: list[Span] = []
+        self.spans: list[TelegramSpan] = []
         self._length = 0
         self._indent = ""
         self._quoted = False
-        self._open: list[Span] = []
+        self._open: list[TelegramSpan] = []
 
     def blocks(self, nodes: Sequence[SyntaxTreeNode], gap: str) -> None:
         for number, node in enumerate(nodes):
@@ -80,7 +80,7 @@ class _Page:
                 start, nested, self._quoted = self._length, self._quoted, True
                 self.blocks(node.children, "\n\n")
                 if not nested:  # Telegram has one level.
-                    self._end(Span(start, start, "blockquote"))
+                    self._end(TelegramSpan(start, start, "blockquote"))
                 self._quoted = nested
             case "hr":
                 self._write("———")
@@ -131,7 +131,7 @@ class _Page:
             self._end(span)
         start = self._length
         self._write(text)
-        self._end(Span(start, start, style, language))
+        self._end(TelegramSpan(start, start, style, language))
         self._open = [span._replace(start=self._length) for span in self._open]
 
     @contextlib.contextmanager
@@ -139,11 +139,11 @@ class _Page:
         if any(span.style == style for span in self._open):
             yield
             return
-        self._open.append(Span(self._length, self._length, style, argument))
+        self._open.append(TelegramSpan(self._length, self._length, style, argument))
         yield
         self._end(self._open.pop())
 
-    def _end(self, span: Span) -> None:
+    def _end(self, span: TelegramSpan) -> None:
         if span.start < self._length:
             self.spans.append(span._replace(end=self._length))
 
@@ -167,7 +167,7 @@ def _plain(cell: SyntaxTreeNode) -> str:
 
 @dataclass(frozen=True)
 class StyledPart(Part):
-    spans: tuple[Span, ...] = ()
+    spans: tuple[TelegramSpan, ...] = ()
 
     @property
     def plain(self) -> str:
@@ -200,7 +200,7 @@ def split(text: str, markdown: bool) -> list[StyledPart]:
     return parts
 
 
-def _end_of_part(text: str, start: int, spans: list[Span]) -> int:
+def _end_of_part(text: str, start: int, spans: list[TelegramSpan]) -> int:
     sizes = list(accumulate(1 + (ord(c) > 0xFFFF) for c in text[start : start + LONGEST]))
     room = LONGEST
     end = start + bisect_right(sizes, room)
@@ -220,5 +220,5 @@ def _end_of_part(text: str, start: int, spans: list[Span]) -> int:
     return end
 
 
-def _spelled_out(span: Span) -> str:
+def _spelled_out(span: TelegramSpan) -> str:
     return f" ({span.argument})" if span.style == "text_link" else ""

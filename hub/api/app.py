@@ -12,9 +12,9 @@ from fastapi.openapi.utils import get_openapi
 from starlette.routing import Route
 
 from hub.api import operations
-from hub.api.a2a.door import A2aDoor
+from hub.api.a2a.door import A2aEndpoint
 from hub.api.commhub import events
-from hub.api.commhub.mcp_door import McpDoor
+from hub.api.commhub.mcp_door import McpEndpoint
 from hub.api.commhub.routes import auth, networks
 from hub.api.commhub.routes import nodes as commhub_nodes
 from hub.api.commhub.routes import servers as commhub_servers
@@ -88,9 +88,9 @@ async def open_app(hub: Hub, hosts: KnownHosts) -> AsyncIterator[FastAPI]:
         responses={"4XX": REFUSED},
     )
     app.state.hub, app.state.started, app.state.log = hub, time.monotonic(), operations.RecentLog()
-    mcp = McpDoor(hub)
+    mcp = McpEndpoint(hub)
     # Routes are tried in order, so the busiest come first.
-    app.router.routes[:0] = [Route("/mcp", mcp, methods=["POST"]), *A2aDoor(hub).routes]
+    app.router.routes[:0] = [Route("/mcp", mcp, methods=["POST"]), *A2aEndpoint(hub).routes]
     for routes in (*_NATIVE, *_COMMHUB):
         app.include_router(routes.router)
     translate_errors(app)

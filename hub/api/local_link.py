@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator
 
 from hub.protocol.accounts import Whoami
 from hub.protocol.approvals import Question, Verdict
-from hub.protocol.directory import Entry, Profile
+from hub.protocol.directory import Entry, NodeProfile
 from hub.protocol.keys import KeyLog
 from hub.protocol.nodes import Node, NodeCredentials, Presence, Registration
 from hub.protocol.servers import HostReport
@@ -55,7 +55,7 @@ class LocalLink(_Authenticated):
     async def spend(self, spending: Spending) -> None:
         await self._hub.usage.spend(await self._caller(), spending)
 
-    async def publish(self, profile: Profile) -> None:
+    async def publish(self, profile: NodeProfile) -> None:
         await self._hub.profiles.publish(await self._caller(), profile)
 
     async def reply(self, reply: Reply) -> None:

@@ -6,6 +6,7 @@ from hub.protocol.accounts import (
     AccountList,
     AuditFilter,
     AuditPage,
+    HubUser,
     Invite,
     Login,
     Member,
@@ -20,7 +21,6 @@ from hub.protocol.accounts import (
     Role,
     SignedIn,
     TokenInfo,
-    User,
 )
 from hub.protocol.storage import Cleared, Quota
 
@@ -43,8 +43,8 @@ class AccountsClient:
     async def logout(self) -> None:
         await self._request("POST", "/api/auth/logout")
 
-    async def user(self) -> User:
-        return User.model_validate((await self._request("GET", "/api/auth/me"))["user"])
+    async def user(self) -> HubUser:
+        return HubUser.model_validate((await self._request("GET", "/api/auth/me"))["user"])
 
     async def change_password(self, change: PasswordChange) -> tuple[str, int]:
         """The new token, and how many were revoked."""

@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator
 
 from hub.client.http import Connection, reads_answers, segment
 from hub.protocol.approvals import Question, Verdict
-from hub.protocol.directory import Entry, Profile
+from hub.protocol.directory import Entry, NodeProfile
 from hub.protocol.nodes import Node, Presence
 from hub.protocol.tasks import TaskSummary
 from hub.protocol.work import Answer, Claim, Inbox, Outcome, Reply, Signal, Spending
@@ -46,7 +46,7 @@ class HttpLink:
     async def spend(self, spending: Spending) -> None:
         await self._hub.request("PUT", "/v1/node/spending", spending)
 
-    async def publish(self, profile: Profile) -> None:
+    async def publish(self, profile: NodeProfile) -> None:
         await self._hub.request("PUT", "/v1/node/profile", profile)
 
     async def reply(self, reply: Reply) -> None:

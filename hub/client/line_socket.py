@@ -7,7 +7,7 @@ import ssl
 
 from hub.client.tls import client_context
 from hub.protocol.agent_url import frames
-from hub.protocol.agent_url.frames import Broken, Frame, Lines, decode, encode
+from hub.protocol.agent_url.frames import Broken, Frame, LineReader, decode, encode
 from hub.protocol.errors import AnetError, Reason
 
 LINGER_SECONDS = 10
@@ -25,7 +25,7 @@ class LineSocket:
         self._written = self._read = self._left_unsent = 0
         self._in_hand = 0
         """The size of the last line, which its reader may hold until it asks for the next."""
-        self.lines = Lines(limit)
+        self.lines = LineReader(limit)
 
     @classmethod
     async def dial(cls, host: str, port: int, tls: bool, limit: int) -> "LineSocket":

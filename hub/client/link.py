@@ -5,7 +5,7 @@ from typing import Protocol
 
 from hub.protocol.accounts import Whoami
 from hub.protocol.approvals import Question, Verdict
-from hub.protocol.directory import Entry, Profile
+from hub.protocol.directory import Entry, NodeProfile
 from hub.protocol.keys import KeyLog
 from hub.protocol.nodes import Node, NodeCredentials, Presence, Registration
 from hub.protocol.servers import HostReport
@@ -38,7 +38,7 @@ class HubLink(Protocol):
 
     async def spend(self, spending: Spending) -> None: ...
 
-    async def publish(self, profile: Profile) -> None: ...
+    async def publish(self, profile: NodeProfile) -> None: ...
 
     async def reply(self, reply: Reply) -> None: ...
 

@@ -47,7 +47,7 @@ class Profile(Model):
     email: Label | None = None
 
 
-class User(Profile):
+class HubUser(Profile):
     user_id: str
     username: str
     role: Literal["admin", "user"] = Field(description="On the hub, not in a network.")
@@ -92,7 +92,7 @@ class PasswordChange(Model):
 
 
 class SignedIn(Model):
-    user: User
+    user: HubUser
     token: str = Field(repr=False)
     token_id: str
     network_id: str | None

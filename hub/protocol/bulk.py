@@ -54,7 +54,7 @@ class Moved(Model):
     new_id: str | None = Field(None, description="Its retry, if the task itself stays ended.")
 
 
-class Refused(Model):
+class RefusedTask(Model):
     id: str
     reason: str
     message: str
@@ -62,7 +62,7 @@ class Refused(Model):
 
 class BulkResult(Model):
     done: list[Moved]
-    refused: list[Refused]
+    refused: list[RefusedTask]
     as_of: int
     next_cursor: str | None = Field(
         None, description="If time ran out, repeat the request with this and `as_of` for the rest."

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field, StringConstraints
 
 from hub.protocol.base import Model, Name
-from hub.protocol.inbound import Gatekeeping
+from hub.protocol.inbound import InboundPolicy
 from hub.protocol.keys import KeyLog
 
 CARD_BYTES = 64 * 1024
@@ -23,11 +23,11 @@ class Listing(Model):
     tags: list[Name] = Field([], max_length=20)
 
 
-class Profile(Model):
+class NodeProfile(Model):
     key_log: KeyLog
     card: Card
     published: bool
-    gatekeeping: Gatekeeping
+    gatekeeping: InboundPolicy
 
 
 class Entry(Model):

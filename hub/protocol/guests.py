@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, StringConstraints
 
 from hub.protocol.base import Model, Name
-from hub.protocol.inbound import Hand
+from hub.protocol.inbound import Participant
 
 _Word = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_]{1,64}$")]
 _Value = Annotated[str, StringConstraints(max_length=1_000)]
@@ -39,6 +39,6 @@ class Guest(Model):
         return f"guest:{self.source}:{self.id}"
 
     @property
-    def hands(self) -> list[Hand]:
+    def hands(self) -> list[Participant]:
         stranger = self.standing == "stranger"
-        return [Hand(sender_id=self.peer_id, user_id=self.peer_id)] if stranger else []
+        return [Participant(sender_id=self.peer_id, user_id=self.peer_id)] if stranger else []

@@ -14,7 +14,7 @@ Policy = Literal["closed", "approve", "open"]
 Standing = Literal["allow", "trust", "deny"]
 
 
-class Hand(Model):
+class Participant(Model):
     """Someone who had a hand in a task: wrote it, sent it on, or sent a task that it is part of."""
 
     sender_id: Name
@@ -63,13 +63,13 @@ class Ruling(Enum):
         return self.value > Ruling.HOLD.value
 
 
-class Gatekeeping(Model):
+class InboundPolicy(Model):
     inbound: Inbound = Field(default_factory=Inbound)
     acts: bool = Field(True, description="Whether a task can make its runtime do more than answer.")
     by_hand: bool = Field(False, description="Whether it has no runtime at all.")
     skills: dict[SkillId, Terms] = Field(default_factory=dict, max_length=100)
 
-    def serves(self, skill: str, strangers: list[Hand]) -> bool:
+    def serves(self, skill: str, strangers: list[Participant]) -> bool:
         """A skill is offered whatever the policy, but never to a denied peer."""
         if skill not in self.skills or self.ruling(strangers) is Ruling.DENIED:
             return False
@@ -77,11 +77,11 @@ class Gatekeeping(Model):
         known = all(hand.sender_id in peers or hand.user_id in peers for hand in strangers)
         return known or not self.skills[skill].allow_only
 
-    def ruling(self, strangers: Iterable[Hand]) -> Ruling:
+    def ruling(self, strangers: Iterable[Participant]) -> Ruling:
         """The least welcome of all who are not the node's owner decides."""
         return max(map(self._on, strangers), key=lambda ruling: ruling.value, default=Ruling.OWNER)
 
-    def _on(self, hand: Hand) -> Ruling:
+    def _on(self, hand: Participant) -> Ruling:
         peers, policy = self.inbound.peers, self.inbound.policy
         standings = peers.get(hand.sender_id), peers.get(hand.user_id)
         if "deny" in standings:

@@ -10,7 +10,7 @@ from hub.protocol.nodes import Node, Pause
 from hub.protocol.tasks import TaskSummary
 
 
-class Notice(NamedTuple):
+class PauseNotice(NamedTuple):
     """One cause, and all the nodes that it holds."""
 
     pause: Pause
@@ -36,13 +36,13 @@ class Notice(NamedTuple):
         return f"{who}: paused by {what}. {pause.detail} {when}; {now}."
 
 
-def notices(nodes: Iterable[Node]) -> list[Notice]:
+def notices(nodes: Iterable[Node]) -> list[PauseNotice]:
     held: defaultdict[str, list[Node]] = defaultdict(list)
     for node in nodes:
         if node.pause:
             held[node.pause.id].append(node)
     return [
-        Notice(group[0].pause, [node.alias for node in group])
+        PauseNotice(group[0].pause, [node.alias for node in group])
         for group in held.values()
         if group[0].pause
     ]

@@ -11,7 +11,7 @@ from hub.protocol.base import Model, Name, RequestText, ResultText, Sentence
 from hub.protocol.errors import Reason
 from hub.protocol.files import FileRef, Files
 from hub.protocol.guests import Guest
-from hub.protocol.inbound import Hand, InboundChange
+from hub.protocol.inbound import InboundChange, Participant
 from hub.protocol.lifecycle import State
 from hub.protocol.messages import Message
 from hub.protocol.nodes import NodeAction
@@ -41,7 +41,9 @@ class Assignment(Model):
     from_agent: bool
     from_owner: bool
     sender_id: str
-    strangers: list[Hand] = Field(description="Who had a hand in it, apart from the node's owner.")
+    strangers: list[Participant] = Field(
+        description="Who had a hand in it, apart from the node's owner."
+    )
     approved: bool
     guest: Guest | None = None
     skill: str | None = None

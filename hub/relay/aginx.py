@@ -9,7 +9,7 @@ from hub.client.listener import Accepted
 from hub.client.slots import Slots
 from hub.protocol.agent_url import frames
 from hub.protocol.agent_url.frames import Broken, Frame
-from hub.relay.link import Client, Link
+from hub.relay.link import GatewayLink, RelayClient
 
 
 @dataclass
@@ -21,13 +21,13 @@ class _Prompt:
     heard_at: float = field(default_factory=time.monotonic)
 
 
-class AginxLink(Link):
+class AginxLink(GatewayLink):
     def __init__(self, name: str, socket: Accepted, established: Slots) -> None:
         super().__init__(name, socket, established)
         self._turn = asyncio.Lock()
         self._prompt: _Prompt | None = None
 
-    async def _forward(self, client: Client, frame: Frame) -> None:
+    async def _forward(self, client: RelayClient, frame: Frame) -> None:
         if frame.get("method") in ("prompt", "session/prompt"):
             await self._await_turn()
             self._prompt = _Prompt(client.id, frame.get("id"))

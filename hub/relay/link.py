@@ -18,7 +18,7 @@ _PAUSE_BYTES = 1024 * 1024
 
 
 @dataclass
-class Client:
+class RelayClient:
     id: str
     socket: Accepted
     waiting: Slot
@@ -27,14 +27,14 @@ class Client:
     catching_up: asyncio.Task[None] | None = None
 
 
-class Link:
+class GatewayLink:
     def __init__(self, name: str, socket: Accepted, established: Slots) -> None:
         """A client moves to `established` once the gateway says that it has signed in."""
         self.socket = socket
         self._established = established
         self._waiting = Slots(WAITING_CLIENTS)
         self._name = name
-        self._clients: dict[str, Client] = {}
+        self._clients: dict[str, RelayClient] = {}
 
     async def serve_gateway(self) -> None:
         try:
@@ -57,7 +57,7 @@ class Link:
                 client.socket.close({"type": "error", "message": "the gateway has gone"})
 
     async def serve_client(self, socket: Accepted) -> None:
-        client = Client(secrets.token_hex(8), socket, Slot(socket.peer, socket.slot.evict))
+        client = RelayClient(secrets.token_hex(8), socket, Slot(socket.peer, socket.slot.evict))
         self._clients[client.id] = client
         try:
             client.waiting.take(self._waiting)
@@ -78,7 +78,7 @@ class Link:
             client.waiting.close()
             client.socket.slot.take(self._established)
 
-    async def _forward(self, client: Client, frame: Frame) -> None:
+    async def _forward(self, client: RelayClient, frame: Frame) -> None:
         await self.socket.send({"type": "data", "client_id": client.id, "data": frame})
 
     def _left(self, client_id: str) -> None:
@@ -106,14 +106,14 @@ class Link:
     def _pace(self, what: str, client_id: str) -> None:
         self._tell(what, client_id)
 
-    async def _catch_up(self, client: Client) -> None:
+    async def _catch_up(self, client: RelayClient) -> None:
         with contextlib.suppress(Broken):
             await client.socket.drain()
             client.catching_up = None
             self._pace("resume", client.id)
 
 
-async def _next_request(client: Client) -> Frame | None:
+async def _next_request(client: RelayClient) -> Frame | None:
     while True:
         try:
             async with asyncio.timeout(frames.SILENCE_SECONDS):

@@ -10,12 +10,12 @@ from hub.client.line_socket import LineSocket
 from hub.client.listener import Accepted, Listener
 from hub.client.slots import Slots, share_of_open_files
 from hub.protocol.agent_url import frames
-from hub.protocol.agent_url.address import KEY_ID, RELAY_ID, Address, RelayAddress
+from hub.protocol.agent_url.address import KEY_ID, RELAY_ID, AgentAddress, RelayAddress
 from hub.protocol.agent_url.encryption import Greeting, registration
 from hub.protocol.agent_url.frames import Broken, Frame, RpcError
 from hub.protocol.limits import MIB
 from hub.relay.aginx import AginxLink
-from hub.relay.link import Link
+from hub.relay.link import GatewayLink
 from hub.relay.options import RelayOptions
 
 CONNECTIONS = 5_000
@@ -30,7 +30,7 @@ class Relay:
 
     def __init__(self, secret: str | None) -> None:
         self._secret = secret
-        self._links: dict[str, Link] = {}
+        self._links: dict[str, GatewayLink] = {}
         self._established = Slots(share_of_open_files(0.5, CONNECTIONS), keep_oldest=True)
 
     @classmethod
@@ -86,10 +86,10 @@ class Relay:
         socket.slot.take(self._established)
         if socket.slot.held_in is None:
             return
-        link = (Link if proves else AginxLink)(name, socket, self._established)
+        link = (GatewayLink if proves else AginxLink)(name, socket, self._established)
         self._links[key] = link
         try:
-            url = Address.behind(self.address, name).gateway
+            url = AgentAddress.behind(self.address, name).gateway
             await socket.send({"type": "registered", "id": name, "url": url})
             socket.lines.limit = frames.RELAYED_BYTES
             await link.serve_gateway()

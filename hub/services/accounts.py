@@ -1,6 +1,6 @@
 """People's accounts: making one, signing in, and passwords."""
 
-from hub.protocol.accounts import Login, NewUser, PasswordChange, Profile, SignedIn, User
+from hub.protocol.accounts import HubUser, Login, NewUser, PasswordChange, Profile, SignedIn
 from hub.protocol.base import name_key
 from hub.protocol.clock import AwakeClock
 from hub.protocol.errors import AnetError, Reason
@@ -67,15 +67,15 @@ class Accounts:
             raise _bad_login()
         return _signed_in(user, secret, token)
 
-    async def user(self, principal: Principal) -> User:
+    async def user(self, principal: Principal) -> HubUser:
         principal.require_person()
         return await self._existing(principal.user_id)
 
-    async def users(self, principal: Principal) -> list[User]:
+    async def users(self, principal: Principal) -> list[HubUser]:
         principal.require_hub_admin()
         return list(await self._store.users.all())
 
-    async def update_profile(self, principal: Principal, profile: Profile) -> User:
+    async def update_profile(self, principal: Principal, profile: Profile) -> HubUser:
         principal.require_account()
         if changes := profile.model_dump(exclude_unset=True):
             entry = audit.entry(principal, "profile_changed", ("user", principal.user_id))
@@ -124,7 +124,7 @@ class Accounts:
         self, user: UserDraft, network_name: str, invite_code: str | None
     ) -> tuple[SignedIn, str]:
         network = NetworkDraft(new_id("net"), network_name, user.id)
-        newcomer = audit.Person(user.id, user.username)
+        newcomer = audit.PersonActor(user.id, user.username)
         secret, token = new_token(TokenKind.USER, "login", user.id)
         worker_secret, worker_token = new_token(TokenKind.NODE, "first worker", user.id, network.id)
         tokens = [token] if user.hub_admin else [token, worker_token]

@@ -9,12 +9,12 @@ from hub.protocol.storage import Quota, size_text
 from hub.services import audit
 from hub.services.bus import Bus, Hint, member_topic
 from hub.services.callers import Principal
-from hub.services.moves import Plan
+from hub.services.moves import MovePlan
 from hub.services.tokens import Authenticator
 from hub.store.account_removal import EndTask
 from hub.store.records import TaskRecord
 from hub.store.store import Store
-from hub.store.tasks import Change
+from hub.store.tasks import TaskChange
 
 _NO_LIMIT = -1
 
@@ -135,7 +135,7 @@ def _quota_text(quota: Quota) -> str:
 
 
 def _canceling(admin: Principal, reason: Reason, detail: str) -> EndTask:
-    def end(task: TaskRecord) -> Change:
-        return Plan.of(task, admin.username).move(Move.CANCEL, reason, detail).change()
+    def end(task: TaskRecord) -> TaskChange:
+        return MovePlan.of(task, admin.username).move(Move.CANCEL, reason, detail).change()
 
     return end

@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.inbound import Gatekeeping, Hand, Ruling
+from hub.protocol.inbound import InboundPolicy, Participant, Ruling
 from hub.protocol.keys import AID
 from hub.protocol.lifecycle import Move, State
 from hub.services.callers import Caller
-from hub.services.moves import Plan
+from hub.services.moves import MovePlan
 from hub.services.skill_admission import not_offered, over_quota, quote
 from hub.store.queues import Calls, Queue
 from hub.store.records import NodeRecord, TaskRecord
-from hub.store.tasks import Change
+from hub.store.tasks import TaskChange
 
 APPROVED = "approved"
 HELD_IN_BACKUP = (
@@ -20,15 +20,17 @@ HELD_IN_BACKUP = (
 )
 
 
-def hands_with(caller: Caller, earlier: Iterable[Hand] = ()) -> list[Hand]:
-    return list(dict.fromkeys([*earlier, Hand(sender_id=caller.sender_id, user_id=caller.user_id)]))
+def hands_with(caller: Caller, earlier: Iterable[Participant] = ()) -> list[Participant]:
+    return list(
+        dict.fromkeys([*earlier, Participant(sender_id=caller.sender_id, user_id=caller.user_id)])
+    )
 
 
-def strangers(hands: Iterable[Hand], owner_id: str) -> list[Hand]:
+def strangers(hands: Iterable[Participant], owner_id: str) -> list[Participant]:
     return [hand for hand in hands if hand.user_id != owner_id]
 
 
-def admit(plan: Plan, queue: Queue, hands: list[Hand], sender_id: str) -> bool:
+def admit(plan: MovePlan, queue: Queue, hands: list[Participant], sender_id: str) -> bool:
     """Leaves a task that has just been queued there, or holds it, or rejects it: then False."""
     gatekeeping = queue.gatekeeping
     ruling = gatekeeping.ruling(strangers(hands, queue.owner_id))
@@ -46,7 +48,7 @@ def admit(plan: Plan, queue: Queue, hands: list[Hand], sender_id: str) -> bool:
     return not plan.state.ended
 
 
-def admit_follow_up(plan: Plan, queue: Queue, task: TaskRecord, caller: Caller) -> None:
+def admit_follow_up(plan: MovePlan, queue: Queue, task: TaskRecord, caller: Caller) -> None:
     """An approval covers what was shown, and the answers that a node without tools asks for."""
     hands = hands_with(caller, task.hands)
     ruling = queue.gatekeeping.ruling(strangers(hands, queue.owner_id))
@@ -74,12 +76,12 @@ def admit_message(caller: Caller, node: NodeRecord) -> None:
         raise AnetError(*_refusal(ruling, node.gatekeeping))
 
 
-def reviewed(task: TaskRecord, gatekeeping: Gatekeeping) -> Change | None:
+def reviewed(task: TaskRecord, gatekeeping: InboundPolicy) -> TaskChange | None:
     """What a new policy makes of a task that is open already. Only a denial ends begun work."""
     if task.skill:
         return _reviewed_call(task, task.skill, gatekeeping)
     ruling = gatekeeping.ruling(strangers(task.hands, task.node_owner_id))
-    plan, approved = Plan.of(task, task.node), task.trust == APPROVED
+    plan, approved = MovePlan.of(task, task.node), task.trust == APPROVED
     if task.state is State.HELD and ruling.admits and task.detail != HELD_IN_BACKUP:
         plan.move(Move.ADMIT, detail="admitted by the policy").set(trust=ruling.name.lower())
     elif task.state in (State.HELD, State.QUEUED) and ruling.refuses:
@@ -94,7 +96,7 @@ def reviewed(task: TaskRecord, gatekeeping: Gatekeeping) -> Change | None:
 
 
 def _admit_call(
-    plan: Plan, queue: Queue, calls: Calls, hands: list[Hand], sender_can_pay: bool
+    plan: MovePlan, queue: Queue, calls: Calls, hands: list[Participant], sender_can_pay: bool
 ) -> None:
     gatekeeping, others = queue.gatekeeping, strangers(hands, queue.owner_id)
     if refusal := not_offered(gatekeeping, calls.skill, others) or over_quota(
@@ -107,11 +109,11 @@ def _admit_call(
         quote(plan, queue.price, sender_can_pay)
 
 
-def _reviewed_call(task: TaskRecord, skill: str, gatekeeping: Gatekeeping) -> Change | None:
+def _reviewed_call(task: TaskRecord, skill: str, gatekeeping: InboundPolicy) -> TaskChange | None:
     """What has been paid for is done, or fails at the node and is returned."""
     if task.pay_state == "held" or task.state is State.RUNNING:
         return None
-    plan = Plan.of(task, task.node)
+    plan = MovePlan.of(task, task.node)
     if refusal := not_offered(gatekeeping, skill, strangers(task.hands, task.node_owner_id)):
         return plan.move(Move.REJECT, *refusal).change()
     if task.state is State.QUEUED and (price := gatekeeping.skills[skill].price):
@@ -130,16 +132,16 @@ def _no_room_to_hold(queue: Queue) -> str | None:
     )
 
 
-def _hold(plan: Plan, alias: str) -> None:
+def _hold(plan: MovePlan, alias: str) -> None:
     waiting = f"It waits for the owner of {alias} to run `anet inbound approve`."
     plan.set(trust=None).move(Move.HOLD, Reason.PENDING_APPROVAL, waiting)
 
 
-def _refuse(plan: Plan, move: Move, ruling: Ruling, gatekeeping: Gatekeeping) -> None:
+def _refuse(plan: MovePlan, move: Move, ruling: Ruling, gatekeeping: InboundPolicy) -> None:
     plan.move(move, *_refusal(ruling, gatekeeping))
 
 
-def _refusal(ruling: Ruling, gatekeeping: Gatekeeping) -> tuple[Reason, str]:
+def _refusal(ruling: Ruling, gatekeeping: InboundPolicy) -> tuple[Reason, str]:
     # A closed node does not let on whom it has singled out.
     if ruling is Ruling.DENIED and gatekeeping.inbound.policy != "closed":
         return Reason.DENIED, "The node's owner takes no work from this sender."

@@ -23,7 +23,7 @@ class Actor(Protocol):
     def username(self) -> str: ...
 
 
-class Person(NamedTuple):
+class PersonActor(NamedTuple):
     user_id: str
     username: str
 

@@ -13,7 +13,7 @@ from hub.protocol.bulk import (
     Count,
     CountQuery,
     Moved,
-    Refused,
+    RefusedTask,
     Selection,
 )
 from hub.protocol.errors import AnetError, Reason
@@ -27,7 +27,7 @@ from hub.services.tasks import Tasks, cancellation
 from hub.store.records import TaskRecord
 from hub.store.sql import cursor_number
 from hub.store.store import Store
-from hub.store.tasks import Change
+from hub.store.tasks import TaskChange
 
 BATCH = 50
 """Tasks in one transaction, during which no one else writes."""
@@ -41,7 +41,7 @@ Batches = AsyncGenerator[tuple[list[TaskRecord], str], None]
 class _Tally:
     def __init__(self) -> None:
         self.done: dict[str, Moved] = {}
-        self.refused: dict[str, Refused] = {}
+        self.refused: dict[str, RefusedTask] = {}
         self._as_branches: dict[str, Moved] = {}
 
     def moved(self, task_id: str, after: TaskRecord) -> None:
@@ -57,7 +57,9 @@ class _Tally:
         if task_id in self._as_branches:
             self.done[task_id] = self._as_branches[task_id]
         else:
-            self.refused[task_id] = Refused(id=task_id, reason=error.reason, message=error.message)
+            self.refused[task_id] = RefusedTask(
+                id=task_id, reason=error.reason, message=error.message
+            )
 
 
 class Bulk:
@@ -141,7 +143,7 @@ class Bulk:
     ) -> None:
         seen = {task.id: task for task in batch}
 
-        def decide(branch: list[TaskRecord]) -> list[Change | None]:
+        def decide(branch: list[TaskRecord]) -> list[TaskChange | None]:
             if not order.ids:
                 _require_still_selected(order, seen[branch[0].id], branch[0])
             return cancellation(caller, branch)

@@ -13,7 +13,7 @@ from hub.protocol.outside import WorkerReport
 from hub.protocol.servers import HostSample, ProcessSample
 from hub.protocol.work import NodeRequest
 from hub.services.callers import Caller
-from hub.services.cluster import Cluster, Notice
+from hub.services.cluster import Cluster, ClusterNotice
 from hub.store.records import MessageRecord, NodeRecord, StoredEvent, TaskRecord
 from hub.store.renames import Rename
 
@@ -43,7 +43,7 @@ class Reported:
 Push = StoredEvent | NodeRequest | Hint | Renamed | Reported
 
 
-class Shared(Notice):
+class Shared(ClusterNotice):
     topic: str
     push: Hint | Reported
 

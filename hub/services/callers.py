@@ -18,7 +18,7 @@ class TokenKind(StrEnum):
 
 
 @dataclass(frozen=True)
-class Run:
+class CallingRun:
     """The task that an agent is working on."""
 
     task_id: str
@@ -42,7 +42,7 @@ class Caller:
     """The bus's count of revocations when these rights were read."""
     label: str | None = None
     """What a person's script has asked to be shown as."""
-    run: Run | None = None
+    run: CallingRun | None = None
     """Set for an agent, which has its node's name but few of its rights."""
     send_to: str | None = None
     """Set for a token that only sends to the node with this id. It is a sender of its own."""

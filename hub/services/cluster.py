@@ -11,21 +11,23 @@ from hub.store.engine import Peers
 log = logging.getLogger(__name__)
 
 
-class Notice(Model):
+class ClusterNotice(Model):
     """Known to the other hubs by the name of its class."""
 
     def written(self) -> str:
         return f"{type(self).__name__} {self.model_dump_json()}"
 
 
-N = TypeVar("N", bound=Notice)
+N = TypeVar("N", bound=ClusterNotice)
 Action = Callable[[N], Awaitable[None] | None]
 
 
 class Cluster:
     def __init__(self, peers: Peers) -> None:
         self._peers = peers
-        self._actions: defaultdict[str, list[tuple[type[Notice], Action[Any]]]] = defaultdict(list)
+        self._actions: defaultdict[str, list[tuple[type[ClusterNotice], Action[Any]]]] = (
+            defaultdict(list)
+        )
 
     @property
     def own_id(self) -> int:
@@ -35,11 +37,11 @@ class Cluster:
         """Events wait until `act` returns, so it must neither wait for long nor write."""
         self._actions[kind.__name__].append((kind, act))
 
-    def tell(self, notice: Notice, hub_id: int | None = None) -> None:
+    def tell(self, notice: ClusterNotice, hub_id: int | None = None) -> None:
         if self._peers.possible:
             self._peers.tell(notice.written(), hub_id)
 
-    async def tell_now(self, notice: Notice) -> None:
+    async def tell_now(self, notice: ClusterNotice) -> None:
         await self._peers.tell_now(notice.written())
 
     async def hear(self, written: str) -> None:

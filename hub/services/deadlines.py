@@ -7,11 +7,11 @@ from hub.protocol.clock import SKEW_SECONDS, AwakeClock, earliest_now, latest_no
 from hub.protocol.errors import Reason
 from hub.protocol.lifecycle import Move
 from hub.protocol.skills import LONGEST_CALL_SECONDS
-from hub.services.moves import Plan
+from hub.services.moves import MovePlan
 from hub.services.skill_admission import QUOTE_SECONDS
 from hub.store.records import TaskRecord
 from hub.store.store import Store
-from hub.store.tasks import Change
+from hub.store.tasks import TaskChange
 
 NO_RESPONSE_SECONDS = 15 * 60
 PAID_GRACE_SECONDS = 5 * 60
@@ -102,9 +102,9 @@ class Deadlines:
     ) -> None:
         seen = {task.id: task for task in tasks}
 
-        def decide(task: TaskRecord) -> Change | None:
+        def decide(task: TaskRecord) -> TaskChange | None:
             if task.state.ended or spared(task, seen[task.id]):
                 return None
-            return Plan.of(task, "hub").move(move, reason, detail).change()
+            return MovePlan.of(task, "hub").move(move, reason, detail).change()
 
         await asyncio.gather(*(self._store.tasks.change(task_id, decide) for task_id in seen))

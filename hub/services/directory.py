@@ -13,13 +13,13 @@ from hub.protocol.lifecycle import Move
 from hub.protocol.nodes import NodeCredentials, Registration
 from hub.services import access, audit
 from hub.services.callers import Caller, TokenKind, send_token_refused
-from hub.services.moves import Plan
+from hub.services.moves import MovePlan
 from hub.services.tokens import Authenticator, new_token
 from hub.store.audit import AuditEntry
-from hub.store.nodes import NodeDraft
+from hub.store.nodes import NodeRow
 from hub.store.records import NodeRecord, TaskRecord
 from hub.store.store import Store
-from hub.store.tasks import Change
+from hub.store.tasks import TaskChange
 from hub.store.tokens import TokenDraft
 
 
@@ -74,7 +74,7 @@ class Directory:
         if caller.alias is None:
             if not 0 < len(alias) <= 200:
                 raise AnetError(Reason.INVALID_INPUT, "An alias has 1 to 200 characters; fix it.")
-            draft = NodeDraft(node_id, caller.network_id, caller.user_id, normal_alias(alias))
+            draft = NodeRow(node_id, caller.network_id, caller.user_id, normal_alias(alias))
             caller = acting_as(caller, await self._enrol(caller, draft, caller.token_id))
             await self._authenticator.changed(None)
         return await self.speaking_as(caller, alias)
@@ -122,7 +122,7 @@ class Directory:
     ) -> NodeCredentials:
         network_id = caller.network_id
         secret, token = new_token(TokenKind.NODE, f"node:{alias}", caller.user_id, network_id)
-        draft = NodeDraft(f"n_{secrets.token_hex(4)}", network_id, caller.user_id, alias)
+        draft = NodeRow(f"n_{secrets.token_hex(4)}", network_id, caller.user_id, alias)
         if log:
             draft = replace(draft, aid=signing.aid_of(log), key_log=log.model_dump_json())
         node = await self._enrol(caller, draft, token)
@@ -130,7 +130,7 @@ class Directory:
             await self._authenticator.changed(None, node.id)
         return NodeCredentials(node_id=node.id, network_id=network_id, token=secret)
 
-    async def _enrol(self, caller: Caller, draft: NodeDraft, token: TokenDraft | str) -> NodeRecord:
+    async def _enrol(self, caller: Caller, draft: NodeRow, token: TokenDraft | str) -> NodeRecord:
         caller.require_role(Role.MEMBER)
         posing = await self.is_another_member(caller.network_id, caller.user_id, draft.alias)
 
@@ -178,11 +178,13 @@ def name_of_a_member(alias: str) -> AnetError:
     )
 
 
-def orphaning(caller: Caller) -> Callable[[TaskRecord], Change]:
+def orphaning(caller: Caller) -> Callable[[TaskRecord], TaskChange]:
     """What becomes of a task whose node is being deleted."""
 
-    def end(task: TaskRecord) -> Change:
+    def end(task: TaskRecord) -> TaskChange:
         detail = f"{task.node} was deleted; `anet task reassign` gives the task to another node."
-        return Plan.of(task, caller.name).move(Move.CANCEL, Reason.NODE_DELETED, detail).change()
+        return (
+            MovePlan.of(task, caller.name).move(Move.CANCEL, Reason.NODE_DELETED, detail).change()
+        )
 
     return end

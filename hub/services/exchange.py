@@ -10,18 +10,18 @@ from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import KEEPALIVE_SECONDS
 from hub.protocol.work import Answer, NodeRequest
 from hub.services.bus import Bus, Subscription
-from hub.services.cluster import Notice
+from hub.services.cluster import ClusterNotice
 from hub.store.store import Store
 
 _PATIENCE_SECONDS = 2 * KEEPALIVE_SECONDS
 
 
-class Asked(Notice):
+class Asked(ClusterNotice):
     node_id: str
     request: NodeRequest
 
 
-class Answered(Notice):
+class Answered(ClusterNotice):
     node_id: str
     request_id: str
     answer: Answer
@@ -29,12 +29,12 @@ class Answered(Notice):
     ticket: str
 
 
-class Taken(Notice):
+class Taken(ClusterNotice):
     ticket: str
     listening: bool
 
 
-class Gone(Notice):
+class Gone(ClusterNotice):
     node_id: str
 
 
@@ -49,7 +49,7 @@ class _Pending:
             self.answers.put_nowait(None)
 
 
-class Exchange:
+class NodeRpc:
     def __init__(self, store: Store, bus: Bus) -> None:
         self._store = store
         self._bus = bus

@@ -25,32 +25,32 @@ from hub.services.directory import Directory
 from hub.services.events import Events
 from hub.services.files import Files
 from hub.services.health import Health
-from hub.services.interrupting import Interrupting
+from hub.services.interrupting import Interrupts
 from hub.services.invites import Invites
 from hub.services.ledger import Ledger
 from hub.services.messages import Messages
 from hub.services.networks import Networks
 from hub.services.node_requests import NodeRequests
-from hub.services.outside_status import OutsideStatus
-from hub.services.outside_work import OutsideWork
+from hub.services.outside_status import WorkerStatus
+from hub.services.outside_work import WorkerTasks
 from hub.services.passwords import Passwords
-from hub.services.pausing import Pausing
+from hub.services.pausing import Pauses
 from hub.services.payments import Payments
 from hub.services.presence import Presences
 from hub.services.profiles import Profiles
-from hub.services.pruning import Pruning
+from hub.services.pruning import Pruner
 from hub.services.remarks import Remarks
 from hub.services.renames import Renames
 from hub.services.reports import Activity, Reports, Usages
 from hub.services.restoring import prepare_if_from_a_dump
 from hub.services.retries import Retries
 from hub.services.schedules import Schedules
-from hub.services.search import Search
-from hub.services.sending import Sending
+from hub.services.search import SearchService
+from hub.services.sending import SendService
 from hub.services.servers import Servers
 from hub.services.tasks import Tasks
 from hub.services.tokens import Authenticator
-from hub.services.waiting import Waiting
+from hub.services.waiting import TaskWaits
 from hub.services.work import NodeWork
 from hub.store.address import DatabaseUrl
 from hub.store.records import StoredEvent
@@ -100,27 +100,27 @@ class Hub:
         self.retries = Retries(store, self.directory, self.tasks)
         self.bulk = Bulk(store, self.directory, self.tasks, self.retries)
         self.profiles = Profiles(store, self.directory)
-        self.sending = Sending(
+        self.sending = SendService(
             store, self.directory, self.tasks, options.tree_limits, self.files, self.remarks
         )
         self.schedules = Schedules(store, bus, self.directory, self.sending)
         self.ledger = Ledger(store, bus, self.directory)
         self.payments = Payments(store, self.tasks, self.ledger)
-        self.waiting = Waiting(store, self.tasks, cluster)
+        self.waiting = TaskWaits(store, self.tasks, cluster)
         self.approvals = Approvals(store)
         self.usage = Usages(store)
         self.reports = Reports(store)
         self.activity = Activity(store)
-        self.pruning = Pruning(store, bus)
-        self.search = Search(store, self.directory)
+        self.pruning = Pruner(store, bus)
+        self.search = SearchService(store, self.directory)
         self.requests = NodeRequests(store, bus, self.directory, self.tasks)
-        self.pausing = Pausing(store, self.directory, self.requests)
-        self.interrupting = Interrupting(self.tasks)
+        self.pausing = Pauses(store, self.directory, self.requests)
+        self.interrupting = Interrupts(self.tasks)
         self.presences = Presences(store, bus, self.requests, clock)
         self.servers = Servers(store, bus)
         self.work = NodeWork(store, self.presences, self.usage, self.files)
-        self.outside_work = OutsideWork(store, self.work)
-        self.outside_status = OutsideStatus(
+        self.outside_work = WorkerTasks(store, self.work)
+        self.outside_status = WorkerStatus(
             store, bus, self.presences, self.servers, self.outside_work
         )
         self.events = Events(store, bus)

@@ -8,10 +8,10 @@ from hub.services import access
 from hub.services.callers import Caller
 from hub.services.tasks import Tasks, audited_plan
 from hub.store.records import TaskRecord
-from hub.store.tasks import Change
+from hub.store.tasks import TaskChange
 
 
-class Interrupting:
+class Interrupts:
     def __init__(self, tasks: Tasks) -> None:
         self._tasks = tasks
 
@@ -35,7 +35,7 @@ class Interrupting:
         for other in under_way:
             access.require_task_manager(caller, other)
 
-        def decide(task: TaskRecord) -> Change | None:
+        def decide(task: TaskRecord) -> TaskChange | None:
             if task.state is not State.QUEUED:
                 return None
             plan = audited_plan(caller, task, "task_interrupted")

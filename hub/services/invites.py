@@ -13,7 +13,7 @@ from hub.services.cluster import Cluster
 from hub.services.networks import require_grantable
 from hub.services.throttle import RateLimit
 from hub.services.tokens import Authenticator, digest, new_id, new_token
-from hub.store.invites import Admission, InviteDraft
+from hub.store.invites import InviteDraft, InviteGrant
 from hub.store.store import Store
 
 _MACHINE_INVITE_SECONDS = 3600
@@ -73,8 +73,8 @@ class Invites:
         await self._authenticator.changed(invite.network_id)
         return invite
 
-    def admitting(self, user: audit.Actor) -> Callable[[Invite | None, bool], Admission]:
-        def decide(found: Invite | None, already_member: bool) -> Admission:
+    def admitting(self, user: audit.Actor) -> Callable[[Invite | None, bool], InviteGrant]:
+        def decide(found: Invite | None, already_member: bool) -> InviteGrant:
             invite = _usable(found if found and found.role else None)
             if already_member:
                 raise AnetError(
@@ -84,7 +84,7 @@ class Invites:
                 )
             target = ("invite", invite.invite_id)
             entry = audit.entry(user, "network_joined", target, invite.role, invite.network_id)
-            return Admission(invite, entry)
+            return InviteGrant(invite, entry)
 
         return decide
 
@@ -92,15 +92,15 @@ class Invites:
         self._tries.count(audit.client_address.get())
         issued: list[str] = []
 
-        def decide(found: Invite | None, _: bool) -> Admission:
+        def decide(found: Invite | None, _: bool) -> InviteGrant:
             invite = _usable(found if found and not found.role else None)
             secret, token = new_token(TokenKind.USER, f"machine:{machine}", invite.created_by_id)
             issued.append(secret)
-            maker = audit.Person(invite.created_by_id, invite.created_by)
+            maker = audit.PersonActor(invite.created_by_id, invite.created_by)
             entry = audit.entry(
                 maker, "machine_joined", ("token", token.id), machine, invite.network_id
             )
-            return Admission(invite, entry, token)
+            return InviteGrant(invite, entry, token)
 
         admission = await self._store.invites.redeem("", digest(code), decide)
         invite, user = admission.invite, await self._store.users.get(admission.invite.created_by_id)

@@ -13,7 +13,7 @@ from hub.services.bus import Bus, Hint
 from hub.services.callers import Caller, Principal
 from hub.services.directory import Directory
 from hub.services.paging import paged
-from hub.store.ledger import HUB, Account, Transfer
+from hub.store.ledger import HUB, LedgerAccount, Transfer
 from hub.store.records import NodeRecord
 from hub.store.store import Store
 
@@ -42,7 +42,9 @@ class Ledger:
                 )
             return _is_new(before, grant.amount, grant.reference)
 
-        transfer = Transfer("grant", Account(HUB), Account(aid), grant.amount, grant.reference)
+        transfer = Transfer(
+            "grant", LedgerAccount(HUB), LedgerAccount(aid), grant.amount, grant.reference
+        )
         entry = audit.entry(principal, "credit_granted", ("node", node.id), str(grant.amount))
         await self._store.ledger.transfer(transfer, aid, decide, entry)
         self._bus.share(node.network_id, Hint("credits"))
@@ -57,7 +59,9 @@ class Ledger:
                 require_funds(balance, amount)
             return _is_new(before, amount, order.reference)
 
-        transfer = Transfer("redeem", Account(order.payer), Account(HUB), amount, order.reference)
+        transfer = Transfer(
+            "redeem", LedgerAccount(order.payer), LedgerAccount(HUB), amount, order.reference
+        )
         entry = audit.entry(caller, "credit_redeemed", ("node", caller.as_node()), order.amount)
         await self._store.ledger.transfer(transfer, order.payer, decide, entry)
         self._bus.share(caller.network_id, Hint("credits"))

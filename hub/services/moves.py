@@ -9,7 +9,7 @@ from functools import partial
 from hub.protocol import limits
 from hub.protocol.clock import latest_now
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.inbound import Hand
+from hub.protocol.inbound import Participant
 from hub.protocol.keys import KeyLog
 from hub.protocol.lifecycle import NEW_ATTEMPT, Move, State, allows, destination
 from hub.protocol.receipts import Digest, check_receipt, is_by_a_later_key
@@ -17,13 +17,13 @@ from hub.protocol.signing import unverified
 from hub.protocol.tasks import PayState, Transition, Words
 from hub.services.replies import replies_to
 from hub.store.audit import AuditEntry
-from hub.store.ledger import Account, Transfer
+from hub.store.ledger import LedgerAccount, Transfer
 from hub.store.queues import Queue
 from hub.store.records import TaskRecord
-from hub.store.tasks import Change, RunOutput
+from hub.store.tasks import RunOutput, TaskChange
 
 
-class Plan:
+class MovePlan:
     """One or more moves, checked against the lifecycle and written together."""
 
     def __init__(self, actor: str, state: State, attempt: int, ttl: float | None) -> None:
@@ -32,25 +32,27 @@ class Plan:
         self._attempt = attempt
         self._ttl = ttl
         self._now = time.time()
-        self._change = Change({}, [])
+        self._change = TaskChange({}, [])
         self._tell_sender = False
         self._task: TaskRecord | None = None
         self._pay_state: PayState | None = None
 
     @classmethod
-    def new_task(cls, actor: str, ttl: float | None) -> "Plan":
+    def new_task(cls, actor: str, ttl: float | None) -> "MovePlan":
         plan = cls(actor, State.QUEUED, 1, ttl)
         plan._enter(None, State.QUEUED, None, None)
         return plan
 
     @classmethod
-    def of(cls, task: TaskRecord, actor: str) -> "Plan":
+    def of(cls, task: TaskRecord, actor: str) -> "MovePlan":
         plan = cls(actor, task.state, task.attempt, task.ttl)
         plan._task, plan._pay_state = task, task.pay_state
         plan._tell_sender = task.wants_reply and not task.state.ended
         return plan
 
-    def move(self, move: Move, reason: Reason | None = None, detail: str | None = None) -> "Plan":
+    def move(
+        self, move: Move, reason: Reason | None = None, detail: str | None = None
+    ) -> "MovePlan":
         """Without a `reason`, the `detail` is only a note in the timeline."""
         if not allows(self._state, move):
             raise _refusal(self._state, move)
@@ -70,37 +72,37 @@ class Plan:
     def state(self) -> State:
         return self._state
 
-    def set_hands(self, hands: list[Hand]) -> "Plan":
+    def set_hands(self, hands: list[Participant]) -> "MovePlan":
         return self.set(hands=json.dumps([hand.model_dump() for hand in hands]))
 
-    def set(self, **columns: object) -> "Plan":
+    def set(self, **columns: object) -> "MovePlan":
         self._change.columns.update(columns)
         return self
 
-    def living_for(self, ttl: float | None) -> "Plan":
+    def living_for(self, ttl: float | None) -> "MovePlan":
         self._ttl = ttl
         return self.set(ttl=ttl)
 
-    def audited(self, entry: AuditEntry) -> "Plan":
+    def audited(self, entry: AuditEntry) -> "MovePlan":
         self._change = replace(self._change, audit=entry)
         return self
 
-    def counted_as_call(self) -> "Plan":
+    def counted_as_call(self) -> "MovePlan":
         self._change = replace(self._change, counts_as_call=True)
         return self
 
-    def quietly(self) -> "Plan":
+    def quietly(self) -> "MovePlan":
         """The sender is the one who does this, and needs no reply."""
         self._tell_sender = False
         return self
 
-    def change(self, output: RunOutput | None = None) -> Change:
+    def change(self, output: RunOutput | None = None) -> TaskChange:
         change = self._with_replies(output)
         if self._task and change.transfer and change.transfer.kind == "release":
             return replace(change, review=partial(_if_signed_for, self._task, change))
         return change
 
-    def _with_replies(self, output: RunOutput | None) -> Change:
+    def _with_replies(self, output: RunOutput | None) -> TaskChange:
         change = replace(self._change, output=output)
         if not (self._tell_sender and self._state.ended):
             return change
@@ -116,8 +118,8 @@ class Plan:
             delivered = self._state is State.COMPLETED
             transfer = Transfer(
                 kind="release" if delivered else "return",
-                source=Account(task.payer, held=True),
-                target=Account(task.node_aid if delivered else task.payer),
+                source=LedgerAccount(task.payer, held=True),
+                target=LedgerAccount(task.node_aid if delivered else task.payer),
                 amount=task.price,
                 reference=task.id,
                 payee=task.node_aid,
@@ -151,7 +153,9 @@ class Plan:
         )
 
 
-def _if_signed_for(task: TaskRecord, release: Change, request: Words, keys: KeyLog) -> Change:
+def _if_signed_for(
+    task: TaskRecord, release: TaskChange, request: Words, keys: KeyLog
+) -> TaskChange:
     """`release` if the seller's receipt verifies, or else a failure that returns the credit."""
     output = release.output or RunOutput()
     if output.receipt and is_by_a_later_key(output.receipt, keys):
@@ -165,7 +169,7 @@ def _if_signed_for(task: TaskRecord, release: Change, request: Words, keys: KeyL
         check_receipt(output.receipt, keys, task, [request], Digest.of(output.result, output.files))
     except AnetError as error:
         detail = f"The seller's receipt does not verify, so the credit is returned. {error.message}"
-        plan = Plan.of(task, "hub").move(Move.FAIL, Reason.UNVERIFIED, detail)
+        plan = MovePlan.of(task, "hub").move(Move.FAIL, Reason.UNVERIFIED, detail)
         return plan.change(replace(output, result=None, receipt=None, late_result=output.result))
     return release
 

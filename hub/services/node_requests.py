@@ -13,7 +13,7 @@ from hub.services import access, audit
 from hub.services.bus import Bus
 from hub.services.callers import Caller
 from hub.services.directory import Directory
-from hub.services.exchange import Exchange, unreachable
+from hub.services.exchange import NodeRpc, unreachable
 from hub.services.tasks import Tasks
 from hub.store.records import NodeRecord
 from hub.store.store import Store
@@ -25,7 +25,7 @@ class NodeRequests:
         self._bus = bus
         self._directory = directory
         self._tasks = tasks
-        self._exchange = Exchange(store, bus)
+        self._exchange = NodeRpc(store, bus)
         self.abandon = self._exchange.abandon
 
     async def control(self, caller: Caller, name: str, action: NodeAction) -> None:

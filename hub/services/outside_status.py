@@ -12,13 +12,13 @@ from hub.protocol.tasks import TaskFilter
 from hub.services import access
 from hub.services.bus import Bus, Reported
 from hub.services.callers import Caller
-from hub.services.moves import Plan
-from hub.services.outside_work import OutsideWork
+from hub.services.moves import MovePlan
+from hub.services.outside_work import WorkerTasks
 from hub.services.presence import Presences
 from hub.services.servers import Servers
 from hub.store.records import TaskRecord
 from hub.store.store import Store
-from hub.store.tasks import Change
+from hub.store.tasks import TaskChange
 
 _OUTPUT_KEPT = 4_000
 _RUNTIMES = {
@@ -30,9 +30,9 @@ _RUNTIMES = {
 _STATUS = {"working": "working", "blocked": "working", "waiting_input": "working", "error": "error"}
 
 
-class OutsideStatus:
+class WorkerStatus:
     def __init__(
-        self, store: Store, bus: Bus, presences: Presences, servers: Servers, work: OutsideWork
+        self, store: Store, bus: Bus, presences: Presences, servers: Servers, work: WorkerTasks
     ) -> None:
         self._store = store
         self._bus = bus
@@ -88,10 +88,10 @@ class OutsideStatus:
         fetched = [State.ACCEPTED, State.RUNNING]
         detail = "The worker restarted while it had this task; `anet task retry` runs it again."
 
-        def decide(task: TaskRecord) -> Change | None:
+        def decide(task: TaskRecord) -> TaskChange | None:
             if task.state not in fetched or task.node_id != caller.node_id:
                 return None
-            return Plan.of(task, "hub").move(Move.FAIL, Reason.INTERRUPTED, detail).change()
+            return MovePlan.of(task, "hub").move(Move.FAIL, Reason.INTERRUPTED, detail).change()
 
         scope, wanted = access.scope_of(caller), TaskFilter(state=fetched, limit=500)
         while tasks := await self._store.task_pages.page(scope, wanted, caller.node_id, None):

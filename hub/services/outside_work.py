@@ -12,7 +12,7 @@ from hub.protocol.messages import Message
 from hub.protocol.outside import CompletionReport
 from hub.protocol.work import Attempt
 from hub.services.callers import Caller
-from hub.services.moves import Plan
+from hub.services.moves import MovePlan
 from hub.services.quotas import fail_if_over_quota
 from hub.services.tasks import task_not_found
 from hub.services.work import NodeWork, accepted
@@ -20,7 +20,7 @@ from hub.store.completions import CompletionDraft
 from hub.store.messages import Mailbox
 from hub.store.records import NodeRecord, TaskRecord
 from hub.store.store import Store
-from hub.store.tasks import Change, RunOutput
+from hub.store.tasks import RunOutput, TaskChange
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _STEM = 28  # A delivery id is its task's id with the attempt folded into the rest.
@@ -34,7 +34,7 @@ def delivery_id(task: TaskRecord) -> str:
     return f"{task.id[:_STEM]}{int(task.id[_STEM:], 16) ^ (task.attempt - 1):08x}"
 
 
-class OutsideWork:
+class WorkerTasks:
     def __init__(self, store: Store, work: NodeWork) -> None:
         self._store = store
         self._work = work
@@ -75,7 +75,7 @@ class OutsideWork:
         """False if the node had it already."""
         newly: list[bool] = []
 
-        def decide(task: TaskRecord) -> Change | None:
+        def decide(task: TaskRecord) -> TaskChange | None:
             if task.state in _FETCHED:
                 return None
             newly.append(True)
@@ -96,7 +96,7 @@ class OutsideWork:
         if heartbeat and task.state is State.QUEUED:
             return
 
-        def decide(task: TaskRecord) -> Change | None:
+        def decide(task: TaskRecord) -> TaskChange | None:
             return _running(task, caller).change() if task.state in _NOT_STARTED else None
 
         try:
@@ -110,12 +110,12 @@ class OutsideWork:
         await self._refuse_first_attempts_id(caller, named_id)
         late: list[State] = []
 
-        def decide(task: TaskRecord) -> Change:
+        def decide(task: TaskRecord) -> TaskChange:
             if not task.admitted:
                 raise task_not_found(named_id)
             if task.state.ended:
                 late.append(task.state)
-                return Change({}, [], RunOutput(late_result=text))
+                return TaskChange({}, [], RunOutput(late_result=text))
             if task.state is State.QUEUED and task.attempt > 1 and named_id == task.id:
                 raise AnetError(
                     Reason.STALE_ATTEMPT, "The task has been retried since; fetch it again."
@@ -138,7 +138,7 @@ class OutsideWork:
         if seen is None and _UUID.fullmatch(named):
             raise task_not_found(named)
 
-        def decide(task: TaskRecord) -> Change:
+        def decide(task: TaskRecord) -> TaskChange:
             if seen is None or (task.attempt, task.node_id) != (seen.attempt, node_id):
                 raise AnetError(Reason.STALE_ATTEMPT, "The task has moved on; drop this attempt.")
             if task.state.ended:
@@ -199,7 +199,7 @@ class OutsideWork:
         self,
         caller: Caller,
         named_id: str,
-        decide: Callable[[TaskRecord], Change | None],
+        decide: Callable[[TaskRecord], TaskChange | None],
         starts: bool = False,
     ) -> TaskRecord:
         caller.require_role(Role.MEMBER)
@@ -211,13 +211,13 @@ class OutsideWork:
         return await self._work.change_attempt(caller, named[1], decide)
 
 
-def _running(task: TaskRecord, caller: Caller) -> Plan:
-    plan = accepted(task, caller) if task.state is State.QUEUED else Plan.of(task, caller.name)
+def _running(task: TaskRecord, caller: Caller) -> MovePlan:
+    plan = accepted(task, caller) if task.state is State.QUEUED else MovePlan.of(task, caller.name)
     return plan.move(Move.START)
 
 
-def _ending(task: TaskRecord, caller: Caller, move: Move, text: str) -> Change:
-    plan = Plan.of(task, caller.name)
+def _ending(task: TaskRecord, caller: Caller, move: Move, text: str) -> TaskChange:
+    plan = MovePlan.of(task, caller.name)
     if move is Move.COMPLETE:
         return plan.move(move).change(RunOutput(result=text))
     reason = Reason.CANCELED if move is Move.CANCEL else Reason.BACKEND_FAILED

@@ -14,7 +14,7 @@ from hub.store.records import NodeRecord
 from hub.store.store import Store
 
 
-class Pausing:
+class Pauses:
     def __init__(self, store: Store, directory: Directory, requests: NodeRequests) -> None:
         self._store = store
         self._directory = directory

@@ -1,4 +1,4 @@
-"""Paying for a quoted task. The credit is only held: the task's ending settles it (`Plan`)."""
+"""Paying for a quoted task. The credit is only held: the task's ending settles it (`MovePlan`)."""
 
 from dataclasses import replace
 
@@ -12,13 +12,13 @@ from hub.protocol.signing import content_id
 from hub.services import access, audit
 from hub.services.callers import Caller
 from hub.services.ledger import Ledger, require_fresh, require_funds
-from hub.services.moves import Plan
+from hub.services.moves import MovePlan
 from hub.services.skill_admission import needs_the_operator
 from hub.services.tasks import Tasks, task_not_found
-from hub.store.ledger import Account, Transfer
+from hub.store.ledger import LedgerAccount, Transfer
 from hub.store.records import TaskRecord
 from hub.store.store import Store
-from hub.store.tasks import Change
+from hub.store.tasks import TaskChange
 
 
 class Payments:
@@ -35,10 +35,10 @@ class Payments:
         if not (found and found[0].id == task_id and _may_pay(caller, found[0])):
             raise task_not_found(task_id)
         order, current = await self._ledger.open(caller, Authorization, jws)
-        payer, authorization_id = Account(order.payer), content_id(jws.encode())
+        payer, authorization_id = LedgerAccount(order.payer), content_id(jws.encode())
         timeout = await self._timeout_of(found[0])
 
-        def decide(task: TaskRecord, balance: int) -> Change | None:
+        def decide(task: TaskRecord, balance: int) -> TaskChange | None:
             if task.authorization_id == authorization_id:
                 return None
             _require_quoted_terms(task, order)
@@ -47,12 +47,12 @@ class Payments:
             hold = Transfer(
                 "hold",
                 payer,
-                Account(order.payer, held=True),
+                LedgerAccount(order.payer, held=True),
                 int(order.amount),
                 task.id,
                 order.payee,
             )
-            plan = Plan.of(task, caller.name).move(Move.PAY, detail=f"paid {order.amount}")
+            plan = MovePlan.of(task, caller.name).move(Move.PAY, detail=f"paid {order.amount}")
             plan.set(
                 pay_state="held",
                 payer=order.payer,
@@ -75,11 +75,11 @@ class Payments:
         """The sending node has seen the quote, and may not pay it by itself."""
         caller.as_node()
 
-        def decide(task: TaskRecord) -> Change | None:
+        def decide(task: TaskRecord) -> TaskChange | None:
             access.require_sender(caller, task)
             if task.reason != Reason.PAYMENT_REQUIRED:
                 return None
-            return Change(needs_the_operator(task.price or 0), [])
+            return TaskChange(needs_the_operator(task.price or 0), [])
 
         await self._tasks.change(caller, task_id, decide)
 

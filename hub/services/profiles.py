@@ -3,7 +3,7 @@
 import json
 
 from hub.protocol.cards import verify_card
-from hub.protocol.directory import CARD_BYTES, Entry, EntryFilter, EntryPage, Profile
+from hub.protocol.directory import CARD_BYTES, Entry, EntryFilter, EntryPage, NodeProfile
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.keys import KeyLog
 from hub.protocol.lifecycle import Move
@@ -11,11 +11,11 @@ from hub.protocol.signing import Keys
 from hub.services.admission import reviewed
 from hub.services.callers import Caller
 from hub.services.directory import Directory, require_latest
-from hub.services.moves import Plan
+from hub.services.moves import MovePlan
 from hub.store.profiles import Review
 from hub.store.records import NodeRecord, TaskRecord
 from hub.store.store import Store
-from hub.store.tasks import Change
+from hub.store.tasks import TaskChange
 
 
 class Profiles:
@@ -23,7 +23,7 @@ class Profiles:
         self._store = store
         self._directory = directory
 
-    async def publish(self, caller: Caller, profile: Profile) -> None:
+    async def publish(self, caller: Caller, profile: NodeProfile) -> None:
         node_id = caller.as_node()
         if len(json.dumps(profile.card)) > CARD_BYTES:
             raise AnetError(Reason.TOO_LARGE, "The card is over 64 KiB; shorten what it says.")
@@ -61,6 +61,6 @@ class Profiles:
         return log
 
 
-def _compromised(task: TaskRecord) -> Change:
+def _compromised(task: TaskRecord) -> TaskChange:
     detail = "The node's key was replaced in an emergency; check with its owner, then retry."
-    return Plan.of(task, task.node).move(Move.CANCEL, Reason.KEY_COMPROMISE, detail).change()
+    return MovePlan.of(task, task.node).move(Move.CANCEL, Reason.KEY_COMPROMISE, detail).change()

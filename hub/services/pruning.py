@@ -35,7 +35,7 @@ Stage = Callable[[_Step, int], Awaitable[int | None]]
 """Given its position, does a batch. Returns its next position, or None when it is through."""
 
 
-class Pruning:
+class Pruner:
     def __init__(self, store: Store, bus: Bus) -> None:
         self._audit = store.audit
         self._store = store.pruning

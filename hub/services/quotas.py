@@ -4,10 +4,10 @@ from hub.protocol.errors import Reason
 from hub.protocol.lifecycle import Move, State
 from hub.protocol.work import Attempt
 from hub.services.callers import Caller
-from hub.services.moves import Plan
+from hub.services.moves import MovePlan
 from hub.store.records import TaskRecord
 from hub.store.store import Store
-from hub.store.tasks import Change
+from hub.store.tasks import TaskChange
 
 # The node's owner reads these too, and so they give no figures.
 _DETAILS = {
@@ -23,11 +23,11 @@ async def fail_if_over_quota(store: Store, caller: Caller, attempt: Attempt) -> 
     if not (payer and (refusal := payer.refusal())):
         return
 
-    def decide(task: TaskRecord) -> Change | None:
+    def decide(task: TaskRecord) -> TaskChange | None:
         fresh = task.state in (State.QUEUED, State.ACCEPTED) and task.continued_from is None
         if not fresh or (task.node_id, task.attempt) != (caller.as_node(), attempt.number):
             return None
-        plan = Plan.of(task, "hub")
+        plan = MovePlan.of(task, "hub")
         return plan.move(Move.FAIL, refusal.reason, _DETAILS[refusal.reason]).change()
 
     await store.tasks.change(attempt.task_id, decide)

@@ -12,14 +12,14 @@ from hub.services import access
 from hub.services.admission import admit_follow_up
 from hub.services.callers import Caller
 from hub.services.files import Files
-from hub.services.moves import Plan, ended_already
+from hub.services.moves import MovePlan, ended_already
 from hub.services.sent_once import reused
 from hub.services.tasks import Tasks
 from hub.services.work import asking
 from hub.store.queues import Queue
 from hub.store.records import TaskRecord
 from hub.store.store import Store
-from hub.store.tasks import Change, RunOutput
+from hub.store.tasks import RunOutput, TaskChange
 
 _FOLLOW_UPS_WHILE_HELD = 5
 _ENDINGS = {
@@ -45,12 +45,12 @@ class Remarks:
         _require_text_task(seen)
         await self._files.attach(caller, new.files)
 
-        def decide(task: TaskRecord, queue: Queue, said: list[Remark]) -> Change | None:
+        def decide(task: TaskRecord, queue: Queue, said: list[Remark]) -> TaskChange | None:
             if _is_repeat(said, new.message_id, new):
                 return None
             if task.state.ended:
                 raise ended_already(task.state)
-            plan = Plan.of(task, caller.name)
+            plan = MovePlan.of(task, caller.name)
             if task.state is State.INPUT_REQUIRED:
                 plan.move(Move.ANSWER)
             elif not queue.gatekeeping.by_hand:
@@ -71,7 +71,7 @@ class Remarks:
         _require_text_task(seen)
         await self._files.attach(caller, reply.files)
 
-        def decide(task: TaskRecord, queue: Queue, said: list[Remark]) -> Change | None:
+        def decide(task: TaskRecord, queue: Queue, said: list[Remark]) -> TaskChange | None:
             if task.node_id != node_id or not task.admitted:
                 raise AnetError(Reason.PERMISSION_DENIED, "Only the task's node may answer it.")
             if task.state.ended:
@@ -80,7 +80,7 @@ class Remarks:
                 raise AnetError(Reason.WRONG_STATE, "The node's agent is at it; cancel it first.")
             if task.version != reply.version:
                 raise AnetError(Reason.STALE_ATTEMPT, "The task has just changed; read it again.")
-            return _answered(Plan.of(task, caller.name).set(claim=None), reply, said)
+            return _answered(MovePlan.of(task, caller.name).set(claim=None), reply, said)
 
         return await self._store.tasks.converse(seen, decide)
 
@@ -92,7 +92,7 @@ def _require_text_task(task: TaskRecord) -> None:
         )
 
 
-def _answered(plan: Plan, reply: Reply, said: list[Remark]) -> Change:
+def _answered(plan: MovePlan, reply: Reply, said: list[Remark]) -> TaskChange:
     if reply.state is State.COMPLETED:
         output = RunOutput(result=reply.text, files=reply.files, receipt=reply.receipt)
         return plan.move(Move.COMPLETE).change(output)

@@ -5,7 +5,7 @@ from hub.protocol.errors import AnetError, Reason
 from hub.services import access, audit
 from hub.services.bus import Bus, Renamed
 from hub.services.callers import Caller, Principal
-from hub.services.cluster import Notice
+from hub.services.cluster import ClusterNotice
 from hub.services.directory import Directory, alias_taken, name_of_a_member
 from hub.services.tokens import Authenticator, new_id
 from hub.store.audit import AuditEntry
@@ -14,7 +14,7 @@ from hub.store.renames import Rename
 from hub.store.store import Store
 
 
-class NodeRenamed(Notice):
+class NodeRenamed(ClusterNotice):
     rename: Rename
 
 

@@ -17,15 +17,15 @@ from hub.protocol.errors import Reason
 from hub.protocol.lifecycle import Move, State
 from hub.services import audit
 from hub.services.admission import HELD_IN_BACKUP
-from hub.services.moves import Plan
+from hub.services.moves import MovePlan
 from hub.services.revocations import ACCESS_TABLES, Revocations, access_in_force
 from hub.sqlite.salvage import Salvage
 from hub.store.address import DatabaseUrl
 from hub.store.engine import Row
 from hub.store.records import StoredEvent, TaskRecord
-from hub.store.schedules import Turn
+from hub.store.schedules import ScheduleTurn
 from hub.store.store import Store
-from hub.store.tasks import Change
+from hub.store.tasks import TaskChange
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ _DETAIL = (
     "It was waiting when the backup was made, and may have run since; "
     "if it has not, `anet task retry` runs it."
 )
-_MISSED = Turn("skipped", "It fell due after the backup was made, and may have run since.")
+_MISSED = ScheduleTurn("skipped", "It fell due after the backup was made, and may have run since.")
 _AT_ONCE = 200
 
 
@@ -169,13 +169,13 @@ async def _hold_back(store: Store, tasks: list[Row]) -> int:
     A running attempt is left to its node, which reports its result or that it was cut.
     """
 
-    def decide(seen: Row, task: TaskRecord) -> Change | None:
+    def decide(seen: Row, task: TaskRecord) -> TaskChange | None:
         if task.version != seen["version"]:
             return None
         if not _must_end(seen):
-            return Change({"detail": HELD_IN_BACKUP}, []) if task.state is State.HELD else None
+            return TaskChange({"detail": HELD_IN_BACKUP}, []) if task.state is State.HELD else None
         move = Move.CANCEL if task.state is State.HELD else Move.FAIL
-        return Plan.of(task, "hub").move(move, Reason.INTERRUPTED, _DETAIL).change()
+        return MovePlan.of(task, "hub").move(move, Reason.INTERRUPTED, _DETAIL).change()
 
     for start in range(0, len(tasks), _AT_ONCE):
         batch = tasks[start : start + _AT_ONCE]

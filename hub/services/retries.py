@@ -11,13 +11,13 @@ from hub.services import access
 from hub.services.admission import admit, hands_with
 from hub.services.callers import Caller
 from hub.services.directory import Directory
-from hub.services.moves import Plan, placement, require_room
+from hub.services.moves import MovePlan, placement, require_room
 from hub.services.skill_admission import needs_the_operator
 from hub.services.tasks import Tasks, audited_plan
 from hub.store.queues import Queue, Tree
 from hub.store.records import NodeRecord, TaskRecord
 from hub.store.store import Store
-from hub.store.tasks import Change, QueueRule, TaskDraft
+from hub.store.tasks import QueueRule, TaskChange, TaskDraft
 
 
 class Retries:
@@ -100,7 +100,7 @@ class Retries:
     ) -> TaskRecord:
         """A2A promises its clients that an ended task never changes."""
         _require_unchanged(caller, ended, ended)
-        Plan.of(ended, caller.name).move(move)  # It refuses what the lifecycle does.
+        MovePlan.of(ended, caller.name).move(move)  # It refuses what the lifecycle does.
         whole = await self._store.task_queries.whole(ended)
         known = dict(whole) | dict(ended)
         copied = {f.name: known.get(f.name) for f in fields(TaskDraft)}
@@ -113,8 +113,8 @@ class Retries:
         # Asking twice retries once.
         draft = TaskDraft(**copied | fresh | {"message_id": f"retry of {ended.id}"})  # type: ignore[arg-type]
 
-        def decide(earlier: TaskRecord | None, queue: Queue, tree: Tree) -> Change | TaskRecord:
-            plan = Plan.new_task(caller.name, ended.ttl).set(
+        def decide(earlier: TaskRecord | None, queue: Queue, tree: Tree) -> TaskChange | TaskRecord:
+            plan = MovePlan.new_task(caller.name, ended.ttl).set(
                 continued_from=1 if continuing else None
             )
             return earlier or _entering(plan, caller, ended, node, queue)
@@ -130,7 +130,7 @@ def _again(
     ttl: float | None = None,
     continuing: bool = False,
 ) -> QueueRule:
-    def decide(task: TaskRecord, queue: Queue) -> Change:
+    def decide(task: TaskRecord, queue: Queue) -> TaskChange:
         _require_unchanged(caller, task, seen)
         note = f"from {task.node} to {queue.alias}" if move is Move.REASSIGN else "retried"
         action = "task_reassigned" if move is Move.REASSIGN else "task_retried"
@@ -168,8 +168,8 @@ def _require_unchanged(caller: Caller, task: TaskRecord, seen: TaskRecord) -> No
 
 
 def _entering(
-    plan: Plan, caller: Caller, task: TaskRecord, node: NodeRecord, queue: Queue
-) -> Change:
+    plan: MovePlan, caller: Caller, task: TaskRecord, node: NodeRecord, queue: Queue
+) -> TaskChange:
     require_room(queue)
     plan.set(charged_to=caller.user_id)
     taken = admit(plan, queue, hands_with(caller, task.hands), task.sender_id)

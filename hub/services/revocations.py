@@ -18,14 +18,14 @@ from hub.services.administration import Administration
 from hub.services.bus import Bus
 from hub.services.callers import Principal, TokenKind
 from hub.services.cluster import Cluster
-from hub.services.moves import Plan
+from hub.services.moves import MovePlan
 from hub.services.tokens import Authenticator, digest
 from hub.sqlite.salvage import Salvage
 from hub.store.audit import AuditEntry
 from hub.store.engine import Row
 from hub.store.records import TaskRecord
 from hub.store.store import Store
-from hub.store.tasks import Change
+from hub.store.tasks import TaskChange
 
 _WORDING: dict[str, Callable[[Row], str]] = {
     "users": "the account {username}, with its password".format_map,
@@ -233,6 +233,6 @@ def _is_longer(key_log: str, other: str) -> bool:
     return one != two and one.extends(two)
 
 
-def _orphaned(task: TaskRecord) -> Change:
+def _orphaned(task: TaskRecord) -> TaskChange:
     detail = f"{task.node} was deleted after the backup was made, and the task may have run."
-    return Plan.of(task, "hub").move(Move.CANCEL, Reason.NODE_DELETED, detail).change()
+    return MovePlan.of(task, "hub").move(Move.CANCEL, Reason.NODE_DELETED, detail).change()

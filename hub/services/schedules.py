@@ -15,8 +15,8 @@ from hub.services.bus import Bus, Hint
 from hub.services.callers import Caller
 from hub.services.directory import Directory
 from hub.services.replies import title_of
-from hub.services.sending import Sending
-from hub.store.schedules import ScheduleDraft, ScheduleRecord, Turn
+from hub.services.sending import SendService
+from hub.store.schedules import ScheduleDraft, ScheduleRecord, ScheduleTurn
 from hub.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ _SHORTEST_PREFIX = 4
 
 
 class Schedules:
-    def __init__(self, store: Store, bus: Bus, directory: Directory, sending: Sending) -> None:
+    def __init__(self, store: Store, bus: Bus, directory: Directory, sending: SendService) -> None:
         self._store = store
         self._bus = bus
         self._directory = directory
@@ -106,19 +106,21 @@ class Schedules:
         except AnetError as error:
             if error.transient:
                 raise
-            turn = Turn("refused", error.message)
+            turn = ScheduleTurn("refused", error.message)
         await self._store.schedules.advance(
             schedule, turn, following.timestamp() if following else None
         )
         self._bus.share(schedule.network_id, Hint("schedules"))
 
-    async def _take_turn(self, schedule: ScheduleRecord) -> Turn:
+    async def _take_turn(self, schedule: ScheduleRecord) -> ScheduleTurn:
         if schedule.node_deleted:
-            return Turn("refused", "Its node was deleted; remove it with `anet schedule rm`.")
+            return ScheduleTurn(
+                "refused", "Its node was deleted; remove it with `anet schedule rm`."
+            )
         if (state := schedule.last_task_state) and not state.ended:
-            return Turn("skipped", f"The last run was still {state}.")
+            return ScheduleTurn("skipped", f"The last run was still {state}.")
         if (text := await self._store.schedules.text(schedule.id)) is None:
-            return Turn("skipped", "It was removed.")
+            return ScheduleTurn("skipped", "It was removed.")
         new = NewTask(
             to=schedule.node_id,
             text=text,
@@ -128,7 +130,7 @@ class Schedules:
             message_id=f"schedule:{schedule.id}:{schedule.due:.0f}",
         )
         task = await self._sending.task(self._creator(schedule), new)
-        return Turn("sent", task_id=task.id)
+        return ScheduleTurn("sent", task_id=task.id)
 
     def _creator(self, schedule: ScheduleRecord) -> Caller:
         return Caller(

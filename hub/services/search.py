@@ -12,7 +12,7 @@ from hub.services import access
 from hub.services.callers import Caller
 from hub.services.directory import Directory
 from hub.store.records import TaskRecord
-from hub.store.search import Part
+from hub.store.search import IndexedPart
 from hub.store.sql import cursor_number
 from hub.store.store import Store
 from hub.store.terms import Term, fold, terms_for
@@ -26,7 +26,7 @@ _AROUND_WORDS = "\"'`“”‘’「」*?!,;。"
 _BEFORE, _AFTER = 24, 160
 
 
-class Search:
+class SearchService:
     def __init__(self, store: Store, directory: Directory) -> None:
         self._store = store.search
         self._directory = directory
@@ -86,7 +86,7 @@ class Search:
         parts = [part for part in stored if part.name != "detail"]
         known = dict(item) | {"kind": kind, "state": None}
         if isinstance(item, TaskRecord):
-            parts.append(Part("detail", access.task_for(caller, item).detail or ""))
+            parts.append(IndexedPart("detail", access.task_for(caller, item).detail or ""))
             known |= {"to": item.node, "state": item.state}
         found = await asyncio.to_thread(_locate, words, parts)
         return Hit.model_validate(known | found) if found else None
@@ -104,7 +104,7 @@ def _places(cursor: str | None) -> dict[Kind, int | None]:
     return {"task": cursor_number(tasks) or None, "message": cursor_number(messages) or None}
 
 
-def _locate(words: list[str], parts: list[Part]) -> dict[str, object] | None:
+def _locate(words: list[str], parts: list[IndexedPart]) -> dict[str, object] | None:
     """Where the longest word is, provided that every word is somewhere."""
     folded = [fold(part.text) for part in parts]
     if not all(any(word in text for text in folded) for word in words):

@@ -22,7 +22,7 @@ from hub.services.ancestry import Ancestry, TreeLimits, ancestry_of
 from hub.services.callers import Caller
 from hub.services.directory import Directory
 from hub.services.files import Files
-from hub.services.moves import Plan, placement, require_room
+from hub.services.moves import MovePlan, placement, require_room
 from hub.services.remarks import Remarks
 from hub.services.replies import title_of
 from hub.services.sent_once import refuse_recent_duplicate, reused
@@ -31,7 +31,7 @@ from hub.store.messages import MessageDraft
 from hub.store.queues import Queue, Tree
 from hub.store.records import MessageRecord, NodeRecord, TaskRecord
 from hub.store.store import Store
-from hub.store.tasks import Change, TaskDraft
+from hub.store.tasks import TaskChange, TaskDraft
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ _NO_ANCESTRY = Ancestry()
 _SIGNATURE_SECONDS = 3600
 
 
-class Sending:
+class SendService:
     def __init__(
         self,
         store: Store,
@@ -235,7 +235,7 @@ class Sending:
             **vars(envelope),
         )
 
-        def decide(earlier: TaskRecord | None, queue: Queue, tree: Tree) -> Change | TaskRecord:
+        def decide(earlier: TaskRecord | None, queue: Queue, tree: Tree) -> TaskChange | TaskRecord:
             if earlier and draft.message_id:
                 if earlier.fingerprint != draft.fingerprint:
                     raise reused(draft.message_id)
@@ -253,9 +253,9 @@ class Sending:
                 if tree.runs > self._limits.runs:
                     raise refusal
                 # Stored, so that the operator sees in the tree where it was stopped.
-                plan = Plan.new_task(caller.name, None).set(admitted=False)
+                plan = MovePlan.new_task(caller.name, None).set(admitted=False)
                 return plan.move(Move.REJECT, refusal.reason, refusal.message).change()
-            plan = Plan.new_task(caller.name, work.ttl)
+            plan = MovePlan.new_task(caller.name, work.ttl)
             taken = admit(plan, queue, hands, caller.sender_id)
             return plan.set(
                 **placement(caller.network_id, node.network_id if taken else None)

@@ -2,10 +2,10 @@
 
 from hub.protocol.clock import latest_now
 from hub.protocol.errors import Reason
-from hub.protocol.inbound import Gatekeeping, Hand, Ruling
+from hub.protocol.inbound import InboundPolicy, Participant, Ruling
 from hub.protocol.lifecycle import Move
 from hub.protocol.skills import Terms
-from hub.services.moves import Plan
+from hub.services.moves import MovePlan
 from hub.store.queues import Calls
 
 QUOTE_SECONDS = 24 * 3600
@@ -13,7 +13,9 @@ QUOTE_SECONDS = 24 * 3600
 Refusal = tuple[Reason, str]
 
 
-def not_offered(gatekeeping: Gatekeeping, skill: str, strangers: list[Hand]) -> Refusal | None:
+def not_offered(
+    gatekeeping: InboundPolicy, skill: str, strangers: list[Participant]
+) -> Refusal | None:
     if gatekeeping.serves(skill, strangers):
         return None
     if gatekeeping.ruling(strangers) is Ruling.DENIED and gatekeeping.inbound.policy != "closed":
@@ -47,7 +49,7 @@ def over_quota(terms: Terms, calls: Calls) -> Refusal | None:
     return None
 
 
-def quote(plan: Plan, price: int, sender_can_pay: bool) -> None:
+def quote(plan: MovePlan, price: int, sender_can_pay: bool) -> None:
     """A node that can pay is asked first, since its limits may let it do so by itself."""
     plan.move(Move.ASK, Reason.PAYMENT_REQUIRED, f"It costs {price:,} credits.")
     plan.set(price=price, pay_state="required", quote_expires_at=latest_now() + QUOTE_SECONDS)

@@ -13,11 +13,11 @@ from hub.services.admission import APPROVED
 from hub.services.bus import Bus
 from hub.services.callers import Caller
 from hub.services.directory import Directory
-from hub.services.moves import Plan
+from hub.services.moves import MovePlan
 from hub.services.paging import paged
 from hub.store.records import StoredEvent, TaskRecord
 from hub.store.store import Store
-from hub.store.tasks import Change
+from hub.store.tasks import TaskChange
 
 _SHORTEST_PREFIX = 4
 _WORKINGS: dict[str, object] = {"steps": [], "partial_output": None, "diff": None}
@@ -142,7 +142,7 @@ class Tasks:
     async def approve(self, caller: Caller, task_id: str, version: int | None = None) -> TaskRecord:
         """`version` is that of the copy which the owner was shown."""
 
-        def decide(task: TaskRecord) -> Change:
+        def decide(task: TaskRecord) -> TaskChange:
             access.require_node_owner(caller, task.node_owner_id, task.node)
             if task.state is State.HELD and version not in (None, task.version):
                 raise AnetError(
@@ -154,7 +154,7 @@ class Tasks:
         return await self.change(caller, task_id, decide)
 
     async def reject(self, caller: Caller, task_id: str, why: str | None = None) -> TaskRecord:
-        def decide(task: TaskRecord) -> Change:
+        def decide(task: TaskRecord) -> TaskChange:
             access.require_node_owner(caller, task.node_owner_id, task.node)
             if not task.state.ended and task.state is not State.HELD:
                 raise AnetError(Reason.WRONG_STATE, "The task is admitted already; cancel it.")
@@ -165,7 +165,7 @@ class Tasks:
         return await self.change(caller, task_id, decide)
 
     async def change(
-        self, caller: Caller, task_id: str, decide: Callable[[TaskRecord], Change | None]
+        self, caller: Caller, task_id: str, decide: Callable[[TaskRecord], TaskChange | None]
     ) -> TaskRecord:
         task = await self.find(caller, task_id)
         return access.task_for(caller, await self._store.tasks.change(task.id, decide) or task)
@@ -173,10 +173,10 @@ class Tasks:
 
 def cancellation(
     caller: Caller, branch: list[TaskRecord], why: str | None = None
-) -> list[Change | None]:
+) -> list[TaskChange | None]:
     """What a cancel does to a task, and to each one below it."""
 
-    def canceled(task: TaskRecord, detail: str) -> Change:
+    def canceled(task: TaskRecord, detail: str) -> TaskChange:
         by_buyer = task.pay_state == "held" and not access.sells(caller, task)
         if by_buyer and task.state is State.RUNNING:  # Or it could have the effect for nothing.
             return (
@@ -198,5 +198,5 @@ def cancellation(
     return [canceled(top, detail), *changes]
 
 
-def audited_plan(caller: Caller, task: TaskRecord, action: str) -> Plan:
-    return Plan.of(task, caller.name).audited(audit.entry(caller, action, ("task", task.id)))
+def audited_plan(caller: Caller, task: TaskRecord, action: str) -> MovePlan:
+    return MovePlan.of(task, caller.name).audited(audit.entry(caller, action, ("task", task.id)))

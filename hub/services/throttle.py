@@ -6,7 +6,7 @@ from collections import Counter, OrderedDict, deque
 
 from hub.protocol.clock import AwakeClock
 from hub.protocol.errors import AnetError, Reason
-from hub.services.cluster import Cluster, Notice
+from hub.services.cluster import Cluster, ClusterNotice
 
 _MOST_KEYS = 100_000
 _FREE_FAILURES = 5
@@ -32,12 +32,12 @@ def _client(address: str | None) -> str:
     return str(parsed.ipv4_mapped or ipaddress.ip_network((parsed, 64), strict=False))
 
 
-class Tried(Notice):
+class Tried(ClusterNotice):
     what: str
     client: str
 
 
-class Guessed(Notice):
+class Guessed(ClusterNotice):
     name: str
     rightly: bool
 

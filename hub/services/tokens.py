@@ -8,8 +8,8 @@ from dataclasses import replace
 from hub.protocol.accounts import Role
 from hub.protocol.errors import AnetError, Reason
 from hub.services.bus import Bus, Hint
-from hub.services.callers import Caller, Principal, Run, TokenKind
-from hub.services.cluster import Notice
+from hub.services.callers import Caller, CallingRun, Principal, TokenKind
+from hub.services.cluster import ClusterNotice
 from hub.store.engine import Row
 from hub.store.store import Store
 from hub.store.tokens import TokenDraft
@@ -39,7 +39,7 @@ def account_disabled(username: str, of_node: bool = False) -> AnetError:
     )
 
 
-class RightsChanged(Notice):
+class RightsChanged(ClusterNotice):
     network_id: str | None
     lost_rights: tuple[str, ...]
 
@@ -112,7 +112,7 @@ class Authenticator:
             raise AnetError(
                 Reason.UNAUTHORIZED, "The run that this token was made for has ended; stop working."
             )
-        run = Run(row.pop("task_id"), row.pop("context_id"))
+        run = CallingRun(row.pop("task_id"), row.pop("context_id"))
         row |= {"token_id": f"run_{run.task_id}", "kind": TokenKind.RUN}
         row |= {"hub_admin": False, "open_content": False}
         caller = replace(_caller(row, self._bus.revocations), run=run)

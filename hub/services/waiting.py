@@ -8,23 +8,23 @@ from functools import partial
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.lifecycle import Move, State
 from hub.services.callers import Caller
-from hub.services.cluster import Cluster, Notice
-from hub.services.moves import Plan
+from hub.services.cluster import Cluster, ClusterNotice
+from hub.services.moves import MovePlan
 from hub.services.tasks import Tasks
 from hub.store.records import TaskRecord
 from hub.store.store import Store
-from hub.store.tasks import Change
+from hub.store.tasks import TaskChange
 
 _TASKS_LOOKED_AT = 100
 
 
-class Awaits(Notice):
+class Awaits(ClusterNotice):
     waiter: str
     task_id: str
     seconds: float
 
 
-class Waiting:
+class TaskWaits:
     def __init__(self, store: Store, tasks: Tasks, cluster: Cluster) -> None:
         self._store = store
         self._tasks = tasks
@@ -134,11 +134,11 @@ def _leads_to(
     return bool(reached & lineage)
 
 
-def _rejected(seen: TaskRecord, task: TaskRecord) -> Change | None:
+def _rejected(seen: TaskRecord, task: TaskRecord) -> TaskChange | None:
     if task.version != seen.version:
         return None
     detail = (
         f"It could never start: {task.node} is busy with a task that waits for this one. "
         "Check that no node's URL leads back to that node."
     )
-    return Plan.of(task, "hub").move(Move.REJECT, Reason.WOULD_DEADLOCK, detail).change()
+    return MovePlan.of(task, "hub").move(Move.REJECT, Reason.WOULD_DEADLOCK, detail).change()

@@ -15,7 +15,7 @@ from hub.protocol.work import Attempt, Claim, Inbox, NodeRequest, Outcome, Signa
 from hub.services.bus import Renamed
 from hub.services.callers import Caller
 from hub.services.files import Files
-from hub.services.moves import Plan
+from hub.services.moves import MovePlan
 from hub.services.presence import Presences
 from hub.services.quotas import fail_if_over_quota
 from hub.services.replies import title_of
@@ -23,7 +23,7 @@ from hub.services.reports import Usages
 from hub.services.tasks import task_not_found
 from hub.store.records import MessageRecord, NodeRecord, StoredEvent, TaskRecord
 from hub.store.store import Store
-from hub.store.tasks import Change, RunOutput
+from hub.store.tasks import RunOutput, TaskChange
 
 _MESSAGES_PER_FETCH = 20
 _MOVES_OF_THE_NODE = (State.ACCEPTED, State.RUNNING, State.COMPLETED)
@@ -71,7 +71,7 @@ class NodeWork:
         )
 
     async def start(self, caller: Caller, claim: Claim) -> None:
-        def decide(task: TaskRecord) -> Change | None:
+        def decide(task: TaskRecord) -> TaskChange | None:
             if task.state is State.RUNNING and task.claim == claim.key:
                 return None
             plan = accepted(task, caller).move(Move.START)
@@ -83,10 +83,10 @@ class NodeWork:
     async def finish(self, caller: Caller, outcome: Outcome) -> None:
         """An attempt that has already ended stays as it is, and keeps what the node brings."""
 
-        def decide(task: TaskRecord) -> Change | None:
+        def decide(task: TaskRecord) -> TaskChange | None:
             if task.claim is None:
                 raise AnetError(Reason.WRONG_STATE, "That attempt never started; start it first.")
-            plan = Plan.of(task, caller.name)
+            plan = MovePlan.of(task, caller.name)
             output = RunOutput(
                 outcome.steps,
                 partial_output=outcome.partial_output,
@@ -131,11 +131,11 @@ class NodeWork:
             )
 
     async def change_attempt(
-        self, caller: Caller, attempt: Attempt, decide: Callable[[TaskRecord], Change | None]
+        self, caller: Caller, attempt: Attempt, decide: Callable[[TaskRecord], TaskChange | None]
     ) -> TaskRecord:
         node_id = caller.as_node()
 
-        def guarded(task: TaskRecord) -> Change | None:
+        def guarded(task: TaskRecord) -> TaskChange | None:
             if node_id not in (task.node_id, task.previous_node_id):
                 raise task_not_found(attempt.task_id)
             if (task.node_id, task.attempt) != (node_id, attempt.number):
@@ -151,7 +151,7 @@ class NodeWork:
         return task
 
 
-def _suspended(plan: Plan, task: TaskRecord, outcome: Outcome) -> Plan:
+def _suspended(plan: MovePlan, task: TaskRecord, outcome: Outcome) -> MovePlan:
     """Its sender may be a stranger, so the provider's own words stay out of it."""
     assert outcome.reason
     # A provider that refused the first request leaves nothing to go on from.
@@ -165,12 +165,12 @@ def _braked(node: NodeRecord) -> bool:
     return node.pause is not None and node.pause.cause == "operator"
 
 
-def asking(plan: Plan, question: str) -> Plan:
+def asking(plan: MovePlan, question: str) -> MovePlan:
     detail = f"It asks: {title_of(question)} (answer with `anet send --continue`)."
     return plan.move(Move.ASK, Reason.INPUT_REQUIRED, detail)
 
 
-def accepted(task: TaskRecord, caller: Caller) -> Plan:
+def accepted(task: TaskRecord, caller: Caller) -> MovePlan:
     overdue = task.expires_at and task.expires_at.timestamp() <= earliest_now()
     if task.state is State.QUEUED and overdue:
         raise AnetError(
@@ -178,7 +178,7 @@ def accepted(task: TaskRecord, caller: Caller) -> Plan:
             "The task's time to live has run out; leave it.",
             task_status="expired",
         )
-    return Plan.of(task, caller.name).move(Move.ACCEPT)
+    return MovePlan.of(task, caller.name).move(Move.ACCEPT)
 
 
 def _changes_inbox(event: StoredEvent) -> bool:

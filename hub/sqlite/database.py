@@ -13,9 +13,9 @@ from hub.protocol.open_files import ran_out
 from hub.sqlite.files import is_damage, snapshot, translated, translating_errors
 from hub.sqlite.migrations import examine, migrate
 from hub.sqlite.readers import Readers
-from hub.sqlite.room import KEPT_BYTES, Room
+from hub.sqlite.room import KEPT_BYTES, DiskReserve
 from hub.sqlite.write_health import WriteHealth
-from hub.sqlite.writer import GroupedWriter, Row, Transaction
+from hub.sqlite.writer import GroupedWriter, Row, SqliteTransaction
 
 _WRITER_SETTINGS = """
     PRAGMA journal_mode = WAL;
@@ -48,7 +48,7 @@ class Database:
         migrations: list[str],
         *,
         readers: int,
-        room: Room | None = None,
+        room: DiskReserve | None = None,
         health: WriteHealth | None = None,
         checked: bool = False,
     ) -> AsyncIterator["Database"]:
@@ -73,7 +73,7 @@ class Database:
             yield database
 
     @contextlib.asynccontextmanager
-    async def write(self) -> AsyncIterator[Transaction]:
+    async def write(self) -> AsyncIterator[SqliteTransaction]:
         if self.health.damage:
             raise self.health.damage_refusal()
         try:
@@ -139,7 +139,7 @@ class Database:
             await self._writer.close()
 
 
-Queries = Database | Transaction
+Queries = Database | SqliteTransaction
 
 
 def _connect(

@@ -20,7 +20,7 @@ def _full(then: str) -> AnetError:
     )
 
 
-class Room:
+class DiskReserve:
     """Refusing new work keeps our own writes off that space. Against other programs' writes there
     is a spare file, which is given up once they have taken the rest."""
 

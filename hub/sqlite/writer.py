@@ -13,7 +13,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from hub.sqlite.room import Room
+from hub.sqlite.room import DiskReserve
 
 Row = dict[str, Any]
 
@@ -29,7 +29,7 @@ def fetch_all(
     return [dict(zip(names, row, strict=True)) for row in cursor]
 
 
-class Transaction:
+class SqliteTransaction:
     """Its methods never suspend. They are async so that a database server can offer the same."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
@@ -81,7 +81,10 @@ class _Group:
 
 class GroupedWriter:
     def __init__(
-        self, connection: sqlite3.Connection, room: Room | None, on_written: Callable[[], None]
+        self,
+        connection: sqlite3.Connection,
+        room: DiskReserve | None,
+        on_written: Callable[[], None],
     ) -> None:
         self._connection = connection
         self._room = room
@@ -90,11 +93,11 @@ class GroupedWriter:
         self._open: tuple[_Group, asyncio.Task[None]] | None = None
 
     @contextlib.asynccontextmanager
-    async def transaction(self) -> AsyncIterator[Transaction]:
+    async def transaction(self) -> AsyncIterator[SqliteTransaction]:
         """Leaves once the writes are on disk. An exception undoes them, and nobody else's."""
         async with self._lock:
             group, commit = self._open or self._begin()
-            transaction = Transaction(self._connection)
+            transaction = SqliteTransaction(self._connection)
             try:
                 self._connection.execute("SAVEPOINT operation")
                 yield transaction

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from hub.protocol.accounts import Role
 from hub.store.audit import AuditEntry, insert_audit
-from hub.store.engine import Database, Transaction
+from hub.store.engine import Engine, Transaction
 from hub.store.files import remove_uploads
 from hub.store.networks import insert_member
 from hub.store.nodes import NodeStore
@@ -14,7 +14,7 @@ from hub.store.pruning import remove_tasks
 from hub.store.records import TaskRecord
 from hub.store.sql import literals
 from hub.store.task_queries import OPEN_STATES, select_tasks
-from hub.store.tasks import Change, TaskStore
+from hub.store.tasks import TaskChange, TaskStore
 
 _ROWS = 100
 _GONE = "(deleted with its sender's account)"
@@ -27,11 +27,11 @@ _THEIRS = {
         (SELECT owner_id FROM nodes WHERE nodes.id = completions.node_id)) = :id""",
 }
 
-EndTask = Callable[[TaskRecord], Change]
+EndTask = Callable[[TaskRecord], TaskChange]
 
 
 class AccountRemoval:
-    def __init__(self, db: Database, tasks: TaskStore, nodes: NodeStore) -> None:
+    def __init__(self, db: Engine, tasks: TaskStore, nodes: NodeStore) -> None:
         self._db = db
         self._tasks = tasks
         self._nodes = nodes

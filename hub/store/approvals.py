@@ -17,12 +17,12 @@ from hub.protocol.approvals import (
     Verdict,
 )
 from hub.store.audit import AuditEntry, insert_audit
-from hub.store.engine import Database, Queries, Transaction
+from hub.store.engine import Engine, Queries, Transaction
 from hub.store.quotas import ROW_BYTES, size_of
 from hub.store.records import TaskRecord
 from hub.store.task_charges import charge_node
 from hub.store.task_queries import select_tasks
-from hub.store.tasks import Change, TaskStore
+from hub.store.tasks import TaskChange, TaskStore
 
 _SUMMARY = f"""a.id, a.tool, a.kind, a.title, a.created_at,
     a.created_at + {WAIT_SECONDS} AS expires_at,
@@ -74,7 +74,7 @@ async def _rules_for(db: Queries, node_id: str, context_id: str) -> list[Rule]:
 
 
 class ApprovalStore:
-    def __init__(self, db: Database, tasks: TaskStore) -> None:
+    def __init__(self, db: Engine, tasks: TaskStore) -> None:
         self._db = db
         self._tasks = tasks
 
@@ -183,4 +183,4 @@ class ApprovalStore:
                WHERE task_seq = :seq AND allowed IS NULL""",
             seq=task_seq,
         )
-        await self._tasks.apply(tx, task, Change(count, []))
+        await self._tasks.apply(tx, task, TaskChange(count, []))

@@ -9,9 +9,9 @@ from functools import partial
 
 from hub.protocol.accounts import AuditRow
 from hub.protocol.audit_query import AuditQuery
-from hub.store.engine import Database, Row, Transaction
+from hub.store.engine import Engine, Row, Transaction
 from hub.store.quotas import allowance_of
-from hub.store.sorted_pages import Place, Value, chunks, sorted_page
+from hub.store.sorted_pages import SortPosition, Value, chunks, sorted_page
 from hub.store.sql import Where
 
 # What an account can do however much it stores: sign in, stop, remove, and take access away.
@@ -44,7 +44,7 @@ async def insert_audit(tx: Transaction, entry: AuditEntry) -> None:
 
 
 class AuditStore:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Engine) -> None:
         self._db = db
 
     async def add(self, entry: AuditEntry) -> None:
@@ -72,7 +72,7 @@ class AuditStore:
                 chunks(self._db, query, **where.values),
                 partial(_value_of, wanted),
                 wanted.reverse,
-                Place.of(wanted.cursor),
+                SortPosition.of(wanted.cursor),
                 wanted.limit,
             )
         else:

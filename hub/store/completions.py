@@ -6,13 +6,13 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 
 from hub.protocol.base import Model, Stamp
-from hub.store.engine import Database
+from hub.store.engine import Engine
 from hub.store.quotas import allowance_of, size_of
 from hub.store.records import Scope, TaskRecord
 from hub.store.sql import Where, seconds
 from hub.store.task_charges import charge_answer
 from hub.store.task_queries import select_tasks
-from hub.store.tasks import Change, TaskStore
+from hub.store.tasks import TaskChange, TaskStore
 
 
 @dataclass(frozen=True)
@@ -42,12 +42,15 @@ class Completion(Model):
 
 
 class CompletionStore:
-    def __init__(self, db: Database, tasks: TaskStore) -> None:
+    def __init__(self, db: Engine, tasks: TaskStore) -> None:
         self._db = db
         self._tasks = tasks
 
     async def add(
-        self, draft: CompletionDraft, task_id: str | None, decide: Callable[[TaskRecord], Change]
+        self,
+        draft: CompletionDraft,
+        task_id: str | None,
+        decide: Callable[[TaskRecord], TaskChange],
     ) -> None:
         async with self._db.write() as tx:
             for task in await select_tasks(tx, "t.id = :id", id=task_id):

@@ -31,7 +31,7 @@ class Transaction(Queries, Protocol):
     async def update(self, table: str, changes: Mapping[str, object], **match: object) -> int: ...
 
 
-class Listener(Protocol):
+class CommitListener(Protocol):
     """The hub, as its database tells it what has happened."""
 
     def announce(self, event: StoredEvent) -> None:
@@ -63,7 +63,7 @@ class Peers(Protocol):
         """Returns once every hub that responds has acted on it, and on all events before it."""
 
 
-class Database(Queries, Protocol):
+class Engine(Queries, Protocol):
     @property
     def peers(self) -> Peers: ...
 
@@ -73,7 +73,7 @@ class Database(Queries, Protocol):
     async def log(self, tx: Transaction, row: Row, event: StoredEvent) -> None:
         """Store an event, which gets its number here, and have it announced."""
 
-    def listening(self, listener: Listener) -> AbstractAsyncContextManager[None]: ...
+    def listening(self, listener: CommitListener) -> AbstractAsyncContextManager[None]: ...
 
     def turn(self, job: str) -> AbstractAsyncContextManager[object]:
         """For a job that one task of one hub may do at a time."""

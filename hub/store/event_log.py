@@ -3,14 +3,14 @@
 import time
 
 from hub.protocol.tasks import Transition
-from hub.store.engine import Database, Transaction
+from hub.store.engine import Engine, Transaction
 from hub.store.records import MessageRecord, NodeRecord, StoredEvent, Subject, TaskRecord
 
 KINDS = {TaskRecord: "task", MessageRecord: "message", NodeRecord: "node"}
 
 
 class EventLog:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Engine) -> None:
         self._db = db
 
     async def append(

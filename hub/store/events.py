@@ -3,7 +3,7 @@
 import json
 
 from hub.protocol.tasks import Transition
-from hub.store.engine import Database, Queries, Row
+from hub.store.engine import Engine, Queries, Row
 from hub.store.messages import select_messages
 from hub.store.nodes import select_nodes
 from hub.store.records import Scope, StoredEvent, Subject
@@ -14,7 +14,7 @@ _SWEPT_ROWS = 2_000
 
 
 class EventStore:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Engine) -> None:
         self._db = db
 
     async def head(self) -> tuple[str, int]:

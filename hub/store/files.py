@@ -8,7 +8,7 @@ from typing import NamedTuple
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.files import FileRef
 from hub.protocol.storage import Cleared
-from hub.store.engine import Database, Queries, Transaction
+from hub.store.engine import Engine, Queries, Transaction
 from hub.store.quotas import Allowance, allowance_of
 
 _OF_A_BUSY_NODE = """EXISTS (
@@ -65,7 +65,7 @@ async def _unused(db: Queries, uploader: Uploader, cid: str) -> tuple[int, int]:
 
 
 class FileStore:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Engine) -> None:
         self._db = db
 
     async def add(

@@ -1,6 +1,6 @@
 """Correcting stored times that came from a clock which was ahead."""
 
-from hub.store.engine import Database
+from hub.store.engine import Engine
 
 # The table, the rows that no right clock could have written, and their correction.
 _CORRECTIONS = [
@@ -44,7 +44,7 @@ _FUTURE_SAMPLES = "host_minutes WHERE minute > :beyond / 60"
 
 
 class FutureTimes:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Engine) -> None:
         self._db = db
 
     async def correct(self, now: float, beyond: float, quote_seconds: float) -> None:

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 
 from hub.protocol.servers import Bucket, HostReport, HostSample
-from hub.store.engine import Database
+from hub.store.engine import Engine
 
 _HOSTS_PER_OWNER = 1_000
 
@@ -42,7 +42,7 @@ _DROP_EXCESS = f"""
 
 
 class HostStore:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Engine) -> None:
         self._db = db
 
     async def record(self, network_id: str, owner_id: str, report: HostReport, at: float) -> None:

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 
 from hub.protocol.accounts import Invite, Role
 from hub.store.audit import AuditEntry, insert_audit
-from hub.store.engine import Database, Queries, Transaction
+from hub.store.engine import Engine, Queries, Transaction
 from hub.store.networks import insert_member
 from hub.store.tokens import TokenDraft, insert_token
 
@@ -23,7 +23,7 @@ class InviteDraft:
 
 
 @dataclass(frozen=True)
-class Admission:
+class InviteGrant:
     """What using an invite brings about: a new member, or a token for its maker."""
 
     invite: Invite
@@ -45,8 +45,8 @@ async def admit(
     tx: Transaction,
     user_id: str,
     code_hash: str,
-    decide: Callable[[Invite | None, bool], Admission],
-) -> Admission:
+    decide: Callable[[Invite | None, bool], InviteGrant],
+) -> InviteGrant:
     """`decide` is shown the invite, and whether the user is in its network already."""
     invite = next(iter(await _select(tx, "i.hash = :hash", hash=code_hash)), None)
     member = invite and await tx.one(
@@ -66,7 +66,7 @@ async def admit(
 
 
 class InviteStore:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Engine) -> None:
         self._db = db
 
     async def usable(self, network_id: str) -> list[Invite]:
@@ -89,7 +89,7 @@ class InviteStore:
             await insert_audit(tx, audit)
 
     async def redeem(
-        self, user_id: str, code_hash: str, decide: Callable[[Invite | None, bool], Admission]
-    ) -> Admission:
+        self, user_id: str, code_hash: str, decide: Callable[[Invite | None, bool], InviteGrant]
+    ) -> InviteGrant:
         async with self._db.write() as tx:
             return await admit(tx, user_id, code_hash, decide)

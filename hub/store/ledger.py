@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from hub.protocol.ledger import EntryKind, LedgerEntry
 from hub.store.audit import AuditEntry, insert_audit
-from hub.store.engine import Database, Queries, Transaction
+from hub.store.engine import Engine, Queries, Transaction
 from hub.store.sql import Where
 
 HUB = "hub"
@@ -14,7 +14,7 @@ HUB = "hub"
 
 
 @dataclass(frozen=True)
-class Account:
+class LedgerAccount:
     owner: str
     held: bool = False
 
@@ -22,15 +22,15 @@ class Account:
 @dataclass(frozen=True)
 class Transfer:
     kind: EntryKind
-    source: Account
-    target: Account
+    source: LedgerAccount
+    target: LedgerAccount
     amount: int
     reference: str
     """A task's id, or whatever makes a grant or a redemption happen once."""
     payee: str | None = None
 
 
-async def balance_of(db: Queries, account: Account) -> int:
+async def balance_of(db: Queries, account: LedgerAccount) -> int:
     row = await db.one(
         "SELECT balance FROM balances WHERE owner = :owner AND held = :held", **vars(account)
     )
@@ -49,7 +49,7 @@ async def post(tx: Transaction, transfer: Transfer) -> None:
 
 
 class LedgerStore:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Engine) -> None:
         self._db = db
 
     async def transfer(

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from hub.protocol.messages import Message, MessageFilter, MessageKind
-from hub.store.engine import Database, Queries, Transaction
+from hub.store.engine import Engine, Queries, Transaction
 from hub.store.event_log import EventLog
 from hub.store.quotas import allowance_of, size_of
 from hub.store.records import MessageRecord, Scope
-from hub.store.sorted_pages import Place, chunks, sorted_page
+from hub.store.sorted_pages import SortPosition, chunks, sorted_page
 from hub.store.sql import Where, among, containing, seconds
 
 _COLUMNS = """m.seq, m.id, m.network_id, m.kind, m.sender, m.sender_user_id, m.sender_node_id,
@@ -74,7 +74,7 @@ class MessageDraft:
 
 
 class MessageStore:
-    def __init__(self, db: Database, log: EventLog) -> None:
+    def __init__(self, db: Engine, log: EventLog) -> None:
         self._db = db
         self._log = log
 
@@ -159,7 +159,7 @@ class MessageStore:
             chunks(self._db, query, **where.values | {"reader": scope.content_of_user_id or ""}),
             lambda row: row["value"],
             wanted.reverse,
-            Place.of(wanted.cursor),
+            SortPosition.of(wanted.cursor),
             wanted.limit,
         )
         numbers = [row["seq"] for row in rows]

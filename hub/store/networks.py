@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass
 
 from hub.protocol.accounts import Member, Network, Role
 from hub.store.audit import AuditEntry, insert_audit
-from hub.store.engine import Database, Queries, Transaction
+from hub.store.engine import Engine, Queries, Transaction
 from hub.store.nodes import NodeStore
 from hub.store.records import TaskRecord
-from hub.store.tasks import Change
+from hub.store.tasks import TaskChange
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ async def _networks_of(db: Queries, user_id: str) -> list[Network]:
 
 
 class NetworkStore:
-    def __init__(self, db: Database, nodes: NodeStore) -> None:
+    def __init__(self, db: Engine, nodes: NodeStore) -> None:
         self._db = db
         self._nodes = nodes
 
@@ -82,7 +82,7 @@ class NetworkStore:
             await insert_audit(tx, audit)
 
     async def delete(
-        self, network_id: str, end_task: Callable[[TaskRecord], Change], audit: AuditEntry
+        self, network_id: str, end_task: Callable[[TaskRecord], TaskChange], audit: AuditEntry
     ) -> None:
         async with self._db.write() as tx:
             await self._nodes.delete_where(tx, end_task, "network_id = :id", id=network_id)
@@ -115,7 +115,7 @@ class NetworkStore:
         self,
         network_id: str,
         user_id: str,
-        end_task: Callable[[TaskRecord], Change],
+        end_task: Callable[[TaskRecord], TaskChange],
         audit: AuditEntry,
     ) -> None:
         """Their nodes, tokens, invites and machines leave with them."""

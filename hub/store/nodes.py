@@ -9,10 +9,10 @@ from hub.protocol.base import name_key
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.nodes import Pause
 from hub.store.audit import AuditEntry, insert_audit
-from hub.store.engine import Database, Queries, Row, Transaction
+from hub.store.engine import Engine, Queries, Row, Transaction
 from hub.store.event_log import EventLog
 from hub.store.records import NodeRecord, TaskRecord
-from hub.store.tasks import Change, TaskStore
+from hub.store.tasks import TaskChange, TaskStore
 from hub.store.tokens import TokenDraft, insert_token
 
 
@@ -89,7 +89,7 @@ async def _bind_aid(tx: Transaction, aid: str, user_id: str) -> None:
 
 
 @dataclass(frozen=True)
-class NodeDraft:
+class NodeRow:
     id: str
     network_id: str
     owner_id: str
@@ -99,7 +99,7 @@ class NodeDraft:
 
 
 class NodeStore:
-    def __init__(self, db: Database, log: EventLog, tasks: TaskStore) -> None:
+    def __init__(self, db: Engine, log: EventLog, tasks: TaskStore) -> None:
         self._db = db
         self._log = log
         self._tasks = tasks
@@ -145,7 +145,7 @@ class NodeStore:
 
     async def register(
         self,
-        draft: NodeDraft,
+        draft: NodeRow,
         token: TokenDraft | str,
         decide: Callable[[list[NodeRecord]], NodeRecord | None],
         audit: Callable[[NodeRecord], AuditEntry],
@@ -184,7 +184,7 @@ class NodeStore:
             return node
 
     async def delete(
-        self, node_id: str, end_task: Callable[[TaskRecord], Change], audit: AuditEntry
+        self, node_id: str, end_task: Callable[[TaskRecord], TaskChange], audit: AuditEntry
     ) -> None:
         async with self._db.write() as tx:
             await self.delete_where(tx, end_task, "id = :id", id=node_id)
@@ -193,7 +193,7 @@ class NodeStore:
     async def delete_where(
         self,
         tx: Transaction,
-        end_task: Callable[[TaskRecord], Change],
+        end_task: Callable[[TaskRecord], TaskChange],
         condition: str,
         **values: str,
     ) -> None:

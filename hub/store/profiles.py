@@ -3,15 +3,15 @@
 import json
 from collections.abc import Callable
 
-from hub.protocol.directory import Card, Entry, EntryFilter, Profile
+from hub.protocol.directory import Card, Entry, EntryFilter, NodeProfile
 from hub.protocol.keys import KeyLog
-from hub.store.engine import Database, Queries
+from hub.store.engine import Engine, Queries
 from hub.store.nodes import NodeStore, select_nodes
 from hub.store.records import NodeRecord, TaskRecord
 from hub.store.task_queries import OPEN_STATES, select_tasks
-from hub.store.tasks import Change, TaskStore
+from hub.store.tasks import TaskChange, TaskStore
 
-Review = Callable[[TaskRecord], Change | None]
+Review = Callable[[TaskRecord], TaskChange | None]
 
 
 async def _key_log(db: Queries, aid: str) -> KeyLog | None:
@@ -24,7 +24,7 @@ async def _key_log(db: Queries, aid: str) -> KeyLog | None:
 
 
 class ProfileStore:
-    def __init__(self, db: Database, nodes: NodeStore, tasks: TaskStore) -> None:
+    def __init__(self, db: Engine, nodes: NodeStore, tasks: TaskStore) -> None:
         self._db = db
         self._nodes = nodes
         self._tasks = tasks
@@ -40,7 +40,7 @@ class ProfileStore:
     async def replace(
         self,
         node_id: str,
-        profile: Profile,
+        profile: NodeProfile,
         decide: Callable[[NodeRecord, KeyLog | None], Review | None],
     ) -> None:
         """`decide` sees the node as it was, and may return a review of each of its open tasks."""

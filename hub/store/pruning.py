@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hub.protocol.errors import AnetError, Reason
-from hub.store.engine import Database, Queries, Row, Transaction
+from hub.store.engine import Engine, Queries, Row, Transaction
 from hub.store.sql import literals
 
 _ROWS = 100
@@ -26,7 +26,7 @@ _STAYS = """(
 class FateStore:
     """Trees that ended before `due` count as pruned already. With 0, none does."""
 
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Engine) -> None:
         self._db = db
 
     async def record(self, at: float, older_than: float) -> None:
@@ -127,7 +127,7 @@ async def refuse_pruned_send(
 class PruningStore:
     """A method that takes `after` returns the next one, or None at the end of its table."""
 
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Engine) -> None:
         self._db = db
         self.shrink = db.shrink
         self.fates = FateStore(db)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from hub.protocol.clock import earliest_now, latest_now
-from hub.protocol.inbound import Gatekeeping
+from hub.protocol.inbound import InboundPolicy
 from hub.protocol.skills import SkillCall
 from hub.store.engine import Transaction
 from hub.store.task_queries import OPEN_STATES
@@ -30,7 +30,7 @@ class Queue:
     node_deleted: bool
     open_tasks: int
     owner_id: str
-    gatekeeping: Gatekeeping
+    gatekeeping: InboundPolicy
     held: int
     held_for_sender: int
     calls: Calls | None
@@ -63,7 +63,7 @@ async def queue_of(
         id=node_id,
         user_id=sender_user_id,
     )
-    row["gatekeeping"] = Gatekeeping.model_validate_json(row["gatekeeping"])
+    row["gatekeeping"] = InboundPolicy.model_validate_json(row["gatekeeping"])
     return Queue(**row, calls=await _calls(tx, node_id, sender_user_id, call) if call else None)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field, Json
 
-from hub.protocol.inbound import Gatekeeping, Hand
+from hub.protocol.inbound import InboundPolicy, Participant
 from hub.protocol.lifecycle import State
 from hub.protocol.messages import MessageSummary
 from hub.protocol.nodes import Node
@@ -24,7 +24,7 @@ class TaskRecord(TaskSummary):
     claim: str | None = Field(exclude=True)
     admitted: bool = Field(exclude=True)
     ttl: float | None = Field(exclude=True)
-    hands: Json[list[Hand]] = Field(exclude=True)
+    hands: Json[list[Participant]] = Field(exclude=True)
     sender_network_id: str | None = Field(exclude=True)
     authorization_id: str | None = Field(exclude=True)
     stays_ended: bool = Field(exclude=True)
@@ -55,7 +55,7 @@ class MessageRecord(MessageSummary):
 class NodeRecord(Node):
     seq: int = Field(exclude=True)
     report: Json[dict[str, Any]] | None = Field(exclude=True)
-    gatekeeping: Json[Gatekeeping] = Field(exclude=True)
+    gatekeeping: Json[InboundPolicy] = Field(exclude=True)
     process: Json[ProcessSample] | None = Field(exclude=True)
 
 

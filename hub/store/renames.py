@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, fields
 
 from hub.protocol.base import name_key
 from hub.store.audit import AuditEntry, insert_audit
-from hub.store.engine import Database, Queries
+from hub.store.engine import Engine, Queries
 from hub.store.nodes import NodeStore, namesakes
 from hub.store.records import NodeRecord
 
@@ -28,7 +28,7 @@ async def _get(db: Queries, rename_id: str) -> Rename | None:
 
 
 class RenameStore:
-    def __init__(self, db: Database, nodes: NodeStore) -> None:
+    def __init__(self, db: Engine, nodes: NodeStore) -> None:
         self._db = db
         self._nodes = nodes
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from hub.store.audit import AuditEntry, insert_audit
-from hub.store.engine import Database, Row
+from hub.store.engine import Engine, Row
 from hub.store.task_queries import OPEN_STATES
 
 _PAGE = 1_000
@@ -25,7 +25,7 @@ _NAMED = {
 
 
 class RestoringStore:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Engine) -> None:
         self._db = db
         self.is_from_a_dump, self.mark_as_original = db.is_from_a_dump, db.mark_as_original
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from hub.protocol.accounts import Role
 from hub.protocol.schedules import Outcome, ScheduleSummary
 from hub.store.audit import AuditEntry, insert_audit
-from hub.store.engine import Database
+from hub.store.engine import Engine
 
 
 class ScheduleRecord(ScheduleSummary):
@@ -42,14 +42,14 @@ class ScheduleDraft:
 
 
 @dataclass(frozen=True)
-class Turn:
+class ScheduleTurn:
     outcome: Outcome
     detail: str | None = None
     task_id: str | None = None
 
 
 class ScheduleStore:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Engine) -> None:
         self._db = db
 
     async def create(
@@ -89,7 +89,9 @@ class ScheduleStore:
         row = await self._db.one("SELECT text FROM schedules WHERE id = :id", id=schedule_id)
         return row["text"] if row else None
 
-    async def advance(self, schedule: ScheduleRecord, turn: Turn, next_at: float | None) -> None:
+    async def advance(
+        self, schedule: ScheduleRecord, turn: ScheduleTurn, next_at: float | None
+    ) -> None:
         """Of two hubs at one turn the first counts, unless only the second has sent a task."""
         async with self._db.write() as tx:
             await tx.execute(

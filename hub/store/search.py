@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from hub.protocol.search import Kind
-from hub.store.engine import Database
+from hub.store.engine import Engine
 from hub.store.messages import select_messages
 from hub.store.records import MessageRecord, Scope, TaskRecord
 from hub.store.sql import Where, among
@@ -37,13 +37,13 @@ _READABLE = {
 _RECIPIENT = {"task": "x.node_id", "message": "x.to_node_id"}
 
 
-class Part(NamedTuple):
+class IndexedPart(NamedTuple):
     name: str
     text: str
 
 
 class SearchStore:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Engine) -> None:
         self._db = db
 
     async def candidates(
@@ -73,11 +73,11 @@ class SearchStore:
         condition = f"m.seq IN ({numbers}) ORDER BY m.seq DESC"
         return await select_messages(self._db, condition, **values)
 
-    async def parts(self, kind: Kind, numbers: Collection[int]) -> dict[int, list[Part]]:
+    async def parts(self, kind: Kind, numbers: Collection[int]) -> dict[int, list[IndexedPart]]:
         """What is searched of each item. One that has been pruned is left out."""
-        parts: dict[int, list[Part]] = {}
+        parts: dict[int, list[IndexedPart]] = {}
         for row in await self._db.all(_TEXTS[kind].format(among("n")), n=json.dumps([*numbers])):
-            parts.setdefault(row["seq"], []).append(Part(row["part"], row["text"]))
+            parts.setdefault(row["seq"], []).append(IndexedPart(row["part"], row["text"]))
         return parts
 
     async def index_batch(self) -> bool:
@@ -126,5 +126,5 @@ class SearchStore:
                 )
 
 
-def _terms_by_number(parts: dict[int, list[Part]]) -> dict[int, str]:
+def _terms_by_number(parts: dict[int, list[IndexedPart]]) -> dict[int, str]:
     return {seq: terms_of(part.text for part in its) for seq, its in parts.items()}

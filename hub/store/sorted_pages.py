@@ -32,7 +32,7 @@ async def chunks(db: Queries, query: str, **values: object) -> AsyncIterator[lis
 
 
 @dataclass(frozen=True)
-class Place:
+class SortPosition:
     """Where a page begins."""
 
     moment: float
@@ -40,7 +40,7 @@ class Place:
     after: tuple[Value, int] | None = None
 
     @classmethod
-    def of(cls, cursor: str | None) -> "Place":
+    def of(cls, cursor: str | None) -> "SortPosition":
         if cursor is None:
             return cls(time.time())
         try:
@@ -57,7 +57,7 @@ async def sorted_page(
     source: AsyncIterator[list[Row]],
     value_of: Callable[[Row], Value | None],
     reverse: bool,
-    place: Place,
+    place: SortPosition,
     limit: int,
 ) -> tuple[list[Row], str | None]:
     """And the next cursor. Equal rows come newest first, and one without a value is left out."""

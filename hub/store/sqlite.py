@@ -10,8 +10,8 @@ from pathlib import Path
 from hub.protocol.errors import AnetError
 from hub.sqlite import database, writer
 from hub.sqlite.migrations import load_migrations
-from hub.sqlite.room import Room
-from hub.store.engine import Listener, Row, Transaction
+from hub.sqlite.room import DiskReserve
+from hub.store.engine import CommitListener, Row, Transaction
 from hub.store.records import StoredEvent
 from hub.store.terms import UNLISTED, Term
 
@@ -30,9 +30,9 @@ class NoPeers:
 
 class SqliteEngine:
     peers = NoPeers()
-    _listener: Listener
+    _listener: CommitListener
 
-    def __init__(self, file: database.Database, room: Room) -> None:
+    def __init__(self, file: database.Database, room: DiskReserve) -> None:
         self.take_room = room.take
         self._file = file
         self._room = room
@@ -42,7 +42,7 @@ class SqliteEngine:
     @classmethod
     @contextlib.asynccontextmanager
     async def open(cls, path: Path) -> AsyncIterator["SqliteEngine"]:
-        migrations, room = load_migrations("hub.store"), Room(path)
+        migrations, room = load_migrations("hub.store"), DiskReserve(path)
         async with database.Database.open(path, migrations, readers=2, room=room) as file:
             yield cls(file, room)
 
@@ -50,13 +50,13 @@ class SqliteEngine:
         return self._file.write()
 
     async def log(self, tx: Transaction, row: Row, event: StoredEvent) -> None:
-        assert isinstance(tx, writer.Transaction)
+        assert isinstance(tx, writer.SqliteTransaction)
         seq = await tx.insert("events", row)
         numbered = StoredEvent(seq, event.subject, event.transition, event.outbound)
         tx.on_commit(lambda: self._listener.announce(numbered))
 
     @contextlib.asynccontextmanager
-    async def listening(self, listener: Listener) -> AsyncIterator[None]:
+    async def listening(self, listener: CommitListener) -> AsyncIterator[None]:
         self._listener = listener
         yield
 

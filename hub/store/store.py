@@ -9,7 +9,7 @@ from hub.store.address import DatabaseUrl, require_driver
 from hub.store.approvals import ApprovalStore
 from hub.store.audit import AuditStore
 from hub.store.completions import CompletionStore
-from hub.store.engine import Database
+from hub.store.engine import Engine
 from hub.store.event_log import EventLog
 from hub.store.events import EventStore
 from hub.store.files import FileStore
@@ -37,7 +37,7 @@ from hub.store.users import UserStore
 
 
 class Store:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Engine) -> None:
         self.peers, self.listening, self.is_reachable = db.peers, db.listening, db.is_reachable
         self.problem = db.problem
         log = EventLog(db)
@@ -77,7 +77,7 @@ class Store:
             yield cls(db)
 
 
-def _engine(place: Path | DatabaseUrl) -> contextlib.AbstractAsyncContextManager[Database]:
+def _engine(place: Path | DatabaseUrl) -> contextlib.AbstractAsyncContextManager[Engine]:
     if isinstance(place, Path):
         return SqliteEngine.open(place)
     require_driver()

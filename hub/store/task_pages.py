@@ -10,9 +10,9 @@ from typing import Any
 from hub.protocol.lifecycle import State
 from hub.protocol.sorting import cost_rank
 from hub.protocol.tasks import BranchTotal, TaskFilter, TaskSort
-from hub.store.engine import Database, Row
+from hub.store.engine import Engine, Row
 from hub.store.records import Scope, TaskRecord
-from hub.store.sorted_pages import Place, Value, chunks, sorted_page
+from hub.store.sorted_pages import SortPosition, Value, chunks, sorted_page
 from hub.store.sql import Where, among, containing, cursor_number, literals
 from hub.store.task_queries import OPEN_STATES, select_tasks
 
@@ -96,7 +96,7 @@ def _add(row: Row, child: Row) -> None:
 
 
 class TaskPages:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Engine) -> None:
         self._db = db
 
     async def page(
@@ -166,7 +166,7 @@ class TaskPages:
         self, scope: Scope, wanted: TaskFilter, node_id: str | None, sender_node_id: str | None
     ) -> tuple[list[TaskRecord], str | None, dict[str, BranchTotal]]:
         """A page and the next one's cursor. Unfiltered, time and cost cover a task's branches."""
-        where, sort, place = Where(), wanted.sort or "age", Place.of(wanted.cursor)
+        where, sort, place = Where(), wanted.sort or "age", SortPosition.of(wanted.cursor)
         where.add("t.seq < :before")
         runs, values = await self._matching(scope, wanted, node_id, sender_node_id, where)
         query = f"""SELECT {ranked_columns(sort)}

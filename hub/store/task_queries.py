@@ -7,12 +7,12 @@ from typing import Any
 from hub.protocol import limits
 from hub.protocol.clock import earliest_now
 from hub.protocol.files import FileRef, PartialFile
-from hub.protocol.inbound import Gatekeeping
+from hub.protocol.inbound import InboundPolicy
 from hub.protocol.lifecycle import OPEN, UNFINISHED, State
 from hub.protocol.tasks import Diff, Remark, Task, Words
 from hub.protocol.trails import DEEPEST
 from hub.protocol.work import Assignment, Attempt
-from hub.store.engine import Database, Queries, Row
+from hub.store.engine import Engine, Queries, Row
 from hub.store.records import TaskContent, TaskRecord
 from hub.store.sql import among, literals
 
@@ -70,7 +70,7 @@ async def select_remarks(db: Queries, task_seq: int) -> list[Remark]:
 
 
 class TaskQueries:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Engine) -> None:
         self._db = db
 
     async def starting_with(self, network_id: str, prefix: str) -> list[TaskRecord]:
@@ -187,7 +187,7 @@ class TaskQueries:
         )
         overdue = []
         for node in nodes:
-            hours = Gatekeeping.model_validate_json(node["gatekeeping"]).inbound.pending_hours
+            hours = InboundPolicy.model_validate_json(node["gatekeeping"]).inbound.pending_hours
             overdue += await select_tasks(
                 self._db,
                 "t.node_id = :id AND t.state = 'held' AND t.updated_at <= :moment",

@@ -13,9 +13,9 @@ from hub.protocol.lifecycle import State
 from hub.protocol.skills import SkillCall
 from hub.protocol.tasks import Diff, Priority, Remark, Step, Transition, Words
 from hub.store.audit import AuditEntry, insert_audit
-from hub.store.engine import Database, Transaction
+from hub.store.engine import Engine, Transaction
 from hub.store.event_log import EventLog
-from hub.store.ledger import Account, Transfer, balance_of, post
+from hub.store.ledger import LedgerAccount, Transfer, balance_of, post
 from hub.store.messages import MessageDraft, MessageStore
 from hub.store.pruning import refuse_pruned_send
 from hub.store.queues import Queue, Tree, count_call, queue_of, tree_of
@@ -82,7 +82,7 @@ class RunOutput:
 
 
 @dataclass(frozen=True)
-class Change:
+class TaskChange:
     columns: dict[str, object]
     transitions: list[Transition]
     output: RunOutput | None = None
@@ -92,15 +92,15 @@ class Change:
     remark: Remark | None = None
     transfer: Transfer | None = None
     counts_as_call: bool = False
-    review: "Callable[[Words, KeyLog], Change] | None" = None
+    review: "Callable[[Words, KeyLog], TaskChange] | None" = None
     """Given the task's request and its node's key log, the change to make in place of this one."""
 
 
-QueueRule = Callable[[TaskRecord, Queue], Change]
+QueueRule = Callable[[TaskRecord, Queue], TaskChange]
 
 
 class TaskStore:
-    def __init__(self, db: Database, log: EventLog, messages: MessageStore) -> None:
+    def __init__(self, db: Engine, log: EventLog, messages: MessageStore) -> None:
         self._db = db
         self._messages = messages
         self._log = log
@@ -108,7 +108,7 @@ class TaskStore:
     async def create(
         self,
         draft: TaskDraft,
-        decide: Callable[[TaskRecord | None, Queue, Tree], Change | TaskRecord],
+        decide: Callable[[TaskRecord | None, Queue, Tree], TaskChange | TaskRecord],
     ) -> TaskRecord:
         """`decide` is shown the send that this one may repeat, and can return that instead."""
         # Its node has limits, and so has its tree.
@@ -136,7 +136,7 @@ class TaskStore:
             return await self._logged(tx, seq, decision)
 
     async def change(
-        self, task_id: str, decide: Callable[[TaskRecord], Change | None]
+        self, task_id: str, decide: Callable[[TaskRecord], TaskChange | None]
     ) -> TaskRecord | None:
         """None if there is no such task. `decide` returns None to leave the task as it is."""
         async with self._db.write(task_id) as tx:
@@ -174,7 +174,10 @@ class TaskStore:
         return outcomes
 
     async def charge(
-        self, task: TaskRecord, payer: Account, decide: Callable[[TaskRecord, int], Change | None]
+        self,
+        task: TaskRecord,
+        payer: LedgerAccount,
+        decide: Callable[[TaskRecord, int], TaskChange | None],
     ) -> None:
         """`decide` is also shown the payer's balance."""
         async with self._db.write() as tx:
@@ -183,7 +186,9 @@ class TaskStore:
                 await self.apply(tx, current, change)
 
     async def converse(
-        self, task: TaskRecord, decide: Callable[[TaskRecord, Queue, list[Remark]], Change | None]
+        self,
+        task: TaskRecord,
+        decide: Callable[[TaskRecord, Queue, list[Remark]], TaskChange | None],
     ) -> TaskRecord:
         async with self._db.write() as tx:
             (current,) = await select_tasks(tx, "t.seq = :seq", seq=task.seq)
@@ -192,13 +197,13 @@ class TaskStore:
             return await self.apply(tx, current, change) if change else current
 
     async def change_open(
-        self, tx: Transaction, node_id: str, decide: Callable[[TaskRecord], Change]
+        self, tx: Transaction, node_id: str, decide: Callable[[TaskRecord], TaskChange]
     ) -> None:
         condition = f"t.node_id = :node_id AND t.state IN ({OPEN_STATES})"
         for task in await select_tasks(tx, condition, "tasks_by_node", node_id=node_id):
             await self.apply(tx, task, decide(task))
 
-    async def apply(self, tx: Transaction, task: TaskRecord, change: Change) -> TaskRecord:
+    async def apply(self, tx: Transaction, task: TaskRecord, change: TaskChange) -> TaskRecord:
         if change.review:
             change = change.review(*await _request_and_keys(tx, task))
         if change.output and not await _store_output(tx, task, change.output):
@@ -220,7 +225,7 @@ class TaskStore:
         assert changed, "the task was read in this very transaction"
         return await self._logged(tx, task.seq, change)
 
-    async def _logged(self, tx: Transaction, seq: int, change: Change) -> TaskRecord:
+    async def _logged(self, tx: Transaction, seq: int, change: TaskChange) -> TaskRecord:
         (task,) = await select_tasks(tx, "t.seq = :seq", seq=seq)
         for transition in change.transitions:
             await self._log.append(tx, task, transition)
@@ -249,7 +254,7 @@ async def _request_and_keys(tx: Transaction, task: TaskRecord) -> tuple[Words, K
     return request, KeyLog.model_validate_json(row["key_log"])
 
 
-async def _charge_change(tx: Transaction, task: TaskRecord, change: Change) -> None:
+async def _charge_change(tx: Transaction, task: TaskRecord, change: TaskChange) -> None:
     """Charge whoever caused it. What the hub or a cancel does to a task is never refused."""
     output, remark = change.output, change.remark
     state = State(str(change.columns.get("state", task.state)))

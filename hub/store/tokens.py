@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 
 from hub.protocol.accounts import TokenInfo
 from hub.store.audit import AuditEntry, insert_audit
-from hub.store.engine import Database, Row, Transaction
+from hub.store.engine import Engine, Row, Transaction
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ async def insert_token(tx: Transaction, token: TokenDraft, node_id: str | None =
 
 
 class TokenStore:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Engine) -> None:
         self._db = db
 
     async def create(self, token: TokenDraft, audit: AuditEntry) -> None:

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.work import Attempt
-from hub.store.engine import Database, Queries
+from hub.store.engine import Engine, Queries
 from hub.store.records import TaskRecord
 from hub.store.sql import among
 from hub.store.task_queries import PAUSED_NODES, select_tasks
-from hub.store.tasks import Change, TaskStore
+from hub.store.tasks import TaskChange, TaskStore
 
-BranchRule = Callable[[list[TaskRecord]], list[Change | None]]
+BranchRule = Callable[[list[TaskRecord]], list[TaskChange | None]]
 """Is shown a task and then all below it, and gives a change for each."""
 _RUNNING_CLAIMS = "SELECT claim FROM tasks INDEXED BY tasks_by_claim WHERE state = 'running'"
 
@@ -43,7 +43,7 @@ def _branch_of(top_id: str, tasks: dict[str, TaskRecord]) -> list[TaskRecord]:
 
 
 class TreeStore:
-    def __init__(self, db: Database, tasks: TaskStore) -> None:
+    def __init__(self, db: Engine, tasks: TaskStore) -> None:
         self._db = db
         self._tasks = tasks
 
@@ -106,7 +106,7 @@ class TreeStore:
 
 
 class TrailStore:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Engine) -> None:
         self._db = db
 
     async def run_marked(self, mark: str) -> TaskRecord | None:

@@ -5,17 +5,17 @@ from collections.abc import Callable
 
 from hub.protocol.usage import ActivityQuery, DailyUsage, Period, Usage, UsageFilter
 from hub.protocol.work import Spending
-from hub.store.engine import Database
+from hub.store.engine import Engine
 from hub.store.records import TaskRecord
 from hub.store.task_queries import select_tasks
-from hub.store.tasks import Change, TaskStore
+from hub.store.tasks import TaskChange, TaskStore
 
 _QUARTER = 900
 _DAY = 86_400
 
 
 class UsageStore:
-    def __init__(self, db: Database, tasks: TaskStore) -> None:
+    def __init__(self, db: Engine, tasks: TaskStore) -> None:
         self._db = db
         self._tasks = tasks
 
@@ -49,7 +49,7 @@ class UsageStore:
                 tasks=0 if row else 1,
                 **dict(added),
             )
-            await self._tasks.apply(tx, task, Change(dict(task.usage + added), []))
+            await self._tasks.apply(tx, task, TaskChange(dict(task.usage + added), []))
 
     async def by_day(self, network_id: str, wanted: UsageFilter) -> list[DailyUsage]:
         today = int(time.time() + wanted.utc_offset) // _DAY
@@ -68,7 +68,7 @@ class UsageStore:
 
 
 class ActivityStore:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Engine) -> None:
         self._db = db
 
     async def periods(self, network_id: str, wanted: ActivityQuery) -> list[Period]:

@@ -6,17 +6,17 @@ from dataclasses import asdict, dataclass
 
 from pydantic import Field
 
-from hub.protocol.accounts import Account, Invite, User
+from hub.protocol.accounts import Account, HubUser, Invite
 from hub.protocol.base import name_key
 from hub.store.audit import AuditEntry, insert_audit
-from hub.store.engine import Database, Transaction
-from hub.store.invites import Admission, admit
+from hub.store.engine import Engine, Transaction
+from hub.store.invites import InviteGrant, admit
 from hub.store.networks import NetworkDraft, insert_network
 from hub.store.quotas import STORAGE, Allowance, allowance_of, payer_of
 from hub.store.tokens import TokenDraft, insert_token
 
 
-class UserRecord(User):
+class UserRecord(HubUser):
     password_hash: str = Field(exclude=True, repr=False)
     first_network_id: str | None = Field(exclude=True)
     disabled_at: float | None = Field(exclude=True)
@@ -33,7 +33,7 @@ class UserDraft:
 
 
 class UserStore:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Engine) -> None:
         self._db = db
 
     async def all(self) -> list[UserRecord]:
@@ -64,7 +64,7 @@ class UserStore:
         network: NetworkDraft,
         tokens: list[TokenDraft],
         audit: AuditEntry,
-        invite: tuple[str, Callable[[Invite | None, bool], Admission]] | None = None,
+        invite: tuple[str, Callable[[Invite | None, bool], InviteGrant]] | None = None,
         check_sponsored: Callable[[int], None] = lambda count: None,
     ) -> bool:
         """False if the name is taken. A refused invite leaves no account behind.

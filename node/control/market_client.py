@@ -5,7 +5,7 @@ from typing import Any
 
 from hub.protocol.base import Model
 from hub.protocol.tasks import TaskSummary
-from node.control.seat import RedeemOrder, SkillChange, Spending
+from node.control.seat import RedeemOrder, SkillChange, SpendingReport
 from node.payments.limits import PolicyChange, SpendingPolicy
 from node.payments.outcomes import Payment, Reconciliation
 from node.skills.definition import Skill
@@ -22,8 +22,8 @@ class MarketClient:
     async def change_skill(self, node: str, change: SkillChange) -> None:
         await self._call("POST", "skills", node, change)
 
-    async def spending(self, node: str, days: int = 1) -> Spending:
-        return Spending.model_validate(await self._call("GET", "spending", node, days=days))
+    async def spending(self, node: str, days: int = 1) -> SpendingReport:
+        return SpendingReport.model_validate(await self._call("GET", "spending", node, days=days))
 
     async def change_spending(self, node: str, change: PolicyChange) -> SpendingPolicy:
         return SpendingPolicy.model_validate(await self._call("POST", "spending", node, change))

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query
 
 from hub.protocol.ledger import LedgerQuery
 from hub.protocol.tasks import TaskSummary
-from node.control.seat import RedeemOrder, SkillChange, Spending
+from node.control.seat import RedeemOrder, SkillChange, SpendingReport
 from node.desk import desk_of
 from node.fleet import Fleet
 from node.payments.limits import PolicyChange, SpendingPolicy
@@ -27,9 +27,9 @@ def market_routes(fleet: Fleet) -> APIRouter:
         await fleet.running(node).public.change_skill(change.id, change.skill)
 
     @router.get("/spending")
-    async def spending(node: str, days: Annotated[int, Query(ge=1, le=366)] = 1) -> Spending:
+    async def spending(node: str, days: Annotated[int, Query(ge=1, le=366)] = 1) -> SpendingReport:
         wallet = fleet.running(node).worker.wallet
-        return Spending(policy=wallet.policy(), days=await wallet.spent(days))
+        return SpendingReport(policy=wallet.policy(), days=await wallet.spent(days))
 
     @router.post("/spending")
     async def change_spending(node: str, change: PolicyChange) -> SpendingPolicy:

@@ -7,7 +7,7 @@ from hub.protocol.errors import AnetError, Reason
 from hub.protocol.nodes import Node
 from hub.protocol.pausing import notices
 from node.control.status import LocalNode
-from node.fleet import Fleet, Member, shut_out
+from node.fleet import Fleet, FleetMember, shut_out
 
 _HUB_SECONDS = 3
 
@@ -34,7 +34,7 @@ async def local_nodes(fleet: Fleet) -> list[LocalNode]:
     ]
 
 
-def _describe(member: Member, on_hub: Node | None, notice: str | None) -> LocalNode:
+def _describe(member: FleetMember, on_hub: Node | None, notice: str | None) -> LocalNode:
     node, status, problem = member.node, "error", member.problem
     if node and node.connection.problem:
         status, problem = "offline", node.connection.problem

@@ -68,6 +68,6 @@ class RedeemOrder(Model):
     reference: Name
 
 
-class Spending(Model):
+class SpendingReport(Model):
     policy: SpendingPolicy
     days: dict[date, Spent] = Field(description="Today first.")

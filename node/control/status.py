@@ -35,7 +35,7 @@ class DatabaseStatus(TypedDict):
     reachable: bool
 
 
-class Problem(TypedDict):
+class DaemonProblem(TypedDict):
     check: str
     """`hub`, `limits` or `job`."""
     reason: str
@@ -52,7 +52,7 @@ class DaemonStatus(TypedDict):
     """False while the daemon belongs to the control room that started it."""
     database: NotRequired[DatabaseStatus]
     """Only if the daemon's own hub is on PostgreSQL."""
-    problems: NotRequired[list[Problem]]
+    problems: NotRequired[list[DaemonProblem]]
     """What keeps the daemon or its hub from working. Absent if the daemon is an older one."""
 
 

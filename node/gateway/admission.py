@@ -14,7 +14,7 @@ class Seats(Counter[str]):
     """How many connections each account has."""
 
 
-class Admission:
+class ConnectionLimits:
     def __init__(
         self,
         slot: Slot,

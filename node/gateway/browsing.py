@@ -9,30 +9,30 @@ import stat
 
 from hub.protocol.agent_url.frames import Code, Frame, RpcError
 from hub.protocol.limits import MIB
-from node.gateway.places import Places
-from node.gateway.visit import Params, Visit
+from node.gateway.places import AllowedFolders
+from node.gateway.visit import CallContext, Params
 
 _FILE_BYTES = 10 * MIB
 _ENTRIES = 50_000
 
 
-class Folder(Params):
+class FolderParams(Params):
     path: str | None = None
 
 
-class File(Params):
+class FileParams(Params):
     path: str
 
 
-async def list_directory(visit: Visit, asked: Folder) -> Frame:
+async def list_directory(visit: CallContext, asked: FolderParams) -> Frame:
     return await asyncio.to_thread(_listing, visit.places(), asked.path or "~")
 
 
-async def read_file(visit: Visit, asked: File) -> Frame:
+async def read_file(visit: CallContext, asked: FileParams) -> Frame:
     return await asyncio.to_thread(_content, visit.places(), asked.path)
 
 
-def _listing(places: Places, path: str) -> Frame:
+def _listing(places: AllowedFolders, path: str) -> Frame:
     if places.is_top(path):
         roots = {name: root for name, root in places.roots.items() if root.is_dir()}
         return {"path": "~", "entries": [_entry(name, root.stat()) for name, root in roots.items()]}
@@ -62,7 +62,7 @@ def _entry(name: str, found: os.stat_result) -> Frame:
     }
 
 
-def _content(places: Places, path: str) -> Frame:
+def _content(places: AllowedFolders, path: str) -> Frame:
     file = places.resolve(path)
     with places.open(file) as descriptor:
         if stat.S_ISDIR(os.fstat(descriptor).st_mode):

@@ -18,7 +18,7 @@ from hub.sqlite.migrations import load_migrations
 _EXCERPT_CHARACTERS = 200
 
 
-class Conversation(Model):
+class GatewayConversation(Model):
     # Not the hub's id, which every member of the network can see.
     id: str = Field(default_factory=lambda: f"s{secrets.token_hex(16)}")
     account: str
@@ -43,17 +43,17 @@ class Conversations:
         async with Database.open(file, load_migrations("node.gateway"), readers=0) as db:
             yield cls(db)
 
-    async def get(self, account: str, conversation_id: str) -> Conversation:
+    async def get(self, account: str, conversation_id: str) -> GatewayConversation:
         sql = "SELECT * FROM conversations WHERE id = :id AND account = :account"
         if row := await self.db.one(sql, id=conversation_id, account=account):
-            return Conversation(**row)
+            return GatewayConversation(**row)
         raise RpcError(
             Code.BAD_PARAMS,
             "You have no such session; leave it out to start one.",
             reason=UNKNOWN_SESSION,
         )
 
-    async def of(self, account: str, among: Collection[str] | None) -> list[Conversation]:
+    async def of(self, account: str, among: Collection[str] | None) -> list[GatewayConversation]:
         """Newest first."""
         narrowed = "" if among is None else "AND id IN (SELECT value FROM json_each(:ids))"
         rows = await self.db.all(
@@ -62,9 +62,9 @@ class Conversations:
             account=account,
             ids=json.dumps(list(among or ())),
         )
-        return [Conversation(**row) for row in rows]
+        return [GatewayConversation(**row) for row in rows]
 
-    async def add_turn(self, conversation: Conversation, task: TaskSummary) -> None:
+    async def add_turn(self, conversation: GatewayConversation, task: TaskSummary) -> None:
         async with self.db.write() as tx:
             if conversation.context_id is None:
                 first = {"context_id": task.context_id, "title": task.title}
@@ -82,16 +82,18 @@ class Conversations:
                     task=task.id,
                 )
 
-    async def answered(self, conversation: Conversation, text: str, asking: str | None) -> None:
+    async def answered(
+        self, conversation: GatewayConversation, text: str, asking: str | None
+    ) -> None:
         said = {"last_message": text[:_EXCERPT_CHARACTERS], "asking": asking}
         async with self.db.write() as tx:
             await tx.update("conversations", said | {"updated_at": time.time()}, id=conversation.id)
 
-    async def latest_tasks(self, conversation: Conversation, limit: int) -> list[str]:
+    async def latest_tasks(self, conversation: GatewayConversation, limit: int) -> list[str]:
         """Newest first."""
         sql = "SELECT task_id FROM turns WHERE conversation_id = :id ORDER BY seq DESC LIMIT :limit"
         return [row["task_id"] for row in await self.db.all(sql, id=conversation.id, limit=limit)]
 
-    async def delete(self, conversation: Conversation) -> None:
+    async def delete(self, conversation: GatewayConversation) -> None:
         async with self.db.write() as tx:
             await tx.execute("DELETE FROM conversations WHERE id = :id", id=conversation.id)

@@ -8,12 +8,12 @@ from pydantic import Field
 from hub.protocol.agent_url.frames import Code, Frame, RpcError
 from hub.protocol.errors import AnetError
 from node.gateway.browsing import as_text
-from node.gateway.places import Places
-from node.gateway.visit import Params, Visit
+from node.gateway.places import AllowedFolders
+from node.gateway.visit import CallContext, Params
 from node.home import Home
 from node.importing.aginx import AgentFile, read_agent
 from node.importing.applying import apply_import
-from node.importing.plan import Plan, imported_from, plan_import
+from node.importing.plan import ImportPlan, imported_from, plan_import
 from node.importing.project import SCAN_DEPTH, is_agent_file, scan
 
 
@@ -26,12 +26,12 @@ class Register(Params):
     config_path: str
 
 
-async def discover_agents(visit: Visit, asked: Discover) -> Frame:
+async def discover_agents(visit: CallContext, asked: Discover) -> Frame:
     home, places = visit.house.fleet.home, visit.places()
     return await asyncio.to_thread(_discover, home, places, asked.path or "~", asked.max_depth)
 
 
-async def register_agent(visit: Visit, asked: Register) -> Frame:
+async def register_agent(visit: CallContext, asked: Register) -> Frame:
     """A new command needs the operator's yes. Their device can give it, and a token cannot."""
     fleet, places = visit.house.fleet, visit.places()
     file = places.resolve(asked.config_path)
@@ -54,17 +54,17 @@ async def register_agent(visit: Visit, asked: Register) -> Frame:
     return {"agentId": plan.alias, "success": True, **visit.agent(plan.alias).described()}
 
 
-def _plan(home: Home, places: Places, file: Path) -> Plan:
+def _plan(home: Home, places: AllowedFolders, file: Path) -> ImportPlan:
     others = _files(places, list(places.roots.values()), SCAN_DEPTH)
     return plan_import(home, file, imported_from(home), False, others)
 
 
-def _files(places: Places, folders: list[Path], depth: int) -> list[Path]:
+def _files(places: AllowedFolders, folders: list[Path], depth: int) -> list[Path]:
     found = dict.fromkeys(file for folder in folders for file in scan(folder, depth))
     return [f for f in found if any(f.is_relative_to(root) for root in places.roots.values())]
 
 
-def _discover(home: Home, places: Places, path: str, depth: int) -> Frame:
+def _discover(home: Home, places: AllowedFolders, path: str, depth: int) -> Frame:
     top = places.is_top(path)
     folders = list(places.roots.values()) if top else [places.resolve(path)]
     files, imported = _files(places, folders, depth), imported_from(home)

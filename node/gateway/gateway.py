@@ -27,7 +27,7 @@ from node.gateway.settings import (
 if TYPE_CHECKING:
     from node.gateway.conversations import Conversations
     from node.gateway.open_prompts import OpenPrompts
-    from node.gateway.server import Server
+    from node.gateway.server import GatewayServer
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ class Gateway:
         self._fleet = fleet
         self._home = fleet.home
         self._operator = operator
-        self._server: Server | None = None
+        self._server: GatewayServer | None = None
         self._problem: str | None = None
         self._resources = contextlib.AsyncExitStack()
         self._stored: tuple[Conversations, OpenPrompts] | None = None
@@ -173,13 +173,13 @@ class Gateway:
         return account == ANONYMOUS or self.grants.caller(account) is not None
 
     async def _open(self, settings: GatewaySettings) -> None:
-        from node.gateway.server import Server
-        from node.gateway.visit import House
+        from node.gateway.server import GatewayServer
+        from node.gateway.visit import GatewayHost
 
         stored = await self._open_database()
         async with contextlib.AsyncExitStack() as stack:
-            house = House(self._fleet, self._operator, settings, self.grants, *stored)
-            server = await stack.enter_async_context(Server.open(house, self._notify))
+            house = GatewayHost(self._fleet, self._operator, settings, self.grants, *stored)
+            server = await stack.enter_async_context(GatewayServer.open(house, self._notify))
             found = {"port": server.direct_address.port, "address": str(server.address)}
             self._settings = settings.model_copy(update=found)
             await self._store(self._settings)

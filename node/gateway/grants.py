@@ -13,7 +13,7 @@ from hub.protocol.agent_url.address import KEY_CLAIM
 from hub.protocol.base import Model
 from hub.protocol.errors import AnetError, Reason
 from node.files import read_model, write_model
-from node.gateway.rights import METHODS, OTHER_NAMES, SYSTEM, Caller
+from node.gateway.rights import METHODS, OTHER_NAMES, SYSTEM, GatewayCaller
 from node.gateway.settings import (
     AuthorizedClient,
     Device,
@@ -146,7 +146,7 @@ class Grants:
             raise AnetError(Reason.NOT_FOUND, "No client has that id; `anet auths` lists them.")
         return self._change(clients={c.id: c for c in self.clients if c.id != holder})
 
-    def holder_of(self, token: str) -> Caller | None:
+    def holder_of(self, token: str) -> GatewayCaller | None:
         import jwt
 
         if self.device and hmac.compare_digest(_hash(token), self._stored.device_token_hash):
@@ -159,15 +159,15 @@ class Grants:
             return None
         return self.caller(claims["sub"]) if claims["sub"] in self._stored.clients else None
 
-    def caller(self, holder: str) -> Caller | None:
+    def caller(self, holder: str) -> GatewayCaller | None:
         """A signature is not enough: the record has to be there, and it says what is allowed."""
         if self.device and self.device.id == holder:
-            return Caller(holder, self.device.name, "owner", sys=True)
+            return GatewayCaller(holder, self.device.name, "owner", sys=True)
         client = self._stored.clients.get(holder)
         if client is None or client.expires_at <= now():
             return None
         aids, methods = frozenset(client.aids), frozenset(client.methods)
-        return Caller(holder, client.name, "admitted", aids, methods, client.sys)
+        return GatewayCaller(holder, client.name, "admitted", aids, methods, client.sys)
 
     def _change(self, **changes: object) -> None:
         changed = self._stored.model_copy(update=changes)

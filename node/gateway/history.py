@@ -8,9 +8,9 @@ from hub.protocol import limits
 from hub.protocol.agent_url.frames import Code, Frame, RpcError
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.tasks import Task
-from node.gateway.conversations import Conversation
+from node.gateway.conversations import GatewayConversation
 from node.gateway.prompting import SessionId
-from node.gateway.visit import Agent, Params, Visit
+from node.gateway.visit import CallContext, ExposedAgent, Params
 
 _MESSAGES_BYTES = 16 * limits.MIB
 
@@ -31,11 +31,11 @@ class OfSession(Params):
     session_id: SessionId
 
 
-class Messages(OfSession):
+class MessagesParams(OfSession):
     limit: int = Field(10, ge=1, le=limits.PAGE_ROWS)
 
 
-async def sessions_list(visit: Visit, asked: OfAgent) -> Frame:
+async def sessions_list(visit: CallContext, asked: OfAgent) -> Frame:
     rows = [
         {
             "sessionId": found.id,
@@ -48,15 +48,15 @@ async def sessions_list(visit: Visit, asked: OfAgent) -> Frame:
     return {"sessions": rows}
 
 
-async def list_conversations(visit: Visit, asked: OfAgentId) -> Frame:
+async def list_conversations(visit: CallContext, asked: OfAgentId) -> Frame:
     return {"conversations": await _rows(visit, asked.agent_id)}
 
 
-async def list_sessions(visit: Visit, asked: OfAnyAgent) -> Frame:
+async def list_sessions(visit: CallContext, asked: OfAnyAgent) -> Frame:
     return {"sessions": await _rows(visit, asked.agent_id)}
 
 
-async def get_messages(visit: Visit, asked: Messages) -> Frame:
+async def get_messages(visit: CallContext, asked: MessagesParams) -> Frame:
     conversations = visit.house.conversations
     conversation = await conversations.get(visit.caller.account, asked.session_id)
     hub, messages = visit.agent(conversation.aid).hub, list[Frame]()
@@ -76,7 +76,7 @@ async def get_messages(visit: Visit, asked: Messages) -> Frame:
     return {"messages": messages}
 
 
-async def delete_conversation(visit: Visit, asked: OfSession) -> Frame:
+async def delete_conversation(visit: CallContext, asked: OfSession) -> Frame:
     conversations = visit.house.conversations
     await conversations.delete(await conversations.get(visit.caller.account, asked.session_id))
     return {"success": True}
@@ -89,14 +89,16 @@ def _said_in(task: Task) -> list[Frame]:
     return [{"role": role, "content": text} for role, text in said]
 
 
-async def _conversations(visit: Visit, name: str | None) -> list[tuple[Conversation, Agent]]:
+async def _conversations(
+    visit: CallContext, name: str | None
+) -> list[tuple[GatewayConversation, ExposedAgent]]:
     agents = {agent.aid: agent for agent in ([visit.agent(name)] if name else visit.agents())}
     among = None if visit.caller.authenticated else visit.sessions
     found = await visit.house.conversations.of(visit.caller.account, among)
     return [(each, agents[each.aid]) for each in found if each.aid in agents]
 
 
-async def _rows(visit: Visit, name: str | None) -> list[Frame]:
+async def _rows(visit: CallContext, name: str | None) -> list[Frame]:
     return [
         {
             "sessionId": found.id,

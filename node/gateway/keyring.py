@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from hub.protocol.agent_url.address import Address
+from hub.protocol.agent_url.address import AgentAddress
 from hub.protocol.base import Model
 from node.files import read_model, write_model
 from node.gateway.settings import gateway_folder
@@ -23,7 +23,7 @@ class Keyring:
         self._home = home
         self._file = gateway_folder(home) / "tokens.json"
 
-    def lookup(self, address: Address) -> Known:
+    def lookup(self, address: AgentAddress) -> Known:
         """A token follows its key to a new address, and never goes to another key."""
         gateways = self._read()
         if address.key_id is None:
@@ -31,12 +31,12 @@ class Keyring:
         same = (known for known in gateways.values() if known.key_id == address.key_id)
         return next(same, Known(key_id=address.key_id))
 
-    def keep(self, address: Address, known: Known) -> None:
+    def keep(self, address: AgentAddress, known: Known) -> None:
         gateways = self._read()
         same = [name for name, old in gateways.items() if old.key_id and old.key_id == known.key_id]
         self._write(gateways | dict.fromkeys([*same, address.gateway], known))
 
-    def forget(self, address: Address) -> bool:
+    def forget(self, address: AgentAddress) -> bool:
         gateways, key_id = self._read(), self.lookup(address).key_id
         kept = {
             name: known

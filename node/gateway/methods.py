@@ -8,7 +8,7 @@ from pydantic import AliasChoices, AliasPath, Field, StringConstraints
 
 from hub.protocol.agent_url.frames import Code, Frame, RpcError
 from node.gateway import browsing, discovery, history
-from node.gateway.visit import Params, Visit
+from node.gateway.visit import CallContext, Params
 
 _SERVER = {"name": "anet", "version": version("anet-tui")}
 
@@ -26,7 +26,7 @@ class Bind(Params):
     ]
 
 
-async def initialize(visit: Visit, asked: Initialize) -> Frame:
+async def initialize(visit: CallContext, asked: Initialize) -> Frame:
     token = asked.meta_token or asked.auth_token or asked.token
     is_first = isinstance(token, str) and not visit.caller.authenticated
     if is_first and (holder := visit.house.grants.holder_of(str(token))):
@@ -39,15 +39,15 @@ async def initialize(visit: Visit, asked: Initialize) -> Frame:
     }
 
 
-async def ping(visit: Visit, asked: Params) -> Frame:
+async def ping(visit: CallContext, asked: Params) -> Frame:
     return {"pong": True}
 
 
-async def list_agents(visit: Visit, asked: Params) -> Frame:
+async def list_agents(visit: CallContext, asked: Params) -> Frame:
     return {"agents": [agent.described() for agent in visit.agents("listAgents")]}
 
 
-async def bind_device(visit: Visit, asked: Bind) -> Frame:
+async def bind_device(visit: CallContext, asked: Bind) -> Frame:
     grants = visit.house.grants
     if grants.device:
         raise RpcError(Code.REFUSED, "A device is bound already; its owner can run `anet unbind`.")
@@ -62,7 +62,7 @@ async def bind_device(visit: Visit, asked: Bind) -> Frame:
 
 
 # All but `prompt`, which runs beside them.
-HANDLERS: dict[str, tuple[type[Params], Callable[[Visit, Any], Awaitable[Frame]]]] = {
+HANDLERS: dict[str, tuple[type[Params], Callable[[CallContext, Any], Awaitable[Frame]]]] = {
     "initialize": (Initialize, initialize),
     "ping": (Params, ping),
     "listAgents": (Params, list_agents),
@@ -70,10 +70,10 @@ HANDLERS: dict[str, tuple[type[Params], Callable[[Visit, Any], Awaitable[Frame]]
     "sessions/list": (history.OfAgent, history.sessions_list),
     "listConversations": (history.OfAgentId, history.list_conversations),
     "listSessions": (history.OfAnyAgent, history.list_sessions),
-    "getMessages": (history.Messages, history.get_messages),
+    "getMessages": (history.MessagesParams, history.get_messages),
     "deleteConversation": (history.OfSession, history.delete_conversation),
-    "listDirectory": (browsing.Folder, browsing.list_directory),
-    "readFile": (browsing.File, browsing.read_file),
+    "listDirectory": (browsing.FolderParams, browsing.list_directory),
+    "readFile": (browsing.FileParams, browsing.read_file),
     "discoverAgents": (discovery.Discover, discovery.discover_agents),
     "registerAgent": (discovery.Register, discovery.register_agent),
 }

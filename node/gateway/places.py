@@ -23,7 +23,7 @@ def starting_folder(workdir: Path, guest: Guest | None) -> Path:
     return (folder_inside(workdir, guest.folder) if guest and guest.folder else None) or workdir
 
 
-class Places:
+class AllowedFolders:
     """`~` holds one folder for each agent. Full paths work too."""
 
     def __init__(self, roots: Mapping[str, Path]) -> None:

@@ -19,9 +19,9 @@ from hub.protocol.outsiders import outsiders_detail
 from hub.protocol.tasks import NewTask, Task, TaskSummary
 from hub.protocol.trails import TRAIL_KEY
 from hub.protocol.work import Attempt
-from node.gateway.conversations import Conversation
+from node.gateway.conversations import GatewayConversation
 from node.gateway.places import folder_inside
-from node.gateway.visit import Agent, Params, Visit
+from node.gateway.visit import CallContext, ExposedAgent, Params
 
 SessionId = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_-]{0,127}$")]
 
@@ -30,7 +30,7 @@ _CHUNK_CHARACTERS = 64 * 1024
 _BORROWING = ("session_ticket", "materials", "active_flow", "borrower")
 
 
-class Prompt(Params):
+class PromptParams(Params):
     agent: str
     message: str
     session_id: SessionId | None = None
@@ -43,7 +43,7 @@ class Prompt(Params):
     meta: object = Field(None, alias="_meta")
 
 
-async def prompt(visit: Visit, asked: Prompt, wire: Wire) -> Frame:
+async def prompt(visit: CallContext, asked: PromptParams, wire: Wire) -> Frame:
     if any(getattr(asked, name) for name in _BORROWING):
         raise RpcError(
             Code.BAD_PARAMS,
@@ -70,7 +70,9 @@ async def prompt(visit: Visit, asked: Prompt, wire: Wire) -> Frame:
     return await turn.result(task)
 
 
-async def _conversation(visit: Visit, agent: Agent, asked: Prompt) -> Conversation:
+async def _conversation(
+    visit: CallContext, agent: ExposedAgent, asked: PromptParams
+) -> GatewayConversation:
     if asked.session_id:
         known = await visit.house.conversations.get(visit.caller.account, asked.session_id)
         if known.aid != agent.aid:
@@ -91,11 +93,13 @@ async def _conversation(visit: Visit, agent: Agent, asked: Prompt) -> Conversati
             else "Choosing a folder needs a token; leave --cwd out, or ask the owner for one.",
         )
     inside = folder and str(folder.relative_to(agent.config.workdir.resolve()))
-    return Conversation(account=visit.caller.account, aid=agent.aid, folder=inside)
+    return GatewayConversation(account=visit.caller.account, aid=agent.aid, folder=inside)
 
 
 class _Turn:
-    def __init__(self, visit: Visit, agent: Agent, conversation: Conversation, wire: Wire) -> None:
+    def __init__(
+        self, visit: CallContext, agent: ExposedAgent, conversation: GatewayConversation, wire: Wire
+    ) -> None:
         self._visit = visit
         self._agent = agent
         self._conversation = conversation

@@ -10,13 +10,21 @@ from pydantic import ValidationError
 from hub.client.line_socket import LineSocket
 from hub.protocol import limits
 from hub.protocol.agent_url import encryption, frames
-from hub.protocol.agent_url.address import KEY_CLAIM, KEY_ID, Address
+from hub.protocol.agent_url.address import KEY_CLAIM, KEY_ID, AgentAddress
 from hub.protocol.agent_url.frames import Broken, Code, Frame, RpcError, Wire, call, encode
 from hub.protocol.base import M
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.trails import Trail, loop_error
 from node.addresses import is_loopback
-from node.gateway.replies import Agents, Answer, Bound, Chunk, Listed, Refusal, Welcome
+from node.gateway.replies import (
+    Agents,
+    Bound,
+    Initialized,
+    Listed,
+    PromptChunk,
+    PromptReply,
+    RpcRefusal,
+)
 
 _PATIENCE_SECONDS = 4 * frames.HEARTBEAT_SECONDS
 _REASONS = {
@@ -59,7 +67,7 @@ def _issuer(token: str) -> object:
 
 
 class Remote:
-    def __init__(self, address: Address, wire: Wire) -> None:
+    def __init__(self, address: AgentAddress, wire: Wire) -> None:
         self.key_id: str | None = None
         """Of the key that it has proved. Without one, the connection is not encrypted."""
         self.session_id: str | None = None
@@ -72,7 +80,7 @@ class Remote:
     @classmethod
     @contextlib.asynccontextmanager
     async def open(
-        cls, address: Address, pinned: str | None, relay_secret: str | None
+        cls, address: AgentAddress, pinned: str | None, relay_secret: str | None
     ) -> AsyncIterator["Remote"]:
         relay = address.relay
         host, tls = (relay.host, relay.tls) if relay else (address.host, False)
@@ -103,7 +111,7 @@ class Remote:
             )
         params = {"protocolVersion": 1, "clientInfo": {"name": "anet"}}
         proof = {"_meta": {"authToken": token}} if token else {}
-        welcome = await self._call("initialize", params | proof, Welcome)
+        welcome = await self._call("initialize", params | proof, Initialized)
         self._line_limit = None if welcome.authenticated else welcome.max_line_bytes
         return welcome.authenticated
 
@@ -133,12 +141,12 @@ class Remote:
         session: str | None = None,
         cwd: str | None = None,
         trail: Trail | None = None,
-    ) -> Answer:
+    ) -> PromptReply:
         """Its `response` is always set. Text that was not streamed is given to `on_text` too."""
         streamed: list[str] = []
         room = frames.ANSWER_BYTES
 
-        def take(chunk: Chunk) -> None:
+        def take(chunk: PromptChunk) -> None:
             nonlocal room
             if (room := room - len(chunk.text)) < 0:
                 raise Broken(f"its answer is over {frames.ANSWER_BYTES // limits.MIB} MiB")
@@ -154,7 +162,7 @@ class Remote:
         params["cwdRequired"] = True if cwd else None
         given = {name: value for name, value in params.items() if value is not None}
         meta = {"_meta": trail.metadata} if trail else {}
-        answer = await self._call("prompt", given | meta, Answer, take)
+        answer = await self._call("prompt", given | meta, PromptReply, take)
         self.session_id = answer.session_id or self.session_id
         if answer.stop_reason == "cancelled":
             raise AnetError(Reason.CANCELED, "The agent's owner canceled the task; ask them why.")
@@ -178,7 +186,7 @@ class Remote:
         greeting = encryption.Greeting(encryption.CONVERSATION)
         await self._wire.send(call(encryption.HELLO, {"noise": greeting.hello}, 0))
         reply = await self._receive()
-        if "error" in reply and Refusal.model_validate(reply["error"]).code == Code.BUSY:
+        if "error" in reply and RpcRefusal.model_validate(reply["error"]).code == Code.BUSY:
             raise self._refusal(reply)
         if isinstance(result := reply.get("result"), dict):
             with contextlib.suppress(Broken):
@@ -197,7 +205,7 @@ class Remote:
         method: str,
         params: Frame,
         shape: type[M],
-        on_chunk: Callable[[Chunk], None] = lambda chunk: None,
+        on_chunk: Callable[[PromptChunk], None] = lambda chunk: None,
     ) -> M:
         """One at a time, since aginx leaves the id out of a prompt's result."""
         request = call(method, params, next(self._ids))
@@ -216,11 +224,11 @@ class Remote:
                 if "error" in frame:
                     raise self._refusal(frame)
                 if frame.get("method") == "chunk":
-                    on_chunk(Chunk.model_validate(frame.get("params")))
+                    on_chunk(PromptChunk.model_validate(frame.get("params")))
             return shape.model_validate(frame["result"])
 
     def _refusal(self, frame: Frame) -> AnetError:
-        refusal = Refusal.model_validate(frame["error"])
+        refusal = RpcRefusal.model_validate(frame["error"])
         self.session_id = refusal.session_id or self.session_id
         if loop := loop_error(self._address.gateway, refusal.reason):
             return loop

@@ -17,7 +17,7 @@ class ReturnedFile(_Reply):
     content: Base64Bytes = Field(alias="contentBase64")
 
 
-class Answer(_Reply):
+class PromptReply(_Reply):
     stop_reason: str
     session_id: str | None = None
     response: str | None = None
@@ -36,7 +36,7 @@ class Agents(_Reply):
     agents: list[Listed]
 
 
-class Welcome(_Reply):
+class Initialized(_Reply):
     authenticated: bool = False
     max_line_bytes: int | None = None
 
@@ -45,13 +45,13 @@ class Bound(_Reply):
     token: str = Field(repr=False)
 
 
-class Chunk(_Reply):
+class PromptChunk(_Reply):
     text: str = ""
     status: str | None = None
     session_id: str | None = None
 
 
-class Refusal(_Reply):
+class RpcRefusal(_Reply):
     code: int = 0
     message: str = ""
     reason: object = Field(None, validation_alias=AliasPath("data", "reason"))

@@ -34,7 +34,7 @@ def open_to_all(method: str, access: Access) -> bool:
 
 
 @dataclass(frozen=True)
-class Caller:
+class GatewayCaller:
     id: str
     name: str
     standing: Literal["owner", "admitted", "stranger"]
@@ -43,7 +43,7 @@ class Caller:
     sys: bool = False
 
     @classmethod
-    def stranger(cls, origin: str) -> "Caller":
+    def stranger(cls, origin: str) -> "GatewayCaller":
         return cls(origin, origin, "stranger")
 
     @property

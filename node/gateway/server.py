@@ -5,28 +5,28 @@ from collections.abc import AsyncIterator, Callable
 
 from hub.client.listener import Accepted, Listener
 from hub.client.slots import Slot, Slots
-from hub.protocol.agent_url.address import Address, RelayAddress
+from hub.protocol.agent_url.address import AgentAddress, RelayAddress
 from hub.protocol.agent_url.encryption import key_id_of
 from hub.protocol.agent_url.frames import Wire
 from hub.protocol.background import Background
 from hub.protocol.errors import AnetError, Reason
 from node.addresses import is_loopback, outward_address
-from node.gateway.admission import Admission, Seats
-from node.gateway.rights import Caller
-from node.gateway.session import Session
+from node.gateway.admission import ConnectionLimits, Seats
+from node.gateway.rights import GatewayCaller
+from node.gateway.session import GatewaySession
 from node.gateway.settings import DEFAULT_PORT
 from node.gateway.uplink import Relayed, Uplink
-from node.gateway.visit import House, Visit
+from node.gateway.visit import CallContext, GatewayHost
 
 WAITING = 100
 """Direct connections that have not signed in."""
 
 
-class Server:
-    direct_address: Address
+class GatewayServer:
+    direct_address: AgentAddress
 
-    def __init__(self, house: House, on_change: Callable[[], None]) -> None:
-        self.sessions: set[Session] = set()
+    def __init__(self, house: GatewayHost, on_change: Callable[[], None]) -> None:
+        self.sessions: set[GatewaySession] = set()
         self.uplink: Uplink | None = None
         self._house = house
         self._on_change = on_change
@@ -37,7 +37,9 @@ class Server:
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def open(cls, house: House, on_change: Callable[[], None]) -> AsyncIterator["Server"]:
+    async def open(
+        cls, house: GatewayHost, on_change: Callable[[], None]
+    ) -> AsyncIterator["GatewayServer"]:
         server, settings, key = cls(house, on_change), house.settings, house.grants.private_key()
         async with contextlib.AsyncExitStack() as stack:
             listener = Listener(server._serve_direct, server._lobby)
@@ -45,7 +47,7 @@ class Server:
             stack.push_async_callback(listener.close)
             everywhere = settings.host in ("0.0.0.0", "::")
             host = (outward_address() or "127.0.0.1") if everywhere else settings.host
-            server.direct_address = Address(settings.name or host, port, key_id=key_id_of(key))
+            server.direct_address = AgentAddress(settings.name or host, port, key_id=key_id_of(key))
             _check_host(server.direct_address)
             if settings.relay:
                 relay, serve = RelayAddress.parse(settings.relay), server._serve_relayed
@@ -55,7 +57,7 @@ class Server:
             yield server
 
     @property
-    def address(self) -> Address:
+    def address(self) -> AgentAddress:
         return self.uplink.address if self.uplink else self.direct_address
 
     def end_revoked(self) -> None:
@@ -68,21 +70,23 @@ class Server:
         def set_limit(limit: int) -> None:
             socket.lines.limit = limit
 
-        admission = Admission(socket.slot, self._lobby, self._seats, set_limit)
+        admission = ConnectionLimits(socket.slot, self._lobby, self._seats, set_limit)
         await self._serve(socket, socket.peer, admission, exposed=not is_loopback(socket.peer))
 
     async def _serve_relayed(self, wire: Relayed) -> None:
         with contextlib.closing(Slot("relay", lambda why: None)) as slot:
             slot.take(self._relayed_lobby)
-            admission = Admission(
+            admission = ConnectionLimits(
                 slot, self._relayed_lobby, self._seats, wire.set_limit, wire.announce_sign_in
             )
             await self._serve(wire, "relay", admission, exposed=True)
 
-    async def _serve(self, wire: Wire, origin: str, admission: Admission, exposed: bool) -> None:
+    async def _serve(
+        self, wire: Wire, origin: str, admission: ConnectionLimits, exposed: bool
+    ) -> None:
         """`exposed`: whether others could read what a plain client says."""
-        visit = Visit(self._house, Caller.stranger(origin), admission)
-        session = Session(visit, wire, exposed and not self._house.settings.allow_plain)
+        visit = CallContext(self._house, GatewayCaller.stranger(origin), admission)
+        session = GatewaySession(visit, wire, exposed and not self._house.settings.allow_plain)
         self.sessions.add(session)
         self._on_change()
         try:
@@ -93,10 +97,10 @@ class Server:
             self._on_change()
 
 
-def _check_host(address: Address) -> None:
+def _check_host(address: AgentAddress) -> None:
     """What is handed out has to read back as it was meant."""
     with contextlib.suppress(AnetError):
-        if Address.parse(str(address)).host == address.host.lower():
+        if AgentAddress.parse(str(address)).host == address.host.lower():
             return
     raise AnetError(
         Reason.INVALID_INPUT,

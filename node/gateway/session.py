@@ -14,9 +14,9 @@ from hub.protocol.background import spawn
 from hub.protocol.base import describe_problems
 from hub.protocol.errors import AnetError, Reason
 from node.gateway.methods import HANDLERS
-from node.gateway.prompting import Prompt, prompt
+from node.gateway.prompting import PromptParams, prompt
 from node.gateway.rights import METHODS, OTHER_NAMES
-from node.gateway.visit import Visit
+from node.gateway.visit import CallContext
 
 log = logging.getLogger(__name__)
 
@@ -29,8 +29,8 @@ _NO_TOKEN = (
 )
 
 
-class Session:
-    def __init__(self, visit: Visit, wire: Wire, must_encrypt: bool) -> None:
+class GatewaySession:
+    def __init__(self, visit: CallContext, wire: Wire, must_encrypt: bool) -> None:
         self.visit = visit
         self._wire = wire
         self._must_encrypt = must_encrypt
@@ -157,7 +157,7 @@ class Session:
             raise RpcError(Code.REFUSED, forbidden if caller.authenticated else _NO_TOKEN)
         if access == "public":  # Nobody has to sign in.
             visit.admission.slot.stop_clock()
-        shape, handler = HANDLERS.get(method, (Prompt, None))
+        shape, handler = HANDLERS.get(method, (PromptParams, None))
         try:
             asked = shape.model_validate(params)
         except ValidationError as error:
@@ -165,7 +165,7 @@ class Session:
             raise RpcError(Code.BAD_PARAMS, f"Invalid params ({problem}).") from None
         if handler:
             return await handler(visit, asked)
-        assert isinstance(asked, Prompt)
+        assert isinstance(asked, PromptParams)
         visit.admission.seat(caller.account)
         return await prompt(visit, asked, self._wire)
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field, StringConstraints
 
-from hub.protocol.agent_url.address import Address
+from hub.protocol.agent_url.address import AgentAddress
 from hub.protocol.base import Model, Name
 from hub.protocol.errors import AnetError
 from node.files import read_model
@@ -48,7 +48,7 @@ def node_address(home: Home, alias: str) -> str | None:
     with contextlib.suppress(AnetError):
         settings = GatewaySettings.read(home)
         if settings.on and settings.address:
-            return str(Address.parse(settings.address).of(alias))
+            return str(AgentAddress.parse(settings.address).of(alias))
     return None
 
 
@@ -105,7 +105,7 @@ class GatewayStatus(Model):
 
     def address_of(self, alias: str) -> str | None:
         """For a node of this machine."""
-        return self.address and str(Address.parse(self.address).of(alias))
+        return self.address and str(AgentAddress.parse(self.address).of(alias))
 
     @property
     def digest(self) -> str:

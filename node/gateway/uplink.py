@@ -8,7 +8,7 @@ from typing import Any
 
 from hub.client.line_socket import LineSocket
 from hub.protocol.agent_url import encryption, frames
-from hub.protocol.agent_url.address import Address, RelayAddress
+from hub.protocol.agent_url.address import AgentAddress, RelayAddress
 from hub.protocol.agent_url.frames import Broken, Code, Frame, RpcError, decode, encode
 from hub.protocol.background import spawn, worked
 from hub.protocol.backoff import Backoff
@@ -83,7 +83,7 @@ class Uplink:
         serve: Callable[[Relayed], Coroutine[Any, Any, None]],
         on_change: Callable[[], None],
     ) -> None:
-        self.address = Address.behind(relay, encryption.key_id_of(key))
+        self.address = AgentAddress.behind(relay, encryption.key_id_of(key))
         self.connected = False
         self.problem: str | None = None
         self.tried = asyncio.Event()

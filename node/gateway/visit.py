@@ -15,12 +15,12 @@ from hub.protocol.base import Model, name_key
 from hub.protocol.errors import AnetError
 from node.config import NodeConfig
 from node.fleet import Fleet
-from node.gateway.admission import Admission
+from node.gateway.admission import ConnectionLimits
 from node.gateway.conversations import Conversations
 from node.gateway.grants import Grants
 from node.gateway.open_prompts import OpenPrompts
-from node.gateway.places import Places
-from node.gateway.rights import Caller, open_to_all
+from node.gateway.places import AllowedFolders
+from node.gateway.rights import GatewayCaller, open_to_all
 from node.gateway.settings import GatewaySettings
 from node.node import RunningNode
 from node.runtimes.cli_options import CliOptions
@@ -33,7 +33,7 @@ class Params(Model):
 
 
 @dataclass(frozen=True)
-class House:
+class GatewayHost:
     """What all visits share."""
 
     fleet: Fleet
@@ -46,7 +46,7 @@ class House:
 
 
 @dataclass(frozen=True)
-class Agent:
+class ExposedAgent:
     alias: str
     aid: str
     node: RunningNode
@@ -70,10 +70,10 @@ class Agent:
 
 
 @dataclass
-class Visit:
-    house: House
-    caller: Caller
-    admission: Admission
+class CallContext:
+    house: GatewayHost
+    caller: GatewayCaller
+    admission: ConnectionLimits
     sessions: set[str] = field(default_factory=set)
     """Those used on this connection, which are all that a stranger can list."""
 
@@ -82,23 +82,23 @@ class Visit:
         may_prompt = self.caller.authenticated or self.house.settings.access == "public"
         return frames.REQUEST_BYTES if may_prompt else frames.STRANGER_BYTES
 
-    def sign_in(self, caller: Caller) -> None:
+    def sign_in(self, caller: GatewayCaller) -> None:
         self.admission.seat(caller.account)
         self.caller = caller
 
-    def agents(self, method: str = "prompt") -> list[Agent]:
+    def agents(self, method: str = "prompt") -> list[ExposedAgent]:
         found = []
         for member in self.house.fleet.members:
             node, aid = member.node, member.aid
             if node and node.config and aid and member.credentials and self.caller.reaches(aid):
                 hub = self.house.operator(member.credentials.network_id)
-                agent = Agent(member.folder.alias, aid, node, node.config, hub)
+                agent = ExposedAgent(member.folder.alias, aid, node, node.config, hub)
                 access = agent.options.access or "public"
                 if self.caller.authenticated or open_to_all(method, access):
                     found.append(agent)
         return found
 
-    def agent(self, name: str) -> Agent:
+    def agent(self, name: str) -> ExposedAgent:
         """One that is out of the caller's reach is like one that does not exist."""
         name = name.partition("#")[0]  # A client may take an address's key for part of its path.
         for agent in self.agents():
@@ -110,11 +110,11 @@ class Visit:
             "`listAgents` names them, as does `anet ask URL --list`.",
         )
 
-    def places(self) -> Places:
+    def places(self) -> AllowedFolders:
         home, roots = self.house.fleet.home, dict[str, Path]()
         for agent in self.agents():
             root = agent.config.workdir.resolve()
             its_own = root.is_relative_to(home.work) and root != home.work
             if its_own or not (root.is_relative_to(home.path) or home.path.is_relative_to(root)):
                 roots[agent.alias] = root
-        return Places(roots)
+        return AllowedFolders(roots)

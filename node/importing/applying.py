@@ -10,7 +10,7 @@ from node.files import write_model
 from node.fleet import Fleet
 from node.folder import NodeFolder
 from node.home import Home
-from node.importing.approval import Approval, Import
+from node.importing.approval import Import, ImportApproval
 from node.variables import read_secrets, write_secrets
 
 _FIELDS = {*NodeSettings.model_fields, "workdir"}
@@ -27,7 +27,7 @@ async def apply_import(fleet: Fleet, request: Import) -> None:
 def _revise(home: Home, folder: NodeFolder, request: Import) -> None:
     """Only what the project changed is touched, so the operator's own edits stay."""
     config, after = folder.config(), request.approval
-    before = Approval.of(folder) or Approval(source=after.source)
+    before = ImportApproval.of(folder) or ImportApproval(source=after.source)
     settings = config.model_dump(mode="json", include=_FIELDS)
     settings |= {f"env.{name}": value for name, value in settings.pop("env").items()}
     stale = {key for key, old in before.settings.items() if after.settings.get(key) != old}

@@ -10,13 +10,13 @@ from node.files import read_model
 from node.folder import NodeFolder
 
 
-class Approval(Model):
+class ImportApproval(Model):
     source: Path
     settings: dict[str, JsonValue] = Field({}, repr=False)
     digests: dict[str, str] = Field({}, description="Of each reference's value.", repr=False)
 
     @classmethod
-    def of(cls, folder: NodeFolder) -> "Approval | None":
+    def of(cls, folder: NodeFolder) -> "ImportApproval | None":
         return read_model(folder.approval_file, cls) if folder.approval_file.exists() else None
 
 
@@ -25,6 +25,6 @@ class Import(Model):
 
     alias: str
     aid: str | None = Field(description="The node that it updates.")
-    approval: Approval
+    approval: ImportApproval
     secrets: dict[VariableName, Argument] = Field(description="New and changed ones.", repr=False)
     search_path: str

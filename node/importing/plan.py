@@ -15,7 +15,7 @@ from hub.protocol.errors import AnetError, Reason
 from node.folder import NodeFolder
 from node.home import Home
 from node.importing.aginx import read_agent
-from node.importing.approval import Approval, Import
+from node.importing.approval import Import, ImportApproval
 from node.importing.commhub import ProjectNode, read_node
 from node.importing.project import is_agent_file
 from node.runtimes.quoting import SECRET_NAME
@@ -24,7 +24,7 @@ _URL_LOGIN = re.compile(r"(?<=://)[^/@\s\"]+@")
 
 
 @dataclass(frozen=True)
-class Plan:
+class ImportPlan:
     alias: str
     request: Import
     changes: list[str]
@@ -38,7 +38,7 @@ class Plan:
 
 def imported_from(home: Home) -> dict[Path, NodeFolder]:
     """The home's nodes by their project's file, which still finds them after a rename."""
-    approvals = ((Approval.of(folder), folder) for folder in NodeFolder.all_in(home))
+    approvals = ((ImportApproval.of(folder), folder) for folder in NodeFolder.all_in(home))
     return {approval.source: folder for approval, folder in approvals if approval}
 
 
@@ -48,11 +48,11 @@ def plan_import(
     imported: dict[Path, NodeFolder],
     skip_permissions: bool,
     others: Sequence[Path] = (),
-) -> Plan:
+) -> ImportPlan:
     """`others` are the files that are imported with it."""
     node = read_agent(file, [*others, *imported]) if is_agent_file(file) else read_node(file)
     folder = imported.get(file) or _moved_here(home, node, imported)
-    before = (folder and Approval.of(folder)) or Approval(source=file)
+    before = (folder and ImportApproval.of(folder)) or ImportApproval(source=file)
     settings = dict(node.settings)
     allowed = skip_permissions or "skip_permissions" in before.settings
     withheld = not allowed and bool(settings.pop("skip_permissions", None))
@@ -60,7 +60,7 @@ def plan_import(
     referred = set(map(_variable, settings.values()))
     digests = {name: digest for name, digest in before.digests.items() if name in referred}
     digests |= {name: _digest(value) for name, value in node.secrets.items()}
-    after = Approval(source=file, settings=settings, digests=digests)
+    after = ImportApproval(source=file, settings=settings, digests=digests)
     request = build(
         Import,
         alias=node.alias,
@@ -71,7 +71,9 @@ def plan_import(
     )
     changes = list(_changes(node, before, after))
     alias = folder.alias if folder else node.alias
-    return Plan(alias, request, changes, node.left_out, withheld, node.notes, node.skipping_flags)
+    return ImportPlan(
+        alias, request, changes, node.left_out, withheld, node.notes, node.skipping_flags
+    )
 
 
 def _moved_here(
@@ -91,7 +93,7 @@ def _moved_here(
     return None
 
 
-def _changes(node: ProjectNode, before: Approval, after: Approval) -> Iterator[str]:
+def _changes(node: ProjectNode, before: ImportApproval, after: ImportApproval) -> Iterator[str]:
     for key in before.settings | after.settings:
         old, new = before.settings.get(key), after.settings.get(key)
         variable = _variable(new)
@@ -109,7 +111,7 @@ def _changes(node: ProjectNode, before: Approval, after: Approval) -> Iterator[s
         yield line if old in (None, new) else f"{line}, was {_shown(key, old)}"
 
 
-def _origin(node: ProjectNode, variable: str, after: Approval) -> str:
+def _origin(node: ProjectNode, variable: str, after: ImportApproval) -> str:
     dotenv = f".anet/nodes/{node.file.parent.name}/.env"
     if variable in node.secrets:
         return "from this shell" if variable in node.from_shell else f"from {dotenv}"

@@ -10,7 +10,7 @@ from hub.protocol.cards import CHAT_SKILL, signed_prices, verify_card
 from hub.protocol.directory import Entry, EntryFilter
 from hub.protocol.errors import AnetError
 from hub.protocol.signing import Keys, unverified
-from node.desk import Desk
+from node.desk import NodeClient
 from node.mcp.arguments import AgentSearch
 from node.mcp.fitting import LISTED_BYTES, size_of
 
@@ -35,7 +35,7 @@ class _Claims(Model):
     skills: list[_Skill] = []
 
 
-async def search(desk: Desk, given: AgentSearch) -> Json:
+async def search(desk: NodeClient, given: AgentSearch) -> Json:
     found: list[Json] = []
     cursor = given.cursor or None
     for _ in range(_PAGES_PER_CALL):
@@ -53,7 +53,7 @@ async def search(desk: Desk, given: AgentSearch) -> Json:
     return {"agents": found, "nextCursor": cursor or ""}
 
 
-async def card(desk: Desk, aid: str) -> Json:
+async def card(desk: NodeClient, aid: str) -> Json:
     shown, claims = _examined(await desk.entry(aid))
     if claims is None:
         return shown

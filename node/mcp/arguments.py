@@ -21,13 +21,13 @@ class Arguments(Model):
     model_config = ConfigDict(extra="forbid")
 
 
-class File(Arguments):
+class FileArgument(Arguments):
     name: Name
     content_base64: str = Field(description="The bytes themselves. A path is never read.")
     media_type: Name | None = None
 
 
-Files = Annotated[list[File], Field(max_length=limits.FILES_PER_MESSAGE)]
+Files = Annotated[list[FileArgument], Field(max_length=limits.FILES_PER_MESSAGE)]
 
 
 class AgentSearch(Arguments):
@@ -45,11 +45,11 @@ class OneAgent(Arguments):
     aid: Name
 
 
-class OneTask(Arguments):
+class TaskArguments(Arguments):
     task_id: Name
 
 
-class Reading(OneTask):
+class ReadArguments(TaskArguments):
     history_length: HistoryLength = None
 
 
@@ -64,13 +64,13 @@ class Patience(Arguments):
         return given if given > 0 else DEFAULT_WAIT_SECONDS
 
 
-class Waiting(Patience, Reading):
+class WaitArguments(Patience, ReadArguments):
     after_seq: int | None = Field(
         None, description="Return only once `anet.state_seq` is higher, or the task has ended."
     )
 
 
-class Sending(Patience):
+class SendArguments(Patience):
     to: Name | None = Field(None, description="An AID, or an alias in your own network.")
     task_id: Name | None = Field(None, description="In place of `to`: an open task that you sent.")
     text: str = ""
@@ -108,7 +108,7 @@ class Replying(Arguments):
     )
 
 
-class Paying(OneTask):
+class Paying(TaskArguments):
     accept: dict[str, object] | None = Field(None, description="An exact copy of one option.")
 
 

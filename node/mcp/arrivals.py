@@ -12,7 +12,7 @@ from hub.protocol.base import Model, Name
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.lifecycle import State
 from hub.protocol.tasks import Task, TaskFilter
-from node.desk import Desk
+from node.desk import NodeClient
 
 _WAIT_SECONDS = 60
 _TO_ANSWER = [State.QUEUED, State.ACCEPTED, State.RUNNING]
@@ -39,7 +39,7 @@ class Arrivals(Position):
 
 
 async def next_arrivals(
-    desk: Desk, owner: HubClient, position: Position, stopping: asyncio.Event
+    desk: NodeClient, owner: HubClient, position: Position, stopping: asyncio.Event
 ) -> Arrivals:
     if not desk.by_hand:
         raise AnetError(
@@ -71,7 +71,7 @@ async def next_arrivals(
 
 
 async def _next_change(
-    desk: Desk, owner: HubClient, after: str | None
+    desk: NodeClient, owner: HubClient, after: str | None
 ) -> tuple[str | None, list[str]]:
     with contextlib.suppress(TimeoutError):
         async with (
@@ -87,7 +87,7 @@ async def _next_change(
     return after, []
 
 
-async def _waiting(desk: Desk) -> list[str]:
+async def _waiting(desk: NodeClient) -> list[str]:
     """Oldest first."""
     task_ids: list[str] = []
     cursor = None

@@ -8,7 +8,7 @@ from hub.protocol.a2a import Json
 from hub.protocol.lifecycle import State
 from hub.protocol.receipts import Digest
 from hub.protocol.tasks import Task, TaskFilter
-from node.desk import Desk
+from node.desk import NodeClient
 from node.folder import NodeFolder
 from node.mcp.arguments import Auditing
 
@@ -16,7 +16,7 @@ _VERSION = version("anet-tui")
 _PENDING_SHOWN = 200
 
 
-async def evidence(desk: Desk, given: Auditing) -> Json:
+async def evidence(desk: NodeClient, given: Auditing) -> Json:
     notary = desk.node.notary
     event_type = given.event_type and "anet." + given.event_type.removeprefix("anet.")
     head = await notary.head()
@@ -31,7 +31,7 @@ async def evidence(desk: Desk, given: Auditing) -> Json:
     }
 
 
-def status(desk: Desk, folder: NodeFolder) -> Json:
+def status(desk: NodeClient, folder: NodeFolder) -> Json:
     node, public = desk.node, desk.node.public
     published = public.listing().published
     summary = [
@@ -54,7 +54,7 @@ def status(desk: Desk, folder: NodeFolder) -> Json:
     }
 
 
-async def pending(desk: Desk, owner: OwnerLink) -> Json:
+async def pending(desk: NodeClient, owner: OwnerLink) -> Json:
     """The hub shows held tasks to the owner alone, so this is where their content stops."""
     wanted = TaskFilter(node=desk.aid, state=[State.HELD], by_change=True, limit=_PENDING_SHOWN)
     page = await owner.tasks(wanted)

@@ -5,14 +5,14 @@ from hub.protocol.errors import AnetError, Reason
 from hub.protocol.ledger import LedgerQuery
 from hub.protocol.payments import X402_ERRORS, payment_option, x402_metadata
 from hub.protocol.tasks import TaskSummary
-from node.desk import Desk
+from node.desk import NodeClient
 from node.mcp.arguments import Paying
 
 _OWN_LOOK_SECONDS = 10
 _ENTRIES_SHOWN = 20
 
 
-async def submit(desk: Desk, given: Paying) -> Json:
+async def submit(desk: NodeClient, given: Paying) -> Json:
     task = await _quoted(desk, given.task_id)
     if given.accept not in (None, payment_option(task)):
         raise AnetError(
@@ -40,7 +40,7 @@ async def submit(desk: Desk, given: Paying) -> Json:
     return decision | {"authorization_id": payment.authorization_id, "reused": payment.reused}
 
 
-async def reject(desk: Desk, given: Paying) -> Json:
+async def reject(desk: NodeClient, given: Paying) -> Json:
     if given.accept is not None:
         raise AnetError(Reason.INVALID_INPUT, "Declining takes no `accept`; leave it out.")
     task = await _quoted(desk, given.task_id)
@@ -54,14 +54,14 @@ async def reject(desk: Desk, given: Paying) -> Json:
     return _decision(task)
 
 
-async def balance(desk: Desk) -> Json:
+async def balance(desk: NodeClient) -> Json:
     account = await desk.hub.balance(LedgerQuery(limit=_ENTRIES_SHOWN))
     shown = account.model_dump(mode="json", exclude={"next_cursor"})
     more = {"anet.truncated": True} if account.next_cursor else {}
     return shown | {"hub": desk.hub.connection.url} | more
 
 
-async def _quoted(desk: Desk, task_id: str) -> TaskSummary:
+async def _quoted(desk: NodeClient, task_id: str) -> TaskSummary:
     task = await desk.hub.wait(task_id, 0)
     if task.sender_id != desk.aid or task.pay_state is None:
         raise AnetError(

@@ -10,8 +10,8 @@ from fastapi import APIRouter, Depends, Header
 from hub.client.hub_client import HubClient
 from hub.protocol.a2a import Json
 from hub.protocol.errors import AnetError, Reason
-from node.desk import Desk, desk_of
-from node.fleet import Fleet, Member
+from node.desk import NodeClient, desk_of
+from node.fleet import Fleet, FleetMember
 from node.mcp import agents, arguments, arrivals, own_node, payments, tasks
 from node.mcp.tools import ROUTE_PREFIX
 
@@ -19,7 +19,7 @@ from node.mcp.tools import ROUTE_PREFIX
 def mcp_routes(
     fleet: Fleet, operator: Callable[[str | None], HubClient], stopping: asyncio.Event
 ) -> APIRouter:
-    async def holder(authorization: Annotated[str, Header()] = "") -> Member:
+    async def holder(authorization: Annotated[str, Header()] = "") -> FleetMember:
         shown = authorization.removeprefix("Bearer ").encode()
         for member in fleet.members:
             if member.mcp_token and secrets.compare_digest(member.mcp_token.encode(), shown):
@@ -30,11 +30,11 @@ def mcp_routes(
             "write a new one.",
         )
 
-    async def desk(member: Annotated[Member, Depends(holder)]) -> Desk:
+    async def desk(member: Annotated[FleetMember, Depends(holder)]) -> NodeClient:
         return desk_of(fleet, member.aid or member.folder.alias)
 
-    Holder = Annotated[Member, Depends(holder)]
-    AtDesk = Annotated[Desk, Depends(desk)]
+    Holder = Annotated[FleetMember, Depends(holder)]
+    AtDesk = Annotated[NodeClient, Depends(desk)]
     router = APIRouter(prefix=ROUTE_PREFIX, dependencies=[Depends(holder)])
 
     @router.post("/agents/list")
@@ -46,15 +46,15 @@ def mcp_routes(
         return await agents.card(desk, given.aid)
 
     @router.post("/tasks/send")
-    async def send_message(desk: AtDesk, given: arguments.Sending) -> Json:
+    async def send_message(desk: AtDesk, given: arguments.SendArguments) -> Json:
         return await tasks.send(desk, given)
 
     @router.post("/tasks/wait")
-    async def wait_task(desk: AtDesk, given: arguments.Waiting) -> Json:
+    async def wait_task(desk: AtDesk, given: arguments.WaitArguments) -> Json:
         return await tasks.wait(desk, given)
 
     @router.post("/tasks/get")
-    async def get_task(desk: AtDesk, given: arguments.Reading) -> Json:
+    async def get_task(desk: AtDesk, given: arguments.ReadArguments) -> Json:
         return await tasks.read(desk, given.task_id, given.history_length)
 
     @router.post("/tasks/list")
@@ -62,7 +62,7 @@ def mcp_routes(
         return await tasks.search(desk, given)
 
     @router.post("/tasks/cancel")
-    async def cancel_task(desk: AtDesk, given: arguments.OneTask) -> Json:
+    async def cancel_task(desk: AtDesk, given: arguments.TaskArguments) -> Json:
         return await tasks.cancel(desk, given.task_id)
 
     @router.post("/tasks/reply")

@@ -17,13 +17,13 @@ from hub.protocol.errors import AnetError
 from hub.protocol.schemas import input_schema
 from node.mcp import channel
 from node.mcp.proxy import Proxy
-from node.mcp.tools import TOOLS, Tool
+from node.mcp.tools import TOOLS, NodeTool
 
 _SETTLE_SECONDS = 1
 """A client does not say when it has begun to listen, and what comes earlier is lost."""
 
 
-def _describe(name: str, tool: Tool) -> types.Tool:
+def _describe(name: str, tool: NodeTool) -> types.Tool:
     return types.Tool(
         name=name,
         description=tool.description,

@@ -18,8 +18,8 @@ from hub.protocol.lifecycle import OPEN, State
 from hub.protocol.skills import SkillCall
 from hub.protocol.tasks import NewRemark, NewTask, TaskFilter, TaskSummary
 from hub.protocol.work import HandReply
-from node.desk import Desk, Sent
-from node.mcp.arguments import File, Replying, Sending, TaskSearch, Waiting
+from node.desk import NodeClient, Sent
+from node.mcp.arguments import FileArgument, Replying, SendArguments, TaskSearch, WaitArguments
 from node.mcp.fitting import LISTED_BYTES, TASK_BYTES, fitted
 
 _HUB_WAIT_SECONDS = 30
@@ -27,7 +27,7 @@ _OPEN_TASKS_NAMED = 20
 _ONLY_FILES = "See the attached files."
 
 
-async def send(desk: Desk, given: Sending) -> Json:
+async def send(desk: NodeClient, given: SendArguments) -> Json:
     task, repeated = await _deliver(desk, given)
     flags: Json = {"anet.deduplicated": True} if repeated else {}
     if not given.return_immediately:
@@ -35,14 +35,14 @@ async def send(desk: Desk, given: Sending) -> Json:
     return await read(desk, task.id, given.history_length, flags)
 
 
-async def wait(desk: Desk, given: Waiting) -> Json:
+async def wait(desk: NodeClient, given: WaitArguments) -> Json:
     task = await desk.hub.wait(given.task_id, 0)
     flags = await _settle(desk, task, given.seconds, given.after_seq)
     return await read(desk, task.id, given.history_length, flags)
 
 
 async def read(
-    desk: Desk,
+    desk: NodeClient,
     task_id: str,
     history_length: int | None = None,
     flags: Json | None = None,
@@ -63,7 +63,7 @@ async def read(
     return await fitted(shown, limit, partial(desk.download, task.id))
 
 
-async def search(desk: Desk, given: TaskSearch) -> Json:
+async def search(desk: NodeClient, given: TaskSearch) -> Json:
     state = given.state and f"TASK_STATE_{given.state.upper().replace('-', '_')}"
     wanted = TaskFilter(
         node=desk.aid if given.role == "provider" else None,
@@ -94,7 +94,7 @@ async def search(desk: Desk, given: TaskSearch) -> Json:
     }
 
 
-async def cancel(desk: Desk, task_id: str) -> Json:
+async def cancel(desk: NodeClient, task_id: str) -> Json:
     try:
         await desk.hub.cancel(task_id)
     except AnetError as error:
@@ -103,7 +103,7 @@ async def cancel(desk: Desk, task_id: str) -> Json:
     return await read(desk, task_id)
 
 
-async def reply(desk: Desk, given: Replying) -> Json:
+async def reply(desk: NodeClient, given: Replying) -> Json:
     if given.task_id is None:
         raise await _which_task(desk)
     state = State.RUNNING if given.state == "working" else State(given.state)
@@ -116,11 +116,11 @@ async def reply(desk: Desk, given: Replying) -> Json:
     return await read(desk, given.task_id)
 
 
-def _role(desk: Desk, task: TaskSummary) -> Role:
+def _role(desk: NodeClient, task: TaskSummary) -> Role:
     return "requester" if task.sender_id == desk.aid else "provider"
 
 
-def _skill_call(given: Sending) -> SkillCall | None:
+def _skill_call(given: SendArguments) -> SkillCall | None:
     if given.skill in (None, CHAT_SKILL):
         if given.args:
             raise AnetError(
@@ -136,12 +136,12 @@ def _skill_call(given: Sending) -> SkillCall | None:
     return build(SkillCall, skill=given.skill, args=given.args or {})
 
 
-def _text(given: Sending) -> str:
+def _text(given: SendArguments) -> str:
     """A task always has one."""
     return _ONLY_FILES if given.files and not given.text.strip() else given.text
 
 
-async def _deliver(desk: Desk, given: Sending) -> Sent:
+async def _deliver(desk: NodeClient, given: SendArguments) -> Sent:
     if (given.to is None) == (given.task_id is None):
         raise AnetError(
             Reason.INVALID_INPUT, "Give either `to`, to start a task, or `task_id`, to add to one."
@@ -166,7 +166,7 @@ async def _deliver(desk: Desk, given: Sending) -> Sent:
 
 @contextlib.asynccontextmanager
 async def _uploaded(
-    desk: Desk, files: list[File], to: str | None = None
+    desk: NodeClient, files: list[FileArgument], to: str | None = None
 ) -> AsyncIterator[list[FileRef]]:
     contents = [_decoded(file) for file in files]
     if files and to:
@@ -177,7 +177,7 @@ async def _uploaded(
         yield uploaded
 
 
-def _decoded(file: File) -> bytes:
+def _decoded(file: FileArgument) -> bytes:
     try:
         data = base64.b64decode("".join(file.content_base64.split()), validate=True)
     except ValueError:
@@ -190,7 +190,7 @@ def _decoded(file: File) -> bytes:
 
 
 async def _settle(
-    desk: Desk, task: TaskSummary, seconds: int, after_seq: int | None = None
+    desk: NodeClient, task: TaskSummary, seconds: int, after_seq: int | None = None
 ) -> Json:
     """Waits until the task has ended or it is our turn, and gives the flag if time ran out."""
 
@@ -210,7 +210,7 @@ async def _settle(
     return {}
 
 
-async def _which_task(desk: Desk) -> AnetError:
+async def _which_task(desk: NodeClient) -> AnetError:
     page = await desk.hub.tasks(TaskFilter(node=desk.aid, state=[*OPEN], limit=_OPEN_TASKS_NAMED))
     ids = ", ".join(task.id for task in page.tasks if not task.skill) or "none"
     more = ", and more in list_tasks" if page.next_cursor else ""

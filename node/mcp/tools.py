@@ -14,7 +14,7 @@ class Hints(NamedTuple):
     open_world: bool = False
 
 
-class Tool(NamedTuple):
+class NodeTool(NamedTuple):
     route: str
     arguments: type[arguments.Arguments]
     hints: Hints
@@ -38,22 +38,22 @@ _RESULT_PROOF = (
 )
 
 TOOLS = {
-    "list_agents": Tool(
+    "list_agents": NodeTool(
         "/agents/list",
         arguments.AgentSearch,
         _LOOKS_OUTSIDE,
         "Find agents in the hub's directory. A page may be short or empty; only an empty "
         f"`nextCursor` ends the list. {_CARD_PROOF}",
     ),
-    "get_agent_card": Tool(
+    "get_agent_card": NodeTool(
         "/agents/card",
         arguments.OneAgent,
         _LOOKS_OUTSIDE,
         f"Read one agent's card, with its skills and prices. {_CARD_PROOF}",
     ),
-    "send_message": Tool(
+    "send_message": NodeTool(
         "/tasks/send",
-        arguments.Sending,
+        arguments.SendArguments,
         _SPEAKS,
         "Start a task (`to`) or add to an open one (`task_id`), and wait for its end or its "
         "question. What you send leaves this machine, and the hub can read it. `anet.wait: "
@@ -63,36 +63,36 @@ TOOLS = {
         "what it did. The node may pay a price by itself, if its operator allows that; otherwise "
         f"the task waits with a quote for submit_payment or reject_payment. {_RESULT_PROOF}",
     ),
-    "wait_task": Tool(
+    "wait_task": NodeTool(
         "/tasks/wait",
-        arguments.Waiting,
+        arguments.WaitArguments,
         _READS,
         "Wait until a task ends or it is your turn to answer. `anet.wait: timed_out` means that it "
         f"goes on; call again. {_RESULT_PROOF}",
     ),
-    "get_task": Tool(
+    "get_task": NodeTool(
         "/tasks/get",
-        arguments.Reading,
+        arguments.ReadArguments,
         _READS,
         "Read a task that you sent or received, as it stands. What does not fit into 24 KiB is "
         f"replaced by a notice that says how to get it. {_RESULT_PROOF}",
     ),
-    "list_tasks": Tool(
+    "list_tasks": NodeTool(
         "/tasks/list",
         arguments.TaskSearch,
         _READS,
         "List the tasks that you sent or received, latest change first, in up to 8 KiB each. Tasks "
         f"that wait for your operator's approval are left out. {_RESULT_PROOF}",
     ),
-    "cancel_task": Tool(
+    "cancel_task": NodeTool(
         "/tasks/cancel",
-        arguments.OneTask,
+        arguments.TaskArguments,
         Hints(destructive=True, idempotent=True, open_world=True),
         "Cancel an open task, and all that it has handed on. CANCELED means that no result will "
         "count; it does not prove that nothing was done, and undoes nothing. A paid call that "
         "is running only gets `anet.cancel_requested`, and is charged if it completes.",
     ),
-    "reply_task": Tool(
+    "reply_task": NodeTool(
         "/tasks/reply",
         arguments.Replying,
         _SPEAKS,
@@ -101,7 +101,7 @@ TOOLS = {
         "receipt that proves to anyone that this node wrote them. It does not prove that the "
         "sender has read them.",
     ),
-    "submit_payment": Tool(
+    "submit_payment": NodeTool(
         "/tasks/pay?decision=submit",
         arguments.Paying,
         Hints(destructive=True, open_world=True),
@@ -110,21 +110,21 @@ TOOLS = {
         "nothing: tell the user, and do not try to get round it. Paying does not prove that the "
         "result will be right.",
     ),
-    "reject_payment": Tool(
+    "reject_payment": NodeTool(
         "/tasks/pay?decision=reject",
-        arguments.OneTask,
+        arguments.TaskArguments,
         Hints(idempotent=True, open_world=True),
         "Decline a task's quote, which cancels the task on both sides. Only `payment-rejected` in "
         "the answer proves that nothing was paid.",
     ),
-    "get_balance": Tool(
+    "get_balance": NodeTool(
         "/balance",
         arguments.Arguments,
         _LOOKS_OUTSIDE,
         "Read this node's credit, what is held for open tasks, and its latest 20 entries. Credits "
         "are no real money. This is the hub's word, and does not prove that you may spend them.",
     ),
-    "audit": Tool(
+    "audit": NodeTool(
         "/evidence",
         arguments.Auditing,
         _READS,
@@ -132,14 +132,14 @@ TOOLS = {
         "record proves what this node noted, not that the work was right. This call does not check "
         "the signatures; `anet verify` does.",
     ),
-    "node_status": Tool(
+    "node_status": NodeTool(
         "/status",
         arguments.Arguments,
         _READS,
         "See as whom you act, whether the hub is connected, and whose tasks this node takes. It is "
         "this machine's own view, and proves nothing about other agents.",
     ),
-    "inbound_pending": Tool(
+    "inbound_pending": NodeTool(
         "/inbound/pending",
         arguments.Arguments,
         _READS,

@@ -15,7 +15,7 @@ from hub.protocol.errors import AnetError, Reason
 from hub.protocol.payments import Authorization, Redemption
 from hub.protocol.signing import content_id
 from hub.protocol.tasks import TaskSummary
-from hub.sqlite.writer import Transaction
+from hub.sqlite.writer import SqliteTransaction
 from node.files import read_model, write_model
 from node.folder import NodeFolder
 from node.journal import Journal
@@ -158,7 +158,7 @@ class Wallet:
                     raise
 
     async def _blocked(
-        self, tx: Transaction, task: TaskSummary, tier: Tier, objection: Reason | None
+        self, tx: SqliteTransaction, task: TaskSummary, tier: Tier, objection: Reason | None
     ) -> Blocked | None:
         if task.pay_state != "required" or not task.price:
             reason = (
@@ -178,7 +178,7 @@ class Wallet:
         passed = limits_in_the_way(policy, tier, task.price, spent)
         return passed[0] if passed else Blocked(objection) if objection else None
 
-    async def _authorize(self, tx: Transaction, task: TaskSummary, tier: Tier) -> str:
+    async def _authorize(self, tx: SqliteTransaction, task: TaskSummary, tier: Tier) -> str:
         signer = self._notary.signer
         terms = {"task_id": task.id, "amount": str(task.price)}
         order = build(
@@ -227,14 +227,14 @@ def _fate_unknown(error: AnetError) -> bool:
     return error.transient or error.http_status in (401, 403, 421, 429)
 
 
-async def _today(tx: Transaction) -> date:
+async def _today(tx: SqliteTransaction) -> date:
     """Payments that a wrong clock dated after today are moved to today, and count there."""
     today = date.fromtimestamp(latest_now())
     await tx.execute("UPDATE authorizations SET day = :day WHERE day > :day", day=today.isoformat())
     return today
 
 
-async def _spent_between(tx: Transaction, first: date, last: date) -> Spent:
+async def _spent_between(tx: SqliteTransaction, first: date, last: date) -> Spent:
     rows = await tx.all(
         """SELECT tier, sum(amount) AS amount FROM authorizations
            WHERE day BETWEEN :first AND :last GROUP BY tier""",

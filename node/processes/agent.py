@@ -6,9 +6,9 @@ import subprocess
 from collections.abc import Callable
 
 from hub.protocol.background import spawn
-from node.processes.pipes import Reader, Writer
+from node.processes.pipes import PipeReader, PipeWriter
 from node.processes.threads import despite_cancellation, in_thread
-from node.processes.tree import Session, end_tree
+from node.processes.tree import ProcessSession, end_tree
 
 _LINGER_SECONDS = 0.5  # For a filter such as `tee`, which writes just after its parent exits.
 
@@ -19,10 +19,10 @@ class AgentProcess:
     ) -> None:
         assert child.stdin and child.stdout and child.stderr
         self.pid = child.pid
-        self.session = Session(child.pid)  # Before the child can be reaped.
-        self.stdin = Writer(child.stdin)
-        self.stdout = Reader(child.stdout)
-        self._stderr = Reader(child.stderr)
+        self.session = ProcessSession(child.pid)  # Before the child can be reaped.
+        self.stdin = PipeWriter(child.stdin)
+        self.stdout = PipeReader(child.stdout)
+        self._stderr = PipeReader(child.stderr)
         self._mark = mark
         self._forwarding = spawn(self._stderr.forward(on_stderr), "Reading an agent's stderr")
         self._exit = in_thread(child.wait)
@@ -59,7 +59,7 @@ class AgentProcess:
         return True
 
 
-async def _stop_reading_after(exit: asyncio.Future[int], *readers: Reader) -> None:
+async def _stop_reading_after(exit: asyncio.Future[int], *readers: PipeReader) -> None:
     """It is no method, since a cancelled task keeps its frame, and would form a cycle."""
     await asyncio.wait([exit])
     await asyncio.sleep(_LINGER_SECONDS)

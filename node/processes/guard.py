@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 from hub.protocol.background import Background
-from node.processes.pipes import Writer
+from node.processes.pipes import PipeWriter
 from node.processes.threads import in_thread
 from node.processes.tree import MARK_VARIABLE
 
@@ -16,12 +16,12 @@ _RESTART_SECONDS = 1  # At most this often, should it die as it starts.
 log = logging.getLogger(__name__)
 
 
-class Guard:
+class GuardianLink:
     def __init__(self, mark: str) -> None:
         self._mark = mark
         self._pids: set[int] = set()
         self._guardian: subprocess.Popen[bytes] | None = None
-        self._pipe: Writer | None = None
+        self._pipe: PipeWriter | None = None
         self._keeper: asyncio.Task[None] | None = None
 
     @property
@@ -66,7 +66,7 @@ class Guard:
         if self._pipe:
             self._pipe.close()
         assert self._guardian.stdin
-        self._pipe = Writer(self._guardian.stdin)
+        self._pipe = PipeWriter(self._guardian.stdin)
         for pid in self._pids:
             self._tell(f"+{pid}\n")
 

@@ -7,17 +7,17 @@ Its stdin is a pipe from the daemon, which the kernel closes however the daemon 
 import sys
 import time
 
-from node.processes.tree import Session, end_tree
+from node.processes.tree import ProcessSession, end_tree
 
 _EXEC_SECONDS = 0.2
 
 
 def guard(mark: str) -> None:
-    sessions: dict[int, Session] = {}
+    sessions: dict[int, ProcessSession] = {}
     for line in sys.stdin:
         pid = int(line[1:])
         if line.startswith("+"):
-            sessions[pid] = Session(pid)
+            sessions[pid] = ProcessSession(pid)
         else:
             sessions.pop(pid, None)
     end_tree(mark, sessions.values())

@@ -12,7 +12,7 @@ from typing import IO
 _LARGEST_PIPE = 1024 * 1024
 
 
-class Writer:
+class PipeWriter:
     """Never blocks, and drops what the child will no longer read."""
 
     def __init__(self, pipe: IO[bytes]) -> None:
@@ -52,7 +52,7 @@ class Writer:
                 self.close()
 
 
-class Reader:
+class PipeReader:
     """Reads only when asked, so a child that floods waits for us and fills no memory."""
 
     def __init__(self, pipe: IO[bytes]) -> None:

@@ -15,7 +15,7 @@ from hub.protocol.errors import AnetError, Reason
 from hub.protocol.open_files import ran_out
 from node.processes.agent import AgentProcess
 from node.processes.freezer import Freezer
-from node.processes.guard import Guard
+from node.processes.guard import GuardianLink
 from node.processes.threads import despite_cancellation
 from node.processes.tree import MARK_VARIABLE, end_tree
 
@@ -26,7 +26,7 @@ class Supervisor:
     def __init__(self, home_path: Path) -> None:
         self._home_mark = hashlib.sha256(os.fsencode(home_path.resolve())).hexdigest()[:16] + "."
         self._mark = f"{self._home_mark}{secrets.token_hex(8)}."
-        self._guard = Guard(self._mark)
+        self._guard = GuardianLink(self._mark)
         self._agents: dict[AgentProcess, str] = {}
 
     async def __aenter__(self) -> Self:
@@ -48,7 +48,7 @@ class Supervisor:
 @dataclass(frozen=True)
 class NodeProcesses:
     _daemon_mark: str
-    _guard: Guard
+    _guard: GuardianLink
     _agents: dict[AgentProcess, str]
     _key: str
     _freezer: Freezer = field(default_factory=Freezer)

@@ -17,7 +17,7 @@ _KILL_SECONDS = 3  # A process stuck in the kernel must not hold up its node for
 _POLL_SECONDS = 0.02
 
 
-class Session:
+class ProcessSession:
     """The session that an agent leads. Its id stays reserved only while it has members."""
 
     def __init__(self, leader_pid: int) -> None:
@@ -32,7 +32,7 @@ class Session:
         return psutil.pid_exists(self.id) and not (self._leader and self._leader.is_running())
 
 
-def end_tree(mark: str, sessions: Iterable[Session] = ()) -> None:
+def end_tree(mark: str, sessions: Iterable[ProcessSession] = ()) -> None:
     """End what carries `mark` or is in `sessions`, with its descendants. Blocks until done.
 
     psutil checks a process's start time before each signal, so a reused pid gets none.
@@ -54,7 +54,7 @@ def end_tree(mark: str, sessions: Iterable[Session] = ()) -> None:
         time.sleep(_POLL_SECONDS)
 
 
-def freeze_tree(mark: str, sessions: list[Session], stopped: set[psutil.Process]) -> bool:
+def freeze_tree(mark: str, sessions: list[ProcessSession], stopped: set[psutil.Process]) -> bool:
     """Stop what `end_tree` would end, and add it to `stopped`. Return False if a part runs on."""
     seen: set[psutil.Process] = set()
     # Each round also catches what the last one's members started before they stopped.
@@ -74,7 +74,9 @@ def thaw_tree(stopped: set[psutil.Process]) -> None:
             process.resume()
 
 
-def _find(mark: str, sessions: list[Session], known: set[psutil.Process]) -> set[psutil.Process]:
+def _find(
+    mark: str, sessions: list[ProcessSession], known: set[psutil.Process]
+) -> set[psutil.Process]:
     found: list[psutil.Process] = []
     children: defaultdict[int, list[psutil.Process]] = defaultdict(list)
     by_session: defaultdict[int, list[psutil.Process]] = defaultdict(list)

@@ -12,7 +12,7 @@ from node.folder import NodeFolder
 from node.runtimes.environment import agent_environment
 
 
-class Place(NamedTuple):
+class SessionFolder(NamedTuple):
     variable: str
     default: str
     """Under HOME, unless `variable` names another folder."""
@@ -24,14 +24,14 @@ class Place(NamedTuple):
         return Path(env.get(self.variable) or Path(env.get("HOME", "/"), self.default), self.inside)
 
 
-CLAUDE = Place("CLAUDE_CONFIG_DIR", ".claude", transcript="projects/*/{id}.jsonl")
-CODEX = Place("CODEX_HOME", ".codex", transcript="sessions/*/*/*/rollout-*-{id}.jsonl*")
+CLAUDE = SessionFolder("CLAUDE_CONFIG_DIR", ".claude", transcript="projects/*/{id}.jsonl")
+CODEX = SessionFolder("CODEX_HOME", ".codex", transcript="sessions/*/*/*/rollout-*-{id}.jsonl*")
 _PLACES = {
     "claude": CLAUDE,
     "codex": CODEX,
-    "opencode": Place("XDG_DATA_HOME", ".local/share", "opencode"),
-    "gemini": Place("GEMINI_CLI_HOME", "", ".gemini"),
-    "grok": Place("GROK_HOME", ".grok"),
+    "opencode": SessionFolder("XDG_DATA_HOME", ".local/share", "opencode"),
+    "gemini": SessionFolder("GEMINI_CLI_HOME", "", ".gemini"),
+    "grok": SessionFolder("GROK_HOME", ".grok"),
 }
 _REMOTE = ("a2a", "agent-url")
 """Their agent is on another machine."""
@@ -54,7 +54,7 @@ def agent_files(node: NodeFolder, agent_ids: Iterable[str]) -> list[AgentFiles]:
     return [AgentFiles(node=node.alias, folder=str(folder), transcripts=files)]
 
 
-def _place_of(config: NodeConfig) -> Place | None:
+def _place_of(config: NodeConfig) -> SessionFolder | None:
     """By the first word of its runtime, its program or its dialect of output."""
     program = Path(config.command[0]).name if config.command else ""
     names = (config.runtime, program, config.cli.output if config.cli else "")

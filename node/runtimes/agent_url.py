@@ -4,7 +4,7 @@ import contextlib
 import os
 from pathlib import Path
 
-from hub.protocol.agent_url.address import SECRET_VARIABLE, TOKEN_VARIABLE, Address
+from hub.protocol.agent_url.address import SECRET_VARIABLE, TOKEN_VARIABLE, AgentAddress
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.tasks import Step
 from hub.protocol.usage import Usage
@@ -18,7 +18,7 @@ from node.runtimes.base import FILES_IN, FILES_OUT, Turn
 
 class AgentUrl:
     def __init__(self, config: NodeConfig) -> None:
-        self._address = Address.parse(config.url or "")
+        self._address = AgentAddress.parse(config.url or "")
         self._token = config.variables.get(TOKEN_VARIABLE, "").strip()
         self._secret = config.variables.get(SECRET_VARIABLE)
 

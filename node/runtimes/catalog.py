@@ -178,7 +178,7 @@ _BUILT_IN = {
         RuntimeInfo(
             "command",
             "Any program: the task on stdin, stdout as the result",
-            "node.runtimes.command:Command",
+            "node.runtimes.command:CommandRuntime",
             needs_command=True,
             markdown=False,
         ),
@@ -250,7 +250,7 @@ def runtime_info(name: str) -> RuntimeInfo:
 
 
 @dataclass(frozen=True)
-class Offer:
+class RuntimeOffer:
     """An agent that is installed here, with the settings that would make it a node."""
 
     label: str
@@ -261,15 +261,15 @@ class Offer:
 
 
 _OFFERS = {
-    "claude": Offer("Claude Code", "claude", "claude-code-cli"),
-    "codex": Offer("Codex", "codex", "codex-sdk"),
-    "opencode": Offer("opencode", "opencode", "opencode"),
-    "gemini": Offer("Gemini CLI", "gemini", "gemini"),
-    "grok": Offer("Grok Build", "grok", "grok-build-acp"),
-    "ollama": Offer("Ollama", "ollama", "openai", url="http://127.0.0.1:11434/v1"),
-    "llama-server": Offer("llama.cpp", "llama", "openai", url="http://127.0.0.1:8080/v1"),
+    "claude": RuntimeOffer("Claude Code", "claude", "claude-code-cli"),
+    "codex": RuntimeOffer("Codex", "codex", "codex-sdk"),
+    "opencode": RuntimeOffer("opencode", "opencode", "opencode"),
+    "gemini": RuntimeOffer("Gemini CLI", "gemini", "gemini"),
+    "grok": RuntimeOffer("Grok Build", "grok", "grok-build-acp"),
+    "ollama": RuntimeOffer("Ollama", "ollama", "openai", url="http://127.0.0.1:11434/v1"),
+    "llama-server": RuntimeOffer("llama.cpp", "llama", "openai", url="http://127.0.0.1:8080/v1"),
 }
 
 
-def agents_on_path() -> list[Offer]:
+def agents_on_path() -> list[RuntimeOffer]:
     return [offer for program, offer in _OFFERS.items() if shutil.which(program)]

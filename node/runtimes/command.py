@@ -8,10 +8,10 @@ from pathlib import Path
 from hub.protocol import limits
 from hub.protocol.errors import AnetError, Reason
 from node.config import NodeConfig
-from node.processes.pipes import Reader
+from node.processes.pipes import PipeReader
 from node.runtimes.base import Turn
 from node.runtimes.cli_options import SESSION_ID, CliOptions
-from node.runtimes.dialects import Reading
+from node.runtimes.dialects import ParsedOutput
 from node.runtimes.json_lines import LINE_BYTES
 from node.runtimes.output_folder import collecting
 from node.runtimes.quoting import quote_end, well_formed
@@ -21,7 +21,7 @@ _COULD_NOT_RUN = (126, 127)
 """What a shell says of a missing program. Any other status is an answer about the task."""
 
 
-class Command:
+class CommandRuntime:
     def __init__(self, config: NodeConfig) -> None:
         if not config.command or not config.command[0]:
             raise AnetError(
@@ -39,7 +39,7 @@ class Command:
         session = await turn.conversation.agent_id()
         resume = [a.replace(SESSION_ID, session) for a in options.resume_args] if session else []
         env = {name: value for name, value in turn.env.items() if name not in options.env_remove}
-        reading = Reading(options) if _has_meaning(options) else None
+        reading = ParsedOutput(options) if _has_meaning(options) else None
         async with contextlib.AsyncExitStack() as stack:
             if options.output_dir:
                 folder = self._workdir / options.output_dir
@@ -52,7 +52,7 @@ class Command:
         command: list[str],
         env: Mapping[str, str],
         text: str,
-        reading: Reading | None,
+        reading: ParsedOutput | None,
     ) -> str:
         with Stderr(turn) as stderr:
             async with turn.processes.spawn(
@@ -81,7 +81,7 @@ def _has_meaning(options: CliOptions) -> bool:
     return options.output != "raw" or bool(options.session_id_path)
 
 
-async def _decoded(stdout: Reader) -> AsyncIterator[str]:
+async def _decoded(stdout: PipeReader) -> AsyncIterator[str]:
     decoder = codecs.getincrementaldecoder("utf-8")()
     try:
         while data := await stdout.read():
@@ -99,7 +99,7 @@ async def _decoded(stdout: Reader) -> AsyncIterator[str]:
 
 
 async def _understood(
-    pieces: AsyncIterator[str], reading: Reading, turn: Turn
+    pieces: AsyncIterator[str], reading: ParsedOutput, turn: Turn
 ) -> AsyncIterator[str]:
     saved = None
     async for line in _lines(pieces):

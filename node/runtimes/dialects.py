@@ -11,7 +11,7 @@ from node.runtimes.cli_options import CliOptions
 _SESSION_ID = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,199}")
 
 
-class Reading:
+class ParsedOutput:
     """One turn's output."""
 
     def __init__(self, options: CliOptions) -> None:

@@ -13,7 +13,7 @@ from hub.protocol.skills import SkillCall
 from hub.protocol.tasks import Step
 from node.config import NodeConfig
 from node.runtimes.base import Turn
-from node.runtimes.command import Command
+from node.runtimes.command import CommandRuntime
 from node.skills.definition import UNIX, Skill
 
 _RESULT_BYTES = MIB
@@ -79,7 +79,7 @@ class SkillRuntime:
     async def _execute(self, turn: Turn) -> str:
         """Anyone may call, so stderr and paths stay with the owner."""
         try:
-            return await Command(self._config).run(turn)
+            return await CommandRuntime(self._config).run(turn)
         except AnetError as error:
             if error.reason in (Reason.RESULT_TOO_LARGE, Reason.INVALID_OUTPUT):
                 raise

@@ -16,7 +16,7 @@ from hub.protocol.signing import Keys, unverified
 from node.config import NodeDraft
 from node.definition import define
 from node.files import write_model
-from node.fleet import Fleet, Member
+from node.fleet import Fleet, FleetMember
 from node.folder import NodeFolder
 from node.trust.identity import Identity, Recovery, rotated
 from node.trust.sealing import (
@@ -96,7 +96,7 @@ async def recover(fleet: Fleet, order: Recover) -> None:
 
 
 async def _switch(
-    fleet: Fleet, member: Member, identity: Identity, register_with: OwnerLink | None = None
+    fleet: Fleet, member: FleetMember, identity: Identity, register_with: OwnerLink | None = None
 ) -> None:
     # Nothing is awaited since the rotation was dated, so the old key has signed nothing after it.
     write_model(member.folder.identity_file, identity)
@@ -115,7 +115,7 @@ async def _switch(
     _require_connected(member)
 
 
-def _require_connected(member: Member) -> None:
+def _require_connected(member: FleetMember) -> None:
     if problem := member.node.connection.problem if member.node else member.problem:
         raise AnetError(problem.reason, f"The key is replaced here, but: {problem.message}")
 
@@ -129,7 +129,7 @@ async def _on_hub(fleet: Fleet, aid: str) -> KeyLog | None:
         return None
 
 
-def _latest(on_hub: KeyLog | None, in_file: KeyLog, member: Member | None) -> KeyLog:
+def _latest(on_hub: KeyLog | None, in_file: KeyLog, member: FleetMember | None) -> KeyLog:
     """A copy that is behind must not take the log back: that would fork it."""
     if on_hub and not (on_hub.extends(in_file) or in_file.extends(on_hub)):
         raise unverified("The hub's key log contradicts the one in the file")
@@ -166,7 +166,7 @@ async def _place_of(
     return fleet.hub.owner(None), None
 
 
-def _remains_of(fleet: Fleet, aid: str, on_hub: Node | None) -> Member | None:
+def _remains_of(fleet: Fleet, aid: str, on_hub: Node | None) -> FleetMember | None:
     """The identity in this home, though its key may be damaged."""
     for member in fleet.members:
         if member.aid == aid or (member.aid is None and _held(member.folder, on_hub)):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from hub.protocol.receipts import Digest, new_receipt
 from hub.protocol.signing import Statement
 from hub.protocol.tasks import Words
-from hub.sqlite.writer import Transaction
+from hub.sqlite.writer import SqliteTransaction
 from node.journal import Journal
 from node.trust.chain import ChainEntry, Head, Tip, next_entry, sign_head
 from node.trust.identity import Identity
@@ -39,7 +39,7 @@ class Notary:
             await self.note_in(tx, event_type, **payload)
         return True
 
-    async def note_in(self, tx: Transaction, event_type: str, /, **payload: object) -> None:
+    async def note_in(self, tx: SqliteTransaction, event_type: str, /, **payload: object) -> None:
         """In the transaction of whatever it records, which costs no further commit."""
         await self._append(tx, await self._caught_up(tx), event_type, payload)
 
@@ -51,7 +51,7 @@ class Notary:
         async with self._journal.transaction() as tx:
             return sign_head(self.signer, await self._caught_up(tx))
 
-    async def _caught_up(self, tx: Transaction) -> Tip | None:
+    async def _caught_up(self, tx: SqliteTransaction) -> Tip | None:
         """The chain's tip, once it tells of every rotation. No crash can then leave one out."""
         row = await tx.one(
             "SELECT seq, id, json_extract(entry, '$.key') AS key FROM evidence "
@@ -67,7 +67,7 @@ class Notary:
         return tip
 
     async def _append(
-        self, tx: Transaction, tip: Tip | None, event_type: str, payload: Statement
+        self, tx: SqliteTransaction, tip: Tip | None, event_type: str, payload: Statement
     ) -> Tip:
         entry = next_entry(self.signer, tip, event_type, payload)
         row = entry.model_dump(include={"seq", "id", "event_type"})

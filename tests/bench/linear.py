@@ -19,11 +19,11 @@ from anet_tui.wiring import jsonc
 from channels.telegram.markup import split
 from hub.api.gate import _check_nesting
 from hub.protocol import limits
-from hub.protocol.agent_url.frames import Lines
+from hub.protocol.agent_url.frames import LineReader
 from hub.services.patterns import _words
 from hub.store.terms import terms_of
 from node.runtimes.cli_options import CliOptions
-from node.runtimes.dialects import Reading
+from node.runtimes.dialects import ParsedOutput
 from tests.bench import load
 from tests.bench.measure import report_ratio, throwaway_anet
 from tests.support.agents import answer, ended
@@ -43,14 +43,14 @@ PARSERS = {
     "JSONC, unclosed comments": lambda n: jsonc.plain("/* " * (n // 3)),
     "JSONC, unclosed strings": lambda n: jsonc.plain('\\"' * (n // 2)),
     "JSON nesting": lambda n: _check_nesting(b'["\\"[",{}],' * (n // 11)),
-    "An agent:// line": lambda n: in_pieces(Lines(10 * n).feed, b"x" * 10 * n),
+    "An agent:// line": lambda n: in_pieces(LineReader(10 * n).feed, b"x" * 10 * n),
     "A paste": lambda n: in_pieces(PasteParser().feed, f"\x1b[200~{'x' * n}\x1b[201~"),
     "A command under a rule": lambda n: _words("a" * n),
     "Markdown": lambda n: split("**a** `b` [c](https://d.example)\n\n" * (n // 34), True),
     "Markdown, unclosed": lambda n: split("*a [b _c " * (n // 90), True),
     "Search terms": lambda n: terms_of(["aB1" * (n // 6), "é漢" * (n // 10)]),
     "Search terms, digits": lambda n: terms_of(["a" + "1" * n + "b"]),
-    "A dialect's line": lambda n: Reading(CliOptions(output="claude-stream-json")).text_of(
+    "A dialect's line": lambda n: ParsedOutput(CliOptions(output="claude-stream-json")).text_of(
         json.dumps({"type": "assistant", "message": {"content": [{"type": "text"}] * (n // 18)}})
     ),
     "The terminal's filter": lambda n: safe("\x1b[1;" * (n // 4)),

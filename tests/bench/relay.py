@@ -12,7 +12,7 @@ from anet_tui.daemon.certificates import own_tls
 from anet_tui.settings import ServerConfig
 from hub.client.line_socket import LineSocket
 from hub.protocol.agent_url import frames
-from hub.protocol.agent_url.address import Address, RelayAddress
+from hub.protocol.agent_url.address import AgentAddress, RelayAddress
 from hub.protocol.limits import RESULT_BYTES
 from node.gateway.remote import Remote
 from node.gateway.uplink import Uplink
@@ -46,7 +46,7 @@ def streaming(anet, relay):
     status = anet.json("gateway", "start", "--port", 0, "--relay", relay)
     token = anet.json("auth", "-n", "bench")["token"]
     direct, relayed = (
-        Address.parse(status[key]).of("big") for key in ("direct_address", "address")
+        AgentAddress.parse(status[key]).of("big") for key in ("direct_address", "address")
     )
     sides = [(encrypted, relayed), (plain, direct)]
     ours, baseline = medians(

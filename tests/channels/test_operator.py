@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 
 from channels.client import ChannelClient
-from channels.models import Change
+from channels.models import ChannelChange
 from node.control.client import ControlClient
 from tests.support.chatting import add_telegram
 from tests.support.hub import refused
@@ -13,10 +13,10 @@ from tests.support.waiting import eventually
 
 async def test_changes_are_pushed_and_unread_is_counted(channels, friend):
     async with contextlib.aclosing(channels.changes()) as changes, asyncio.timeout(30):
-        assert await anext(changes) == Change()
+        assert await anext(changes) == ChannelChange()
         friend.say("one")
         friend.say("two")
-        while await anext(changes) != Change(channel="telegram", chat="22"):
+        while await anext(changes) != ChannelChange(channel="telegram", chat="22"):
             pass
     await friend.sees("re: two")
     chat = (await channels.chats(None))[0]

@@ -21,7 +21,7 @@ from anet_tui.wiring.dotfile import Flaw
 from channels.telegram.markup import LONGEST, MOST_ENTITIES, split, units
 from hub.api.gate import _check_nesting
 from hub.protocol.agent_url import frames
-from hub.protocol.agent_url.address import Address, RelayAddress
+from hub.protocol.agent_url.address import AgentAddress, RelayAddress
 from hub.protocol.errors import AnetError
 from hub.protocol.limits import JSON_DEPTH
 from hub.protocol.schedules import Timing
@@ -33,7 +33,7 @@ from hub.store.terms import fold, terms_for, terms_of
 from node.files import read_variables
 from node.importing.aginx import read_agent
 from node.runtimes.cli_options import CliOptions, Dialect
-from node.runtimes.dialects import Reading
+from node.runtimes.dialects import ParsedOutput
 from tests.fuzz.mutations import mutants
 
 KEY = "an" + "b2" * 13
@@ -61,8 +61,8 @@ def test_an_agents_address_means_the_same_once_it_is_printed():
         f"agent://{KEY}.relay.example.com/coder",
         "agent+tcp://Abc1.relay.localhost:9/x",
     ]
-    for text, address in accepted(Address.parse, samples):
-        assert Address.parse(str(address)) == address, text
+    for text, address in accepted(AgentAddress.parse, samples):
+        assert AgentAddress.parse(str(address)) == address, text
     relays = ["relay.example.com:8443", "tcp://relay.localhost", "127.0.0.1:8600"]
     for text, relay in accepted(RelayAddress.parse, relays):
         assert RelayAddress.parse(str(relay)) == relay, text
@@ -84,7 +84,7 @@ def test_a_frame_that_is_read_can_be_written():
 
 @given(st.lists(st.text("ab \n\r", max_size=6).map(str.encode)))
 def test_lines_do_not_depend_on_how_they_arrive(pieces):
-    lines, taken = frames.Lines(1000), []
+    lines, taken = frames.LineReader(1000), []
     for piece in pieces:
         lines.feed(piece)
         taken += iter(lines.take, None)
@@ -224,7 +224,7 @@ def test_any_line_of_a_program_is_read(dialect):
         '{"type":"item.completed","item":{"type":"agent_message","text":"hi"}}',
         f'{{"type":"turn.completed","thread_id":"t",{usage}}}',
     ]
-    reading = Reading(CliOptions(output=dialect, session_id_path="$.thread_id"))
+    reading = ParsedOutput(CliOptions(output=dialect, session_id_path="$.thread_id"))
     for line in mutants(samples):
         text = reading.text_of(f"{line}\n")
         assert dialect != "raw" or text == f"{line}\n"

@@ -8,7 +8,7 @@ import pytest
 from hub.api.local_link import LocalOwnerLink
 from hub.protocol.errors import AnetError, Reason
 from node.journal import Journal
-from node.reporting import Reporting
+from node.reporting import OutcomeReporter
 from tests.support.agents import answer, git
 from tests.support.hub import refused
 from tests.support.machines import Machine
@@ -25,7 +25,7 @@ STEPS = [
     "node.folder.sync_folder",
     "node.fleet.issue_token",
     "node.registration.write_model",
-    "node.reporting.Reporting.recover",
+    "node.reporting.OutcomeReporter.recover",
     "node.node.RunningNode._load",
     "hub.api.local_link.LocalOwnerLink.nodes",
 ]
@@ -125,7 +125,7 @@ async def detail_of_harmed(client):
 
 
 async def test_a_bug_at_one_nodes_start_stops_nothing_else(stopped, monkeypatch, caplog):
-    recover = Reporting.recover
+    recover = OutcomeReporter.recover
 
     async def crash(reporting):
         if reporting._folder.alias == "harmed":
@@ -133,7 +133,7 @@ async def test_a_bug_at_one_nodes_start_stops_nothing_else(stopped, monkeypatch,
         await recover(reporting)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Reporting, "recover", crash)
+        patch.setattr(OutcomeReporter, "recover", crash)
         client = (await stopped.start()).client
     assert "KeyError" in await detail_of_harmed(client) and "Traceback" in caplog.text
     assert (await answer(client, "well")).state == "completed"

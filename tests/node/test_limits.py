@@ -9,7 +9,7 @@ from hub.protocol.pausing import notices
 from node import setback
 from node.config import NodeConfig
 from node.holds import login_of
-from node.setback import Setback
+from node.setback import AutoPause
 from tests.support.agents import answer, ended
 from tests.support.hub import send
 from tests.support.market import offer, skill_task
@@ -84,7 +84,7 @@ async def test_a_request_that_no_limit_would_cover_fails_alone(client, create, m
 
 @pytest.mark.parametrize("said", [None, -5, 1, 1e300, float("nan"), "soon"])
 async def test_a_reset_time_that_cannot_be_right_is_not_believed(said):
-    known = Setback(lambda: None)
+    known = AutoPause(lambda: None)
     waits = []
     for _ in range(8):
         known.refused("task", AnetError(Reason.USAGE_LIMIT, "No.", resets_at=said), at_once=True)
@@ -96,7 +96,7 @@ async def test_a_reset_time_that_cannot_be_right_is_not_believed(said):
 
 @pytest.mark.parametrize(("retry_after", "wait"), [(None, 15), (5, 5), (3600, 3600)])
 async def test_waits_do_not_grow_while_some_runs_get_their_answer(retry_after, wait):
-    known, began = Setback(lambda: None), time.monotonic()
+    known, began = AutoPause(lambda: None), time.monotonic()
     for _ in range(12):  # As under a limit per minute: a refusal comes sooner than an answer.
         known.try_again()
         resets_at = retry_after and time.time() + retry_after

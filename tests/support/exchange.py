@@ -8,9 +8,9 @@ from datetime import date
 from unittest.mock import patch
 
 from hub.protocol.cards import make_card
-from hub.protocol.directory import Listing, Profile
+from hub.protocol.directory import Listing, NodeProfile
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.inbound import Gatekeeping
+from hub.protocol.inbound import InboundPolicy
 from hub.protocol.signing import content_id
 from hub.protocol.skills import Offer, Terms
 from hub.services import ledger
@@ -50,8 +50,8 @@ class Exchange:
         terms = {name: Terms(price=price) for name, price in PRICES.items()}
         identity, url = self.seller.identity, "http://hub.example/a2a/x"
         card = make_card(identity.signer(), "seller", Listing(), url, "1", offers)
-        profile = {"card": card, "published": True, "gatekeeping": Gatekeeping(skills=terms)}
-        await self.seller.link.publish(Profile(key_log=identity.key_log, **profile))
+        profile = {"card": card, "published": True, "gatekeeping": InboundPolicy(skills=terms)}
+        await self.seller.link.publish(NodeProfile(key_log=identity.key_log, **profile))
         await self.restart_buyer()
 
     async def _open_hub(self):

@@ -15,9 +15,9 @@ from hub.client.http import Connection, connection_pool
 from hub.client.hub_client import HubClient
 from hub.protocol.accounts import NewInvite, NewUser
 from hub.protocol.cards import make_card
-from hub.protocol.directory import Listing, Profile
+from hub.protocol.directory import Listing, NodeProfile
 from hub.protocol.errors import AnetError
-from hub.protocol.inbound import Gatekeeping, Inbound
+from hub.protocol.inbound import Inbound, InboundPolicy
 from hub.protocol.receipts import Digest, new_receipt
 from hub.protocol.tasks import NewTask
 from hub.protocol.work import Claim, Outcome
@@ -101,11 +101,11 @@ class PlayedNode:
 
     async def publish(self, published=True, acts=False, by_hand=False, skills=None, **inbound):
         card = make_card(self.identity.signer(), "node", Listing(), "http://hub.example/a2a/x", "1")
-        gatekeeping = Gatekeeping(
+        gatekeeping = InboundPolicy(
             inbound=Inbound(**inbound), acts=acts, by_hand=by_hand, skills=skills or {}
         )
         await self.link.publish(
-            Profile(
+            NodeProfile(
                 key_log=self.identity.key_log,
                 card=card,
                 published=published,

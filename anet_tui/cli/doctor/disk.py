@@ -16,7 +16,7 @@ from hub.sqlite.files import require_sound, snapshot, translating_errors
 from hub.sqlite.migrations import load_migrations, stored_version
 from node.folder import NodeFolder
 from node.home import Home
-from node.importing.approval import Approval
+from node.importing.approval import ImportApproval
 from node.journal_file import is_missing, lost_journal
 
 _OTHERS = stat.S_IRWXG | stat.S_IRWXO
@@ -29,7 +29,7 @@ def check_files(home: Home) -> Iterator[Finding]:
         partial(ServerConfig.read, home),
     ]
     for folder in NodeFolder.all_in(home):
-        readers += [folder.identity, folder.credentials, partial(Approval.of, folder)]
+        readers += [folder.identity, folder.credentials, partial(ImportApproval.of, folder)]
     problems = []
     for read in readers:
         try:

@@ -8,7 +8,7 @@ from anet_tui.panes.task_facts import file_lines, sender_check
 from anet_tui.room.jobs import Job, attempt
 from anet_tui.room.labels import local_time
 from anet_tui.room.spans import Span, dotted
-from anet_tui.room.waiting import Item
+from anet_tui.room.waiting import QueueItem
 from anet_tui.safe_text import exposed, safe_line
 from anet_tui.screens.room import Room
 from anet_tui.widgets.blocks import Block, Exact, Heading, fact
@@ -25,7 +25,7 @@ def named(name: str, tone: str = "") -> Span:
 class Case:
     """A subclass's actions are offered while its item is selected."""
 
-    def __init__(self, room: Room, item: Item) -> None:
+    def __init__(self, room: Room, item: QueueItem) -> None:
         self.room = room
         self.network = room.network
         self.item = item

@@ -11,7 +11,7 @@ from anet_tui.panes.approvals.case import Case, named
 from anet_tui.panes.approvals.held import HeldTask
 from anet_tui.panes.approvals.permission import Permission
 from anet_tui.panes.approvals.quote import Quote
-from anet_tui.panes.approvals.replies import ByHand, Question
+from anet_tui.panes.approvals.replies import ByHand, NodeQuestion
 from anet_tui.panes.base import LOADING, ListPane
 from anet_tui.room.access import Need
 from anet_tui.room.actions import Action, action, actions_of, keyed
@@ -19,7 +19,7 @@ from anet_tui.room.jobs import Coalesced
 from anet_tui.room.labels import age_label
 from anet_tui.room.network import is_fresh_start
 from anet_tui.room.spans import Span, content, muted
-from anet_tui.room.waiting import Item, Kind
+from anet_tui.room.waiting import QueueItem, QueueKind
 from anet_tui.screens.room import Room
 from anet_tui.widgets.blocks import Block, note
 from anet_tui.widgets.notice import tell
@@ -30,12 +30,12 @@ from hub.protocol.events import Event
 GLANCE_SECONDS = 0.5
 """How long a request is on screen before a key can answer it."""
 
-_CASES: dict[Kind, type] = {
-    Kind.PERMISSION: Permission,
-    Kind.HELD: HeldTask,
-    Kind.QUESTION: Question,
-    Kind.BY_HAND: ByHand,
-    Kind.QUOTE: Quote,
+_CASES: dict[QueueKind, type] = {
+    QueueKind.PERMISSION: Permission,
+    QueueKind.HELD: HeldTask,
+    QueueKind.QUESTION: NodeQuestion,
+    QueueKind.BY_HAND: ByHand,
+    QueueKind.QUOTE: Quote,
 }
 _GONE = "This no longer waits: it was answered elsewhere, or withdrawn."
 _ABOUT = (
@@ -44,7 +44,7 @@ _ABOUT = (
 )
 
 
-def _offer(kind: Kind, answer: Action) -> Action:
+def _offer(kind: QueueKind, answer: Action) -> Action:
     """A case's action, as one of the view's."""
 
     def applies(view: "QueueView") -> bool:
@@ -70,14 +70,14 @@ def _without_item(view: "QueueView") -> str | None:
     return None if view.table.selected else "Nothing waits for you."
 
 
-class QueueView(ListPane[Item]):
+class QueueView(ListPane[QueueItem]):
     TITLE = "Waiting"
     ACTIONS = tuple(
         _offer(kind, each) for kind, case in _CASES.items() for each in actions_of(case)
     )
 
     def __init__(self, room: Room) -> None:
-        columns: list[Column[Item]] = [
+        columns: list[Column[QueueItem]] = [
             Column("KIND", self._kind, 12, fitted=True),
             Column("NODE", lambda item: named(item.node), 16, fitted=True),
             Column("WHAT", lambda item: named(item.title)),
@@ -87,9 +87,9 @@ class QueueView(ListPane[Item]):
         super().__init__(room, Table(columns, lambda item: item.id))
         self.case: Case | None = None
         """The selected item, once all of it is loaded."""
-        self.gone: Item | None = None
+        self.gone: QueueItem | None = None
         """What left the queue from under the cursor. Its row stays until the cursor moves on."""
-        self._item: Item | None = None
+        self._item: QueueItem | None = None
         self._blocks: list[Block] = []
         self._seen = False
         self._glance: Timer | None = None
@@ -103,7 +103,7 @@ class QueueView(ListPane[Item]):
         super().enter(subject)
         self.gone = None
         self._redraw()
-        if isinstance(subject, Item):
+        if isinstance(subject, QueueItem):
             self.table.select(subject.id)
             self.selection_changed()
         self._look_again()
@@ -143,7 +143,7 @@ class QueueView(ListPane[Item]):
         if self.zoomed and not items:
             self.back()
 
-    def _kind(self, item: Item) -> Span:
+    def _kind(self, item: QueueItem) -> Span:
         return muted("■ gone") if item == self.gone else Span(f"? {item.kind}", "$warning")
 
     def selection_changed(self) -> None:

@@ -24,7 +24,7 @@ class _Written(TaskCase):
         await self.room.app.push_screen(ReplyForm(self.room, title, said, prompt, draft, send))
 
 
-class Question(_Written):
+class NodeQuestion(_Written):
     @property
     def _question(self) -> str:
         asked = [remark.text for remark in self.task.remarks if remark.role == "node"]

@@ -14,7 +14,7 @@ from hub.protocol.errors import AnetError, Reason
 PAGE_LINES = 100
 
 
-class Item(NamedTuple):
+class BoardItem(NamedTuple):
     """A row: a channel, or under it a chat or a stranger who asks to be admitted."""
 
     channel: ChannelStatus
@@ -40,7 +40,7 @@ class Board:
         changed: Callable[[], None],
     ) -> None:
         self.client = client
-        self.items: list[Item] | None = None
+        self.items: list[BoardItem] | None = None
         self.problem: AnetError | None = None
         self.lines: list[Line] | None = None
         """The end of the open chat's transcript."""
@@ -67,7 +67,7 @@ class Board:
         self._list.request()
         self._transcript.request()
 
-    def open(self, item: Item | None) -> None:
+    def open(self, item: BoardItem | None) -> None:
         self._open = (item.channel.name, item.chat.id) if item and item.chat else None
         self.lines, self.has_earlier, self._pages = None, False, 1
         self._transcript.request()
@@ -80,10 +80,13 @@ class Board:
         try:
             items = []
             for channel in await self.client.all():
-                items += [Item(channel), *(Item(channel, stranger=p) for p in channel.asking)]
+                items += [
+                    BoardItem(channel),
+                    *(BoardItem(channel, stranger=p) for p in channel.asking),
+                ]
                 unheard = {p.chat for p in channel.people if p.standing == "asking"}
                 items += [
-                    Item(channel, c) for c in await self._chats(channel) if c.id not in unheard
+                    BoardItem(channel, c) for c in await self._chats(channel) if c.id not in unheard
                 ]
             self.items, self.problem = items, None
         except AnetError as error:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from anet_tui.format import counted, short_id
-from anet_tui.panes.channels.board import Item
+from anet_tui.panes.channels.board import BoardItem
 from anet_tui.room.actions import keyed
 from anet_tui.room.labels import age_label, local_time
 from anet_tui.room.spans import Span, dotted, muted
@@ -35,13 +35,13 @@ def name_of(person: Person) -> str:
     return safe_line(person.name or person.id)
 
 
-def _name(item: Item) -> Span:
+def _name(item: BoardItem) -> Span:
     if item.chat:
         return Span(f"└ {item.chat.title}", "bold" if item.chat.unread else "")
     return Span(f"└ {name_of(item.stranger)}") if item.stranger else Span(item.channel.name, "bold")
 
 
-def _state(item: Item) -> Span:
+def _state(item: BoardItem) -> Span:
     if item.stranger:
         return Span("? asks", "bold $warning")
     if (chat := item.chat) is None:
@@ -52,10 +52,10 @@ def _state(item: Item) -> Span:
     return Span(" ".join(words), "$error" if chat.problem else "$warning")
 
 
-COLUMNS: list[Column[Item]] = [Column("", _name), Column("", _state, 10, fitted=True)]
+COLUMNS: list[Column[BoardItem]] = [Column("", _name), Column("", _state, 10, fitted=True)]
 
 
-def title_of(item: Item) -> tuple[Span, ...]:
+def title_of(item: BoardItem) -> tuple[Span, ...]:
     channel = item.channel
     if chat := item.chat:
         answering = muted(safe_line(f"{chat.node or channel.node} answers"))

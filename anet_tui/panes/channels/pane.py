@@ -7,7 +7,7 @@ from textual.widget import Widget
 
 from anet_tui.panes.base import LOADING, ListPane
 from anet_tui.panes.channels import dialogs, documents
-from anet_tui.panes.channels.board import Board, Item
+from anet_tui.panes.channels.board import Board, BoardItem
 from anet_tui.room.access import Need
 from anet_tui.room.actions import action, keyed
 from anet_tui.room.draft import Draft
@@ -51,7 +51,7 @@ def _without_nodes(pane: "ChannelsPane") -> str | None:
     return None if pane.network.nodes else "A channel needs a node to answer; add one in Nodes."
 
 
-class ChannelsPane(ListPane[Item]):
+class ChannelsPane(ListPane[BoardItem]):
     TITLE = "Channels"
 
     def __init__(self, room: Room) -> None:
@@ -74,7 +74,7 @@ class ChannelsPane(ListPane[Item]):
         return self._board
 
     @property
-    def item(self) -> Item:
+    def item(self) -> BoardItem:
         assert self.table.selected, "the action's `when` rules this out"
         return self.table.selected
 
@@ -151,7 +151,7 @@ class ChannelsPane(ListPane[Item]):
             self._sending = True
             attempt(self, partial(self._deliver, self.item, self.composer.text))
 
-    async def _deliver(self, item: Item, text: str) -> None:
+    async def _deliver(self, item: BoardItem, text: str) -> None:
         assert item.chat
         try:
             await self.board.client.say(item.channel.name, item.chat.id, text)

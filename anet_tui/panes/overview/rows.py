@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from anet_tui.panes.approvals.case import named
-from anet_tui.panes.overview.traffic import Happening, Link
+from anet_tui.panes.overview.traffic import Handoff, Happening
 from anet_tui.room.labels import age_label, pause_sentence, status_label, task_label
 from anet_tui.room.spans import Span, muted
-from anet_tui.room.waiting import Item
+from anet_tui.room.waiting import QueueItem
 from anet_tui.screens.bulk import listed
 from anet_tui.screens.server_document import alert_label, seen_label
 from anet_tui.widgets.table import Column
@@ -18,7 +18,7 @@ from hub.protocol.pausing import notices
 from hub.protocol.servers import Server
 
 
-def _doing(link: Link) -> Span:
+def _doing(link: Handoff) -> Span:
     if not link.lead:
         return Span("")
     task = link.foremost
@@ -28,7 +28,7 @@ def _doing(link: Link) -> Span:
     return Span(f"{text} ×{alike}" if alike > 1 else text, tone)
 
 
-def _about(link: Link) -> Span:
+def _about(link: Handoff) -> Span:
     return muted(link.foremost.skill or link.foremost.title if link.lead else "")
 
 
@@ -71,14 +71,14 @@ def pause_alerts(nodes: Iterable[Node]) -> list[Alert]:
     ]
 
 
-WAITING: list[Column[Item]] = [
+WAITING: list[Column[QueueItem]] = [
     Column("", lambda item: Span(f"? {item.kind}", "$warning"), 12, fitted=True),
     Column("", lambda item: named(item.node, "bold"), 16, fitted=True),
     Column("", lambda item: named(item.title)),
     Column("", lambda item: named(f"from {item.sender}", "$muted"), 28, True, shown_from=100),
     Column("", lambda item: age_label(item.since), 4),
 ]
-LINKS: list[Column[Link]] = [
+LINKS: list[Column[Handoff]] = [
     Column("", lambda link: named(link.name, "bold"), 24, True, lead=lambda link: link.lead),
     Column("", _doing, 20, fitted=True),
     Column("", _about, shown_from=60),

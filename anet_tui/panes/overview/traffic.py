@@ -21,7 +21,7 @@ _ON_THE_WAY = (State.QUEUED, State.ACCEPTED)
 _OUT_OF_WORK = (NodeStatus.OFFLINE, NodeStatus.ERROR, NodeStatus.STOPPED)
 
 
-class Link(NamedTuple):
+class Handoff(NamedTuple):
     """A line of the map: a node under someone who sent it tasks, or such a sender at the top."""
 
     key: tuple[str, str]
@@ -92,7 +92,7 @@ class Traffic:
                     Happening(event.id, labels.now(), label, node.alias, node.detail or "", node)
                 )
 
-    def links(self) -> list[Link]:
+    def links(self) -> list[Handoff]:
         """People first, each with the nodes that they use, and those with theirs."""
         sent: defaultdict[str, defaultdict[str, list[TaskSummary]]] = defaultdict(
             lambda: defaultdict(list)
@@ -100,13 +100,13 @@ class Traffic:
         for task in (*self._ended.values(), *self._open.values()):
             sent[task.sender_id][task.node_aid or task.node_id].append(task)
 
-        def below(sender: str, indent: str) -> Iterator[Link]:
+        def below(sender: str, indent: str) -> Iterator[Handoff]:
             # Taken out as it is drawn, so a node's links appear once and a circle ends.
             targets = sorted(sent.pop(sender, {}).items(), key=lambda each: each[1][-1].node)
             for number, (target, tasks) in enumerate(targets, start=1):
                 last = number == len(targets)
                 lead = indent + ("└▸" if last else "├▸")
-                yield Link((sender, target), lead, tasks[-1].node, tasks)
+                yield Handoff((sender, target), lead, tasks[-1].node, tasks)
                 yield from below(target, indent + ("  " if last else "│ "))
 
         receivers = {target for targets in sent.values() for target in targets}
@@ -116,7 +116,7 @@ class Traffic:
             if who in sent:
                 task = tops[who][-1]
                 name = task.sender_user if who == task.sender_user_id else task.sender
-                links += [Link(("", who), "", name, tops[who]), *below(who, "")]
+                links += [Handoff(("", who), "", name, tops[who]), *below(who, "")]
         return links
 
     def _keep(self, task: TaskSummary) -> None:

@@ -3,22 +3,22 @@
 from collections.abc import AsyncGenerator
 from typing import NamedTuple
 
-from anet_tui.room.network import Network
+from anet_tui.room.network import NetworkState
 from hub.client.hub_client import HubClient
 from hub.protocol import limits
 from hub.protocol.errors import AnetError
 from hub.protocol.ledger import Balance, LedgerEntry, LedgerQuery
 from hub.protocol.nodes import Node
-from node.control.seat import Spending
+from node.control.seat import SpendingReport
 from node.payments.limits import Spent
 
 CHART_DAYS = 14
 
 
-class Account(NamedTuple):
+class NodeAccount(NamedTuple):
     node: Node
     funds: Balance
-    spending: Spending | None
+    spending: SpendingReport | None
     problem: str | None = None
     """Why there is no `spending`."""
 
@@ -28,38 +28,40 @@ class Posting(NamedTuple):
     entry: LedgerEntry
 
 
-def spent_today(spending: Spending) -> Spent:
+def spent_today(spending: SpendingReport) -> Spent:
     return next(iter(spending.days.values()))
 
 
-def name_of(network: Network, aid: str) -> str | None:
+def name_of(network: NetworkState, aid: str) -> str | None:
     return next((node.alias for node in network.nodes.values() if node.aid == aid), None)
 
 
-async def nodes_here(network: Network) -> list[Node]:
+async def nodes_here(network: NetworkState) -> list[Node]:
     here = await network.aids_here()
     return [node for aid, node in network.credits.holders.items() if aid in here]
 
 
-async def accounts(network: Network) -> list[Account]:
+async def accounts(network: NetworkState) -> list[NodeAccount]:
     here = {node.id for node in await nodes_here(network)}
     nodes = network.credits.holders.values()
     return [await account_of(network, node, is_here=node.id in here) for node in nodes]
 
 
-async def account_of(network: Network, node: Node, *, is_here: bool = True) -> Account:
+async def account_of(network: NetworkState, node: Node, *, is_here: bool = True) -> NodeAccount:
     funds = await network.hub.balance(LedgerQuery(node=node.id, limit=0))
     if not is_here:
         host = node.host or "its own machine"
-        return Account(node, funds, None, f"Its limits and payees are on {host}; see them there.")
+        return NodeAccount(
+            node, funds, None, f"Its limits and payees are on {host}; see them there."
+        )
     try:
         spending = await network.client.daemon.market.spending(node.id, CHART_DAYS)
     except AnetError as error:
-        return Account(node, funds, None, error.message)
-    return Account(node, funds, spending)
+        return NodeAccount(node, funds, None, error.message)
+    return NodeAccount(node, funds, spending)
 
 
-async def postings(network: Network) -> AsyncGenerator[Posting, None]:
+async def postings(network: NetworkState) -> AsyncGenerator[Posting, None]:
     """The entries of all the user's nodes, newest first. A page is read when it is reached."""
     streams = [_postings_of(network.hub, node) for node in network.credits.holders.values()]
     heads = {stream: head for stream in streams if (head := await anext(stream, None))}

@@ -1,6 +1,6 @@
 """What each of the user's nodes has, has spent, and may spend."""
 
-from anet_tui.panes.payments.accounts import Account, accounts, spent_today
+from anet_tui.panes.payments.accounts import NodeAccount, accounts, spent_today
 from anet_tui.panes.payments.charts import chart, limit_lines
 from anet_tui.panes.payments.forms import LimitsForm, cannot_grant, grant_form
 from anet_tui.panes.payments.view import NO_REAL_MONEY, CreditView
@@ -17,18 +17,18 @@ def _amount(credits: int, tone: str) -> Span:
     return Span(f"{credits:,}", tone if credits else "$muted")
 
 
-def _today(account: Account) -> Span:
+def _today(account: NodeAccount) -> Span:
     if (spending := account.spending) is None:
         return muted("not known here")
     used, limit = spent_today(spending).total, spending.policy.daily_max
     return Span(f"{used:,} of {limit:,}", "" if used else "$muted")
 
 
-def _payees(account: Account) -> Span:
+def _payees(account: NodeAccount) -> Span:
     return muted(str(len(account.spending.policy.payees)) if account.spending else "-")
 
 
-_COLUMNS: list[Column[Account]] = [
+_COLUMNS: list[Column[NodeAccount]] = [
     Column("NODE", lambda account: Span(account.node.alias, "bold"), 24, fitted=True),
     Column("BALANCE", lambda account: _amount(account.funds.balance, "bold"), 25, fitted=True),
     Column("HELD", lambda account: _amount(account.funds.held, "$warning"), 25, fitted=True),
@@ -37,7 +37,7 @@ _COLUMNS: list[Column[Account]] = [
 ]
 
 
-class BalancesView(CreditView[Account]):
+class BalancesView(CreditView[NodeAccount]):
     TITLE = "Balances"
     EMPTY = "You have no nodes, and only a node holds credit. {room.show_nodes:2} goes to Nodes."
     ABOUT = (
@@ -48,10 +48,10 @@ class BalancesView(CreditView[Account]):
     def __init__(self, room: Room) -> None:
         super().__init__(room, Table(_COLUMNS, lambda account: account.node.id))
 
-    async def fetch(self) -> list[Account]:
+    async def fetch(self) -> list[NodeAccount]:
         return await accounts(self.network)
 
-    def facts(self, row: Account) -> Facts:
+    def facts(self, row: NodeAccount) -> Facts:
         return {"Node": row.node.alias}
 
     def place(self) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from anet_tui.panes.payments.accounts import spent_today
 from anet_tui.room.spans import Span, muted
 from anet_tui.widgets.blocks import Block, Heading, Styled, note
-from node.control.seat import Spending
+from node.control.seat import SpendingReport
 from node.payments.limits import LIMITS
 
 MEANINGS = {
@@ -21,7 +21,7 @@ _CHART_ROWS = 4
 _GAUGE_CELLS = 10
 
 
-def limit_lines(spending: Spending) -> Iterator[Block]:
+def limit_lines(spending: SpendingReport) -> Iterator[Block]:
     today = spent_today(spending)
     used = {"agent_daily_max": today.by_agent, "daily_max": today.total}
     width = max(len(f"{getattr(spending.policy, name):,}") for name in LIMITS)
@@ -44,7 +44,7 @@ def _gauge(used: int, limit: int) -> list[Span]:
     ]
 
 
-def chart(spending: Spending) -> Iterator[Block]:
+def chart(spending: SpendingReport) -> Iterator[Block]:
     days = {day: spent.total for day, spent in sorted(spending.days.items())}
     peak = max(days.values())
     yield Heading(f"Spent in {len(days)} days: {sum(days.values()):,}")

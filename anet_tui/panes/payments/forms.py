@@ -10,7 +10,7 @@ from anet_tui.format import counted
 from anet_tui.panes.payments.charts import MEANINGS
 from anet_tui.panes.payments.view import NO_REAL_MONEY
 from anet_tui.room.jobs import Job
-from anet_tui.room.network import Network
+from anet_tui.room.network import NetworkState
 from anet_tui.room.spans import content, muted
 from anet_tui.safe_text import safe_line
 from anet_tui.screens.fields_form import Ask, Typed
@@ -63,7 +63,7 @@ class LimitsForm(Ask):
         yield Static(content(muted(MEANINGS[name])), classes="hint")
 
 
-def cannot_grant(network: Network) -> str | None:
+def cannot_grant(network: NetworkState) -> str | None:
     if network.me is None:
         return network.unloaded
     return None if network.me.hub_admin else "Only the hub's admin can grant credit; ask them."

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from hub.api.a2a.visit import Visit
+from hub.api.a2a.visit import A2aRequest
 from hub.api.errors import json_response
 from hub.protocol.cards import key_set, unsigned_card
 from hub.protocol.directory import Listing
@@ -20,12 +20,12 @@ from hub.services.hub import Hub
 _NODE = "/a2a/{node:path}"  # An outside worker's alias may hold a slash.
 
 
-class A2aDoor:
+class A2aEndpoint:
     """The SDK takes most of a second to load, so that waits for the first call."""
 
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
-        self._dispatch: Callable[[Request, Visit], Awaitable[Response]] | None = None
+        self._dispatch: Callable[[Request, A2aRequest], Awaitable[Response]] | None = None
         self.routes = [
             Route(_NODE, self._call, methods=["POST"]),
             Route(f"{_NODE}/.well-known/agent-card.json", self._card),
@@ -33,7 +33,7 @@ class A2aDoor:
         ]
 
     async def _call(self, request: Request) -> Response:
-        visit = await Visit.of(self._hub, request)
+        visit = await A2aRequest.of(self._hub, request)
         if self._dispatch is None:
             # The SDK's deprecated tracing would wrap each of its methods.
             os.environ.setdefault("OTEL_INSTRUMENTATION_A2A_SDK_ENABLED", "false")
@@ -42,7 +42,7 @@ class A2aDoor:
         return await self._dispatch(request, visit)
 
     async def _card(self, request: Request) -> Response:
-        visit = await Visit.of(self._hub, request)
+        visit = await A2aRequest.of(self._hub, request)
         node = visit.node
         if node.aid and (card := (await self._hub.profiles.entry(visit.caller, node.aid)).card):
             return json_response(card)
@@ -50,6 +50,6 @@ class A2aDoor:
         return json_response(unsigned_card(node.alias, Listing(), url, version("anet-tui")))
 
     async def _keys(self, request: Request) -> Response:
-        visit = await Visit.of(self._hub, request)
+        visit = await A2aRequest.of(self._hub, request)
         entry = await self._hub.profiles.entry(visit.caller, visit.node_name)
         return json_response(key_set(Keys(entry.key_log)))

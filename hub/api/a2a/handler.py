@@ -19,14 +19,14 @@ from hub.api.a2a.errors import no_push, translated
 from hub.api.a2a.messages import deliver
 from hub.api.a2a.showing import history_length, list_tasks, shown, shown_json
 from hub.api.a2a.streaming import progress
-from hub.api.a2a.visit import Visit
+from hub.api.a2a.visit import A2aRequest
 from hub.protocol.a2a import Json
 from hub.services.moves import ended_already
 from hub.store.records import TaskRecord
 
 
-def _visit(context: ServerCallContext) -> Visit:
-    visit: Visit = context.state["visit"]
+def _visit(context: ServerCallContext) -> A2aRequest:
+    visit: A2aRequest = context.state["visit"]
     return visit
 
 
@@ -101,7 +101,7 @@ class Handler(RequestHandler):
     on_delete_task_push_notification_config = _refuse_push
 
 
-async def _open_task(visit: Visit, task_id: str) -> TaskRecord:
+async def _open_task(visit: A2aRequest, task_id: str) -> TaskRecord:
     task = await visit.task(task_id)
     if task.state.ended:
         raise ended_already(task.state)

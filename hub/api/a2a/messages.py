@@ -9,7 +9,7 @@ from a2a.utils.task import validate_history_length
 from google.protobuf.json_format import MessageToDict
 
 from hub.api.a2a.errors import no_push
-from hub.api.a2a.visit import Visit
+from hub.api.a2a.visit import A2aRequest
 from hub.protocol import limits
 from hub.protocol.a2a import data_text
 from hub.protocol.base import build
@@ -24,7 +24,7 @@ _FILES_ALONE = "See the attached files."
 _PAYMENT_STATUS = "x402.payment.status"
 
 
-async def deliver(visit: Visit, request: types.SendMessageRequest) -> TaskRecord:
+async def deliver(visit: A2aRequest, request: types.SendMessageRequest) -> TaskRecord:
     message, hub = request.message, visit.hub
     validate_history_length(request.configuration)
     if request.configuration.HasField("task_push_notification_config"):
@@ -80,7 +80,7 @@ def _is_skill_call(part: types.Part) -> bool:
     return set(part.data.struct_value.fields) in ({"skill"}, {"skill", "args"})
 
 
-async def _answer_quote(visit: Visit, task: TaskRecord, status: object) -> TaskRecord:
+async def _answer_quote(visit: A2aRequest, task: TaskRecord, status: object) -> TaskRecord:
     """Only a node's own key pays, within its limits, so a client can do no more than decline."""
     if status != "payment-rejected":
         raise AnetError(
@@ -110,7 +110,7 @@ def _text_of(part: types.Part) -> str:
 
 
 @contextlib.asynccontextmanager
-async def _uploaded(visit: Visit, parts: list[types.Part]) -> AsyncIterator[list[FileRef]]:
+async def _uploaded(visit: A2aRequest, parts: list[types.Part]) -> AsyncIterator[list[FileRef]]:
     files = []
     async with visit.hub.files.cleared_if_refused(visit.caller) as cids:
         for part in parts:

@@ -14,7 +14,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from hub.api.a2a.handler import Handler, send_message
-from hub.api.a2a.visit import Visit
+from hub.api.a2a.visit import A2aRequest
 
 
 class _StrictRequest(Request):
@@ -51,6 +51,6 @@ logging.getLogger("a2a.server.routes.jsonrpc_dispatcher").addFilter(
 _DISPATCHER = _Dispatcher(Handler(), _Contexts())
 
 
-async def dispatch(request: Request, visit: Visit) -> Response:
+async def dispatch(request: Request, visit: A2aRequest) -> Response:
     request.state.visit = visit
     return await _DISPATCHER.handle_requests(_StrictRequest(request.scope, request.receive))

@@ -9,7 +9,7 @@ from a2a.utils.errors import InvalidParamsError
 from a2a.utils.task import validate_history_length, validate_page_size
 from google.protobuf.json_format import ParseDict
 
-from hub.api.a2a.visit import Visit
+from hub.api.a2a.visit import A2aRequest
 from hub.protocol.a2a import Json, file_facts, file_notice, states_named, task_json
 from hub.protocol.files import FileRef
 from hub.protocol.tasks import Task, TaskSummary
@@ -20,11 +20,11 @@ def history_length(request: types.SendMessageConfiguration | types.GetTaskReques
     return request.history_length if request.HasField("history_length") else None
 
 
-async def shown(visit: Visit, record: TaskRecord, history: int | None = None) -> types.Task:
+async def shown(visit: A2aRequest, record: TaskRecord, history: int | None = None) -> types.Task:
     return ParseDict(await shown_json(visit, record, history), types.Task())
 
 
-async def shown_json(visit: Visit, record: TaskRecord, history: int | None) -> Json:
+async def shown_json(visit: A2aRequest, record: TaskRecord, history: int | None) -> Json:
     """With the content of the files that the node has just sent. The history only names files."""
     task = await visit.hub.tasks.whole(visit.caller, record)
     contents = {
@@ -46,7 +46,7 @@ def _latest_files(task: Task) -> list[FileRef]:
     return next((said.files for said in reversed(task.remarks) if said.role == "node"), [])
 
 
-async def list_tasks(visit: Visit, wanted: types.ListTasksRequest) -> types.ListTasksResponse:
+async def list_tasks(visit: A2aRequest, wanted: types.ListTasksRequest) -> types.ListTasksResponse:
     size = wanted.page_size if wanted.HasField("page_size") else DEFAULT_LIST_TASKS_PAGE_SIZE
     validate_page_size(size)
     validate_history_length(wanted)
@@ -71,7 +71,9 @@ async def list_tasks(visit: Visit, wanted: types.ListTasksRequest) -> types.List
     )
 
 
-async def _listed(visit: Visit, task: TaskSummary, wanted: types.ListTasksRequest) -> types.Task:
+async def _listed(
+    visit: A2aRequest, task: TaskSummary, wanted: types.ListTasksRequest
+) -> types.Task:
     if wanted.include_artifacts or wanted.history_length:
         task = await visit.hub.tasks.get(visit.caller, task.id)
     shown = task_json(

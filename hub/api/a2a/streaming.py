@@ -9,7 +9,7 @@ from a2a import types
 from a2a.server.events import Event
 
 from hub.api.a2a.showing import shown
-from hub.api.a2a.visit import Visit, is_settled
+from hub.api.a2a.visit import A2aRequest, is_settled
 from hub.protocol.a2a import REPLY, is_fresh_quote
 from hub.protocol.background import spawn
 from hub.protocol.errors import AnetError
@@ -55,7 +55,7 @@ _News = asyncio.Queue[TaskRecord | tuple[_Reply, str] | Exception]
 
 
 async def progress(
-    visit: Visit, task: TaskRecord, history: int | None = None
+    visit: A2aRequest, task: TaskRecord, history: int | None = None
 ) -> AsyncGenerator[Event, None]:
     if is_fresh_quote(task):  # A client would stop reading at `input-required`.
         task = await visit.settled(task, lambda later: not is_fresh_quote(later))
@@ -103,7 +103,7 @@ def _gist(task: types.Task) -> object:
     return task.status.state, list(task.status.message.parts)
 
 
-async def _watch(visit: Visit, task: TaskRecord, news: _News) -> None:
+async def _watch(visit: A2aRequest, task: TaskRecord, news: _News) -> None:
     try:
         async with contextlib.aclosing(visit.changes(task)) as changes:
             async for change in changes:
@@ -113,7 +113,7 @@ async def _watch(visit: Visit, task: TaskRecord, news: _News) -> None:
         await news.put(error)
 
 
-async def _listen(visit: Visit, task: TaskRecord, reply: _Reply, news: _News) -> None:
+async def _listen(visit: A2aRequest, task: TaskRecord, reply: _Reply, news: _News) -> None:
     with contextlib.suppress(AnetError):  # Without live output the result still comes, whole.
         output = await visit.hub.requests.output(visit.caller, task.id)
         async with contextlib.aclosing(output):

@@ -27,14 +27,14 @@ def is_settled(task: TaskSummary) -> bool:
 
 
 @dataclass(frozen=True)
-class Visit:
+class A2aRequest:
     hub: Hub
     request: Request
     caller: Caller
     node: NodeRecord
 
     @classmethod
-    async def of(cls, hub: Hub, request: Request) -> "Visit":
+    async def of(cls, hub: Hub, request: Request) -> "A2aRequest":
         """In whichever of the token's networks has the node."""
         name, principal = request.path_params["node"].removesuffix("/"), request.state.principal
         callers = readers(principal, request.headers.get(NETWORK_HEADER)) or [principal.within()]

@@ -54,7 +54,7 @@ class ToBroadcast(InAnyNetwork):
     filter_status: str | None = Field(None, max_length=50)
 
 
-class TaskList(Ok):
+class TaskListArguments(Ok):
     tasks: list[TaskShape]
     count: int
     stats: list[StatusCount]
@@ -169,7 +169,7 @@ async def shapes(hub: Hub, tasks: list[TaskRecord]) -> list[TaskShape]:
 
 async def list_tasks(
     hub: Hub, callers: list[Caller], wanted: TaskFilter, status: str | None
-) -> TaskList:
+) -> TaskListArguments:
     states = [state for state, shown in STATUSES.items() if shown == status]
 
     async def of_network(caller: Caller) -> list[TaskRecord]:
@@ -179,7 +179,7 @@ async def list_tasks(
 
     found = sorted(await scope.gather(callers, of_network), key=lambda task: -task.seq)
     tasks = await shapes(hub, found[: wanted.limit])
-    return TaskList(
+    return TaskListArguments(
         tasks=tasks,
         count=len(tasks),
         stats=task_counts([await hub.reports.counts(caller) for caller in callers]),

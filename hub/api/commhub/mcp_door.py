@@ -13,7 +13,7 @@ from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
 from hub.api.commhub.plain_call import PlainCall
-from hub.api.commhub.tools.tool import Call
+from hub.api.commhub.tools.tool import ToolCall
 from hub.api.gate import replaying
 from hub.protocol.background import spawn
 from hub.services.hub import Hub
@@ -25,7 +25,7 @@ _ESCAPED_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-class McpDoor:
+class McpEndpoint:
     """The SDK takes a second to load, so that waits for the first call."""
 
     def __init__(self, hub: Hub) -> None:
@@ -44,7 +44,7 @@ class McpDoor:
         if "text/event-stream" in request.headers.get("accept", ""):
             send = _as_event_stream(send)
         if plain := PlainCall.read(body, request.headers.get("mcp-protocol-version")):
-            answer = await plain.answer(Call(self._hub, request.state.principal))
+            answer = await plain.answer(ToolCall(self._hub, request.state.principal))
             return await Response(answer, media_type="application/json")(scope, receive, send)
         if self._running is None or self._running.done():  # A failure is not for good.
             self._manager = asyncio.Future()

@@ -11,7 +11,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.shared.exceptions import MCPError
 
 from hub.api.commhub.tools.table import InvalidCall, offered, run_tool
-from hub.api.commhub.tools.tool import Call, Tool
+from hub.api.commhub.tools.tool import Tool, ToolCall
 from hub.api.gate import RESULT_BODY_BYTES
 from hub.protocol.schemas import input_schema
 from hub.services.hub import Hub
@@ -43,7 +43,7 @@ def session_manager(hub: Hub) -> StreamableHTTPSessionManager:
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         assert context.request is not None
-        call = Call(hub, context.request.state.principal)
+        call = ToolCall(hub, context.request.state.principal)
         try:
             text = await run_tool(call, params.name, params.arguments)
         except InvalidCall as error:

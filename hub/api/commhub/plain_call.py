@@ -10,7 +10,7 @@ from pydantic import BaseModel, StrictInt, StrictStr, ValidationError
 from pydantic_core import to_json
 
 from hub.api.commhub.tools.table import InvalidCall, run_tool
-from hub.api.commhub.tools.tool import Call
+from hub.api.commhub.tools.tool import ToolCall
 
 HANDSHAKE_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 _INVALID_PARAMS = -32602
@@ -36,7 +36,7 @@ class PlainCall(BaseModel):
         except ValidationError:
             return None
 
-    async def answer(self, call: Call) -> bytes:
+    async def answer(self, call: ToolCall) -> bytes:
         outcome: dict[str, object]
         try:
             text = await run_tool(call, self.params.name, self.params.arguments)

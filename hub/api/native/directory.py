@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from hub.api.context import InNetwork, Services
 from hub.protocol.base import Name
-from hub.protocol.directory import Entry, EntryFilter, EntryPage, Profile
+from hub.protocol.directory import Entry, EntryFilter, EntryPage, NodeProfile
 from hub.protocol.keys import KeyLog
 
 router = APIRouter(prefix="/v1", tags=["directory and files"])
@@ -17,7 +17,7 @@ _BYTES = {
 
 
 @router.put("/node/profile", status_code=204)
-async def publish_profile(hub: Services, caller: InNetwork, profile: Profile) -> None:
+async def publish_profile(hub: Services, caller: InNetwork, profile: NodeProfile) -> None:
     await hub.profiles.publish(caller, profile)
 
 

@@ -59,7 +59,7 @@ class RelayAddress:
 
 
 @dataclass(frozen=True)
-class Address:
+class AgentAddress:
     host: str
     """Behind a relay, the gateway's id there."""
     port: int = DIRECT_PORT
@@ -71,7 +71,7 @@ class Address:
     """Written with `agent+tcp://`, which allows a client to speak without encryption."""
 
     @classmethod
-    def parse(cls, text: str) -> "Address":
+    def parse(cls, text: str) -> "AgentAddress":
         parts = _split(text, ("agent", "agent+tcp"))
         if parts is None or (parts.fragment and not KEY_ID.fullmatch(parts.fragment)):
             raise _no_address()
@@ -90,7 +90,7 @@ class Address:
         return replace(address, agent=agent, key_id=address.key_id or key_id, plain=plain)
 
     @classmethod
-    def behind(cls, relay: RelayAddress, target: str) -> "Address":
+    def behind(cls, relay: RelayAddress, target: str) -> "AgentAddress":
         return cls(target, relay.port, relay, key_id=target if KEY_ID.fullmatch(target) else None)
 
     @property
@@ -103,7 +103,7 @@ class Address:
         port = f":{self.port}" * (self.port != TLS_RELAY_PORT or not self.relay.tls)
         return f"{scheme}://{self.host}.relay.{self.relay.domain}{port}"
 
-    def of(self, agent: str) -> "Address":
+    def of(self, agent: str) -> "AgentAddress":
         return replace(self, agent=agent)
 
     def __str__(self) -> str:

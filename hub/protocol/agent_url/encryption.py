@@ -11,7 +11,16 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from noise.connection import Keypair, NoiseConnection
 from noise.exceptions import NoiseInvalidMessage, NoiseValueError
 
-from hub.protocol.agent_url.frames import Broken, Frame, Lines, RpcError, Wire, call, decode, encode
+from hub.protocol.agent_url.frames import (
+    Broken,
+    Frame,
+    LineReader,
+    RpcError,
+    Wire,
+    call,
+    decode,
+    encode,
+)
 
 HELLO = "e2ee_hello"
 SEALED = "e2ee_frame"
@@ -62,7 +71,7 @@ class SealedWire:
     def __init__(self, inner: Wire, noise: NoiseConnection, limit: int) -> None:
         self._inner = inner
         self._noise = noise
-        self.lines = Lines(limit)
+        self.lines = LineReader(limit)
         self._sending = asyncio.Lock()
 
     async def receive(self) -> Frame | None:

@@ -92,7 +92,7 @@ def decode(line: bytes) -> Frame:
     return frame
 
 
-class Lines:
+class LineReader:
     """Cuts a stream into its lines that are not blank, and never holds one past `limit`."""
 
     def __init__(self, limit: int) -> None:

@@ -36,7 +36,7 @@ _OUR_FAULTS = (
 _FAILURES = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError)
 
 
-class Session:
+class PostgresSession:
     """The store's queries, on one connection."""
 
     def __init__(self, connection: asyncpg.Connection) -> None:

@@ -9,9 +9,9 @@ from contextlib import AbstractAsyncContextManager
 from hub.protocol.errors import AnetError, Reason
 from hub.sqlite.write_health import WriteHealth
 from hub.store.address import DatabaseUrl
-from hub.store.engine import Listener, Row, Transaction
+from hub.store.engine import CommitListener, Row, Transaction
 from hub.store.postgres import locks, origin
-from hub.store.postgres.connecting import Session, connect, failing_clearly
+from hub.store.postgres.connecting import PostgresSession, connect, failing_clearly
 from hub.store.postgres.peers import SharedPeers
 from hub.store.postgres.pool import Pool
 from hub.store.postgres.schema import migrate, numbered_columns
@@ -47,7 +47,7 @@ class PostgresEngine:
 
     async def all(self, sql: str, /, **parameters: object) -> list[Row]:
         async with self._pool.connection() as connection:
-            return await Session(connection).all(sql, **parameters)
+            return await PostgresSession(connection).all(sql, **parameters)
 
     async def one(self, sql: str, /, **parameters: object) -> Row | None:
         return next(iter(await self.all(sql, **parameters)), None)
@@ -91,7 +91,7 @@ class PostgresEngine:
         assert isinstance(tx, Writing)
         tx.log(row)
 
-    def listening(self, listener: Listener) -> AbstractAsyncContextManager[None]:
+    def listening(self, listener: CommitListener) -> AbstractAsyncContextManager[None]:
         return self.peers.listening(listener)
 
     @contextlib.asynccontextmanager

@@ -8,7 +8,7 @@ from hub.store.postgres.origin import is_from_a_dump
 from hub.store.postgres.schema import known_format, stored_format
 
 
-class Guard:
+class DatabaseGuard:
     def __init__(self, url: DatabaseUrl) -> None:
         self._url = url
         self._refusal: AnetError | None = None

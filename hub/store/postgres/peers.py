@@ -16,10 +16,15 @@ from hub.protocol.background import Background, worked
 from hub.protocol.backoff import Backoff
 from hub.protocol.errors import AnetError
 from hub.store.address import DatabaseUrl
-from hub.store.engine import Listener
+from hub.store.engine import CommitListener
 from hub.store.events import events_since, latest_event
 from hub.store.postgres import locks
-from hub.store.postgres.connecting import PATIENCE_SECONDS, Session, connect, failing_clearly
+from hub.store.postgres.connecting import (
+    PATIENCE_SECONDS,
+    PostgresSession,
+    connect,
+    failing_clearly,
+)
 from hub.store.postgres.pool import Pool
 
 log = logging.getLogger(__name__)
@@ -53,7 +58,7 @@ class SharedPeers:
         self._outbox_filled, self._posting = asyncio.Event(), asyncio.Lock()
 
     @contextlib.asynccontextmanager
-    async def listening(self, listener: Listener) -> AsyncIterator[None]:
+    async def listening(self, listener: CommitListener) -> AsyncIterator[None]:
         self._line = await self._join()
         try:
             async with Background(log) as loops:
@@ -119,7 +124,7 @@ class SharedPeers:
                     f"""INSERT INTO hubs DEFAULT VALUES
                         RETURNING id, pg_advisory_lock({locks.ALIVE}, id)"""
                 )
-                self._announced = await latest_event(Session(line))
+                self._announced = await latest_event(PostgresSession(line))
                 await self._look_after_the_rest(line)
         except BaseException:
             line.terminate()
@@ -132,7 +137,7 @@ class SharedPeers:
         self._notices_wait = self._notices_wait or what == "notices"
         self._news.set()
 
-    async def _follow_while_connected(self, listener: Listener) -> None:
+    async def _follow_while_connected(self, listener: CommitListener) -> None:
         if self._line is None:
             self._line = await self._join()
             listener.cut_off()  # Whatever began meanwhile has missed its news.
@@ -154,7 +159,7 @@ class SharedPeers:
         self._next_reading.set()
         self._next_reading = asyncio.Event()
 
-    async def _follow(self, line: asyncpg.Connection, listener: Listener) -> None:
+    async def _follow(self, line: asyncpg.Connection, listener: CommitListener) -> None:
         clock = asyncio.get_running_loop().time
         next_look = clock() + _LOOK_SECONDS
         while True:
@@ -172,7 +177,7 @@ class SharedPeers:
             finally:
                 reading.set()
 
-    async def _read(self, line: asyncpg.Connection, listener: Listener) -> None:
+    async def _read(self, line: asyncpg.Connection, listener: CommitListener) -> None:
         """Notices are read first and acted on last, so that none overtakes an earlier event."""
         notices = []
         if self._notices_wait:
@@ -181,7 +186,7 @@ class SharedPeers:
             notices = await line.fetch(mine, self.own_id)
         more = True
         while more:
-            events = await events_since(Session(line), self._announced, _PAGE)
+            events = await events_since(PostgresSession(line), self._announced, _PAGE)
             for event in events:
                 listener.announce(event)
                 self._announced = event.seq

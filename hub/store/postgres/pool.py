@@ -12,7 +12,7 @@ import asyncpg
 
 from hub.store.address import DatabaseUrl
 from hub.store.postgres.connecting import PATIENCE_SECONDS, connect, failing_clearly
-from hub.store.postgres.guard import Guard
+from hub.store.postgres.guard import DatabaseGuard
 
 SIZE = 8
 
@@ -20,7 +20,7 @@ SIZE = 8
 class Pool:
     def __init__(self, url: DatabaseUrl) -> None:
         self._url = url
-        self.guard = Guard(url)
+        self.guard = DatabaseGuard(url)
         self._idle: list[asyncpg.Connection] = []
         self._room = asyncio.Semaphore(SIZE)
 

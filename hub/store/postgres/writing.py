@@ -8,11 +8,11 @@ import asyncpg
 
 from hub.store.engine import Row
 from hub.store.postgres import locks
-from hub.store.postgres.connecting import Session
+from hub.store.postgres.connecting import PostgresSession
 from hub.store.postgres.dialect import escaped, translated
 
 
-class Writing(Session):
+class Writing(PostgresSession):
     def __init__(self, connection: asyncpg.Connection, numbered: Mapping[str, str]) -> None:
         super().__init__(connection)
         self._numbered = numbered

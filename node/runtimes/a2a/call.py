@@ -17,7 +17,7 @@ from hub.protocol.trails import loop_error
 from node.live_output import result_too_large
 from node.runtimes.a2a.client import RemoteAgent, TurnedAway, connect
 from node.runtimes.a2a.parts import parts_of, save_files
-from node.runtimes.a2a.progress import Progress
+from node.runtimes.a2a.progress import A2aProgress
 from node.runtimes.a2a.site import Site
 from node.runtimes.base import NeedsInput, RemoteTaskNotes, Turn
 from node.runtimes.quoting import quote
@@ -49,7 +49,7 @@ async def call(site: Site, turn: Turn) -> str:
                 agent = await stack.enter_async_context(connect(site, turn.env))
             except AnetError as error:
                 raise _unsent(error, turn) from None
-            progress = Progress(turn.output, (await _recall(turn)).context_id, asking)
+            progress = A2aProgress(turn.output, (await _recall(turn)).context_id, asking)
             return await _Call(agent, turn, turn.remote_tasks, progress).result()
 
 
@@ -66,7 +66,7 @@ async def _recall(turn: Turn) -> _Memory:
 
 class _Call:
     def __init__(
-        self, agent: RemoteAgent, turn: Turn, remote_tasks: RemoteTaskNotes, progress: Progress
+        self, agent: RemoteAgent, turn: Turn, remote_tasks: RemoteTaskNotes, progress: A2aProgress
     ) -> None:
         self._agent = agent
         self._turn = turn

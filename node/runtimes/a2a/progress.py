@@ -20,7 +20,7 @@ _UNDER_WAY = (
 )
 
 
-class Progress:
+class A2aProgress:
     def __init__(self, output: Output, context_id: str, task_id: str) -> None:
         self.context_id = context_id
         self.task_id = task_id

@@ -12,7 +12,7 @@ from hub.client.release import releasing
 from hub.protocol.approvals import ToolUse
 from hub.protocol.errors import AnetError, Reason
 from node.config import HUB_SERVER, NodeConfig
-from node.runtimes.acp.calls import Call, Json, describe
+from node.runtimes.acp.calls import AcpToolCall, Json, describe
 from node.runtimes.advice import model_refusal
 from node.runtimes.base import Turn
 from node.runtimes.quoting import quote
@@ -28,7 +28,7 @@ _UNFINISHED = {
 }
 
 
-class Agent:
+class AcpAgent:
     """Lives for one turn."""
 
     login = "log in to it in a terminal, or check the key in the node's env"
@@ -71,18 +71,18 @@ class Agent:
             raise self.no_hub_tools(f"status {response.status_code}")
         self._hub_tools = {tool["name"] for tool in response.json()["result"]["tools"]}
 
-    def is_hub_tool(self, call: Call, request: Json) -> bool:
+    def is_hub_tool(self, call: AcpToolCall, request: Json) -> bool:
         match = _HUB_TOOL.fullmatch(call.name)
         named = match and (match["prefixed"] or match["bare"]) in self._hub_tools
         return bool(named) and (call.fields | request).get("kind", "other") == "other"
 
-    async def describer(self, call: Call, request: Json) -> Callable[[], ToolUse]:
+    async def describer(self, call: AcpToolCall, request: Json) -> Callable[[], ToolUse]:
         return lambda: describe(call.name, call.fields | request, self.turn.workdir)
 
     def allowed(self, request: Json) -> None:
         """Called before the agent hears of it."""
 
-    async def explain(self, call: Call, why: str) -> bool:
+    async def explain(self, call: AcpToolCall, why: str) -> bool:
         """Give the model the reason for a denial, for which the protocol has no room."""
         return False
 

@@ -16,7 +16,7 @@ _HARMLESS_ARGUMENTS = {"command", "description", "timeout", *_FOLDER_ARGUMENTS}
 
 
 @dataclass
-class Call:
+class AcpToolCall:
     id: str
     first_title: str
     """Where a call has no name, this is the nearest thing: later titles quote its arguments."""

@@ -7,9 +7,9 @@ from acp import schema
 
 from hub.protocol.errors import AnetError
 from hub.protocol.usage import Usage
-from node.runtimes.acp.agent import Agent
+from node.runtimes.acp.agent import AcpAgent
 from node.runtimes.acp.bookmark import Bookmark
-from node.runtimes.acp.calls import Call, Json
+from node.runtimes.acp.calls import AcpToolCall, Json
 from node.runtimes.consent import refusal
 from node.runtimes.json_lines import JsonLines
 from node.runtimes.transcript import Ending, Transcript
@@ -17,10 +17,10 @@ from node.runtimes.transcript import Ending, Transcript
 _ONLY_FOR_GOOD = "Permission was denied, because the agent offers no way to allow this just once."
 
 
-class Client:
+class AcpClient:
     """Also the library's transport, because the library only logs what either of them raises."""
 
-    def __init__(self, agent: Agent, lines: JsonLines, transcript: Transcript) -> None:
+    def __init__(self, agent: AcpAgent, lines: JsonLines, transcript: Transcript) -> None:
         self.failure: asyncio.Future[AnetError] = asyncio.Future()
         self.bookmark: Bookmark | None = None
         """Set as the turn starts. What comes before that is a replay of earlier turns."""
@@ -31,7 +31,7 @@ class Client:
         self._turn = agent.turn
         self._lines = lines
         self._transcript = transcript
-        self._calls: dict[str, Call] = {}
+        self._calls: dict[str, AcpToolCall] = {}
         self._message_id: str | None = None
 
     def release(self) -> None:
@@ -97,7 +97,7 @@ class Client:
                 self.unexplained.append(why)
         return offered.get("allow_once" if why is None else "reject_once")
 
-    async def _refusal(self, call: Call, request: Json) -> str | None:
+    async def _refusal(self, call: AcpToolCall, request: Json) -> str | None:
         if self._agent.config.skip_permissions or self._agent.is_hub_tool(call, request):
             return None
         return await refusal(self._turn, await self._agent.describer(call, request))
@@ -122,10 +122,12 @@ class Client:
             self._transcript.end_step(call.id, ending, call.outcome)
             call.fields = {}
 
-    def _call(self, news: Json) -> Call:
+    def _call(self, news: Json) -> AcpToolCall:
         call_id = news["tool_call_id"]
         if call_id not in self._calls:
-            self._calls[call_id] = Call(call_id, news.get("name") or news.get("title") or "A tool")
+            self._calls[call_id] = AcpToolCall(
+                call_id, news.get("name") or news.get("title") or "A tool"
+            )
             self.answer = []  # What comes before a tool call is not the answer.
             self._transcript.end_paragraph()
             if not self._agent.meters_itself:  # The protocol shows no model calls, only these.

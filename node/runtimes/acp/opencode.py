@@ -20,8 +20,8 @@ from hub.protocol.errors import AnetError, Reason
 from hub.protocol.usage import Usage
 from node.config import HUB_SERVER, NodeConfig
 from node.runtimes.acp import opencode_settings
-from node.runtimes.acp.agent import Agent, loopback_client
-from node.runtimes.acp.calls import Call, Json, paths_in
+from node.runtimes.acp.agent import AcpAgent, loopback_client
+from node.runtimes.acp.calls import AcpToolCall, Json, paths_in
 from node.runtimes.acp.opencode_settings import GatedShell
 from node.runtimes.acp.runtime import Acp
 from node.runtimes.consent import command_use, edit_use, other_use
@@ -34,7 +34,7 @@ _LONGEST_PAUSE_SECONDS = 30
 _LAG_SECONDS = 5  # By which one of its two channels may trail the other.
 
 
-class _Opencode(Agent):
+class _Opencode(AcpAgent):
     login = "run `opencode auth login` in a terminal, or check the key in the node's env"
     system_prompt_at_launch = True
     meters_itself = True
@@ -75,10 +75,10 @@ class _Opencode(Agent):
             self._shell.allow_any()
         await self._listening.wait()
 
-    def is_hub_tool(self, call: Call, request: Json) -> bool:
+    def is_hub_tool(self, call: AcpToolCall, request: Json) -> bool:
         return False  # The rules allow those, so they are never asked about.
 
-    async def describer(self, call: Call, request: Json) -> Callable[[], ToolUse]:
+    async def describer(self, call: AcpToolCall, request: Json) -> Callable[[], ToolUse]:
         with contextlib.suppress(TimeoutError):  # The arguments may come after the request.
             await asyncio.wait_for(call.begun.wait(), _LAG_SECONDS)
         pending = await self._pending(call)
@@ -88,7 +88,7 @@ class _Opencode(Agent):
         if request.get("kind") == "execute" and not self.config.skip_permissions:
             self._shell.allow_once(request["raw_input"]["command"])
 
-    async def explain(self, call: Call, why: str) -> bool:
+    async def explain(self, call: AcpToolCall, why: str) -> bool:
         pending = await self._pending(call)
         if pending:
             reply = {"reply": "reject", "message": why}
@@ -104,7 +104,7 @@ class _Opencode(Agent):
         if self._last_reason in _CUT_SHORT:  # opencode reports these as an ordinary end.
             raise self.unfinished(_CUT_SHORT[self._last_reason])
 
-    async def _pending(self, call: Call) -> Json | None:
+    async def _pending(self, call: AcpToolCall) -> Json | None:
         waiting = await self._ask("GET", "/permission")
         return next(
             (p for p in waiting if p.get("tool", p).get("callID", p["id"]) == call.id), None
@@ -174,7 +174,7 @@ class _Opencode(Agent):
             raise self.failure("The model's stream was cut before its answer ended.")
 
 
-def _describe(pending: Json | None, call: Call, request: Json, workdir: Path) -> ToolUse:
+def _describe(pending: Json | None, call: AcpToolCall, request: Json, workdir: Path) -> ToolUse:
     if pending is None or not call.begun.is_set():
         raise ValueError("opencode did not say what the call is.")
     arguments = call.fields.get("raw_input") or {}

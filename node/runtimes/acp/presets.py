@@ -4,11 +4,11 @@ import contextlib
 from collections.abc import Collection, Mapping
 
 from node.config import HUB_SERVER
-from node.runtimes.acp.agent import Agent
+from node.runtimes.acp.agent import AcpAgent
 from node.runtimes.acp.runtime import Acp
 
 
-class _Gemini(Agent):
+class _Gemini(AcpAgent):
     login = "run `gemini` in a terminal and log in, or check GEMINI_API_KEY"
     model_at_launch = True
 
@@ -24,7 +24,7 @@ class _Gemini(Agent):
         return [program, *flags, *extra], self.turn.env
 
 
-class _Grok(Agent):
+class _Grok(AcpAgent):
     login = "run `grok login` in a terminal, or check XAI_API_KEY"
     asking_mode = "ask"
     model_at_launch = True

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 
 from hub.protocol.errors import AnetError, Reason
 from node.config import NodeConfig
-from node.runtimes.acp.agent import Agent
+from node.runtimes.acp.agent import AcpAgent
 from node.runtimes.acp.bookmark import Bookmark
 from node.runtimes.base import Exchange, Turn
 from node.runtimes.catalog import install_extra
@@ -18,7 +18,7 @@ from node.runtimes.stderr import Stderr
 
 
 class Acp:
-    agent_type = Agent
+    agent_type = AcpAgent
     takes_allowed_tools = False
 
     def __init__(self, config: NodeConfig) -> None:

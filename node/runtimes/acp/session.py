@@ -11,9 +11,9 @@ from pydantic import ValidationError
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.tasks import Step
 from node.config import HUB_SERVER, McpServer
-from node.runtimes.acp.agent import Agent
+from node.runtimes.acp.agent import AcpAgent
 from node.runtimes.acp.bookmark import Bookmark
-from node.runtimes.acp.client import Client
+from node.runtimes.acp.client import AcpClient
 from node.runtimes.base import SETUP_STEP
 from node.runtimes.json_lines import JsonLines
 from node.runtimes.quoting import quote
@@ -28,10 +28,10 @@ _STATUSES = {-32000: 401, -32003: 429, -32004: 503}  # Not logged in, over quota
 Opened = schema.NewSessionResponse | schema.LoadSessionResponse | schema.ResumeSessionResponse
 
 
-async def converse(agent: Agent, lines: JsonLines, bookmark: Bookmark | None) -> tuple[str, str]:
+async def converse(agent: AcpAgent, lines: JsonLines, bookmark: Bookmark | None) -> tuple[str, str]:
     """The session's id and the answer. Raises `ConnectionError` if the agent's output ends."""
     with Transcript(agent.turn) as transcript:
-        client = Client(agent, lines, transcript)
+        client = AcpClient(agent, lines, transcript)
         try:
             async with sidework() as tasks:
                 tasks.create_task(_raise_when_set(client.failure))
@@ -61,7 +61,9 @@ async def _raise_when_set(failure: asyncio.Future[AnetError]) -> None:
 
 
 class _Session:
-    def __init__(self, agent: Agent, client: Client, connection: "acp.core.ClientSideConnection"):
+    def __init__(
+        self, agent: AcpAgent, client: AcpClient, connection: "acp.core.ClientSideConnection"
+    ):
         self._agent = agent
         self._config = agent.config
         self._turn = agent.turn

@@ -5,12 +5,12 @@ from functools import partial
 
 from node.runtimes.claude.events import Event
 from node.runtimes.claude.runtime import ClaudeRuntime
-from node.runtimes.claude.session import Session, control_request
+from node.runtimes.claude.session import ClaudeSession, control_request
 from node.runtimes.sidework import sidework
 
 
 class ClaudeCli(ClaudeRuntime):
-    async def converse(self, session: Session) -> None:
+    async def converse(self, session: ClaudeSession) -> None:
         await session.check_servers(partial(_server_status, session))
         # `client_composed` keeps "/clear" and "@path" in a task from being acted on.
         message = {"role": "user", "content": session.turn.text}
@@ -25,7 +25,7 @@ class ClaudeCli(ClaudeRuntime):
                         answering.pop(key).cancel()
 
 
-async def _server_status(session: Session) -> Event:
+async def _server_status(session: ClaudeSession) -> Event:
     session.send(control_request("mcp_status"))
     while True:
         match await session.receive():
@@ -33,14 +33,14 @@ async def _server_status(session: Session) -> Event:
                 return reply.get("response") or {}
 
 
-async def _respond(session: Session, request_id: str, request: Event) -> None:
+async def _respond(session: ClaudeSession, request_id: str, request: Event) -> None:
     reply: Event = {"subtype": "error", "error": "anet cannot answer this request."}
     if request.get("subtype") == "can_use_tool":
         reply = {"subtype": "success", "response": await _permission(session, request)}
     session.send({"type": "control_response", "response": {"request_id": request_id, **reply}})
 
 
-async def _permission(session: Session, request: Event) -> Event:
+async def _permission(session: ClaudeSession, request: Event) -> Event:
     why = await session.refusal(request["tool_name"], request["input"], request["tool_use_id"])
     if why:
         return {"behavior": "deny", "message": why}

@@ -20,7 +20,7 @@ _AS_STATUS = {"authentication_failed": 401, "billing_error": 402, "rate_limit": 
 _LOGIN = "run `claude` in a terminal and log in, or check the key in the node's env"
 
 
-class Progress:
+class ClaudeProgress:
     """Shows a turn as it happens."""
 
     def __init__(self, turn: Turn, transcript: Transcript) -> None:

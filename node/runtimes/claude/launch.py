@@ -51,7 +51,7 @@ _MODEL_SLOTS = ("FABLE", "OPUS", "SONNET", "HAIKU")
 _CLAUDE_MODEL = re.compile("|".join(("claude", "default", *_MODEL_SLOTS)), re.IGNORECASE)
 
 
-class Launch:
+class ClaudeLaunch:
     def __init__(self, config: NodeConfig, default_program: str) -> None:
         self._config = config
         self._provider = provider_named(config.provider) if config.provider else None

@@ -14,8 +14,8 @@ from node.metering import cap_reached
 from node.runtimes.agent_files import CLAUDE, stored_conversation
 from node.runtimes.base import Exchange, Turn
 from node.runtimes.claude.events import NAME, OUT_OF_BUDGET, answer_in, lost_conversation
-from node.runtimes.claude.launch import Launch
-from node.runtimes.claude.session import Session
+from node.runtimes.claude.launch import ClaudeLaunch
+from node.runtimes.claude.session import ClaudeSession
 from node.runtimes.claude.usage import Tally
 from node.runtimes.json_lines import JsonLines
 from node.runtimes.leaving import has_left, let_leave
@@ -26,10 +26,10 @@ from node.runtimes.transcript import give_up_on_conversation
 class ClaudeRuntime(ABC):
     def __init__(self, config: NodeConfig, default_program: str = "claude") -> None:
         self._config = config
-        self._launch = Launch(config, default_program)
+        self._launch = ClaudeLaunch(config, default_program)
 
     @abstractmethod
-    async def converse(self, session: Session) -> None:
+    async def converse(self, session: ClaudeSession) -> None:
         """Check the servers, put the task, and answer requests until the session has a result."""
 
     def in_terminal(
@@ -74,7 +74,7 @@ class ClaudeRuntime(ABC):
                 await turn.conversation.save_agent_id(session_id)
             tally = Tally(turn.meter, priced=self._launch.priced)
             lines = JsonLines(agent, turn.log)
-            session = Session(turn, lines, tally, ask=not self._config.skip_permissions)
+            session = ClaudeSession(turn, lines, tally, ask=not self._config.skip_permissions)
             try:
                 await session.see_through(self.converse)
                 if session.result is None:

@@ -9,7 +9,7 @@ from hub.protocol.errors import AnetError, Reason
 from node.config import NodeConfig
 from node.runtimes.catalog import install_extra
 from node.runtimes.claude.runtime import ClaudeRuntime
-from node.runtimes.claude.session import Session
+from node.runtimes.claude.session import ClaudeSession
 
 
 class ClaudeSdk(ClaudeRuntime):
@@ -22,6 +22,6 @@ class ClaudeSdk(ClaudeRuntime):
             )
         super().__init__(config, str(Path(sdk.origin).with_name("_bundled") / "claude"))
 
-    async def converse(self, session: Session) -> None:
+    async def converse(self, session: ClaudeSession) -> None:
         client = await asyncio.to_thread(importlib.import_module, f"{__package__}.sdk_client")
         await client.converse(session)

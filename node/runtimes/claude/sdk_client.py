@@ -21,14 +21,14 @@ from claude_agent_sdk import (
 
 from hub.protocol.errors import AnetError, Reason
 from node.runtimes.claude.events import Event
-from node.runtimes.claude.session import Ended, Session
+from node.runtimes.claude.session import ClaudeEnded, ClaudeSession
 from node.runtimes.quoting import quote
 
 
 class _SessionTransport(Transport):
     """The runtime starts and ends the process, so that is not done here."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: ClaudeSession) -> None:
         self._session = session
 
     async def write(self, data: str) -> None:
@@ -48,7 +48,7 @@ class _SessionTransport(Transport):
     async def close(self) -> None: ...
 
 
-async def converse(session: Session) -> None:
+async def converse(session: ClaudeSession) -> None:
     session = weakref.proxy(session)  # The SDK's objects form cycles, which would keep the turn.
 
     async def can_use_tool(
@@ -65,7 +65,7 @@ async def converse(session: Session) -> None:
             async for message in client.receive_messages():
                 if isinstance(message, ResultMessage):
                     return
-    except (AnetError, Ended):
+    except (AnetError, ClaudeEnded):
         raise
     except Exception as error:  # The SDK raises bare `Exception`s too.
         raise AnetError(

@@ -10,7 +10,7 @@ from hub.protocol.errors import AnetError, Reason
 from node.config import HUB_SERVER
 from node.runtimes import consent
 from node.runtimes.base import SETUP_STEP, Turn
-from node.runtimes.claude.events import Event, Progress
+from node.runtimes.claude.events import ClaudeProgress, Event
 from node.runtimes.claude.tool_use import describe
 from node.runtimes.claude.usage import Tally
 from node.runtimes.json_lines import JsonLines
@@ -22,11 +22,11 @@ _POLL_SECONDS = 0.02
 _INTERRUPT_SECONDS = 1
 
 
-class Ended(Exception):
+class ClaudeEnded(Exception):
     """claude's output has ended."""
 
 
-class Session:
+class ClaudeSession:
     def __init__(self, turn: Turn, lines: JsonLines, tally: Tally, *, ask: bool) -> None:
         self.turn = turn
         self.send = lines.send
@@ -35,13 +35,13 @@ class Session:
         self._tally = tally
         self._ask = ask
         self._transcript = Transcript(turn)
-        self._progress = Progress(turn, self._transcript)
+        self._progress = ClaudeProgress(turn, self._transcript)
         self._working = False
 
     async def receive(self) -> Event:
         event = await self._lines.receive()
         if event is None:
-            raise Ended
+            raise ClaudeEnded
         self._tally.note(event)
         self._progress.show(event)
         if event.get("type") == "result":
@@ -82,10 +82,10 @@ class Session:
             self._transcript.end_step(tool_use_id, "denied", why)
         return why
 
-    async def see_through(self, converse: Callable[["Session"], Awaitable[None]]) -> None:
+    async def see_through(self, converse: Callable[["ClaudeSession"], Awaitable[None]]) -> None:
         """Leaves `result` empty if claude ended without one."""
         try:
-            with self._transcript, contextlib.suppress(Ended):
+            with self._transcript, contextlib.suppress(ClaudeEnded):
                 await converse(self)
         finally:
             if self._working and not self.result:

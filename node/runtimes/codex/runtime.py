@@ -10,8 +10,8 @@ from hub.protocol.errors import AnetError, Reason
 from node.config import HUB_SERVER, NodeConfig
 from node.runtimes.agent_files import CODEX, stored_conversation
 from node.runtimes.base import Exchange, Turn
-from node.runtimes.codex.server import AppServer, Ended, Refused
-from node.runtimes.codex.session import NAME, Session
+from node.runtimes.codex.server import AppServer, CodexEnded, CodexRefused
+from node.runtimes.codex.session import NAME, CodexSession
 from node.runtimes.codex.settings import KEY_VARIABLE, TOKEN_VARIABLE, Settings
 from node.runtimes.environment import without_proxy_for
 from node.runtimes.json_lines import JsonLines
@@ -59,16 +59,16 @@ class Codex:
                 with Transcript(turn) as transcript:
                     async with sidework() as tasks:
                         server = AppServer(JsonLines(agent, turn.log), tasks)
-                        session = Session(turn, server, transcript, ask=self._ask)
+                        session = CodexSession(turn, server, transcript, ask=self._ask)
                         tasks.create_task(server.listen(session.note, session.answer))
                         known, thread_id = thread_id, await self._open(server, thread_id, turn)
                         if thread_id != known:  # Written to disk while codex starts the turn.
                             tasks.create_task(turn.conversation.save_agent_id(thread_id))
                         answer = await session.take_turn(thread_id)
-            except Ended:
+            except CodexEnded:
                 agent.stdin.finish()
                 raise stderr.failure(self._settings.program, await agent.wait()) from None
-            except Refused as error:
+            except CodexRefused as error:
                 raise _refused(quote(str(error), turn.env)) from None
             let_leave(thread_id, agent, resources)
         await turn.conversation.append(Exchange(turn.text, answer))
@@ -93,7 +93,7 @@ class Codex:
             try:
                 await server.call("thread/resume", threadId=thread_id, **settings)
                 return thread_id
-            except Refused as error:
+            except CodexRefused as error:
                 if not any(sign in str(error) for sign in _LOST):
                     raise
             await give_up_on_conversation(NAME, thread_id, turn)

@@ -12,11 +12,11 @@ Json = dict[str, Any]
 _METHOD_NOT_FOUND = -32601
 
 
-class Refused(Exception):
+class CodexRefused(Exception):
     """codex answered a request with an error."""
 
 
-class Ended(Exception):
+class CodexEnded(Exception):
     """codex's output has ended."""
 
 
@@ -40,7 +40,7 @@ class AppServer:
         finally:
             del self._calls[number]
         if "error" in message:
-            raise Refused(message["error"]["message"])
+            raise CodexRefused(message["error"]["message"])
         return message["result"] or {}
 
     async def listen(
@@ -68,4 +68,4 @@ class AppServer:
                 case {"id": int(number)} if number in self._calls:
                     if not self._calls[number].done():
                         self._calls[number].set_result(message)
-        raise Ended
+        raise CodexEnded

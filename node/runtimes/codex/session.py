@@ -11,7 +11,7 @@ from hub.protocol.usage import Usage
 from node.runtimes.advice import model_refusal
 from node.runtimes.base import Turn
 from node.runtimes.codex import tool_use
-from node.runtimes.codex.server import AppServer, Json, Refused
+from node.runtimes.codex.server import AppServer, CodexRefused, Json
 from node.runtimes.consent import other_use, refusal
 from node.runtimes.quoting import quote
 from node.runtimes.transcript import Ending, Transcript, final_answer
@@ -31,7 +31,7 @@ _STATUSES = {
 _ENDINGS: dict[str, Ending] = {"completed": "done", "declined": "denied"}
 
 
-class Session:
+class CodexSession:
     def __init__(self, turn: Turn, server: AppServer, transcript: Transcript, *, ask: bool) -> None:
         self._turn = turn
         self._server = server
@@ -132,7 +132,7 @@ class Session:
         # A decision has no room for a reason, so that goes into the thread just ahead of it.
         content = [{"type": "input_text", "text": f"About tool call {call_id}: {why}"}]
         message = {"type": "message", "role": "developer", "content": content}
-        with contextlib.suppress(Refused):
+        with contextlib.suppress(CodexRefused):
             await self._server.call(
                 "thread/inject_items", threadId=self._thread_id, items=[message]
             )

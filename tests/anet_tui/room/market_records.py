@@ -2,7 +2,7 @@
 
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.ledger import Balance, LedgerEntry
-from node.control.seat import Spending
+from node.control.seat import SpendingReport
 from node.payments.limits import SpendingPolicy, Spent
 from tests.anet_tui.room.records import NODES, ago, task
 from tests.anet_tui.room.stand_in import Records
@@ -56,7 +56,7 @@ class MarketRecords(Records):
     async def spending(self, node, days):
         limits = {"auto_max": 5, "agent_max": 15, "agent_daily_max": 20, "explicit_max": 20}
         amounts = [12, 31, 8, 0, 0, 22, 40, 17, 1, 9, 0, 0, 26, 14]
-        return Spending(
+        return SpendingReport(
             policy=SpendingPolicy(**limits, daily_max=50, payees=[DIGEST]),
             days={ago(86_400 * n).date(): Spent(each, each) for n, each in enumerate(amounts)},
         )

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from anet_tui.direct import DirectHub
-from anet_tui.remote import Visit
+from anet_tui.remote import RemoteRoom
 from anet_tui.room.access import REMOTE, VISITOR, Access, Need
 from anet_tui.room.actions import actions_of
 from anet_tui.room.keymap import places
@@ -59,7 +59,7 @@ async def test_a_visitor_gets_nothing_of_the_host(control_room, client, home, ec
 
 async def test_an_invite_needs_no_home(control_room, client, home, echo):
     config = HomeConfig.read(home)
-    visit = Visit(DirectHub(await client.daemon.hub_url(), config.token))
+    visit = RemoteRoom(DirectHub(await client.daemon.hub_url(), config.token))
     async with control_room((200, 30), None, access=REMOTE, connect=visit.connect) as me:
         await me.press("9")
         await me.see("admin (you)")

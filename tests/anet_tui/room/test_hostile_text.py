@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from anet_tui.room.spans import Span
-from anet_tui.room.task_watch import LiveOutput
+from anet_tui.room.task_watch import ShownOutput
 from anet_tui.safe_text import exposed, safe
 from anet_tui.widgets.blocks import Exact, Fold, Plain, Prose, Styled
 from hub.protocol.accounts import NetworkChange, NewToken
@@ -137,7 +137,7 @@ def test_markdown_hides_nothing(text):
 
 
 def test_live_output_joins_an_escape_split_across_chunks_and_updates_steps_in_place():
-    live = LiveOutput()
+    live = ShownOutput()
     running, done = (Step(id="1", title="Read", status=status) for status in ("running", "done"))
     for chunk in (
         Chunk(text="a\x1b[3"),

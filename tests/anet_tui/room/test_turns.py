@@ -1,12 +1,12 @@
 import asyncio
 import gc
 
-from anet_tui.room.turns import Turns
+from anet_tui.room.turns import InputPriority
 from tests.support.waiting import eventually
 
 
 async def test_garbage_waits_for_the_frame():
-    drawn = Turns().key_pressed()
+    drawn = InputPriority().key_pressed()
     assert not gc.isenabled()
     drawn()
     await eventually(gc.isenabled)
@@ -14,7 +14,7 @@ async def test_garbage_waits_for_the_frame():
 
 async def test_a_frame_that_never_comes_holds_nothing_for_good(monkeypatch):
     monkeypatch.setattr("anet_tui.room.turns._LONGEST_FRAME", 0)
-    turns = Turns()
+    turns = InputPriority()
     turns.key_pressed()
     await turns.after_keys()
     await eventually(gc.isenabled)
@@ -22,7 +22,7 @@ async def test_a_frame_that_never_comes_holds_nothing_for_good(monkeypatch):
 
 async def test_while_someone_types_work_waits_for_the_next_frame(monkeypatch):
     monkeypatch.setattr("anet_tui.room.turns._LULL", 3_600)
-    turns = Turns()
+    turns = InputPriority()
     await turns.between_keys()  # Nobody has typed yet.
     turns.key_pressed()()
     work = asyncio.create_task(turns.between_keys())

@@ -3,8 +3,8 @@
 import pytest
 
 from hub.protocol.cards import make_card
-from hub.protocol.directory import Listing, Profile
-from hub.protocol.inbound import Gatekeeping
+from hub.protocol.directory import Listing, NodeProfile
+from hub.protocol.inbound import InboundPolicy
 from hub.protocol.receipts import Digest
 from hub.protocol.skills import Offer, Terms
 from hub.protocol.work import Outcome
@@ -26,9 +26,9 @@ def sale(deal):  # noqa: F811
 async def sign_timeout(seller, seconds, tells_the_hub=None, **offer):
     offers = {"work": Offer(price=3, timeout=seconds, **offer)}
     card = make_card(seller.identity.signer(), "seller", Listing(), "http://h/a2a/x", "1", offers)
-    terms = Gatekeeping(skills={"work": Terms(price=3, timeout=tells_the_hub or seconds)})
+    terms = InboundPolicy(skills={"work": Terms(price=3, timeout=tells_the_hub or seconds)})
     await seller.link.publish(
-        Profile(key_log=seller.identity.key_log, card=card, published=True, gatekeeping=terms)
+        NodeProfile(key_log=seller.identity.key_log, card=card, published=True, gatekeeping=terms)
     )
 
 

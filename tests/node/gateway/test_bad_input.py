@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hub.protocol.agent_url import frames
-from hub.protocol.agent_url.address import Address
+from hub.protocol.agent_url.address import AgentAddress
 from hub.protocol.errors import AnetError
 from tests.support.hub import refused
 from tests.support.waiting import eventually
@@ -85,7 +85,7 @@ async def test_a_client_that_never_reads_is_cut(gateway, dial, token, project, m
     ],
 )
 def test_addresses(url, dialled, agent, key):
-    address = Address.parse(url)
+    address = AgentAddress.parse(url)
     host, tls = (address.relay.host, address.relay.tls) if address.relay else (address.host, False)
     assert ((host, address.port, tls), address.agent, address.key_id) == (dialled, agent, key)
     assert str(address) == url
@@ -97,12 +97,12 @@ def test_addresses(url, dialled, agent, key):
 )
 def test_what_is_no_address(url):
     with pytest.raises(AnetError, match="no agent's address"):
-        Address.parse(url)
+        AgentAddress.parse(url)
 
 
 @given(st.lists(st.binary(max_size=20).map(lambda piece: piece.replace(b"\0", b"\n"))))
 def test_lines_do_not_depend_on_how_the_stream_is_cut(pieces):
-    lines, found = frames.Lines(10_000), []
+    lines, found = frames.LineReader(10_000), []
     for piece in pieces:
         lines.feed(piece)
         found += iter(lines.take, None)

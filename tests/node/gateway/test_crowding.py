@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from hub.client.line_socket import LineSocket
-from hub.protocol.agent_url.address import Address
+from hub.protocol.agent_url.address import AgentAddress
 from hub.protocol.tasks import TaskFilter
 from hub.relay.options import RelayOptions
 from hub.relay.relay import Relay
@@ -28,7 +28,7 @@ async def relayed(gateway):
     opened = []
     async with Relay.open(RelayOptions(domain="127.0.0.1", port=0)) as relay:
         status = await gateway.start(relay=str(relay.address), allow_plain=True)
-        address = Address.parse(status.address)
+        address = AgentAddress.parse(status.address)
 
         async def connect():
             opened.append(raw := await Raw.dial(address.port))
@@ -89,7 +89,7 @@ async def test_a_stranger_gets_short_lines(gateway, dial):
     stranger = await dial()
     stranger.send(b"x" * (128 * 1024 + 1))
     assert "128 KiB" in (await stranger.rest())[0]["error"]["message"]
-    address = Address.parse((await gateway.status()).address_of("echo"))
+    address = AgentAddress.parse((await gateway.status()).address_of("echo"))
     async with Remote.open(address, address.key_id, None) as remote:
         await remote.sign_in(None)
         with refused("permission_denied", "needs a token"):
@@ -143,7 +143,7 @@ async def test_a_plain_client_on_another_machine_needs_the_operators_leave(
     issued = await token()
     refusal = await (await dial()).call("initialize", token=issued)
     assert "--allow-plain" in refusal["error"]["message"]
-    address = Address.parse((await gateway.status()).address)
+    address = AgentAddress.parse((await gateway.status()).address)
     async with Remote.open(address, address.key_id, None) as remote:
         await remote.sign_in(issued)
     await gateway.start(allow_plain=True)

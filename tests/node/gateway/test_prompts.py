@@ -2,7 +2,7 @@ import asyncio
 import base64
 
 from hub.protocol.agent_url import frames
-from hub.protocol.agent_url.address import Address
+from hub.protocol.agent_url.address import AgentAddress
 from hub.protocol.inbound import InboundChange
 from hub.protocol.tasks import TaskFilter
 from hub.protocol.work import HandReply
@@ -120,7 +120,7 @@ async def test_cwd_counts_only_inside_the_working_directory(client, ada, project
 
 
 async def test_our_client_hears_that_its_folder_is_not_there(client, gateway, token):
-    address = Address.parse((await gateway.status()).address_of("echo"))
+    address = AgentAddress.parse((await gateway.status()).address_of("echo"))
     async with Remote.open(address, address.key_id, None) as remote:
         await remote.sign_in(await token())
         with refused("invalid_input", "--cwd"):

@@ -11,9 +11,9 @@ import pytest
 from anet_tui.daemon.certificates import own_tls
 from anet_tui.settings import ServerConfig
 from hub.protocol.agent_url import encryption
-from hub.protocol.agent_url.address import Address
+from hub.protocol.agent_url.address import AgentAddress
 from hub.protocol.tasks import TaskFilter
-from hub.relay.link import Link
+from hub.relay.link import GatewayLink
 from hub.relay.options import RelayOptions
 from hub.relay.relay import Relay
 from node.gateway.remote import Remote
@@ -36,13 +36,13 @@ async def relay(gateway):
 
 @pytest.fixture
 async def address(gateway, relay):
-    return Address.parse((await gateway.status()).address_of("echo"))
+    return AgentAddress.parse((await gateway.status()).address_of("echo"))
 
 
 @pytest.fixture
 def meddle(monkeypatch):
     """Makes the relay pass on, in place of each frame, those that a function returns for it."""
-    forward, route = Link._forward, Link._route
+    forward, route = GatewayLink._forward, GatewayLink._route
 
     def install(inward=lambda frame: [frame], outward=lambda frame: [frame]):
         async def _forward(self, client, frame):
@@ -53,8 +53,8 @@ def meddle(monkeypatch):
             for each in outward(dict(frame)):
                 route(self, each | {"clientId": frame["clientId"]})
 
-        monkeypatch.setattr(Link, "_forward", _forward)
-        monkeypatch.setattr(Link, "_route", _route)
+        monkeypatch.setattr(GatewayLink, "_forward", _forward)
+        monkeypatch.setattr(GatewayLink, "_route", _route)
 
     return install
 
@@ -207,7 +207,7 @@ async def test_leaving_or_being_revoked_ends_a_relayed_run(client, gateway, addr
 
 async def test_the_address_outlasts_a_restart_of_the_relay(gateway, token):
     async with Relay.open(OPTIONS) as relay:
-        address = Address.parse((await gateway.start(relay=str(relay.address))).address)
+        address = AgentAddress.parse((await gateway.start(relay=str(relay.address))).address)
         assert "hello" in await ask(address, await token())
     async with contextlib.aclosing(gateway.changes()) as changes:
         while (await anext(changes)).relay_connected:
@@ -226,7 +226,7 @@ async def test_tls_and_the_shared_secret(gateway, token, home, monkeypatch):
         assert "shared secret" in (await gateway.start(relay_secret="wrong")).problem
         status = await gateway.start(relay_secret="sesame")
         assert status.address.startswith("agent://an") and "sesame" not in status.model_dump_json()
-        address = Address.parse(status.address)
+        address = AgentAddress.parse(status.address)
         with refused("connection_lost", "shared secret"):
             await ask(address, await token())
         assert "hello" in await ask(address, await token(), secret="sesame")

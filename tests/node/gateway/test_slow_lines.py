@@ -9,7 +9,7 @@ import pytest
 from hub.client.line_socket import LineSocket
 from hub.client.listener import Listener
 from hub.protocol.agent_url import encryption, frames
-from hub.protocol.agent_url.address import Address
+from hub.protocol.agent_url.address import AgentAddress
 from node.gateway.remote import Remote
 
 
@@ -45,7 +45,7 @@ async def test_a_long_answer_may_take_as_long_as_it_keeps_coming(skip):
         await wire.send({"result": {"stopReason": "end_turn", "response": text}})
 
     listener = Listener(serve)
-    address = Address("127.0.0.1", await listener.open("127.0.0.1", 0), agent="far")
+    address = AgentAddress("127.0.0.1", await listener.open("127.0.0.1", 0), agent="far")
     async with Remote.open(address, None, None) as remote:
         assert (await remote.prompt("go", len, lambda: None)).response == text
     await listener.close()

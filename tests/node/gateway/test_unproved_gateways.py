@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from hub.protocol.agent_url.address import Address
+from hub.protocol.agent_url.address import AgentAddress
 from node.gateway.remote import Remote
 from tests.support.hub import refused
 
@@ -26,7 +26,7 @@ async def plain_gateway():
 
 
 async def sign_in(url, token):
-    async with Remote.open(Address.parse(url), None, None) as remote:
+    async with Remote.open(AgentAddress.parse(url), None, None) as remote:
         await remote.sign_in(token)
 
 
@@ -44,5 +44,5 @@ async def test_nothing_crosses_a_network_unencrypted_unasked(plain_gateway, monk
     with refused("unverified", "agent+tcp://"):
         await sign_in(f"agent://{place}", "token-of-aginx")
     assert heard == ["e2ee_hello"]
-    await sign_in(str(Address.parse(f"agent+tcp://{place}")), "token-of-aginx")
+    await sign_in(str(AgentAddress.parse(f"agent+tcp://{place}")), "token-of-aginx")
     assert heard[-1] == "initialize"

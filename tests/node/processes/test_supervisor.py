@@ -236,7 +236,7 @@ async def test_leaving_the_supervisor_ends_detached_helpers_and_the_guardian(tmp
 
 def test_a_session_whose_id_was_reused_gets_no_signal():
     with subprocess.Popen(["true"]) as earlier:
-        session = tree.Session(earlier.pid)
+        session = tree.ProcessSession(earlier.pid)
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, start_new_session=True) as stranger:
         session.id = stranger.pid
         tree.end_tree("nobody.", [session])

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from hub.protocol.errors import Reason
-from node.runtimes.claude.launch import Launch
+from node.runtimes.claude.launch import ClaudeLaunch
 from node.runtimes.claude.tool_use import describe
 from node.runtimes.providers import KEY_VARIABLE, PROVIDERS
 from tests.support.agents import answer
@@ -125,7 +125,7 @@ async def test_a_vendor_gets_its_own_key_and_none_of_the_users(drive, model, tmp
 async def test_a_preset_outranks_the_daemons_endpoint(drive, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:1")
     node = drive("claude-code-cli", provider="kimi", env={KEY_VARIABLE: "key"})
-    env = Launch(node.config, CLAUDE).environment(node.turn())
+    env = ClaudeLaunch(node.config, CLAUDE).environment(node.turn())
     assert env["ANTHROPIC_BASE_URL"] == PROVIDERS["kimi"].url
 
 

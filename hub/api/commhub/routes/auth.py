@@ -9,6 +9,7 @@ from hub.api.commhub.routes.networks import NetworkShape
 from hub.api.commhub.task_shapes import Ok
 from hub.api.context import Holder, Services
 from hub.protocol.accounts import (
+    HubUser,
     Login,
     NewSendToken,
     NewToken,
@@ -17,23 +18,22 @@ from hub.protocol.accounts import (
     Profile,
     SignedIn,
     TokenInfo,
-    User,
 )
 from hub.protocol.base import Name
 
 router = routes("accounts")
 
 
-class Welcome(SignedIn, Ok):
+class SignInReply(SignedIn, Ok):
     pass
 
 
-class Registered(Welcome):
+class Registered(SignInReply):
     network_token: str
 
 
 class OneUser(Ok):
-    user: User
+    user: HubUser
 
 
 class Me(OneUser):
@@ -42,7 +42,7 @@ class Me(OneUser):
 
 
 class Users(Ok):
-    users: list[User]
+    users: list[HubUser]
 
 
 class Issued(Ok):
@@ -70,16 +70,16 @@ async def register(hub: Services, user: NewUser) -> Registered:
 
 
 @router.post("/auth/login")
-async def login(hub: Services, given: Login) -> Welcome:
-    return Welcome(**dict(await hub.accounts.login(given)))
+async def login(hub: Services, given: Login) -> SignInReply:
+    return SignInReply(**dict(await hub.accounts.login(given)))
 
 
 @router.post("/auth/machine")
 async def add_machine(
     hub: Services, invite_code: Annotated[Name, Body()], machine: Annotated[Name, Body()]
-) -> Welcome:
+) -> SignInReply:
     """Trade the code of `anet invite` for a token of the person who made it."""
-    return Welcome(**dict(await hub.invites.add_machine(invite_code, machine)))
+    return SignInReply(**dict(await hub.invites.add_machine(invite_code, machine)))
 
 
 @router.post("/auth/logout")

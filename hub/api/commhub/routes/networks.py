@@ -29,7 +29,7 @@ class NetworkShape(Network):
     max_members: None = None
 
 
-class Networks(Ok):
+class NetworksReply(Ok):
     networks: list[NetworkShape]
 
 
@@ -57,11 +57,11 @@ class InviteCode(Ok):
     invite_code: str
 
 
-class Invites(Ok):
+class InvitesReply(Ok):
     invites: list[Invite]
 
 
-class Joined(Ok):
+class JoinedReply(Ok):
     network_id: str
     role: Role | None
 
@@ -71,8 +71,10 @@ class AuditLog(AuditPage, Ok):
 
 
 @router.get("/networks")
-async def list_networks(hub: Services, principal: Holder) -> Networks:
-    return Networks(networks=[NetworkShape(**dict(n)) for n in await hub.networks.all(principal)])
+async def list_networks(hub: Services, principal: Holder) -> NetworksReply:
+    return NetworksReply(
+        networks=[NetworkShape(**dict(n)) for n in await hub.networks.all(principal)]
+    )
 
 
 @router.post("/networks")
@@ -83,9 +85,9 @@ async def create_network(hub: Services, principal: Holder, new: NewNetwork) -> C
 @router.post("/networks/join")
 async def join_network(
     hub: Services, principal: Holder, invite_code: Annotated[Name, Body(embed=True)]
-) -> Joined:
+) -> JoinedReply:
     invite = await hub.invites.join(principal, invite_code)
-    return Joined(network_id=invite.network_id, role=invite.role)
+    return JoinedReply(network_id=invite.network_id, role=invite.role)
 
 
 @router.get("/networks/{network_id}")
@@ -151,8 +153,8 @@ async def create_invite(
 
 
 @router.get("/networks/{network_id}/invites")
-async def list_invites(hub: Services, caller: common.Member) -> Invites:
-    return Invites(invites=await hub.invites.usable(caller))
+async def list_invites(hub: Services, caller: common.Member) -> InvitesReply:
+    return InvitesReply(invites=await hub.invites.usable(caller))
 
 
 @router.delete("/networks/{network_id}/invites/{invite_id}")

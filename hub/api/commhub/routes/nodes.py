@@ -23,7 +23,7 @@ Field = Annotated[Name, fastapi.Body(embed=True)]
 _LIGHT = ("alias", "status", "agent", "task", "server", "runtime", "network_id", "updated_at")
 
 
-class Transaction(Ok):
+class RenameTransaction(Ok):
     txn_id: str
 
 
@@ -106,12 +106,12 @@ async def prepare_rename(
 
 
 @router.post("/node-rename/commit")
-async def commit_rename(hub: Services, principal: Holder, txn_id: Field) -> Transaction:
+async def commit_rename(hub: Services, principal: Holder, txn_id: Field) -> RenameTransaction:
     await hub.renames.commit(principal, txn_id)
-    return Transaction(txn_id=txn_id)
+    return RenameTransaction(txn_id=txn_id)
 
 
 @router.post("/node-rename/abort")
-async def abort_rename(hub: Services, principal: Holder, txn_id: Field) -> Transaction:
+async def abort_rename(hub: Services, principal: Holder, txn_id: Field) -> RenameTransaction:
     await hub.renames.abort(principal, txn_id)
-    return Transaction(txn_id=txn_id)
+    return RenameTransaction(txn_id=txn_id)

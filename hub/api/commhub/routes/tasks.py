@@ -6,7 +6,7 @@ from fastapi import Response
 from pydantic import Field
 
 from hub.api.commhub import calls, scope
-from hub.api.commhub.calls import TaskList, TaskToSend, ToBroadcast
+from hub.api.commhub.calls import TaskListArguments, TaskToSend, ToBroadcast
 from hub.api.commhub.routes.common import Body, Limit, Readers, Word, routes
 from hub.api.commhub.task_shapes import STATUSES, Ok, TaskShape, task_counts
 from hub.api.context import Holder, Services
@@ -25,7 +25,7 @@ class PostedTask(TaskToSend):
     sender: str | None = Field(None, alias="from", max_length=200)
 
 
-class OneTask(Ok):
+class TaskReply(Ok):
     task: TaskShape
 
 
@@ -56,7 +56,7 @@ class MessageShape(Model):
     network_id: str
 
 
-class Messages(Ok):
+class MessagesReply(Ok):
     messages: list[MessageShape]
     next_cursor: str | None
 
@@ -94,7 +94,7 @@ async def list_tasks(
     from_name: Word = None,
     limit: Limit = 50,
     cursor: Word = None,
-) -> TaskList:
+) -> TaskListArguments:
     if task_id:
 
         async def only(caller: Caller) -> list[TaskRecord]:
@@ -107,7 +107,7 @@ async def list_tasks(
             == (task.status, task.to_name, task.from_name)
         ]
         stats = task_counts([await hub.reports.counts(caller) for caller in callers])
-        return TaskList(tasks=tasks, count=len(tasks), stats=stats, next_cursor=None)
+        return TaskListArguments(tasks=tasks, count=len(tasks), stats=stats, next_cursor=None)
     wanted = TaskFilter(
         node=to_name or None, sender=from_name or None, limit=min(limit, 200), cursor=cursor or None
     )
@@ -116,9 +116,9 @@ async def list_tasks(
 
 @router.get("/task/{task_id}")
 @router.get("/tasks/{task_id}")
-async def get_task(hub: Services, callers: Readers, task_id: str) -> OneTask:
+async def get_task(hub: Services, callers: Readers, task_id: str) -> TaskReply:
     _, task = await calls.find_task(hub, callers, task_id)
-    return OneTask(task=(await calls.shapes(hub, [task]))[0])
+    return TaskReply(task=(await calls.shapes(hub, [task]))[0])
 
 
 @router.get("/task_events")
@@ -156,7 +156,7 @@ async def list_messages(
     since: Stamp | None = None,
     limit: Limit = 100,
     cursor: Word = None,
-) -> Messages:
+) -> MessagesReply:
     """Everything that went into an inbox, tasks included. The cursor is a place in both lists."""
     limit, since = min(limit, 500), since or calls.hours_ago(1)
     task_cursor, _, message_cursor = (cursor or "").partition(".")
@@ -197,7 +197,7 @@ async def list_messages(
         if (size := size + len(text)) > PAGE_CHARACTERS:
             break
     more = len(found) > len(shapes)
-    return Messages(
+    return MessagesReply(
         messages=shapes, next_cursor=f"{task_cursor}.{message_cursor}" if more else None
     )
 

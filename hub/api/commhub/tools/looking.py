@@ -8,7 +8,7 @@ from hub.api.commhub import calls, scope
 from hub.api.commhub.calls import Body, InAnyNetwork
 from hub.api.commhub.sessions import session_shape, sessions
 from hub.api.commhub.task_shapes import status_counts
-from hub.api.commhub.tools.tool import Call, Effect, tool
+from hub.api.commhub.tools.tool import Effect, ToolCall, tool
 from hub.protocol.base import Name, Stamp
 from hub.services.callers import Caller
 
@@ -29,7 +29,7 @@ class Completions(InAnyNetwork):
 
 
 @tool(Effect.READS)
-async def get_all_status(call: Call, given: AllStatus) -> Body:
+async def get_all_status(call: ToolCall, given: AllStatus) -> Body:
     """List the network's agents, each with its alias and status. Use it to find whom to ask."""
     everyone = await sessions(call.hub, call.readers(given))
     summary = status_counts(Counter(session["status"] for session in everyone))
@@ -46,7 +46,7 @@ async def get_all_status(call: Call, given: AllStatus) -> Body:
 
 
 @tool(Effect.READS)
-async def get_session_status(call: Call, given: OneSession) -> Body:
+async def get_session_status(call: ToolCall, given: OneSession) -> Body:
     """Show one agent: its status, how much waits in its inbox, and its latest completions.
     `session` is null if no agent has that alias."""
 
@@ -67,7 +67,7 @@ async def get_session_status(call: Call, given: OneSession) -> Body:
 
 
 @tool(Effect.READS)
-async def get_completions(call: Call, given: Completions) -> Body:
+async def get_completions(call: ToolCall, given: Completions) -> Body:
     """List what workers have recorded with report_completion, newest first. For the answer to a
     task, use get_task."""
     since = given.since or calls.hours_ago(24)

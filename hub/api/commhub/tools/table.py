@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from hub.api.commhub.errors import contract_body
 from hub.api.commhub.tools import asking, delegating, looking, working
-from hub.api.commhub.tools.tool import Call, Tool
+from hub.api.commhub.tools.tool import Tool, ToolCall
 from hub.protocol.base import invalid_input
 from hub.protocol.errors import AnetError
 from hub.services.callers import Principal, TokenKind
@@ -31,7 +31,7 @@ def offered(principal: Principal) -> dict[str, Tool]:
     return AGENT_TOOLS if principal.kind is TokenKind.RUN else TOOLS
 
 
-async def run_tool(call: Call, name: str, arguments: Mapping[str, Any] | None) -> str:
+async def run_tool(call: ToolCall, name: str, arguments: Mapping[str, Any] | None) -> str:
     """The result, as one line of JSON."""
     if (tool := offered(call.principal).get(name)) is None:
         raise InvalidCall(f"There is no tool {name[:80]!r}; list the tools.")

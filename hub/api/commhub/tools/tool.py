@@ -25,26 +25,26 @@ class Effect(Enum):
     MOVES_WORK = (False, True, False, True)
 
 
-class Signed(InAnyNetwork):
+class FromSession(InAnyNetwork):
     from_session: str | None = Field(
         None, max_length=200, description="Your own alias, or nothing."
     )
 
 
 @dataclass(frozen=True)
-class Call:
+class ToolCall:
     hub: Hub
     principal: Principal
 
     def readers(self, given: InAnyNetwork) -> list[Caller]:
         return scope.readers(self.principal, given.network_id)
 
-    async def sender(self, given: Signed, caller: Caller | None = None) -> Caller:
+    async def sender(self, given: FromSession, caller: Caller | None = None) -> Caller:
         caller = caller or scope.writer(self.principal, given.network_id)
         return await self.hub.directory.speaking_as(caller, given.from_session or None)
 
 
-Handler = Callable[[Call, Any], Awaitable[Body]]
+Handler = Callable[[ToolCall, Any], Awaitable[Body]]
 
 
 @dataclass(frozen=True)
