@@ -15,10 +15,10 @@ from pydantic import (
 
 from hub.protocol import limits
 from hub.protocol.base import Model
-from hub.store.address import DatabaseUrl
-from node.addresses import is_loopback, outward_address
+from hub.store.engines.database_url import DatabaseUrl
 from node.files import FullPath, read_model, write_model
 from node.home import Home
+from node.local_address import is_loopback, outward_address
 
 DEFAULT_PORT = 9200
 _EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}

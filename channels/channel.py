@@ -6,31 +6,31 @@ import json
 from collections.abc import AsyncIterator, Sequence
 from typing import Literal
 
-from channels.changes import Changes
+from channels.approvals import Decisions
 from channels.chats import Chats, TranscriptEntry
-from channels.commands import COMMANDS
 from channels.context import Context, HubFactory
-from channels.decisions import Decisions
+from channels.control.changes import Changes
 from channels.feed import Feed
 from channels.folder import ChannelConfig, ChannelFolder
-from channels.following import Following
-from channels.inbox import ChannelInbox
+from channels.inbound.commands import COMMANDS
+from channels.inbound.dispatch import Reception
+from channels.inbound.inbox import ChannelInbox
+from channels.inbound.people import People
+from channels.inbound.tasks import ChatTasks
 from channels.models import ChannelStatus, Delivery, Line, NewLine, Written
-from channels.notices import Notices
-from channels.outbox import Outbox
-from channels.people import People
+from channels.outbound.notices import Notices
+from channels.outbound.outbox import Outbox
+from channels.outbound.task_updates import Following
 from channels.platform import Address, Json, Platform, Pressed, Said
-from channels.reception import Reception
-from channels.turns import ChatTasks
-from hub.protocol.background import worked
-from hub.protocol.backoff import Backoff
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import Event
-from hub.protocol.nodes import Node
+from hub.protocol.nodes.models import Node
 from hub.sqlite.database import Database
 from hub.sqlite.migrations import load_migrations
 from hub.sqlite.writer import SqliteTransaction
-from node.runtimes.quoting import well_formed
+from hub.support.background import worked
+from hub.support.backoff import Backoff
+from node.runtimes.support.redact import well_formed
 
 RETRY_SECONDS = (0.25, 3.0)
 _REVOKED_SECONDS = 60

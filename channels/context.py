@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal
 
-from channels.changes import Changes
+from channels.control.changes import Changes
 from channels.folder import ChannelConfig
 from channels.jobs import Jobs
 from channels.models import ChannelChange

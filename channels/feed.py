@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 from channels.context import Context
 from channels.jobs import patiently, rest
-from hub.protocol.background import worked
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import Event
-from hub.protocol.tasks import TaskSummary
+from hub.protocol.tasks.models import TaskSummary
+from hub.support.background import worked
 
 _REMEMBERED = 2_000
 _UNHEARD_SECONDS = 1

@@ -6,10 +6,10 @@ import logging
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
-from hub.client.withdrawing import may_pass
-from hub.protocol.background import Background
-from hub.protocol.backoff import Backoff
+from hub.client.abandoned_tasks import may_pass
 from hub.protocol.errors import AnetError
+from hub.support.background import Background
+from hub.support.backoff import Backoff
 
 T = TypeVar("T")
 

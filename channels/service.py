@@ -8,11 +8,11 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 
 from channels.catalog import kind_named
-from channels.changes import Changes
 from channels.channel import Channel
-from channels.commands import COMMANDS
 from channels.context import HubFactory
+from channels.control.changes import Changes
 from channels.folder import ChannelConfig, ChannelFolder
+from channels.inbound.commands import COMMANDS
 from channels.models import ChannelChange, ChannelStatus, NewChannel
 from channels.platform import Platform, User
 from hub.protocol.base import check_alias, name_key

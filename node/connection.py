@@ -5,10 +5,10 @@ import contextlib
 from collections.abc import Awaitable, Callable
 
 from hub.client.link import HubLink
-from hub.protocol.background import worked
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.nodes import Presence
-from hub.protocol.work import NodeRequest
+from hub.protocol.nodes.models import Presence
+from hub.protocol.tasks.work import NodeRequest
+from hub.support.background import worked
 
 HEARTBEAT_SECONDS = 180
 

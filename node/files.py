@@ -19,7 +19,7 @@ from pydantic import AfterValidator, BaseModel, ValidationError
 from hub.protocol import limits
 from hub.protocol.base import M, describe_problems
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.open_files import ran_out
+from hub.support.open_files import ran_out
 
 _LARGEST_FILE = 4 * limits.MIB
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")

@@ -9,27 +9,27 @@ from functools import partial
 
 from hub.client.http import Connection
 from hub.client.link import OwnerLink
-from hub.protocol.background import Background, spawn
-from hub.protocol.backoff import Backoff
 from hub.protocol.base import Model, check_alias, name_key
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.nodes import Node, NodeAction
-from hub.protocol.open_files import own_shortage, ran_out
-from node.config import NodeConfig, NodeDraft
-from node.definition import define, undefine
-from node.folder import NodeFolder, StoredCredentials
-from node.holds import MachineHolds
+from hub.protocol.nodes.models import Node, NodeAction
+from hub.support.background import Background, spawn
+from hub.support.backoff import Backoff
+from hub.support.open_files import own_shortage, ran_out
+from node.config.definition import define, undefine
+from node.config.folder import NodeFolder, StoredCredentials
+from node.config.models import NodeConfig, NodeDraft
+from node.config.registration import register
+from node.config.selection import chosen_default
 from node.home import Home
-from node.journal import ADOPTED
-from node.journal_file import is_missing, lost_journal
-from node.lending import Lending
+from node.identity.kept_keys import keep_key, may_have_credit
 from node.mcp.token import issue_token
 from node.node import HubAddresses, RunningNode
+from node.pause.holds import MachineHolds
 from node.processes.supervisor import Supervisor
-from node.registration import register
-from node.selection import chosen_default
-from node.trust.kept_keys import keep_key, may_have_credit
-from node.worktree import remove_worktree
+from node.worker.channel_tools import Lending
+from node.worker.journal import ADOPTED
+from node.worker.journal_file import is_missing, lost_journal
+from node.workspace.worktree import remove_worktree
 
 log = logging.getLogger(__name__)
 

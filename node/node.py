@@ -9,31 +9,31 @@ from dataclasses import dataclass
 from typing import Literal
 
 from hub.client.link import HubLink
-from hub.protocol.background import Background, failing, spawn
 from hub.protocol.errors import AnetError
-from hub.protocol.inbound import InboundChange
-from hub.protocol.nodes import NodeAction, Presence
-from hub.protocol.tasks import Chunk
-from hub.protocol.work import Answer, NodeRequest
-from node.config import NodeConfig
+from hub.protocol.nodes.inbound import InboundChange
+from hub.protocol.nodes.models import NodeAction, Presence
+from hub.protocol.tasks.models import Chunk
+from hub.protocol.tasks.work import Answer, NodeRequest
+from hub.support.background import Background, failing, spawn
+from node.config.definition import prepare, require_place
+from node.config.env_refs import read_secrets, resolved
+from node.config.folder import NodeFolder
+from node.config.models import NodeConfig
 from node.connection import HubConnection
-from node.definition import prepare, require_place
-from node.endings import unexpected
-from node.folder import NodeFolder
-from node.holds import Holds, MachineHolds
 from node.home import Home
-from node.journal import Journal
-from node.lending import Lending
+from node.identity.notary import Notary
 from node.logs import NodeLogFile, tail
+from node.pause.holds import Holds, MachineHolds
 from node.processes.supervisor import NodeProcesses
-from node.public import PublishedProfile
+from node.profile import PublishedProfile
 from node.runtimes.a2a.remote_tasks import RemoteTasks
 from node.runtimes.catalog import runtime_info
-from node.surroundings import NodeAgent, RunContext
-from node.trust.notary import Notary
-from node.unsent import files_root
-from node.variables import read_secrets, resolved
-from node.worker import Worker
+from node.worker.channel_tools import Lending
+from node.worker.context import NodeAgent, RunContext
+from node.worker.endings import unexpected
+from node.worker.journal import Journal
+from node.worker.loop import Worker
+from node.workspace.unsent import files_root
 
 _LOG_BATCH_CHARACTERS = 256 * 1024
 _REPORT_SECONDS = 5

@@ -11,8 +11,8 @@ import psutil
 
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.servers import HostReport, HostSample, ProcessSample
-from node.addresses import outward_address
 from node.fleet import Fleet
+from node.local_address import outward_address
 
 _GB = 2**30
 

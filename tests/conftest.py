@@ -4,7 +4,7 @@ import signal
 import pytest
 from hypothesis import settings
 
-from anet_tui.client import Client
+from anet_tui.client.client import Client
 from anet_tui.daemon.daemon import Daemon
 from anet_tui.daemon.launcher import stop_daemon
 from anet_tui.daemon.lock import lock_holder

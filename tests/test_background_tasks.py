@@ -13,17 +13,17 @@ ONE_SHOT = "a timer that fires once, whose crash the event loop logs"
 EXCEPTIONS = {
     "anet_tui/daemon/http_connection.py": (1, ONE_SHOT),
     "channels/jobs.py": (1, READ),
-    "hub/api/streams.py": (2, READ),
-    "hub/client/line_socket.py": (1, ONE_SHOT),
-    "hub/client/slots.py": (1, ONE_SHOT),
-    "hub/protocol/background.py": (1, "it is the helper"),
-    "hub/services/waiting.py": (1, ONE_SHOT),
+    "hub/api/sse.py": (2, READ),
+    "hub/client/sockets/line_socket.py": (1, ONE_SHOT),
+    "hub/client/sockets/slots.py": (1, ONE_SHOT),
+    "hub/support/background.py": (1, "it is the helper"),
+    "hub/services/tasks/deadlock.py": (1, ONE_SHOT),
     "hub/sqlite/writer.py": (1, READ),
     "node/mcp/arrivals.py": (2, READ),
     "node/processes/threads.py": (1, READ),
-    "node/run.py": (1, READ),
+    "node/worker/run.py": (1, READ),
     "node/runtimes/a2a/call.py": (1, READ),
-    "node/setback.py": (1, "nothing that can fail comes before it sets itself again"),
+    "node/pause/auto_pause.py": (1, "nothing that can fail comes before it sets itself again"),
 }
 
 

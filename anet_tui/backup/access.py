@@ -1,9 +1,9 @@
 """For each settings file that gives access, what is left when two versions must both allow it."""
 
 from anet_tui.settings import ServerConfig
-from hub.protocol.directory import Listing
-from hub.protocol.inbound import Inbound
-from node.config import NodeConfig
+from hub.protocol.nodes.directory import Listing
+from hub.protocol.nodes.inbound import Inbound
+from node.config.models import NodeConfig
 from node.gateway.settings import GatewaySettings
 from node.payments.limits import LIMITS, SpendingPolicy
 from node.skills.definition import Skills

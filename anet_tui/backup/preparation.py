@@ -12,32 +12,32 @@ from pathlib import Path
 
 from anet_tui.backup import access
 from anet_tui.backup.archive import Manifest
-from anet_tui.database import sqlite_file
+from anet_tui.daemon.database_choice import sqlite_file
 from anet_tui.settings import HomeConfig, ServerConfig
-from channels import restoring as chats
+from channels import restore as chats
 from channels.folder import ChannelFolder
 from hub.protocol.base import M
-from hub.protocol.directory import Listing
 from hub.protocol.errors import AnetError
-from hub.protocol.inbound import Inbound
-from hub.services.restoring import ReplacedHub, prepare_restored
-from hub.services.tokens import digest
+from hub.protocol.nodes.directory import Listing
+from hub.protocol.nodes.inbound import Inbound
+from hub.services.accounts.authentication import digest
+from hub.services.restore.restored_hub import ReplacedHub, prepare_restored
 from hub.sqlite.database import Database
 from hub.sqlite.migrations import load_migrations
 from hub.sqlite.salvage import Salvage
-from node import restoring as nodes
-from node.config import NodeConfig
+from node import restore as nodes
+from node.config.folder import NodeFolder
+from node.config.models import NodeConfig
 from node.files import read_model, write_model
-from node.folder import NodeFolder
 from node.gateway.grants import Grants
 from node.gateway.settings import GatewaySettings, gateway_folder
 from node.home import Home
-from node.journal import Journal
 from node.payments.limits import SpendingPolicy
 from node.skills.definition import Skills
+from node.worker.journal import Journal
 
 _DATABASES = {
-    "nodes/*/journal.db": "node",
+    "nodes/*/journal.db": "node.worker",
     "channels/*/channel.db": "channels",
     "gateway/*.db": "node.gateway",
 }

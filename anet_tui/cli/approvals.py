@@ -4,12 +4,12 @@ from typing import Annotated
 
 import typer
 
-from anet_tui.cli.common import Yes, not_blank, print_model, print_models, with_client
-from anet_tui.cli.output import AsJson, note, print_table, print_text
-from anet_tui.cli.prompts import confirm_as_operator
-from anet_tui.client import Client
-from anet_tui.format import age, sender_of, short_id
-from anet_tui.safe_text import exposed, safe_line
+from anet_tui.cli.support.common import Yes, not_blank, print_model, print_models, with_client
+from anet_tui.cli.support.output import AsJson, note, print_table, print_text
+from anet_tui.cli.support.prompts import confirm_as_operator
+from anet_tui.client.client import Client
+from anet_tui.formatting.safe_text import exposed, safe_line
+from anet_tui.formatting.values import age, sender_of, short_id
 from hub.protocol.approvals import Approval, Decision, Scope
 from hub.protocol.base import build
 

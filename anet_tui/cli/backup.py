@@ -8,12 +8,12 @@ from typing import Annotated
 import typer
 
 from anet_tui.backup.archive import Archive
-from anet_tui.backup.taking import back_up
-from anet_tui.cli.common import Yes
-from anet_tui.cli.output import note, print_text
-from anet_tui.cli.prompts import confirm
-from anet_tui.database import VARIABLE, chosen_url
-from anet_tui.format import counted, local_time
+from anet_tui.backup.create import back_up
+from anet_tui.cli.support.common import Yes
+from anet_tui.cli.support.output import note, print_text
+from anet_tui.cli.support.prompts import confirm
+from anet_tui.daemon.database_choice import VARIABLE, chosen_url
+from anet_tui.formatting.values import counted, local_time
 from anet_tui.settings import HomeConfig, ServerConfig
 from hub.protocol.errors import AnetError, Reason
 from node.home import Home
@@ -55,7 +55,7 @@ def restore(
     yes: Yes = False,
 ) -> None:
     """Bring a backup back into this home. The daemon must be stopped."""
-    from anet_tui.backup import restoring
+    from anet_tui.backup import restore as restoring
 
     home = Home.from_environment()
     restoring.require_stopped(home)
@@ -88,8 +88,8 @@ def restored(
     ] = False,
 ) -> None:
     """Prepare a PostgreSQL database that came from a copy, before any hub starts on it."""
-    from hub.services.restoring import prepare_restored
-    from hub.store.hub_id import require_unused_hub
+    from hub.services.restore.restored_hub import prepare_restored
+    from hub.store.engines.hub_id import require_unused_hub
 
     url = chosen_url(None) or ServerConfig.read(Home.from_environment()).database_url
     if url is None:

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from anet_tui.cli.output import note
+from anet_tui.cli.support.output import note
 from anet_tui.cli.tui import require_terminal
-from anet_tui.demo.running import running_demo
+from anet_tui.demo.launcher import running_demo
 from hub.protocol.errors import AnetError, Reason
 
 
@@ -24,8 +24,8 @@ def demo(
     if picture:
         return _save_picture(picture, after)
     require_terminal()
-    from anet_tui.app import ControlRoom
-    from anet_tui.room.terminal import run_in_terminal
+    from anet_tui.tui.app import ControlRoom
+    from anet_tui.tui.shell.terminal import run_in_terminal
 
     note("Starting two daemons in a temporary folder. Their agents are small programs, not AI.")
     with running_demo() as home:

@@ -9,13 +9,13 @@ from typing import Annotated
 
 import typer
 
-from anet_tui.cli.common import with_client
-from anet_tui.cli.outcome import is_outage
-from anet_tui.cli.output import AsJson, note, print_json, print_text
-from anet_tui.cli.streams import pipe_closed
-from anet_tui.client import Client, Disconnected
-from anet_tui.format import short_id
-from anet_tui.safe_text import safe_line
+from anet_tui.cli.support.common import with_client
+from anet_tui.cli.support.output import AsJson, note, print_json, print_text
+from anet_tui.cli.support.streams import pipe_closed
+from anet_tui.cli.tasks.wait import is_outage
+from anet_tui.client.client import Client, Disconnected
+from anet_tui.formatting.safe_text import safe_line
+from anet_tui.formatting.values import short_id
 from hub.protocol.events import Event
 
 

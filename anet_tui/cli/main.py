@@ -3,8 +3,8 @@
 import os
 import sys
 
-from anet_tui.cli.blocking import exit_on_signals
-from anet_tui.cli.streams import guard_streams
+from anet_tui.cli.support.signals import exit_on_signals
+from anet_tui.cli.support.streams import guard_streams
 from hub.protocol.errors import AnetError, Reason, agent_refused
 
 _FOR_AGENTS = {"send", "task", "pull", "message", "node", "status", "--help", "-h", "--version"}
@@ -19,12 +19,12 @@ def main() -> None:
             _run(sys.argv[1:])
         except FileNotFoundError as error:
             if error.filename is None or not os.path.isabs(error.filename):  # noqa: PTH117
-                from anet_tui.current_folder import current_folder
+                from anet_tui.client.current_folder import current_folder
 
                 current_folder()  # If that is what is missing, this says so.
             raise
     except AnetError as error:
-        from anet_tui.cli.output import note
+        from anet_tui.cli.support.output import note
 
         note(f"anet: {error.message} [{error.reason}]")
         sys.exit(1)
@@ -35,8 +35,8 @@ def main() -> None:
 def require_chosen_identity() -> None:
     """A choice that names nobody is an error even for a command that acts as nobody."""
     if os.environ.get("ANET_ID") or os.environ.get("ANET_DATA_DIR"):
+        from node.config.selection import named_identity
         from node.home import Home
-        from node.selection import named_identity
 
         named_identity(Home.from_environment())
 
@@ -53,7 +53,7 @@ def _run(arguments: list[str]) -> None:
         raise agent_refused()
     # Typer loads pydantic to parse anything at all, which would be a third of these two's time.
     if arguments in (["status"], ["status", "--json"]):
-        from anet_tui.cli.status import status
+        from anet_tui.cli.daemon.status import status
 
         require_chosen_identity()
         status(as_json="--json" in arguments)
@@ -67,6 +67,6 @@ def _run(arguments: list[str]) -> None:
 
         mcp()
     else:
-        from anet_tui.cli.commands import app
+        from anet_tui.cli.registry import app
 
         app(prog_name="anet")

@@ -4,11 +4,11 @@ import asyncio
 import os
 
 from hub.protocol.errors import AnetError
+from node.config.selection import current_identity
 from node.home import Home
-from node.mcp.ancestry import not_for_agents
+from node.mcp.parent_process import not_for_agents
 from node.mcp.proxy import Proxy, require_daemon
 from node.processes.tree import MARK_VARIABLE
-from node.selection import current_identity
 
 
 def mcp(channel: bool = False) -> None:

@@ -4,12 +4,12 @@ from typing import Annotated
 
 import typer
 
-from anet_tui import pruning
-from anet_tui.cli.common import Yes, with_client
-from anet_tui.cli.output import AsJson, note, print_json, print_text
-from anet_tui.cli.prompts import confirm
-from anet_tui.client import Client
-from anet_tui.timing import interval_in
+from anet_tui.cli.support.common import Yes, with_client
+from anet_tui.cli.support.output import AsJson, note, print_json, print_text
+from anet_tui.cli.support.prompts import confirm
+from anet_tui.client import prune as pruning
+from anet_tui.client.client import Client
+from anet_tui.formatting.schedules import interval_in
 
 
 @with_client

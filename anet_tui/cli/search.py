@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
-from anet_tui.cli.common import Limit, NodeOption, print_models, with_client
-from anet_tui.cli.output import AsJson, note, print_table
-from anet_tui.client import Client
-from anet_tui.format import age, short_id
+from anet_tui.cli.support.common import Limit, NodeOption, print_models, with_client
+from anet_tui.cli.support.output import AsJson, note, print_table
+from anet_tui.client.client import Client
+from anet_tui.formatting.values import age, short_id
 from hub.protocol.base import build
 from hub.protocol.search import Hit, Kind, SearchQuery
 

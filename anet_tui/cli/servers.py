@@ -4,12 +4,19 @@ from typing import Annotated
 
 import typer
 
-from anet_tui.cli.common import print_model, print_models, with_client
-from anet_tui.cli.output import AsJson, note, print_table, print_text
-from anet_tui.client import Client
-from anet_tui.format import STATUS_GLYPHS, age, duration
-from anet_tui.readings import ALERT_GLYPHS, CHARTS, gigabytes, megabytes, percent, sparkline
-from anet_tui.safe_text import safe_line
+from anet_tui.cli.support.common import print_model, print_models, with_client
+from anet_tui.cli.support.output import AsJson, note, print_table, print_text
+from anet_tui.client.client import Client
+from anet_tui.formatting.safe_text import safe_line
+from anet_tui.formatting.servers import (
+    ALERT_GLYPHS,
+    CHARTS,
+    gigabytes,
+    megabytes,
+    percent,
+    sparkline,
+)
+from anet_tui.formatting.values import STATUS_GLYPHS, age, duration
 from hub.protocol.servers import Server, ServerHealth
 
 

@@ -17,12 +17,12 @@ def require_terminal() -> None:
 def tui(readonly: bool = False) -> None:
     require_terminal()
     if "ANET_HUB" in os.environ:
-        from anet_tui.remote import open_remote
+        from anet_tui.tui.remote import open_remote
 
         return open_remote(None, readonly=readonly)
-    from anet_tui.app import ControlRoom
-    from anet_tui.room.access import Access
-    from anet_tui.room.terminal import run_in_terminal
+    from anet_tui.tui.app import ControlRoom
+    from anet_tui.tui.input.access import Access
+    from anet_tui.tui.shell.terminal import run_in_terminal
     from node.home import Home
 
     return run_in_terminal(ControlRoom(Home.from_environment(), Access(readonly=readonly)))

@@ -29,6 +29,6 @@ def tui(
     if hub is None:
         return plain.tui(readonly)
     plain.require_terminal()
-    from anet_tui.remote import open_remote
+    from anet_tui.tui.remote import open_remote
 
     return open_remote(hub, fingerprint, plain_http, readonly)

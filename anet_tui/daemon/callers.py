@@ -2,12 +2,12 @@
 
 import asyncio
 
-from anet_tui.daemon.hub_side import HubSide
+from anet_tui.daemon.hub import HubSide
 from anet_tui.settings import HomeConfig
 from hub.protocol.errors import AnetError, Reason
 from node.fleet import Fleet
 from node.home import Home
-from node.mcp.ancestry import descends_from_agent, not_for_agents
+from node.mcp.parent_process import descends_from_agent, not_for_agents
 from node.mcp.token import PREFIX
 from node.mcp.tools import ROUTE_PREFIX
 

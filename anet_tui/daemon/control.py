@@ -12,15 +12,15 @@ from anet_tui.daemon.callers import (
 )
 from anet_tui.daemon.options import options_routes
 from anet_tui.settings import HomeConfig
-from channels.routes import channel_routes
+from channels.control.routes import channel_routes
 from hub.api.errors import translate_errors
-from hub.api.gate import token_of
+from hub.api.middleware import token_of
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.versions import PROTOCOL_HEADER, require_same_protocol
 from hub.services.hub import Hub
-from node.control.market_routes import market_routes
+from node.control.payments_routes import market_routes
 from node.control.routes import node_routes
-from node.gateway.routes import gateway_routes
+from node.gateway.control_routes import gateway_routes
 from node.mcp.routes import mcp_routes
 
 if TYPE_CHECKING:

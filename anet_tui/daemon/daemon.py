@@ -10,22 +10,22 @@ from importlib.metadata import version
 
 from starlette.types import ASGIApp
 
-from anet_tui.daemon import erasure
+from anet_tui.daemon import prune
 from anet_tui.daemon.control import control_app
-from anet_tui.daemon.hub_side import HubSide, open_hub
+from anet_tui.daemon.hub import HubSide, open_hub
 from anet_tui.daemon.lock import hold_lock
-from anet_tui.daemon.relay_side import RelaySide
+from anet_tui.daemon.relay import RelaySide
 from anet_tui.daemon.sockets import control_socket, hub_socket, serving
-from anet_tui.format import counted
+from anet_tui.formatting.values import counted
 from anet_tui.settings import HomeConfig
 from channels.context import HubFactory
-from channels.lender import Lender
 from channels.service import Channels
+from channels.tools.run_tools import Lender
 from hub.client.hub_client import HubClient
-from hub.protocol.background import Background, failing
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.open_files import own_shortage
 from hub.protocol.servers import SAMPLE_SECONDS
+from hub.support.background import Background, failing
+from hub.support.open_files import own_shortage
 from node.control.overview import as_hub_sees, local_nodes
 from node.control.status import DaemonProblem, DaemonStatus
 from node.fleet import Fleet
@@ -116,7 +116,7 @@ class Daemon:
                     daemon.gateway.running(),
                 ):
                     catching_up = background.every(
-                        erasure.POLL_SECONDS,
+                        prune.POLL_SECONDS,
                         daemon.eraser.catch_up,
                         "Removing what the hub has pruned",
                         at_once=True,
@@ -129,8 +129,8 @@ class Daemon:
                         daemon.closing.set()
 
     @cached_property
-    def eraser(self) -> erasure.Eraser:
-        return erasure.Eraser(self)
+    def eraser(self) -> prune.Eraser:
+        return prune.Eraser(self)
 
     @cached_property
     def gateway(self) -> Gateway:

@@ -5,15 +5,15 @@ import logging
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from anet_tui.database import VARIABLE, lost_file, sqlite_file
+from anet_tui.daemon.database_choice import VARIABLE, lost_file, sqlite_file
 from anet_tui.settings import HomeConfig, ServerConfig
 from hub.protocol.errors import AnetError, Reason
 from hub.services.hub import Hub, HubOptions
-from hub.services.restoring import prepare_restored
-from hub.store.address import DatabaseUrl
-from hub.store.hub_id import stored_hub_id
+from hub.services.restore.restored_hub import prepare_restored
+from hub.store.engines.database_url import DatabaseUrl
+from hub.store.engines.hub_id import stored_hub_id
+from node.config.folder import NodeFolder
 from node.files import write_model
-from node.folder import NodeFolder
 from node.home import Home
 
 log = logging.getLogger(__name__)

@@ -6,8 +6,8 @@ import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.server import ServerState
 
-from hub.api.gate import ON_SIGN_IN
-from hub.client.slots import Slot, Slots
+from hub.api.middleware import ON_SIGN_IN
+from hub.client.sockets.slots import Slot, Slots
 
 _HEAD_BYTES = 64 * 1024
 _PIPELINED = 32

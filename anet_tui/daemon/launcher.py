@@ -8,9 +8,9 @@ import sys
 
 import psutil
 
+from anet_tui.daemon.database_choice import VARIABLE, database_setting
 from anet_tui.daemon.lock import lock_holder
-from anet_tui.database import VARIABLE, database_setting
-from anet_tui.service.starting import installed_service, start_service
+from anet_tui.service.start import installed_service, start_service
 from hub.protocol.errors import AnetError, Reason
 from node.control.status import daemon_status
 from node.home import Home

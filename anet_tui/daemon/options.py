@@ -5,21 +5,21 @@ from collections.abc import Awaitable, Callable
 
 from fastapi import APIRouter, Depends, Request
 
+from anet_tui.client.options import WHOLE, Option, Options, OptionsChange, changed, options_of
 from anet_tui.daemon.certificates import own_tls
-from anet_tui.daemon.encryption import require_no_plain_address
 from anet_tui.daemon.sockets import hub_socket
-from anet_tui.options import WHOLE, Option, Options, OptionsChange, changed, options_of
+from anet_tui.daemon.tls_default import require_no_plain_address
 from anet_tui.settings import HomeConfig, ServerConfig
 from hub.protocol.base import M
 from hub.protocol.errors import AnetError, Reason
-from node.addresses import is_loopback
-from node.config import NodeConfig
-from node.definition import prepare
+from node.config.definition import prepare
+from node.config.env_refs import read_secrets, resolved
+from node.config.models import NodeConfig
 from node.files import write_model
 from node.fleet import Fleet
 from node.home import Home
+from node.local_address import is_loopback
 from node.runtimes.catalog import RUNTIMES
-from node.variables import read_secrets, resolved
 
 Guard = Callable[[Request], Awaitable[None]]
 

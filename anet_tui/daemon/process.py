@@ -11,8 +11,8 @@ from collections.abc import Callable, Mapping
 
 import uvloop
 
+from anet_tui.agent_setup.old_guide import remove_old_guides
 from anet_tui.daemon.daemon import VERSION, Daemon
-from anet_tui.wiring.old_guide import remove_old_guides
 from node.home import Home
 from node.logs import LogFile
 

@@ -17,10 +17,10 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from anet_tui.daemon.certificates import Tls
 from anet_tui.daemon.http_connection import HttpConnection
 from anet_tui.settings import DEFAULT_PORT
-from hub.client.acceptor import Acceptor
-from hub.client.slots import Slots
-from hub.protocol.background import Background
+from hub.client.sockets.acceptor import Acceptor
+from hub.client.sockets.slots import Slots
 from hub.protocol.errors import AnetError, Reason
+from hub.support.background import Background
 from node.home import Home
 
 SILENCE_SECONDS = 75

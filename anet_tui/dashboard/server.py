@@ -14,11 +14,11 @@ from string import Template
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from anet_tui.client.direct_hub import DirectHub
 from anet_tui.dashboard.visitors import Visitors
-from anet_tui.direct import DirectHub
-from hub.api.origins import KnownHosts
-from hub.client.acceptor import Acceptor
-from hub.client.slots import Slot, Slots
+from hub.api.allowed_hosts import KnownHosts
+from hub.client.sockets.acceptor import Acceptor
+from hub.client.sockets.slots import Slot, Slots
 from hub.protocol.errors import AnetError
 
 WAITING = 100

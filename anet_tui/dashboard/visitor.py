@@ -7,13 +7,13 @@ import signal
 import sys
 from dataclasses import replace
 
-from anet_tui.app import ControlRoom
-from anet_tui.direct import DirectHub
-from anet_tui.hub_session import HubSession
-from anet_tui.remote import RemoteRoom
-from anet_tui.room.access import VISITOR
-from anet_tui.room.paste import keep_pastes_whole
-from hub.protocol.background import spawn
+from anet_tui.client.direct_hub import DirectHub
+from anet_tui.client.hub_session import HubSession
+from anet_tui.tui.app import ControlRoom
+from anet_tui.tui.input.access import VISITOR
+from anet_tui.tui.input.paste import keep_pastes_whole
+from anet_tui.tui.remote import RemoteRoom
+from hub.support.background import spawn
 
 
 async def _host(url: str, certificate: str, readonly: str, server: str) -> None:

@@ -12,10 +12,10 @@ from aiohttp import WSMsgType, web
 from textual_serve.app_service import AppService
 from textual_serve.download_manager import DownloadManager
 
-from anet_tui.direct import DirectHub
-from anet_tui.hub_session import HubSession
-from hub.protocol.background import Background
+from anet_tui.client.direct_hub import DirectHub
+from anet_tui.client.hub_session import HubSession
 from hub.protocol.errors import AnetError, Reason
+from hub.support.background import Background
 
 MOST_VISITORS = 20
 TICKET_SECONDS = 60

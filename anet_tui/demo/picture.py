@@ -3,8 +3,8 @@
 import asyncio
 import re
 
-from anet_tui.app import ControlRoom
-from anet_tui.client import Client
+from anet_tui.client.client import Client
+from anet_tui.tui.app import ControlRoom
 from hub.protocol.errors import AnetError, Reason
 from node.home import Home
 

@@ -10,17 +10,17 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from anet_tui.client import Client
+from anet_tui.client.client import Client
 from anet_tui.daemon.launcher import start_daemon
 from anet_tui.settings import HomeConfig
-from hub.protocol.accounts import NetworkChange, NewInvite, NewUser
+from hub.protocol.accounts.models import NetworkChange, NewInvite, NewUser
 from hub.protocol.errors import AnetError
-from hub.protocol.inbound import InboundChange
-from hub.protocol.ledger import Grant
 from hub.protocol.messages import NewMessage
-from hub.protocol.skills import SkillCall
-from hub.protocol.tasks import NewTask, TaskSummary
-from node.control.seat import SkillChange
+from hub.protocol.nodes.inbound import InboundChange
+from hub.protocol.payments.ledger import Grant
+from hub.protocol.payments.skills import SkillCall
+from hub.protocol.tasks.models import NewTask, TaskSummary
+from node.control.models import SkillChange
 from node.home import Home
 from node.payments.limits import PolicyChange
 from node.skills.definition import Skill

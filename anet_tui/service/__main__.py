@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Mapping
 
-from anet_tui.service.starting import options_file, report_file
+from anet_tui.service.start import options_file, report_file
 from hub.protocol.errors import AnetError, Reason
 from node.files import write_private
 from node.home import Home

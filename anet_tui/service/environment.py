@@ -4,11 +4,11 @@ import contextlib
 import os
 
 from hub.protocol.errors import AnetError, Reason
-from node.config import EnvRef
-from node.folder import NodeFolder
+from node.config.env_refs import read_secrets
+from node.config.folder import NodeFolder
+from node.config.models import EnvRef
 from node.home import Home
 from node.runtimes.catalog import runtime_info
-from node.variables import read_secrets
 
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 _KEPT = frozenset(

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 from channels.mcp.process import PluginLaunch, PluginProcess
 from channels.platform import Address, Deliver, Json, Platform, Said, Toolbox, User
 from hub.protocol.errors import AnetError, Reason
-from node.runtimes.quoting import well_formed
+from node.runtimes.support.redact import well_formed
 
 PROTOCOL = "2025-11-25"
 """The last version of MCP in which a server may speak unasked."""

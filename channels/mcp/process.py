@@ -14,14 +14,14 @@ from pathlib import Path
 from typing import Any, Self
 
 from channels.platform import Json
-from hub.protocol.background import spawn
 from hub.protocol.errors import AnetError, Reason
-from node.config import NodeConfig
+from hub.support.background import spawn
+from node.config.models import NodeConfig
 from node.processes.agent import AgentProcess
 from node.processes.supervisor import NodeProcesses
-from node.runtimes.environment import agent_environment
-from node.runtimes.json_lines import JsonLines
-from node.runtimes.quoting import quote_end
+from node.runtimes.support.environment import agent_environment
+from node.runtimes.support.json_lines import JsonLines
+from node.runtimes.support.redact import quote_end
 
 log = logging.getLogger(__name__)
 

@@ -30,10 +30,10 @@ from channels.platform import (
     User,
 )
 from channels.telegram import markup
-from channels.telegram.access import TRANSFER_SECONDS, checked_token, checked_url, http_client
-from channels.telegram.faults import keep_secret, translated
+from channels.telegram.connection import TRANSFER_SECONDS, checked_token, checked_url, http_client
+from channels.telegram.errors import keep_secret, translated
 from channels.telegram.markup import StyledPart, units
-from channels.telegram.pacing import Pacing
+from channels.telegram.rate_limits import Pacing
 from channels.telegram.updates import arrivals
 from hub.protocol import limits
 from hub.protocol.errors import AnetError, Reason

@@ -11,40 +11,40 @@ from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 from starlette.routing import Route
 
-from hub.api import operations
-from hub.api.a2a.door import A2aEndpoint
+from hub.api import health
+from hub.api.a2a.endpoint import A2aEndpoint
+from hub.api.allowed_hosts import KnownHosts
 from hub.api.commhub import events
-from hub.api.commhub.mcp_door import McpEndpoint
+from hub.api.commhub.mcp_endpoint import McpEndpoint
 from hub.api.commhub.routes import auth, networks
 from hub.api.commhub.routes import nodes as commhub_nodes
 from hub.api.commhub.routes import servers as commhub_servers
 from hub.api.commhub.routes import tasks as commhub_tasks
 from hub.api.errors import REFUSED, translate_errors
-from hub.api.gate import PUBLIC_PATHS, Gate
-from hub.api.native import (
+from hub.api.middleware import PUBLIC_PATHS, Gate
+from hub.api.v1 import (
     accounts,
-    activity,
     approvals,
     directory,
-    ledger,
     messages,
     network,
     nodes,
-    pruning,
+    payments,
+    prune,
+    reports,
     schedules,
     search,
     servers,
     tasks,
     work,
 )
-from hub.api.origins import KnownHosts
 from hub.services.hub import Hub
 
 _NATIVE = (
     search,
-    activity,
+    reports,
     tasks,
-    ledger,
+    payments,
     directory,
     approvals,
     messages,
@@ -53,9 +53,9 @@ _NATIVE = (
     network,
     servers,
     schedules,
-    pruning,
+    prune,
     accounts,
-    operations,
+    health,
 )
 _COMMHUB = (auth, networks, commhub_tasks, commhub_nodes, commhub_servers, events)
 
@@ -87,7 +87,7 @@ async def open_app(hub: Hub, hosts: KnownHosts) -> AsyncIterator[FastAPI]:
         strict_content_type=False,
         responses={"4XX": REFUSED},
     )
-    app.state.hub, app.state.started, app.state.log = hub, time.monotonic(), operations.RecentLog()
+    app.state.hub, app.state.started, app.state.log = hub, time.monotonic(), health.RecentLog()
     mcp = McpEndpoint(hub)
     # Routes are tried in order, so the busiest come first.
     app.router.routes[:0] = [Route("/mcp", mcp, methods=["POST"]), *A2aEndpoint(hub).routes]

@@ -11,8 +11,8 @@ from starlette.exceptions import HTTPException
 from hub.api.commhub.errors import contract_body, contract_status, is_commhub_path
 from hub.protocol.base import Model, invalid_input
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.open_files import ran_out
 from hub.protocol.versions import VERSION_HEADER, own_version
+from hub.support.open_files import ran_out
 
 
 class Refusal(Model):

@@ -3,14 +3,14 @@
 import contextlib
 from collections.abc import AsyncGenerator
 
-from hub.protocol.accounts import Whoami
+from hub.protocol.accounts.models import Whoami
 from hub.protocol.approvals import Question, Verdict
-from hub.protocol.directory import Entry, NodeProfile
-from hub.protocol.keys import KeyLog
-from hub.protocol.nodes import Node, NodeCredentials, Presence, Registration
+from hub.protocol.identity.keys import KeyLog
+from hub.protocol.nodes.directory import Entry, NodeProfile
+from hub.protocol.nodes.models import Node, NodeCredentials, Presence, Registration
 from hub.protocol.servers import HostReport
-from hub.protocol.tasks import Task, TaskFilter, TaskPage, TaskSummary
-from hub.protocol.work import Answer, Claim, Inbox, Outcome, Reply, Signal, Spending
+from hub.protocol.tasks.models import Task, TaskFilter, TaskPage, TaskSummary
+from hub.protocol.tasks.work import Answer, Claim, Inbox, Outcome, Reply, Signal, Spending
 from hub.services.callers import Caller
 from hub.services.hub import Hub
 

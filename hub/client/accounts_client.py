@@ -1,7 +1,7 @@
 """Accounts, networks and tokens, through the routes that CommHub's clients use too."""
 
 from hub.client.http import Connection, reads_answers, segment
-from hub.protocol.accounts import (
+from hub.protocol.accounts.models import (
     Account,
     AccountList,
     AuditFilter,
@@ -22,7 +22,7 @@ from hub.protocol.accounts import (
     SignedIn,
     TokenInfo,
 )
-from hub.protocol.storage import Cleared, Quota
+from hub.protocol.accounts.storage import Cleared, Quota
 
 
 @reads_answers

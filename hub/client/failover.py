@@ -4,7 +4,7 @@ from typing import Any
 
 import httpx
 
-from hub.client.responses import OUTAGE_STATUSES
+from hub.client.http_errors import OUTAGE_STATUSES
 
 REPEATABLE = "anet.repeatable"
 """An extension, true on a request other than a GET that does no more when it arrives twice."""

@@ -12,16 +12,16 @@ import httpx
 from httpx_sse import aconnect_sse
 from pydantic import BaseModel, ValidationError
 
-from hub.client.changes import watched
 from hub.client.failover import NEVER_SENT, REPEATABLE, Failover
-from hub.client.release import releasing
-from hub.client.responses import foreign_answer, raise_for_refusal
+from hub.client.free_bodies import releasing
+from hub.client.http_errors import foreign_answer, raise_for_refusal
+from hub.client.pending_writes import watched
 from hub.client.tls import client_context
 from hub.protocol.base import M, describe_problems
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import KEEPALIVE_SECONDS
-from hub.protocol.open_files import ran_out
 from hub.protocol.versions import OUR_HEADERS, not_understood
+from hub.support.open_files import ran_out
 
 C = TypeVar("C", bound=type)
 

@@ -4,10 +4,10 @@ from collections.abc import AsyncGenerator
 
 from hub.client.http import Connection, reads_answers, segment
 from hub.protocol.approvals import Question, Verdict
-from hub.protocol.directory import Entry, NodeProfile
-from hub.protocol.nodes import Node, Presence
-from hub.protocol.tasks import TaskSummary
-from hub.protocol.work import Answer, Claim, Inbox, Outcome, Reply, Signal, Spending
+from hub.protocol.nodes.directory import Entry, NodeProfile
+from hub.protocol.nodes.models import Node, Presence
+from hub.protocol.tasks.models import TaskSummary
+from hub.protocol.tasks.work import Answer, Claim, Inbox, Outcome, Reply, Signal, Spending
 
 
 @reads_answers

@@ -10,24 +10,25 @@ from hub.client.accounts_client import AccountsClient
 from hub.client.http import Connection, reads_answers, segment
 from hub.client.http_link import HttpLink
 from hub.protocol import limits
-from hub.protocol.accounts import Whoami
+from hub.protocol.accounts.models import Whoami
 from hub.protocol.approvals import Approval, ApprovalSummary, Decision, Rule
 from hub.protocol.base import build
-from hub.protocol.bulk import BulkMove, BulkOrder, BulkResult, Count, CountQuery
-from hub.protocol.directory import Entry, EntryFilter, EntryPage
 from hub.protocol.errors import AnetError
 from hub.protocol.events import Event
-from hub.protocol.files import FileRef
-from hub.protocol.inbound import Inbound, InboundChange, InboundOrder
-from hub.protocol.keys import KeyLog
-from hub.protocol.ledger import Balance, Grant, LedgerQuery
+from hub.protocol.identity.keys import KeyLog
 from hub.protocol.messages import Message, MessageFilter, MessagePage, MessageSummary, NewMessage
-from hub.protocol.nodes import Node, NodeAction, NodeCredentials, Registration
-from hub.protocol.pruning import Fates, Holdings, PastPrune, Pruned, PruneOrder
+from hub.protocol.nodes.directory import Entry, EntryFilter, EntryPage
+from hub.protocol.nodes.inbound import Inbound, InboundChange, InboundOrder
+from hub.protocol.nodes.models import Node, NodeAction, NodeCredentials, Registration
+from hub.protocol.payments.ledger import Balance, Grant, LedgerQuery
+from hub.protocol.prune import Fates, Holdings, PastPrune, Pruned, PruneOrder
+from hub.protocol.reports import ActivityQuery, DailyUsage, Period
 from hub.protocol.schedules import NewSchedule, Schedule, ScheduleSummary
 from hub.protocol.search import SearchPage, SearchQuery
 from hub.protocol.servers import HostReport, Server, ServerHealth
-from hub.protocol.tasks import (
+from hub.protocol.tasks.bulk import BulkMove, BulkOrder, BulkResult, Count, CountQuery
+from hub.protocol.tasks.files import FileRef
+from hub.protocol.tasks.models import (
     Broadcast,
     Chunk,
     NewRemark,
@@ -38,7 +39,6 @@ from hub.protocol.tasks import (
     TaskSummary,
     Work,
 )
-from hub.protocol.usage import ActivityQuery, DailyUsage, Period
 
 
 @reads_answers

@@ -9,12 +9,12 @@ from typing import Any, Literal
 from pydantic_core import from_json
 
 from hub.protocol.errors import Reason
-from hub.protocol.files import FileRef
-from hub.protocol.lifecycle import State
-from hub.protocol.payments import x402_metadata
-from hub.protocol.receipts import verify_result
-from hub.protocol.signing import content_id
-from hub.protocol.tasks import Task, TaskSummary, Words
+from hub.protocol.identity.receipts import verify_result
+from hub.protocol.identity.signing import content_id
+from hub.protocol.payments.quotes import x402_metadata
+from hub.protocol.tasks.files import FileRef
+from hub.protocol.tasks.lifecycle import State
+from hub.protocol.tasks.models import Task, TaskSummary, Words
 
 Json = dict[str, Any]
 Role = Literal["requester", "provider"]

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from hub.protocol.base import Model, Name, Sentence, check_text
-from hub.protocol.work import Attempt
+from hub.protocol.tasks.work import Attempt
 
 WAIT_SECONDS = 24 * 3600
 """After this a request ends as denied."""

@@ -4,8 +4,8 @@ from typing import Literal
 
 from hub.protocol.base import Model
 from hub.protocol.messages import MessageSummary
-from hub.protocol.nodes import Node
-from hub.protocol.tasks import TaskSummary, Transition
+from hub.protocol.nodes.models import Node
+from hub.protocol.tasks.models import TaskSummary, Transition
 
 KEEPALIVE_SECONDS = 30.0
 

@@ -12,8 +12,8 @@ from pydantic import Field
 
 from hub.protocol.base import Model, Name, RequestText
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.lifecycle import State
-from hub.protocol.tasks import Priority
+from hub.protocol.tasks.lifecycle import State
+from hub.protocol.tasks.models import Priority
 
 DAY_SECONDS = 86_400
 LONGEST_INTERVAL = 366 * DAY_SECONDS

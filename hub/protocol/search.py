@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from hub.protocol.base import Model, Name
-from hub.protocol.lifecycle import State
+from hub.protocol.tasks.lifecycle import State
 
 Kind = Literal["task", "message"]
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 from hub.protocol.base import Model, Name
-from hub.protocol.nodes import NodeStatus
+from hub.protocol.nodes.models import NodeStatus
 
 AlertLevel = Literal["green", "yellow", "red"]
 Range = Literal["5m", "1h", "24h"]

@@ -5,8 +5,8 @@ import secrets
 import time
 from dataclasses import dataclass, field
 
-from hub.client.listener import Accepted
-from hub.client.slots import Slots
+from hub.client.sockets.listener import Accepted
+from hub.client.sockets.slots import Slots
 from hub.protocol.agent_url import frames
 from hub.protocol.agent_url.frames import Broken, Frame
 from hub.relay.link import GatewayLink, RelayClient

@@ -6,11 +6,11 @@ import secrets
 import time
 from dataclasses import dataclass, field
 
-from hub.client.listener import Accepted
-from hub.client.slots import Slot, Slots
+from hub.client.sockets.listener import Accepted
+from hub.client.sockets.slots import Slot, Slots
 from hub.protocol.agent_url import frames
 from hub.protocol.agent_url.frames import Broken, Frame, RpcError, encode
-from hub.protocol.background import spawn
+from hub.support.background import spawn
 
 WAITING_CLIENTS = 100
 """Of one gateway, that have not signed in there."""

@@ -6,9 +6,9 @@ import secrets
 import string
 from collections.abc import AsyncIterator
 
-from hub.client.line_socket import LineSocket
-from hub.client.listener import Accepted, Listener
-from hub.client.slots import Slots, share_of_open_files
+from hub.client.sockets.line_socket import LineSocket
+from hub.client.sockets.listener import Accepted, Listener
+from hub.client.sockets.slots import Slots, share_of_open_files
 from hub.protocol.agent_url import frames
 from hub.protocol.agent_url.address import KEY_ID, RELAY_ID, AgentAddress, RelayAddress
 from hub.protocol.agent_url.encryption import Greeting, registration

@@ -1,10 +1,10 @@
 """Who may see and do what with tasks, messages and nodes."""
 
-from hub.protocol.accounts import Role
+from hub.protocol.accounts.models import Role
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.outsiders import outsiders_detail
-from hub.protocol.tasks import Transition
-from hub.protocol.usage import Usage
+from hub.protocol.reports import Usage
+from hub.protocol.tasks.models import Transition
+from hub.protocol.tasks.public_errors import outsiders_detail
 from hub.services.callers import Caller
 from hub.store.records import MessageRecord, NodeRecord, Scope, TaskRecord
 

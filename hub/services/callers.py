@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from hub.protocol.accounts import Role, Whoami
+from hub.protocol.accounts.models import Role, Whoami
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.work import RUN_TOKEN
+from hub.protocol.tasks.work import RUN_TOKEN
 from hub.store.messages import Mailbox
 
 

@@ -1,8 +1,8 @@
 """Whether the hub can take work, and if not, why."""
 
-from hub.protocol.background import Background, failing
 from hub.protocol.errors import AnetError, Reason
 from hub.store.store import Store
+from hub.support.background import Background, failing
 
 _ASK_THERE = "`anet doctor` on its machine says more."
 _AWAY = "The hub cannot reach its database; try again once PostgreSQL is up."

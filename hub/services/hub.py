@@ -9,52 +9,52 @@ from pathlib import Path
 
 from argon2 import PasswordHasher
 
-from hub.protocol.background import Background
-from hub.protocol.clock import TICK_SECONDS, AwakeClock
-from hub.services.accounts import Accounts
-from hub.services.administration import Administration
-from hub.services.ancestry import TreeLimits
-from hub.services.api_tokens import ApiTokens
-from hub.services.approvals import Approvals
-from hub.services.audit import Audit
-from hub.services.bulk import Bulk
-from hub.services.bus import Bus
-from hub.services.cluster import Cluster
-from hub.services.deadlines import Deadlines
-from hub.services.directory import Directory
-from hub.services.events import Events
-from hub.services.files import Files
+from hub.services.accounts.admin import Administration
+from hub.services.accounts.api_tokens import ApiTokens
+from hub.services.accounts.audit import Audit
+from hub.services.accounts.authentication import Authenticator
+from hub.services.accounts.invites import Invites
+from hub.services.accounts.networks import Networks
+from hub.services.accounts.passwords import Passwords
+from hub.services.accounts.users import Accounts
+from hub.services.approvals.service import Approvals
+from hub.services.commhub.worker_status import WorkerStatus
+from hub.services.commhub.worker_tasks import WorkerTasks
+from hub.services.events.bus import Bus
+from hub.services.events.cluster import Cluster
+from hub.services.events.stream import Events
 from hub.services.health import Health
-from hub.services.interrupting import Interrupts
-from hub.services.invites import Invites
-from hub.services.ledger import Ledger
-from hub.services.messages import Messages
-from hub.services.networks import Networks
-from hub.services.node_requests import NodeRequests
-from hub.services.outside_status import WorkerStatus
-from hub.services.outside_work import WorkerTasks
-from hub.services.passwords import Passwords
-from hub.services.pausing import Pauses
-from hub.services.payments import Payments
-from hub.services.presence import Presences
-from hub.services.profiles import Profiles
-from hub.services.pruning import Pruner
-from hub.services.remarks import Remarks
-from hub.services.renames import Renames
+from hub.services.messages.service import Messages
+from hub.services.nodes.directory import Profiles
+from hub.services.nodes.pause import Pauses
+from hub.services.nodes.presence import Presences
+from hub.services.nodes.registry import Directory
+from hub.services.nodes.renames import Renames
+from hub.services.nodes.requests import NodeRequests
+from hub.services.payments.ledger import Ledger
+from hub.services.payments.quotes import Payments
+from hub.services.prune import Pruner
 from hub.services.reports import Activity, Reports, Usages
-from hub.services.restoring import prepare_if_from_a_dump
-from hub.services.retries import Retries
+from hub.services.restore.restored_hub import prepare_if_from_a_dump
 from hub.services.schedules import Schedules
 from hub.services.search import SearchService
-from hub.services.sending import SendService
 from hub.services.servers import Servers
-from hub.services.tasks import Tasks
-from hub.services.tokens import Authenticator
-from hub.services.waiting import TaskWaits
-from hub.services.work import NodeWork
-from hub.store.address import DatabaseUrl
+from hub.services.tasks.bulk import Bulk
+from hub.services.tasks.deadlines import Deadlines
+from hub.services.tasks.deadlock import TaskWaits
+from hub.services.tasks.delegation import TreeLimits
+from hub.services.tasks.files import Files
+from hub.services.tasks.interrupts import Interrupts
+from hub.services.tasks.remarks import Remarks
+from hub.services.tasks.retries import Retries
+from hub.services.tasks.send import SendService
+from hub.services.tasks.service import Tasks
+from hub.services.tasks.work import NodeWork
+from hub.store.engines.database_url import DatabaseUrl
 from hub.store.records import StoredEvent
 from hub.store.store import Store
+from hub.support.background import Background
+from hub.support.clock import TICK_SECONDS, AwakeClock
 
 log = logging.getLogger(__name__)
 

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from hub.protocol.lifecycle import State
 from hub.protocol.limits import MIB
-from hub.protocol.usage import ActivityQuery, DailyUsage, Period, UsageFilter
-from hub.protocol.work import Spending
+from hub.protocol.reports import ActivityQuery, DailyUsage, Period, UsageFilter
+from hub.protocol.tasks.lifecycle import State
+from hub.protocol.tasks.work import Spending
 from hub.services import access
 from hub.services.callers import Caller, Principal
-from hub.services.tasks import task_not_found
-from hub.store.completions import Completion
+from hub.services.tasks.service import task_not_found
+from hub.store.commhub import Completion
 from hub.store.records import StoredEvent, TaskContent, TaskRecord
 from hub.store.store import Store
 

@@ -5,19 +5,19 @@ import logging
 import secrets
 from datetime import UTC, datetime, timedelta
 
-from hub.protocol.accounts import Role
-from hub.protocol.clock import SKEW_SECONDS, earliest_now, latest_now
+from hub.protocol.accounts.models import Role
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.schedules import NewSchedule, Schedule, ScheduleSummary
-from hub.protocol.tasks import NewTask
-from hub.services import audit
-from hub.services.bus import Bus, Hint
+from hub.protocol.tasks.models import NewTask
+from hub.services.accounts import audit
 from hub.services.callers import Caller
-from hub.services.directory import Directory
-from hub.services.replies import title_of
-from hub.services.sending import SendService
+from hub.services.events.bus import Bus, Hint
+from hub.services.messages.task_replies import title_of
+from hub.services.nodes.registry import Directory
+from hub.services.tasks.send import SendService
 from hub.store.schedules import ScheduleDraft, ScheduleRecord, ScheduleTurn
 from hub.store.store import Store
+from hub.support.clock import SKEW_SECONDS, earliest_now, latest_now
 
 log = logging.getLogger(__name__)
 

@@ -10,12 +10,12 @@ from hub.protocol.errors import AnetError, Reason
 from hub.protocol.search import Excerpt, Hit, Kind, SearchPage, SearchQuery
 from hub.services import access
 from hub.services.callers import Caller
-from hub.services.directory import Directory
+from hub.services.nodes.registry import Directory
 from hub.store.records import TaskRecord
-from hub.store.search import IndexedPart
+from hub.store.search.index import IndexedPart
+from hub.store.search.terms import Term, fold, terms_for
 from hub.store.sql import cursor_number
 from hub.store.store import Store
-from hub.store.terms import Term, fold, terms_for
 
 PATIENCE_SECONDS = 3.0
 """For catching up, and then for filling a page."""

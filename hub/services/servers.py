@@ -4,10 +4,9 @@ import time
 from collections import defaultdict
 from datetime import UTC, datetime
 
-from hub.protocol.accounts import Role
-from hub.protocol.clock import earliest_now
+from hub.protocol.accounts.models import Role
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.nodes import NodeStatus
+from hub.protocol.nodes.models import NodeStatus
 from hub.protocol.servers import (
     RANGES,
     Agent,
@@ -18,11 +17,12 @@ from hub.protocol.servers import (
     Server,
     ServerHealth,
 )
-from hub.services.bus import Bus, Hint
 from hub.services.callers import Caller
-from hub.store.hosts import Host
+from hub.services.events.bus import Bus, Hint
 from hub.store.records import NodeRecord
+from hub.store.servers import Host
 from hub.store.store import Store
+from hub.support.clock import earliest_now
 
 STALE_SECONDS = 5 * 60
 _DAY = 86_400

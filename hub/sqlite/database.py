@@ -9,13 +9,13 @@ from pathlib import Path
 
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.limits import MIB
-from hub.protocol.open_files import ran_out
+from hub.sqlite.disk_reserve import KEPT_BYTES, DiskReserve
 from hub.sqlite.files import is_damage, snapshot, translated, translating_errors
 from hub.sqlite.migrations import examine, migrate
 from hub.sqlite.readers import Readers
-from hub.sqlite.room import KEPT_BYTES, DiskReserve
 from hub.sqlite.write_health import WriteHealth
 from hub.sqlite.writer import GroupedWriter, Row, SqliteTransaction
+from hub.support.open_files import ran_out
 
 _WRITER_SETTINGS = """
     PRAGMA journal_mode = WAL;

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.open_files import own_shortage
+from hub.support.open_files import own_shortage
 
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _NOT_OPENED = (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)

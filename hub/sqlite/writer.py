@@ -13,7 +13,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from hub.sqlite.room import DiskReserve
+from hub.sqlite.disk_reserve import DiskReserve
 
 Row = dict[str, Any]
 

@@ -16,13 +16,13 @@ from hub.protocol.approvals import (
     ToolKind,
     Verdict,
 )
-from hub.store.audit import AuditEntry, insert_audit
-from hub.store.engine import Engine, Queries, Transaction
-from hub.store.quotas import ROW_BYTES, size_of
+from hub.store.accounts.audit import AuditEntry, insert_audit
+from hub.store.accounts.quotas import ROW_BYTES, size_of
+from hub.store.engines.base import Engine, Queries, Transaction
 from hub.store.records import TaskRecord
-from hub.store.task_charges import charge_node
-from hub.store.task_queries import select_tasks
-from hub.store.tasks import TaskChange, TaskStore
+from hub.store.tasks.charges import charge_node
+from hub.store.tasks.queries import select_tasks
+from hub.store.tasks.writes import TaskChange, TaskStore
 
 _SUMMARY = f"""a.id, a.tool, a.kind, a.title, a.created_at,
     a.created_at + {WAIT_SECONDS} AS expires_at,

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from hub.protocol.messages import Message, MessageFilter, MessageKind
-from hub.store.engine import Engine, Queries, Transaction
-from hub.store.event_log import EventLog
-from hub.store.quotas import allowance_of, size_of
+from hub.store.accounts.quotas import allowance_of, size_of
+from hub.store.engines.base import Engine, Queries, Transaction
+from hub.store.events.log import EventLog
 from hub.store.records import MessageRecord, Scope
 from hub.store.sorted_pages import SortPosition, chunks, sorted_page
 from hub.store.sql import Where, among, containing, seconds

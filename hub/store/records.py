@@ -5,12 +5,12 @@ from typing import Any
 
 from pydantic import Field, Json
 
-from hub.protocol.inbound import InboundPolicy, Participant
-from hub.protocol.lifecycle import State
 from hub.protocol.messages import MessageSummary
-from hub.protocol.nodes import Node
+from hub.protocol.nodes.inbound import InboundPolicy, Participant
+from hub.protocol.nodes.models import Node
 from hub.protocol.servers import ProcessSample
-from hub.protocol.tasks import TaskSummary, Transition
+from hub.protocol.tasks.lifecycle import State
+from hub.protocol.tasks.models import TaskSummary, Transition
 
 
 class TaskRecord(TaskSummary):

@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass
 
 from pydantic import Field
 
-from hub.protocol.accounts import Role
+from hub.protocol.accounts.models import Role
 from hub.protocol.schedules import Outcome, ScheduleSummary
-from hub.store.audit import AuditEntry, insert_audit
-from hub.store.engine import Engine
+from hub.store.accounts.audit import AuditEntry, insert_audit
+from hub.store.engines.base import Engine
 
 
 class ScheduleRecord(ScheduleSummary):

@@ -12,7 +12,7 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 
 from hub.protocol.sorting import Rank, rank
-from hub.store.engine import Queries, Row
+from hub.store.engines.base import Queries, Row
 from hub.store.sql import bad_cursor, cursor_number
 
 CHUNK = 2_000

@@ -4,36 +4,36 @@ import contextlib
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from hub.store.account_removal import AccountRemoval
-from hub.store.address import DatabaseUrl, require_driver
+from hub.store.accounts.audit import AuditStore
+from hub.store.accounts.invites import InviteStore
+from hub.store.accounts.networks import NetworkStore
+from hub.store.accounts.removal import AccountRemoval
+from hub.store.accounts.tokens import TokenStore
+from hub.store.accounts.users import UserStore
 from hub.store.approvals import ApprovalStore
-from hub.store.audit import AuditStore
-from hub.store.completions import CompletionStore
-from hub.store.engine import Engine
-from hub.store.event_log import EventLog
-from hub.store.events import EventStore
-from hub.store.files import FileStore
-from hub.store.future_times import FutureTimes
-from hub.store.hosts import HostStore
-from hub.store.invites import InviteStore
-from hub.store.ledger import LedgerStore
+from hub.store.clock_repair import FutureTimes
+from hub.store.commhub import CompletionStore
+from hub.store.engines.base import Engine
+from hub.store.engines.database_url import DatabaseUrl, require_driver
+from hub.store.engines.sqlite.engine import SqliteEngine
+from hub.store.events.log import EventLog
+from hub.store.events.reader import EventStore
 from hub.store.messages import MessageStore
-from hub.store.networks import NetworkStore
-from hub.store.nodes import NodeStore
-from hub.store.profiles import ProfileStore
-from hub.store.pruning import PruningStore
-from hub.store.renames import RenameStore
-from hub.store.restoring import RestoringStore
+from hub.store.nodes.directory import ProfileStore
+from hub.store.nodes.registry import NodeStore
+from hub.store.nodes.renames import RenameStore
+from hub.store.payments import LedgerStore
+from hub.store.prune import PruningStore
+from hub.store.reports import ActivityStore, UsageStore
+from hub.store.restore import RestoringStore
 from hub.store.schedules import ScheduleStore
-from hub.store.search import SearchStore
-from hub.store.sqlite import SqliteEngine
-from hub.store.task_pages import TaskPages
-from hub.store.task_queries import TaskQueries
-from hub.store.tasks import TaskStore
-from hub.store.tokens import TokenStore
-from hub.store.trees import TrailStore, TreeStore
-from hub.store.usage import ActivityStore, UsageStore
-from hub.store.users import UserStore
+from hub.store.search.index import SearchStore
+from hub.store.servers import HostStore
+from hub.store.tasks.delegation import TrailStore, TreeStore
+from hub.store.tasks.files import FileStore
+from hub.store.tasks.pages import TaskPages
+from hub.store.tasks.queries import TaskQueries
+from hub.store.tasks.writes import TaskStore
 
 
 class Store:
@@ -81,6 +81,6 @@ def _engine(place: Path | DatabaseUrl) -> contextlib.AbstractAsyncContextManager
     if isinstance(place, Path):
         return SqliteEngine.open(place)
     require_driver()
-    from hub.store.postgres.engine import PostgresEngine
+    from hub.store.engines.postgres.engine import PostgresEngine
 
     return PostgresEngine.open(place)

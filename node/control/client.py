@@ -7,29 +7,29 @@ from urllib.parse import quote
 
 import httpx
 
-from hub.client.changes import watched
+from hub.client.free_bodies import releasing
 from hub.client.http import reads_answers
-from hub.client.release import releasing
-from hub.client.responses import raise_for_refusal
+from hub.client.http_errors import raise_for_refusal
+from hub.client.pending_writes import watched
 from hub.protocol.base import Model
-from hub.protocol.directory import Listing
-from hub.protocol.files import FileRef
-from hub.protocol.inbound import Inbound, InboundChange, InboundOrder
 from hub.protocol.messages import MessageSummary, NewMessage
-from hub.protocol.nodes import Node, NodeAction
-from hub.protocol.pruning import Age
-from hub.protocol.tasks import Broadcast, NewTask, TaskSummary, Work
+from hub.protocol.nodes.directory import Listing
+from hub.protocol.nodes.inbound import Inbound, InboundChange, InboundOrder
+from hub.protocol.nodes.models import Node, NodeAction
+from hub.protocol.prune import Age
+from hub.protocol.tasks.files import FileRef
+from hub.protocol.tasks.models import Broadcast, NewTask, TaskSummary, Work
+from hub.protocol.tasks.work import HandReply
 from hub.protocol.versions import OUR_HEADERS
-from hub.protocol.work import HandReply
-from node.config import NodeDraft
-from node.control.market_client import MarketClient
-from node.control.seat import Erased, Seat, SeatOrder, Unfinished
+from node.config.models import NodeDraft
+from node.control.models import Erased, Seat, SeatOrder, Unfinished
+from node.control.payments_client import MarketClient
 from node.control.status import CONTROL_URL, DaemonStatus, not_answering, not_running
-from node.gateway.control import GatewayControl
+from node.gateway.control_client import GatewayControl
 from node.home import Home
-from node.importing.approval import Import
-from node.trust.chain import ChainEntry, ChainQuery, ChainState
-from node.trust.sealing import Protect, Recover, Rotate
+from node.identity.chain import ChainEntry, ChainQuery, ChainState
+from node.identity.recovery import Protect, Recover, Rotate
+from node.project.approval import Import
 
 
 @reads_answers

@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.nodes import Node
-from hub.protocol.pausing import notices
+from hub.protocol.nodes.models import Node
+from hub.protocol.nodes.pause import notices
 from node.control.status import LocalNode
 from node.fleet import Fleet, FleetMember, shut_out
 

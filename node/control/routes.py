@@ -4,25 +4,25 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
-from hub.protocol.directory import Listing
-from hub.protocol.files import FileRef
-from hub.protocol.inbound import Inbound, InboundOrder
 from hub.protocol.messages import MessageSummary, NewMessage
-from hub.protocol.nodes import LogQuery, Node, NodeOrder
-from hub.protocol.tasks import Broadcast, NewTask, TaskSummary, Work
-from hub.protocol.work import HandReply
-from node import drain, takeover
-from node.config import NodeDraft
-from node.control.faults import definition_fault
-from node.control.seat import Seat, SeatOrder, Unfinished
-from node.desk import desk_of
+from hub.protocol.nodes.directory import Listing
+from hub.protocol.nodes.inbound import Inbound, InboundOrder
+from hub.protocol.nodes.models import LogQuery, Node, NodeOrder
+from hub.protocol.tasks.files import FileRef
+from hub.protocol.tasks.models import Broadcast, NewTask, TaskSummary, Work
+from hub.protocol.tasks.work import HandReply
+from node.config.models import NodeDraft
+from node.control.models import Seat, SeatOrder, Unfinished
+from node.control.start_check import definition_fault
 from node.fleet import Fleet
-from node.importing.applying import apply_import
-from node.importing.approval import Import
+from node.identity import custody
+from node.identity.chain import ChainEntry, ChainQuery, ChainState
+from node.identity.recovery import Protect, Recover, Rotate
 from node.logs import tail
-from node.trust import custody
-from node.trust.chain import ChainEntry, ChainQuery, ChainState
-from node.trust.sealing import Protect, Recover, Rotate
+from node.node_client import desk_of
+from node.pause import drain, takeover
+from node.project.apply import apply_import
+from node.project.approval import Import
 
 
 def node_routes(fleet: Fleet) -> APIRouter:

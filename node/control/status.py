@@ -4,7 +4,7 @@ from typing import NotRequired, TypedDict
 
 import httpx
 
-from hub.client.responses import raise_for_refusal
+from hub.client.http_errors import raise_for_refusal
 from hub.protocol.errors import AnetError, Reason
 from node.home import Home
 
@@ -75,7 +75,7 @@ def _shortage_of_daemon(home: Home) -> AnetError | None:
     """A daemon with no open file left cannot take the connection on which it would say so."""
     import psutil
 
-    from hub.protocol.open_files import shortage
+    from hub.support.open_files import shortage
 
     try:
         daemon = psutil.Process(int(home.lock_file.read_text()))

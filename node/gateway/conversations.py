@@ -11,7 +11,7 @@ from pydantic import Field
 
 from hub.protocol.agent_url.frames import UNKNOWN_SESSION, Code, RpcError
 from hub.protocol.base import Model
-from hub.protocol.tasks import TaskSummary
+from hub.protocol.tasks.models import TaskSummary
 from hub.sqlite.database import Database
 from hub.sqlite.migrations import load_migrations
 

@@ -173,8 +173,8 @@ class Gateway:
         return account == ANONYMOUS or self.grants.caller(account) is not None
 
     async def _open(self, settings: GatewaySettings) -> None:
+        from node.gateway.context import GatewayHost
         from node.gateway.server import GatewayServer
-        from node.gateway.visit import GatewayHost
 
         stored = await self._open_database()
         async with contextlib.AsyncExitStack() as stack:

@@ -9,15 +9,15 @@ import contextlib
 import logging
 from collections.abc import AsyncIterator, Callable
 
+from hub.client.abandoned_tasks import withdraw, withdraw_unconfirmed
 from hub.client.hub_client import HubClient
-from hub.client.withdrawing import withdraw, withdraw_unconfirmed
-from hub.protocol.background import Background, spawn
-from hub.protocol.backoff import Backoff
 from hub.protocol.errors import AnetError
-from hub.protocol.lifecycle import State
-from hub.protocol.tasks import NewTask, TaskSummary
+from hub.protocol.tasks.lifecycle import State
+from hub.protocol.tasks.models import NewTask, TaskSummary
 from hub.sqlite.database import Database
 from hub.sqlite.writer import Row
+from hub.support.background import Background, spawn
+from hub.support.backoff import Backoff
 
 log = logging.getLogger(__name__)
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from hub.protocol.guests import Guest
-from node.runtimes.cli_options import Access
+from hub.protocol.tasks.guests import Guest
+from node.runtimes.command.options import Access
 
 ANONYMOUS = "anonymous"
 """The account of everyone without a token."""

@@ -3,20 +3,20 @@
 import contextlib
 from collections.abc import AsyncIterator, Callable
 
-from hub.client.listener import Accepted, Listener
-from hub.client.slots import Slot, Slots
+from hub.client.sockets.listener import Accepted, Listener
+from hub.client.sockets.slots import Slot, Slots
 from hub.protocol.agent_url.address import AgentAddress, RelayAddress
 from hub.protocol.agent_url.encryption import key_id_of
 from hub.protocol.agent_url.frames import Wire
-from hub.protocol.background import Background
 from hub.protocol.errors import AnetError, Reason
-from node.addresses import is_loopback, outward_address
-from node.gateway.admission import ConnectionLimits, Seats
+from hub.support.background import Background
+from node.gateway.connection_limits import ConnectionLimits, Seats
+from node.gateway.context import CallContext, GatewayHost
 from node.gateway.rights import GatewayCaller
 from node.gateway.session import GatewaySession
 from node.gateway.settings import DEFAULT_PORT
 from node.gateway.uplink import Relayed, Uplink
-from node.gateway.visit import CallContext, GatewayHost
+from node.local_address import is_loopback, outward_address
 
 WAITING = 100
 """Direct connections that have not signed in."""

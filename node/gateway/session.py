@@ -10,13 +10,13 @@ from pydantic import ValidationError
 from hub.protocol.agent_url import encryption, frames
 from hub.protocol.agent_url.encryption import SealedWire
 from hub.protocol.agent_url.frames import Broken, Code, Frame, RpcError, Wire
-from hub.protocol.background import spawn
 from hub.protocol.base import describe_problems
 from hub.protocol.errors import AnetError, Reason
-from node.gateway.methods import HANDLERS
-from node.gateway.prompting import PromptParams, prompt
+from hub.support.background import spawn
+from node.gateway.context import CallContext
+from node.gateway.methods.prompt import PromptParams, prompt
+from node.gateway.methods.registry import HANDLERS
 from node.gateway.rights import METHODS, OTHER_NAMES
-from node.gateway.visit import CallContext
 
 log = logging.getLogger(__name__)
 

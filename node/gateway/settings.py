@@ -13,7 +13,7 @@ from hub.protocol.base import Model, Name
 from hub.protocol.errors import AnetError
 from node.files import read_model
 from node.home import Home
-from node.runtimes.cli_options import Access
+from node.runtimes.command.options import Access
 
 DEFAULT_PORT = 8686  # The protocol's own, 86, needs root.
 

@@ -6,15 +6,15 @@ import logging
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from hub.client.line_socket import LineSocket
+from hub.client.sockets.line_socket import LineSocket
 from hub.protocol.agent_url import encryption, frames
 from hub.protocol.agent_url.address import AgentAddress, RelayAddress
 from hub.protocol.agent_url.frames import Broken, Code, Frame, RpcError, decode, encode
-from hub.protocol.background import spawn, worked
-from hub.protocol.backoff import Backoff
 from hub.protocol.errors import AnetError
 from hub.protocol.limits import MIB
-from node.exposure import exposed
+from hub.support.background import spawn, worked
+from hub.support.backoff import Backoff
+from node.visible_text import exposed
 
 log = logging.getLogger(__name__)
 

@@ -6,13 +6,13 @@ from pydantic import ValidationError
 
 from hub.protocol.a2a import Json
 from hub.protocol.base import Model, name_key
-from hub.protocol.cards import CHAT_SKILL, signed_prices, verify_card
-from hub.protocol.directory import Entry, EntryFilter
 from hub.protocol.errors import AnetError
-from hub.protocol.signing import Keys, unverified
-from node.desk import NodeClient
+from hub.protocol.identity.cards import CHAT_SKILL, signed_prices, verify_card
+from hub.protocol.identity.signing import Keys, unverified
+from hub.protocol.nodes.directory import Entry, EntryFilter
 from node.mcp.arguments import AgentSearch
-from node.mcp.fitting import LISTED_BYTES, size_of
+from node.mcp.truncate import LISTED_BYTES, size_of
+from node.node_client import NodeClient
 
 _PAGES_PER_CALL = 5
 _PRICE_NOTE = (

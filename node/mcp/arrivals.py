@@ -10,9 +10,9 @@ import contextlib
 from hub.client.hub_client import HubClient
 from hub.protocol.base import Model, Name
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.lifecycle import State
-from hub.protocol.tasks import Task, TaskFilter
-from node.desk import NodeClient
+from hub.protocol.tasks.lifecycle import State
+from hub.protocol.tasks.models import Task, TaskFilter
+from node.node_client import NodeClient
 
 _WAIT_SECONDS = 60
 _TO_ANSWER = [State.QUEUED, State.ACCEPTED, State.RUNNING]

@@ -8,9 +8,9 @@ import re
 import sys
 from collections.abc import AsyncIterator
 
-from hub.protocol.backoff import Backoff
 from hub.protocol.errors import AnetError
-from hub.protocol.lifecycle import State
+from hub.protocol.tasks.lifecycle import State
+from hub.support.backoff import Backoff
 from node.mcp.proxy import Proxy
 
 METHOD = "notifications/claude/channel"

@@ -5,12 +5,12 @@ from importlib.metadata import version
 
 from hub.client.link import OwnerLink
 from hub.protocol.a2a import Json
-from hub.protocol.lifecycle import State
-from hub.protocol.receipts import Digest
-from hub.protocol.tasks import Task, TaskFilter
-from node.desk import NodeClient
-from node.folder import NodeFolder
+from hub.protocol.identity.receipts import Digest
+from hub.protocol.tasks.lifecycle import State
+from hub.protocol.tasks.models import Task, TaskFilter
+from node.config.folder import NodeFolder
 from node.mcp.arguments import Auditing
+from node.node_client import NodeClient
 
 _VERSION = version("anet-tui")
 _PENDING_SHOWN = 200

@@ -2,11 +2,11 @@
 
 from hub.protocol.a2a import Json, is_fresh_quote, state_name
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.ledger import LedgerQuery
-from hub.protocol.payments import X402_ERRORS, payment_option, x402_metadata
-from hub.protocol.tasks import TaskSummary
-from node.desk import NodeClient
+from hub.protocol.payments.ledger import LedgerQuery
+from hub.protocol.payments.quotes import X402_ERRORS, payment_option, x402_metadata
+from hub.protocol.tasks.models import TaskSummary
 from node.mcp.arguments import Paying
+from node.node_client import NodeClient
 
 _OWN_LOOK_SECONDS = 10
 _ENTRIES_SHOWN = 20

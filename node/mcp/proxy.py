@@ -6,15 +6,15 @@ from typing import Any
 
 import httpx
 
-from hub.client.release import releasing
-from hub.client.responses import raise_for_refusal
+from hub.client.free_bodies import releasing
+from hub.client.http_errors import raise_for_refusal
 from hub.protocol.errors import AnetError, Reason
+from node.config.folder import NodeFolder
+from node.config.selection import named_folder
 from node.control.status import CONTROL_URL, not_answering, not_running
-from node.folder import NodeFolder
 from node.home import Home
 from node.mcp.token import stored_token
 from node.mcp.tools import ROUTE_PREFIX, TOOLS
-from node.selection import named_folder
 
 _CALL_SECONDS = 900
 

@@ -10,10 +10,10 @@ from fastapi import APIRouter, Depends, Header
 from hub.client.hub_client import HubClient
 from hub.protocol.a2a import Json
 from hub.protocol.errors import AnetError, Reason
-from node.desk import NodeClient, desk_of
 from node.fleet import Fleet, FleetMember
 from node.mcp import agents, arguments, arrivals, own_node, payments, tasks
 from node.mcp.tools import ROUTE_PREFIX
+from node.node_client import NodeClient, desk_of
 
 
 def mcp_routes(

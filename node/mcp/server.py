@@ -12,9 +12,9 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 from mcp.shared.message import SessionMessage
 
-from hub.protocol.background import spawn
 from hub.protocol.errors import AnetError
-from hub.protocol.schemas import input_schema
+from hub.protocol.tool_schemas import input_schema
+from hub.support.background import spawn
 from node.mcp import channel
 from node.mcp.proxy import Proxy
 from node.mcp.tools import TOOLS, NodeTool

@@ -7,20 +7,20 @@ import uuid
 from collections.abc import AsyncIterator
 from functools import partial
 
-from hub.client.uploading import check_uploads, cleared_if_refused
+from hub.client.uploads import check_uploads, cleared_if_refused
 from hub.protocol import limits
 from hub.protocol.a2a import Json, Role, file_facts, senders_turn, states_named, task_json
 from hub.protocol.base import build, check_text
-from hub.protocol.cards import CHAT_SKILL
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.files import FileRef
-from hub.protocol.lifecycle import OPEN, State
-from hub.protocol.skills import SkillCall
-from hub.protocol.tasks import NewRemark, NewTask, TaskFilter, TaskSummary
-from hub.protocol.work import HandReply
-from node.desk import NodeClient, Sent
+from hub.protocol.identity.cards import CHAT_SKILL
+from hub.protocol.payments.skills import SkillCall
+from hub.protocol.tasks.files import FileRef
+from hub.protocol.tasks.lifecycle import OPEN, State
+from hub.protocol.tasks.models import NewRemark, NewTask, TaskFilter, TaskSummary
+from hub.protocol.tasks.work import HandReply
 from node.mcp.arguments import FileArgument, Replying, SendArguments, TaskSearch, WaitArguments
-from node.mcp.fitting import LISTED_BYTES, TASK_BYTES, fitted
+from node.mcp.truncate import LISTED_BYTES, TASK_BYTES, fitted
+from node.node_client import NodeClient, Sent
 
 _HUB_WAIT_SECONDS = 30
 _OPEN_TASKS_NAMED = 20

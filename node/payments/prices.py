@@ -3,11 +3,11 @@
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
-from hub.protocol.cards import signed_prices, verify_card
-from hub.protocol.directory import Entry
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.signing import Keys
-from hub.protocol.tasks import TaskSummary
+from hub.protocol.identity.cards import signed_prices, verify_card
+from hub.protocol.identity.signing import Keys
+from hub.protocol.nodes.directory import Entry
+from hub.protocol.tasks.models import TaskSummary
 
 
 class PriceCheck(NamedTuple):

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from hub.client.hub_client import HubClient
 from hub.protocol import limits
-from hub.protocol.ledger import LedgerEntry, LedgerQuery
-from node.payments.outcomes import Reconciliation
-from node.trust.chain import ChainEntry
-from node.trust.notary import Notary
+from hub.protocol.payments.ledger import LedgerEntry, LedgerQuery
+from node.identity.chain import ChainEntry
+from node.identity.notary import Notary
+from node.payments.models import Reconciliation
 
 
 @dataclass

@@ -10,15 +10,15 @@ from weakref import WeakValueDictionary
 
 from hub.client.link import HubLink
 from hub.protocol.base import build
-from hub.protocol.clock import earliest_now, latest_now
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.payments import Authorization, Redemption
-from hub.protocol.signing import content_id
-from hub.protocol.tasks import TaskSummary
+from hub.protocol.identity.signing import content_id
+from hub.protocol.payments.quotes import Authorization, Redemption
+from hub.protocol.tasks.models import TaskSummary
 from hub.sqlite.writer import SqliteTransaction
+from hub.support.clock import earliest_now, latest_now
+from node.config.folder import NodeFolder
 from node.files import read_model, write_model
-from node.folder import NodeFolder
-from node.journal import Journal
+from node.identity.notary import Notary
 from node.payments.limits import (
     Blocked,
     PolicyChange,
@@ -27,9 +27,9 @@ from node.payments.limits import (
     Tier,
     limits_in_the_way,
 )
-from node.payments.outcomes import Payment
+from node.payments.models import Payment
 from node.payments.prices import check_price
-from node.trust.notary import Notary
+from node.worker.journal import Journal
 
 
 class Wallet:

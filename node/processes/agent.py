@@ -5,7 +5,7 @@ import os
 import subprocess
 from collections.abc import Callable
 
-from hub.protocol.background import spawn
+from hub.support.background import spawn
 from node.processes.pipes import PipeReader, PipeWriter
 from node.processes.threads import despite_cancellation, in_thread
 from node.processes.tree import ProcessSession, end_tree

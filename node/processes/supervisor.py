@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Self
 
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.open_files import ran_out
+from hub.support.open_files import ran_out
 from node.processes.agent import AgentProcess
 from node.processes.freezer import Freezer
-from node.processes.guard import GuardianLink
+from node.processes.guardian_link import GuardianLink
 from node.processes.threads import despite_cancellation
 from node.processes.tree import MARK_VARIABLE, end_tree
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from hub.protocol.agent_url.address import SECRET_VARIABLE, TOKEN_VARIABLE, AgentAddress
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.tasks import Step
-from hub.protocol.usage import Usage
-from node.config import NodeConfig
-from node.gateway.keyring import Keyring
-from node.gateway.remote import Remote, SessionGone
-from node.gateway.returned import save_files
+from hub.protocol.reports import Usage
+from hub.protocol.tasks.models import Step
+from node.config.models import NodeConfig
+from node.gateway.client.keyring import Keyring
+from node.gateway.client.remote import Remote, SessionGone
+from node.gateway.client.returned_files import save_files
 from node.home import Home
 from node.runtimes.base import FILES_IN, FILES_OUT, Turn
 

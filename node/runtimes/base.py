@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from hub.protocol.approvals import ToolUse, Verdict
-from hub.protocol.tasks import Step
-from hub.protocol.trails import Trail
-from hub.protocol.usage import Usage
+from hub.protocol.reports import Usage
+from hub.protocol.tasks.models import Step
+from hub.protocol.tasks.trails import Trail
 from node.processes.supervisor import NodeProcesses
 
 FILES_IN, FILES_OUT = "ANET_FILES_IN", "ANET_FILES_OUT"

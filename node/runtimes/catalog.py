@@ -13,7 +13,7 @@ from hub.protocol.errors import AnetError, Reason
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
-    from node.config import NodeConfig
+    from node.config.models import NodeConfig
     from node.runtimes.base import Runtime
 
 
@@ -178,7 +178,7 @@ _BUILT_IN = {
         RuntimeInfo(
             "command",
             "Any program: the task on stdin, stdout as the result",
-            "node.runtimes.command:CommandRuntime",
+            "node.runtimes.command.runtime:CommandRuntime",
             needs_command=True,
             markdown=False,
         ),

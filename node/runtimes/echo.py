@@ -1,6 +1,6 @@
 """Not an AI: the task is its own result."""
 
-from node.config import NodeConfig
+from node.config.models import NodeConfig
 from node.runtimes.base import Turn
 
 

@@ -1,7 +1,7 @@
 """No runtime: tasks wait until a person, or an agent through `anet mcp`, answers them."""
 
 from hub.protocol.errors import AnetError, Reason
-from node.config import NodeConfig
+from node.config.models import NodeConfig
 from node.runtimes.base import Turn
 
 

@@ -14,13 +14,13 @@ from pydantic import Field, ValidationError
 
 from hub.protocol.base import Model
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.usage import Usage
-from node.config import NodeConfig
-from node.runtimes.advice import model_refusal
+from hub.protocol.reports import Usage
+from node.config.models import NodeConfig
 from node.runtimes.base import Exchange, Turn
 from node.runtimes.catalog import runtime_info
-from node.runtimes.endpoint import Endpoint, read_body
-from node.runtimes.quoting import quote
+from node.runtimes.support.endpoint import Endpoint, read_body
+from node.runtimes.support.model_errors import model_refusal
+from node.runtimes.support.redact import quote
 
 _KEY_VARIABLE = "OPENAI_API_KEY"
 _UNFINISHED = {

@@ -6,9 +6,9 @@ import httpx
 from pydantic import Field, model_validator
 
 from hub.protocol.base import Model
-from hub.protocol.skills import CallSeconds, Offer, SkillId
-from node.addresses import is_loopback
-from node.config import Argument
+from hub.protocol.payments.skills import CallSeconds, Offer, SkillId
+from node.config.models import Argument
+from node.local_address import is_loopback
 
 UNIX = "unix://"
 

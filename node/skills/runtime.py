@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import httpx
 
-from hub.client.release import releasing
+from hub.client.free_bodies import releasing
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.limits import MIB
-from hub.protocol.skills import SkillCall
-from hub.protocol.tasks import Step
-from node.config import NodeConfig
+from hub.protocol.payments.skills import SkillCall
+from hub.protocol.tasks.models import Step
+from node.config.models import NodeConfig
 from node.runtimes.base import Turn
-from node.runtimes.command import CommandRuntime
+from node.runtimes.command.runtime import CommandRuntime
 from node.skills.definition import UNIX, Skill
 
 _RESULT_BYTES = MIB

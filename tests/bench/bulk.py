@@ -15,8 +15,8 @@ from pathlib import Path
 import uvloop
 
 from hub.protocol import limits
-from hub.protocol.bulk import BulkOrder
-from hub.store.address import DatabaseUrl
+from hub.protocol.tasks.bulk import BulkOrder
+from hub.store.engines.database_url import DatabaseUrl
 from tests.bench.measure import report_ratio
 from tests.support.hub import TestHub, send
 from tests.support.postgres import Postgres

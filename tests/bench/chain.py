@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from node.trust.identity import Identity
+from node.identity.key import Identity
 from tests.support.chains import entries_by, write_export
 
 SIZES = (10_000, 100_000)
@@ -14,7 +14,7 @@ ROUNDS = 3
 # A process of its own, so that its peak memory is the verifier's.
 _VERIFY = """
 import sys, time, psutil, pathlib, threading
-from node.trust.export import verify_chain
+from node.identity.export import verify_chain
 me, peak, done = psutil.Process(), [0], threading.Event()
 def watch():
     while not done.wait(0.05):

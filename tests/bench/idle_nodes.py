@@ -5,7 +5,7 @@ import time
 
 import psutil
 
-from anet_tui.client import Client
+from anet_tui.client.client import Client
 from tests.bench.measure import throwaway_anet
 from tests.support.agents import answer
 

@@ -12,18 +12,18 @@ import uuid
 
 import psutil
 
-from anet_tui.client import Client
-from anet_tui.room.paste import PasteParser
-from anet_tui.safe_text import safe
-from anet_tui.wiring import jsonc
+from anet_tui.agent_setup import jsonc
+from anet_tui.client.client import Client
+from anet_tui.formatting.safe_text import safe
+from anet_tui.tui.input.paste import PasteParser
 from channels.telegram.markup import split
-from hub.api.gate import _check_nesting
+from hub.api.middleware import _check_nesting
 from hub.protocol import limits
 from hub.protocol.agent_url.frames import LineReader
-from hub.services.patterns import _words
-from hub.store.terms import terms_of
-from node.runtimes.cli_options import CliOptions
-from node.runtimes.dialects import ParsedOutput
+from hub.services.approvals.permission_rules import _words
+from hub.store.search.terms import terms_of
+from node.runtimes.command.options import CliOptions
+from node.runtimes.command.output_formats import ParsedOutput
 from tests.bench import load
 from tests.bench.measure import report_ratio, throwaway_anet
 from tests.support.agents import answer, ended

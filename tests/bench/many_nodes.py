@@ -14,7 +14,7 @@ import time
 import psutil
 import uvloop
 
-from hub.protocol.backoff import Backoff
+from hub.support.backoff import Backoff
 from tests.bench import load, workloads
 from tests.bench.measure import throwaway_anet
 from tests.support.waiting import eventually

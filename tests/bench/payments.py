@@ -15,11 +15,11 @@ import time
 from functools import partial
 from pathlib import Path
 
-from anet_tui.client import Client
-from hub.protocol.ledger import LedgerQuery
+from anet_tui.client.client import Client
+from hub.protocol.payments.ledger import LedgerQuery
 from tests.bench.measure import report_ratio, throwaway_anet
 from tests.support.hub import TestHub
-from tests.support.market import allow, funds, grant, offer, skill_task
+from tests.support.payments import allow, funds, grant, offer, skill_task
 
 ROUNDS = 200
 SMALL, LARGE = 1_000, 1_000_000

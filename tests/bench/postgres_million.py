@@ -10,8 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from hub.store.address import DatabaseUrl
-from hub.store.postgres.copying import copy_hub
+from hub.store.engines.database_url import DatabaseUrl
+from hub.store.engines.postgres.copy_from_sqlite import copy_hub
 from tests.bench.big_hub import LARGE, SMALL, compare, filled_hub
 from tests.support.hub import TestHub
 from tests.support.postgres import Postgres

@@ -10,11 +10,11 @@ import psutil
 
 from anet_tui.daemon.certificates import own_tls
 from anet_tui.settings import ServerConfig
-from hub.client.line_socket import LineSocket
+from hub.client.sockets.line_socket import LineSocket
 from hub.protocol.agent_url import frames
 from hub.protocol.agent_url.address import AgentAddress, RelayAddress
 from hub.protocol.limits import RESULT_BYTES
-from node.gateway.remote import Remote
+from node.gateway.client.remote import Remote
 from node.gateway.uplink import Uplink
 from tests.bench.measure import medians, report_ratio, throwaway_anet
 

@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 from hub.protocol import limits
-from hub.protocol.tasks import NewTask
+from hub.protocol.tasks.models import NewTask
 from tests.support.hub import TestHub, send
 
 _STORED = """

@@ -12,8 +12,8 @@ import time
 
 from textual import events
 
-from anet_tui.app import ControlRoom
-from anet_tui.room.terminal import run_in_terminal
+from anet_tui.tui.app import ControlRoom
+from anet_tui.tui.shell.terminal import run_in_terminal
 from node.home import Home
 
 

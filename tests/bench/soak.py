@@ -21,7 +21,7 @@ from urllib.parse import urlsplit
 import psutil
 import uvloop
 
-from anet_tui.client import Client
+from anet_tui.client.client import Client
 from tests.bench import load, workloads
 from tests.bench.measure import throwaway_anet
 from tests.bench.throughput import EchoHub

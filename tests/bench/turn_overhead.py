@@ -14,7 +14,7 @@ import time
 
 import psutil
 
-from anet_tui.client import Client
+from anet_tui.client.client import Client
 from tests.bench.measure import report_ratio, throwaway_anet
 from tests.support import claude, codex
 from tests.support.hub import send

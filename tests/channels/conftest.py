@@ -1,19 +1,19 @@
 import pytest
 
 from channels import channel
-from channels.client import ChannelClient
-from channels.telegram import bot, pacing
+from channels.control.client import ChannelClient
+from channels.telegram import bot, rate_limits
 from node.runtimes.echo import Echo
-from tests.support.chatting import Agent, paired_phone
+from tests.support.chats import Agent, paired_phone
 from tests.support.telegram import BotApi
 
 
 @pytest.fixture
 async def api(monkeypatch):
     """Without rate limits on either side; test_rates.py has them."""
-    monkeypatch.setattr(pacing, "PRIVATE_SECONDS", 0)
-    monkeypatch.setattr(pacing, "GROUP_SECONDS", 0)
-    monkeypatch.setattr(pacing, "PER_SECOND", 3000)
+    monkeypatch.setattr(rate_limits, "PRIVATE_SECONDS", 0)
+    monkeypatch.setattr(rate_limits, "GROUP_SECONDS", 0)
+    monkeypatch.setattr(rate_limits, "PER_SECOND", 3000)
     monkeypatch.setattr(channel, "RETRY_SECONDS", (0.01, 0.05))
     async with BotApi.open(rates=False) as api:
         monkeypatch.setattr(bot, "API_URL", api.url)  # No slip in a test reaches Telegram.

@@ -2,9 +2,9 @@
 
 import re
 
-from channels import people
-from hub.protocol.tasks import TaskFilter
-from tests.support.chatting import add_telegram
+from channels.inbound import people
+from hub.protocol.tasks.models import TaskFilter
+from tests.support.chats import add_telegram
 from tests.support.hub import refused
 from tests.support.waiting import eventually
 

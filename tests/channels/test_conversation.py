@@ -3,9 +3,9 @@
 import sys
 from pathlib import Path
 
-from channels import courier, following
-from hub.protocol.receipts import verify_result
-from hub.protocol.tasks import TaskFilter
+from channels.outbound import courier, task_updates
+from hub.protocol.identity.receipts import verify_result
+from hub.protocol.tasks.models import TaskFilter
 from tests.support.hub import refused, send
 from tests.support.waiting import eventually
 
@@ -134,7 +134,7 @@ async def test_a_failure_keeps_what_was_written_and_a_retry_comes_back(client, o
 
 
 async def test_a_chat_is_told_why_it_waits(client, owner, monkeypatch):
-    monkeypatch.setattr(following, "SILENT_SECONDS", 0.05)
+    monkeypatch.setattr(task_updates, "SILENT_SECONDS", 0.05)
     await client.control_node("agent", "stop")
     owner.say("anyone")
     await owner.sees("stopped")

@@ -2,17 +2,17 @@
 
 import json
 
-from channels import following, notices
+from channels.outbound import notices, task_updates
 from hub.protocol.approvals import Decision
-from hub.protocol.guests import Guest
-from hub.protocol.inbound import InboundChange
+from hub.protocol.nodes.inbound import InboundChange
 from hub.protocol.servers import HostReport, HostSample
-from hub.protocol.tasks import TaskFilter
+from hub.protocol.tasks.guests import Guest
+from hub.protocol.tasks.models import TaskFilter
 from tests.channels.test_conversation import ACP_AGENT
 from tests.support.agents import answer, ended
 from tests.support.hub import send
 from tests.support.machines import Machine, second_home
-from tests.support.market import offer, skill_task
+from tests.support.payments import offer, skill_task
 from tests.support.waiting import eventually
 
 
@@ -120,7 +120,7 @@ async def test_notices_come_only_once_asked_for(client, channels, owner, monkeyp
 
 
 async def test_a_usage_limit_is_told_to_the_owner_and_the_chat_waits(owner, friend, monkeypatch):
-    monkeypatch.setattr(following, "SILENT_SECONDS", 0.05)
+    monkeypatch.setattr(task_updates, "SILENT_SECONDS", 0.05)
     friend.say("limit")
     await owner.sees("paused by a usage limit. The plan is used up.")
     assert "The plan" not in (await friend.sees("limit")).text

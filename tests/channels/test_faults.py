@@ -7,13 +7,13 @@ import traceback
 import httpx
 import pytest
 
-from channels.client import ChannelClient
+from channels.control.client import ChannelClient
 from channels.models import NewChannel
 from channels.telegram.bot import Telegram
 from hub.protocol.errors import AnetError
-from hub.protocol.tasks import TaskFilter
+from hub.protocol.tasks.models import TaskFilter
 from tests.channels.test_conversation import ACP_AGENT
-from tests.support.chatting import add_telegram, paired_phone
+from tests.support.chats import add_telegram, paired_phone
 from tests.support.hub import refused
 from tests.support.machines import Machine, second_home
 from tests.support.telegram import TOKEN, Fault, bad_request

@@ -4,12 +4,12 @@ import contextlib
 
 import pytest
 
-from channels.client import ChannelClient
+from channels.control.client import ChannelClient
 from hub.client.hub_client import HubClient
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.tasks import TaskFilter
+from hub.protocol.tasks.models import TaskFilter
 from tests.channels.test_faults import failing
-from tests.support.chatting import paired_phone
+from tests.support.chats import paired_phone
 from tests.support.hub import send
 from tests.support.machines import Machine, second_home
 from tests.support.telegram import Fault

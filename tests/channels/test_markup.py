@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from channels.markdown_escape import fenced, literal
 from channels.telegram.markup import render, split
-from channels.wording import fenced, literal
 from tests.support.telegram import check_entities, units
 
 PIECES = st.sampled_from(

@@ -3,10 +3,10 @@
 import asyncio
 import contextlib
 
-from channels.client import ChannelClient
+from channels.control.client import ChannelClient
 from channels.models import ChannelChange
 from node.control.client import ControlClient
-from tests.support.chatting import add_telegram
+from tests.support.chats import add_telegram
 from tests.support.hub import refused
 from tests.support.waiting import eventually
 

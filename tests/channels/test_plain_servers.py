@@ -4,9 +4,10 @@ import asyncio
 
 import pytest
 
-from channels import courier, following, transfers
+from channels import transfers
+from channels.outbound import courier, task_updates
 from channels.telegram import bot
-from tests.support.chatting import add_telegram
+from tests.support.chats import add_telegram
 from tests.support.telegram import Fault
 from tests.support.waiting import eventually
 
@@ -29,7 +30,7 @@ def count(api, method):
 async def test_no_courtesy_is_needed_nor_an_owner(
     api, client, channels, agent, monkeypatch, status
 ):
-    monkeypatch.setattr(following, "SILENT_SECONDS", 0.05)
+    monkeypatch.setattr(task_updates, "SILENT_SECONDS", 0.05)
     monkeypatch.setattr(courier, "FRESH_SECONDS", 0)
     lacking(api, status, "setMyCommands", "sendChatAction", "deleteMessage")
     await add_telegram(client, api, allow=["22"])

@@ -8,14 +8,14 @@ import httpx
 import psutil
 import pytest
 
-from anet_tui.client import Client
+from anet_tui.client.client import Client
 from anet_tui.daemon.daemon import Daemon
 from channels.catalog import MCP
-from channels.client import ChannelClient
+from channels.control.client import ChannelClient
 from channels.models import NewChannel
 from hub.protocol.approvals import Decision
-from hub.protocol.guests import Guest
-from hub.protocol.tasks import NewTask, TaskFilter
+from hub.protocol.tasks.guests import Guest
+from hub.protocol.tasks.models import NewTask, TaskFilter
 from node.processes.supervisor import Supervisor
 from node.runtimes.claude.runtime import ClaudeRuntime
 from tests.channels.suite import PlatformSuite, Rig

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from channels.platform import Throttled
-from channels.telegram.pacing import PER_SECOND, Pacing
+from channels.telegram.rate_limits import PER_SECOND, Pacing
 from tests.support.telegram import BotApi, too_many
 from tests.support.waiting import eventually
 
@@ -32,7 +32,7 @@ async def test_many_busy_chats_draw_no_429(api, channels, owner):
 def test_calls_that_are_slow_to_arrive_keep_their_place_in_the_limit(monkeypatch):
     clock, pacing = SimpleNamespace(now=0), Pacing()
     monkeypatch.setattr(
-        "channels.telegram.pacing.time", SimpleNamespace(monotonic=lambda: clock.now)
+        "channels.telegram.rate_limits.time", SimpleNamespace(monotonic=lambda: clock.now)
     )
     with contextlib.ExitStack() as on_their_way:
         for chat in range(PER_SECOND):

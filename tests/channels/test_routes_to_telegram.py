@@ -8,7 +8,7 @@ import pytest
 from channels.catalog import TELEGRAM
 from channels.platform import Refused, Upload
 from channels.telegram import bot
-from tests.support.chatting import paired_phone
+from tests.support.chats import paired_phone
 from tests.support.hub import refused
 from tests.support.telegram import TOKEN, bad_request
 from tests.support.waiting import eventually

@@ -1,7 +1,7 @@
 """A channel after a clock that was a year ahead."""
 
 from tests.support.agents import answer
-from tests.support.chatting import add_telegram
+from tests.support.chats import add_telegram
 from tests.support.clock import YEAR, clock_off_by
 
 

@@ -7,13 +7,13 @@ import json
 import httpx
 import pytest
 
-from anet_tui.daemon.tools_relay import tools_url
-from anet_tui.direct import DirectHub
+from anet_tui.client.direct_hub import DirectHub
+from anet_tui.daemon.mcp_proxy import tools_url
 from anet_tui.settings import HomeConfig
 from hub.client.http import Connection, connection_pool
 from hub.client.hub_client import HubClient
 from hub.protocol.errors import Reason
-from hub.protocol.tasks import TaskFilter
+from hub.protocol.tasks.models import TaskFilter
 from tests.support.hub import refused, send
 from tests.support.nginx import free_port
 from tests.support.waiting import PATIENCE

@@ -11,8 +11,8 @@ import pytest
 
 from anet_tui.daemon.certificates import own_tls
 from anet_tui.daemon.daemon import Daemon
+from anet_tui.daemon.database_choice import database_setting
 from anet_tui.daemon.launcher import start_daemon
-from anet_tui.database import database_setting
 from anet_tui.settings import HomeConfig, ServerConfig
 from hub.protocol.errors import AnetError, Reason
 from node.home import Home

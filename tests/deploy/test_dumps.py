@@ -6,10 +6,10 @@ import subprocess
 
 import pytest
 
-from hub.protocol.accounts import NewToken
+from hub.protocol.accounts.models import NewToken
 from hub.protocol.errors import AnetError
 from hub.protocol.schedules import NewSchedule
-from hub.store.address import DatabaseUrl
+from hub.store.engines.database_url import DatabaseUrl
 from tests.support.hub import TestHub, send
 from tests.support.postgres import Postgres, programs
 from tests.support.waiting import eventually, until

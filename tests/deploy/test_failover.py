@@ -8,17 +8,17 @@ import signal
 
 import pytest
 
-from anet_tui.cli.outcome import wait_for
-from anet_tui.client import Client
+from anet_tui.cli.tasks.wait import wait_for
+from anet_tui.client.client import Client
+from anet_tui.client.direct_hub import DirectHub
 from anet_tui.daemon.certificates import own_tls
 from anet_tui.daemon.lock import lock_holder
-from anet_tui.direct import DirectHub
 from anet_tui.settings import ServerConfig
 from hub.client.tls import fingerprint
 from hub.protocol import limits
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import Event
-from hub.protocol.tasks import TaskFilter
+from hub.protocol.tasks.models import TaskFilter
 from node.home import Home
 from tests.support.hub import refused, send
 from tests.support.machines import join_words

@@ -9,14 +9,14 @@ import subprocess
 import pytest
 
 from hub.protocol.errors import Reason
-from hub.protocol.ledger import Grant, LedgerQuery
 from hub.protocol.messages import NewMessage
+from hub.protocol.payments.ledger import Grant, LedgerQuery
 from hub.protocol.search import SearchQuery
-from hub.protocol.tasks import TaskFilter
+from hub.protocol.tasks.models import TaskFilter
 from hub.sqlite.migrations import load_migrations, migrate
-from hub.store.address import DatabaseUrl
-from hub.store.postgres import copying
-from hub.store.postgres.copying import copy_hub
+from hub.store.engines.database_url import DatabaseUrl
+from hub.store.engines.postgres import copy_from_sqlite
+from hub.store.engines.postgres.copy_from_sqlite import copy_hub
 from tests.support.docs import example, run_example
 from tests.support.hub import TestHub, refused, send
 from tests.support.postgres import PASSWORD, programs
@@ -116,7 +116,7 @@ async def test_numbers_of_pruned_events_are_not_used_again(source, url, postgres
 
 async def test_a_source_of_an_older_format_is_copied_and_stays_as_it_is(tmp_path, url, postgres):
     with contextlib.closing(sqlite3.connect(file := tmp_path / "hub.db")) as db:
-        migrate(db, 0, load_migrations("hub.store")[:2])  # As 0.1.0 has it.
+        migrate(db, 0, load_migrations("hub.store.engines.sqlite")[:2])  # As 0.1.0 has it.
         (hub_id,) = db.execute("SELECT id FROM hub").fetchone()
     edit(file, "INSERT INTO users VALUES ('u', 'ada', 'ada', 'hash', NULL, NULL, 1, 0)")
     original = file.read_bytes()
@@ -142,7 +142,7 @@ async def test_a_source_that_is_written_meanwhile_leaves_the_target_empty(source
 
 
 async def test_a_copy_that_differs_is_undone(source, url, postgres, monkeypatch):
-    monkeypatch.setattr(copying, "escaped", lambda text: text.replace("work", "word"))
+    monkeypatch.setattr(copy_from_sqlite, "escaped", lambda text: text.replace("work", "word"))
     with refused(Reason.STORAGE_FAILED, "differs from the original"):
         await copy_hub(source, url, quietly)
     assert not tables(postgres, url)

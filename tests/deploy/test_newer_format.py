@@ -2,7 +2,7 @@
 
 import httpx
 
-from hub.store.address import DatabaseUrl
+from hub.store.engines.database_url import DatabaseUrl
 from tests.support.hub import TestHub, refused
 from tests.support.waiting import until
 

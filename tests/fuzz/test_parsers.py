@@ -13,27 +13,27 @@ from hypothesis import given
 from hypothesis import strategies as st
 from textual import events
 
-from anet_tui.room.paste import PasteParser
-from anet_tui.safe_text import safe, safe_json
-from anet_tui.timing import interval_in, timing_text
-from anet_tui.wiring import formats, jsonc
-from anet_tui.wiring.dotfile import Flaw
+from anet_tui.agent_setup import formats, jsonc
+from anet_tui.agent_setup.dotfile import Flaw
+from anet_tui.formatting.safe_text import safe, safe_json
+from anet_tui.formatting.schedules import interval_in, timing_text
+from anet_tui.tui.input.paste import PasteParser
 from channels.telegram.markup import LONGEST, MOST_ENTITIES, split, units
-from hub.api.gate import _check_nesting
+from hub.api.middleware import _check_nesting
 from hub.protocol.agent_url import frames
 from hub.protocol.agent_url.address import AgentAddress, RelayAddress
 from hub.protocol.errors import AnetError
 from hub.protocol.limits import JSON_DEPTH
+from hub.protocol.payments.skills import SkillCall
 from hub.protocol.schedules import Timing
-from hub.protocol.skills import SkillCall
-from hub.services.patterns import _words, covered
-from hub.store.address import DatabaseUrl
-from hub.store.postgres.dialect import escaped, unescaped
-from hub.store.terms import fold, terms_for, terms_of
+from hub.services.approvals.permission_rules import _words, covered
+from hub.store.engines.database_url import DatabaseUrl
+from hub.store.engines.postgres.dialect import escaped, unescaped
+from hub.store.search.terms import fold, terms_for, terms_of
 from node.files import read_variables
-from node.importing.aginx import read_agent
-from node.runtimes.cli_options import CliOptions, Dialect
-from node.runtimes.dialects import ParsedOutput
+from node.project.aginx import read_agent
+from node.runtimes.command.options import CliOptions, Dialect
+from node.runtimes.command.output_formats import ParsedOutput
 from tests.fuzz.mutations import mutants
 
 KEY = "an" + "b2" * 13

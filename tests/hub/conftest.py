@@ -2,7 +2,7 @@ import contextlib
 
 import pytest
 
-from hub.store.address import DatabaseUrl
+from hub.store.engines.database_url import DatabaseUrl
 from tests.hub.insides import InsidePostgres, InsideSqlite
 from tests.hub.wire import Wire
 from tests.support.hub import TestHub

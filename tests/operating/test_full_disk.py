@@ -10,8 +10,8 @@ import pytest
 from hub.protocol.errors import AnetError
 from hub.protocol.limits import MIB, RESULT_BYTES
 from hub.protocol.messages import NewMessage
-from hub.protocol.tasks import TaskFilter
-from hub.sqlite.room import KEPT_BYTES
+from hub.protocol.tasks.models import TaskFilter
+from hub.sqlite.disk_reserve import KEPT_BYTES
 from node.home import Home
 from tests.support.agents import GATED, answer, ended, release, started
 from tests.support.hub import refused, send

@@ -6,13 +6,13 @@ import sqlite3
 
 import pytest
 
-from anet_tui.cli.doctor.examination import examine
+from anet_tui.cli.doctor.checks import examine
 from hub.protocol.errors import AnetError, Reason
-from hub.services.deadlines import Deadlines
-from hub.services.work import NodeWork
-from hub.sqlite import room
-from node.journal import Journal
-from node.worker import Worker
+from hub.services.tasks.deadlines import Deadlines
+from hub.services.tasks.work import NodeWork
+from hub.sqlite import disk_reserve
+from node.worker.journal import Journal
+from node.worker.loop import Worker
 from tests.support.agents import answer, ended
 from tests.support.hub import refused, send
 from tests.support.machines import Machine, second_home
@@ -42,7 +42,7 @@ async def complaints(home):
 async def test_a_hub_that_refuses_work_as_disk_full_is_shown(anet, client, joined, monkeypatch):
     await client.create_node(alias="echo", runtime="echo")
     with monkeypatch.context() as patch:
-        patch.setattr(room, "KEPT_BYTES", 2**63)
+        patch.setattr(disk_reserve, "KEPT_BYTES", 2**63)
         with refused("disk_full"):
             await send(client.hub, "echo")
         assert "disk is nearly full" in await asyncio.to_thread(anet, "status")

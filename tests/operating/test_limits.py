@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 
-from anet_tui.client import Client
+from anet_tui.client.client import Client
 from hub.protocol import limits
 from hub.protocol.errors import AnetError
 from hub.protocol.limits import MIB

@@ -8,7 +8,7 @@ import subprocess
 import psutil
 import pytest
 
-from anet_tui.client import Client
+from anet_tui.client.client import Client
 from tests.support.agents import answer
 from tests.support.command import UNPRIVILEGED
 from tests.support.machines import join_words, shells

@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 
-from anet_tui.client import Client
+from anet_tui.client.client import Client
 from anet_tui.daemon.daemon import Daemon
 from tests.support.agents import answer
 from tests.support.hub import refused

@@ -7,7 +7,7 @@ import shlex
 import pytest
 import typer
 
-from anet_tui.cli.commands import app
+from anet_tui.cli.registry import app
 from tests.release.manual import blocks, inline_code, pages
 
 _OPERATORS = {"|", "&&", "(", ")", ">"}

@@ -1,8 +1,8 @@
 """Exported chains, made without a daemon."""
 
-from hub.protocol.signing import content_id
-from node.trust.chain import next_entry, sign_head
-from node.trust.export import ENTRIES, HEAD, KEY_LOG, line_of
+from hub.protocol.identity.signing import content_id
+from node.identity.chain import next_entry, sign_head
+from node.identity.export import ENTRIES, HEAD, KEY_LOG, line_of
 
 
 def tip_of(entry):

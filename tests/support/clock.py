@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from hub.protocol import clock
+from hub.support import clock
 
 YEAR = 365 * 86_400
 

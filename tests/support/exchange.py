@@ -7,18 +7,18 @@ from dataclasses import dataclass
 from datetime import date
 from unittest.mock import patch
 
-from hub.protocol.cards import make_card
-from hub.protocol.directory import Listing, NodeProfile
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.inbound import InboundPolicy
-from hub.protocol.signing import content_id
-from hub.protocol.skills import Offer, Terms
-from hub.services import ledger
-from node.folder import NodeFolder
-from node.journal import Journal
+from hub.protocol.identity.cards import make_card
+from hub.protocol.identity.signing import content_id
+from hub.protocol.nodes.directory import Listing, NodeProfile
+from hub.protocol.nodes.inbound import InboundPolicy
+from hub.protocol.payments.skills import Offer, Terms
+from hub.services.payments import ledger
+from node.config.folder import NodeFolder
+from node.identity.notary import Notary
 from node.payments.limits import SpendingPolicy
 from node.payments.wallet import Wallet
-from node.trust.notary import Notary
+from node.worker.journal import Journal
 from tests.support.hub import TestHub
 
 PRICES = {"cheap": 2, "dear": 5}

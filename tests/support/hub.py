@@ -9,20 +9,20 @@ import pytest
 from argon2 import PasswordHasher
 
 from anet_tui.daemon.sockets import hub_socket, serving
+from hub.api.allowed_hosts import KnownHosts
 from hub.api.app import open_app
-from hub.api.origins import KnownHosts
 from hub.client.http import Connection, connection_pool
 from hub.client.hub_client import HubClient
-from hub.protocol.accounts import NewInvite, NewUser
-from hub.protocol.cards import make_card
-from hub.protocol.directory import Listing, NodeProfile
+from hub.protocol.accounts.models import NewInvite, NewUser
 from hub.protocol.errors import AnetError
-from hub.protocol.inbound import Inbound, InboundPolicy
-from hub.protocol.receipts import Digest, new_receipt
-from hub.protocol.tasks import NewTask
-from hub.protocol.work import Claim, Outcome
+from hub.protocol.identity.cards import make_card
+from hub.protocol.identity.receipts import Digest, new_receipt
+from hub.protocol.nodes.directory import Listing, NodeProfile
+from hub.protocol.nodes.inbound import Inbound, InboundPolicy
+from hub.protocol.tasks.models import NewTask
+from hub.protocol.tasks.work import Claim, Outcome
 from hub.services.hub import Hub, HubOptions
-from node.trust.identity import Identity
+from node.identity.key import Identity
 
 PASSWORD = "violet tractor umbrella"
 CHEAP_HASHER = PasswordHasher(time_cost=1, memory_cost=8, parallelism=1)

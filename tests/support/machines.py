@@ -3,7 +3,7 @@
 import contextlib
 import shlex
 
-from anet_tui.client import Client
+from anet_tui.client.client import Client
 from anet_tui.daemon.daemon import Daemon
 from anet_tui.daemon.launcher import stop_daemon
 from anet_tui.settings import HomeConfig

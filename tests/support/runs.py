@@ -5,7 +5,7 @@ import uuid
 from dataclasses import dataclass
 
 from hub.protocol.approvals import Question, ToolUse
-from hub.protocol.work import Claim, Outcome, new_run_token
+from hub.protocol.tasks.work import Claim, Outcome, new_run_token
 
 
 @dataclass

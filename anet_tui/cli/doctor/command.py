@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
-from anet_tui.cli.common import Yes, ask
-from anet_tui.cli.doctor.examination import examine
+from anet_tui.cli.doctor.checks import examine
 from anet_tui.cli.doctor.finding import Finding
-from anet_tui.cli.output import AsJson, Exit, note, print_json, print_text
-from anet_tui.cli.prompts import confirm_as_operator
-from anet_tui.cli.signals import run_interruptibly
-from anet_tui.safe_text import safe_line
+from anet_tui.cli.support.common import Yes, ask
+from anet_tui.cli.support.output import AsJson, Exit, note, print_json, print_text
+from anet_tui.cli.support.prompts import confirm_as_operator
+from anet_tui.cli.support.run_async import run_interruptibly
+from anet_tui.formatting.safe_text import safe_line
 from hub.protocol.errors import AnetError
 from node.home import Home
 

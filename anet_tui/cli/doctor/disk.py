@@ -7,17 +7,17 @@ from functools import partial
 from pathlib import Path
 
 from anet_tui.cli.doctor.finding import Finding
-from anet_tui.database import lost_file, sqlite_file
-from anet_tui.format import counted
+from anet_tui.daemon.database_choice import lost_file, sqlite_file
+from anet_tui.formatting.values import counted
 from anet_tui.settings import HomeConfig, ServerConfig
 from hub.client.tls import client_context
 from hub.protocol.errors import AnetError
 from hub.sqlite.files import require_sound, snapshot, translating_errors
 from hub.sqlite.migrations import load_migrations, stored_version
-from node.folder import NodeFolder
+from node.config.folder import NodeFolder
 from node.home import Home
-from node.importing.approval import ImportApproval
-from node.journal_file import is_missing, lost_journal
+from node.project.approval import ImportApproval
+from node.worker.journal_file import is_missing, lost_journal
 
 _OTHERS = stat.S_IRWXG | stat.S_IRWXO
 
@@ -96,7 +96,11 @@ async def check_database(home: Home) -> Finding | None:
     except AnetError:
         return None  # The check of the files has said so.
     if remote or not (server.database or server.database_id):
-        problem = None if remote else lost_file(home) or _damage(sqlite_file(home), "hub.store")
+        problem = (
+            None
+            if remote
+            else lost_file(home) or _damage(sqlite_file(home), "hub.store.engines.sqlite")
+        )
         return Finding("store", False, problem.message) if problem else None
     from anet_tui.daemon.database import objection
 
@@ -113,7 +117,7 @@ def journal_fault(folder: NodeFolder) -> str | None:
     """For a home whose daemon is down. One that runs has looked for itself."""
     file = folder.journal_file
     is_lost = is_missing(folder) or (file.exists() and not file.stat().st_size)
-    problem = lost_journal(folder) if is_lost else _damage(file, "node")
+    problem = lost_journal(folder) if is_lost else _damage(file, "node.worker")
     return problem.message if problem else None
 
 

@@ -4,15 +4,15 @@ import os
 import time
 from collections.abc import AsyncIterator
 
+from anet_tui.cli.accounts.sign_in import as_holder
 from anet_tui.cli.doctor.finding import Finding
-from anet_tui.cli.prompts import confirm_as_operator
-from anet_tui.cli.signing_in import as_holder
-from anet_tui.client import Client
-from anet_tui.format import duration
+from anet_tui.cli.support.prompts import confirm_as_operator
+from anet_tui.client.client import Client
+from anet_tui.formatting.values import duration
 from anet_tui.settings import HomeConfig
 from hub.protocol.errors import AnetError, Reason
+from node.config.folder import NodeFolder, StoredCredentials
 from node.fleet import deleted_on_hub, is_on_hub
-from node.folder import NodeFolder, StoredCredentials
 
 _TOLERATED_SECONDS = 30
 

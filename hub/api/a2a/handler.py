@@ -17,11 +17,11 @@ from google.protobuf.json_format import ParseDict
 
 from hub.api.a2a.errors import no_push, translated
 from hub.api.a2a.messages import deliver
-from hub.api.a2a.showing import history_length, list_tasks, shown, shown_json
-from hub.api.a2a.streaming import progress
-from hub.api.a2a.visit import A2aRequest
+from hub.api.a2a.request import A2aRequest
+from hub.api.a2a.stream import progress
+from hub.api.a2a.tasks import history_length, list_tasks, shown, shown_json
 from hub.protocol.a2a import Json
-from hub.services.moves import ended_already
+from hub.services.tasks.moves import ended_already
 from hub.store.records import TaskRecord
 
 

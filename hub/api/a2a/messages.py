@@ -9,15 +9,15 @@ from a2a.utils.task import validate_history_length
 from google.protobuf.json_format import MessageToDict
 
 from hub.api.a2a.errors import no_push
-from hub.api.a2a.visit import A2aRequest
+from hub.api.a2a.request import A2aRequest
 from hub.protocol import limits
 from hub.protocol.a2a import data_text
 from hub.protocol.base import build
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.files import FileRef
-from hub.protocol.skills import SkillCall
-from hub.protocol.tasks import NewRemark, NewTask
-from hub.protocol.trails import TRAIL_KEY
+from hub.protocol.payments.skills import SkillCall
+from hub.protocol.tasks.files import FileRef
+from hub.protocol.tasks.models import NewRemark, NewTask
+from hub.protocol.tasks.trails import TRAIL_KEY
 from hub.store.records import TaskRecord
 
 _FILES_ALONE = "See the attached files."

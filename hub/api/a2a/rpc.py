@@ -14,7 +14,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from hub.api.a2a.handler import Handler, send_message
-from hub.api.a2a.visit import A2aRequest
+from hub.api.a2a.request import A2aRequest
 
 
 class _StrictRequest(Request):

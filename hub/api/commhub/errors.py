@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from hub.api.commhub.task_shapes import STATUSES
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.lifecycle import State
+from hub.protocol.tasks.lifecycle import State
 
 _NAMES = {
     Reason.INVALID_INPUT: "invalid input",

@@ -11,17 +11,17 @@ from hub.api.commhub import scope
 from hub.api.commhub.sessions import names_of, process_shape, public_id
 from hub.api.commhub.task_shapes import STATUSES
 from hub.api.context import Holder, Services
-from hub.api.streams import STREAMED, EventStream
+from hub.api.sse import STREAMED, EventStream
 from hub.protocol.base import name_key
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.lifecycle import State
+from hub.protocol.tasks.lifecycle import State
 from hub.services import access
-from hub.services.bus import Push, Renamed, Reported, Subscription
 from hub.services.callers import Caller
-from hub.services.directory import acting_as
+from hub.services.events.bus import Push, Renamed, Reported, Subscription
 from hub.services.hub import Hub
+from hub.services.nodes.registry import acting_as
+from hub.store.nodes.renames import Rename
 from hub.store.records import MessageRecord, NodeRecord, StoredEvent, TaskRecord
-from hub.store.renames import Rename
 
 Frame = dict[str, Any]
 

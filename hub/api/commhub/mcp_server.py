@@ -10,10 +10,10 @@ from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.shared.exceptions import MCPError
 
-from hub.api.commhub.tools.table import InvalidCall, offered, run_tool
+from hub.api.commhub.tools.registry import InvalidCall, offered, run_tool
 from hub.api.commhub.tools.tool import Tool, ToolCall
-from hub.api.gate import RESULT_BODY_BYTES
-from hub.protocol.schemas import input_schema
+from hub.api.middleware import RESULT_BODY_BYTES
+from hub.protocol.tool_schemas import input_schema
 from hub.services.hub import Hub
 
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, StrictInt, StrictStr, ValidationError
 from pydantic_core import to_json
 
-from hub.api.commhub.tools.table import InvalidCall, run_tool
+from hub.api.commhub.tools.registry import InvalidCall, run_tool
 from hub.api.commhub.tools.tool import ToolCall
 
 HANDSHAKE_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")

@@ -5,8 +5,8 @@ from typing import Any
 
 from hub.api.commhub import scope
 from hub.protocol.base import stamp
-from hub.protocol.nodes import NodeStatus
-from hub.protocol.outside import WorkerReport
+from hub.protocol.commhub import WorkerReport
+from hub.protocol.nodes.models import NodeStatus
 from hub.protocol.servers import HostSample, ProcessSample
 from hub.services import access
 from hub.services.callers import Caller

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from hub.protocol.base import Model, Stamp
-from hub.protocol.lifecycle import State
-from hub.protocol.tasks import Priority
+from hub.protocol.tasks.lifecycle import State
+from hub.protocol.tasks.models import Priority
 from hub.store.records import TaskContent, TaskRecord
 
 STATUSES = {

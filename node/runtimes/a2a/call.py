@@ -13,14 +13,14 @@ from a2a.utils.constants import TERMINAL_TASK_STATES
 from hub.protocol import limits
 from hub.protocol.base import Model
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.trails import loop_error
-from node.live_output import result_too_large
+from hub.protocol.tasks.trails import loop_error
 from node.runtimes.a2a.client import RemoteAgent, TurnedAway, connect
 from node.runtimes.a2a.parts import parts_of, save_files
 from node.runtimes.a2a.progress import A2aProgress
 from node.runtimes.a2a.site import Site
 from node.runtimes.base import NeedsInput, RemoteTaskNotes, Turn
-from node.runtimes.quoting import quote
+from node.runtimes.support.redact import quote
+from node.worker.live_output import result_too_large
 
 _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.05, 2.0
 _CANCEL_SECONDS = 3

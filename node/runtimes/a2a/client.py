@@ -14,10 +14,10 @@ from a2a.utils.errors import A2AError
 from google.protobuf.json_format import Error as ProtobufError
 
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.trails import loop_error
+from hub.protocol.tasks.trails import loop_error
 from node.runtimes.a2a.progress import REASON_KEY
 from node.runtimes.a2a.site import Site
-from node.runtimes.quoting import quote
+from node.runtimes.support.redact import quote
 
 _BINDINGS = ["JSONRPC", "HTTP+JSON"]
 _ANSWER_SECONDS = 30

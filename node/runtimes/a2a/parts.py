@@ -10,8 +10,8 @@ from google.protobuf.json_format import MessageToDict
 from hub.protocol import limits
 from hub.protocol.a2a import data_text
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.files import FileRef, harmless_names
-from hub.protocol.signing import content_id
+from hub.protocol.identity.signing import content_id
+from hub.protocol.tasks.files import FileRef, harmless_names
 from node.runtimes.base import FILES_IN, FILES_OUT, Turn
 
 

@@ -6,10 +6,10 @@ from a2a.types import Artifact, Message, Part, StreamResponse, Task, TaskState, 
 from google.protobuf.struct_pb2 import Struct
 
 from hub.protocol import limits
-from hub.protocol.tasks import Step
+from hub.protocol.tasks.models import Step
 from node.runtimes.a2a.parts import text_of
 from node.runtimes.base import Output
-from node.runtimes.quoting import shorten
+from node.runtimes.support.redact import shorten
 
 REASON_KEY = "anet.reason"
 

@@ -8,11 +8,11 @@ from logging import Logger
 
 from hub.client.link import HubLink
 from hub.protocol.errors import AnetError, Reason
-from node.folder import NodeFolder
-from node.journal import Journal
+from node.config.env_refs import read_secrets, resolved
+from node.config.folder import NodeFolder
 from node.runtimes.a2a.site import site_of
-from node.runtimes.environment import agent_environment
-from node.variables import read_secrets, resolved
+from node.runtimes.support.environment import agent_environment
+from node.worker.journal import Journal
 
 _REST_SECONDS_A_TASK = 0.02
 _LAST_TRY_SECONDS = 5

@@ -3,7 +3,7 @@
 import asyncio
 import importlib
 
-from node.config import NodeConfig
+from node.config.models import NodeConfig
 from node.runtimes.a2a.site import site_of
 from node.runtimes.base import Turn
 

@@ -6,9 +6,9 @@ import httpx
 
 from hub.protocol import limits
 from hub.protocol.errors import AnetError, Reason
-from node.addresses import is_loopback
-from node.config import NodeConfig
-from node.runtimes.endpoint import Endpoint
+from node.config.models import NodeConfig
+from node.local_address import is_loopback
+from node.runtimes.support.endpoint import Endpoint
 
 TOKEN_VARIABLE = "A2A_TOKEN"
 

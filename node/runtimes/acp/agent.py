@@ -8,14 +8,14 @@ from pathlib import Path
 
 import httpx
 
-from hub.client.release import releasing
+from hub.client.free_bodies import releasing
 from hub.protocol.approvals import ToolUse
 from hub.protocol.errors import AnetError, Reason
-from node.config import HUB_SERVER, NodeConfig
+from node.config.models import HUB_SERVER, NodeConfig
 from node.runtimes.acp.calls import AcpToolCall, Json, describe
-from node.runtimes.advice import model_refusal
 from node.runtimes.base import Turn
-from node.runtimes.quoting import quote
+from node.runtimes.support.model_errors import model_refusal
+from node.runtimes.support.redact import quote
 
 _HUB_TOOL = re.compile(
     rf"(?:mcp__?)?{HUB_SERVER}__?(?P<prefixed>\w+)|(?P<bare>\w+) \({HUB_SERVER} MCP Server\)"

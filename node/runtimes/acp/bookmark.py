@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
-from hub.protocol.usage import Usage
+from hub.protocol.reports import Usage
 
 
 @dataclass

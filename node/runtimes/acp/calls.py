@@ -7,7 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from hub.protocol.approvals import ToolUse
-from node.runtimes.consent import command_use, edit_use, other_use, real_path, unified_diff
+from node.runtimes.support.approvals import (
+    command_use,
+    edit_use,
+    other_use,
+    real_path,
+    unified_diff,
+)
 
 Json = dict[str, Any]
 

@@ -17,15 +17,15 @@ from httpx_sse import aconnect_sse
 
 from hub.protocol.approvals import ToolUse
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.usage import Usage
-from node.config import HUB_SERVER, NodeConfig
+from hub.protocol.reports import Usage
+from node.config.models import HUB_SERVER, NodeConfig
 from node.runtimes.acp import opencode_settings
 from node.runtimes.acp.agent import AcpAgent, loopback_client
 from node.runtimes.acp.calls import AcpToolCall, Json, paths_in
 from node.runtimes.acp.opencode_settings import GatedShell
 from node.runtimes.acp.runtime import Acp
-from node.runtimes.consent import command_use, edit_use, other_use
-from node.runtimes.quoting import quote
+from node.runtimes.support.approvals import command_use, edit_use, other_use
+from node.runtimes.support.redact import quote
 
 _CUT_SHORT = {"length": "max_tokens", "content-filter": "refusal"}
 _LIMIT = re.compile("rate.?limit|usage.?limit|too many requests|quota", re.IGNORECASE)

@@ -12,9 +12,9 @@ from pathlib import Path
 import json5
 
 from hub.protocol.errors import AnetError, Reason
-from node.config import HUB_SERVER, NodeConfig
+from node.config.models import HUB_SERVER, NodeConfig
 from node.runtimes.acp.calls import Json
-from node.runtimes.wired import wired_among
+from node.runtimes.support.wired_server import wired_among
 
 CONFIG_VARIABLE = "OPENCODE_CONFIG_CONTENT"
 

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Collection, Mapping
 
-from node.config import HUB_SERVER
+from node.config.models import HUB_SERVER
 from node.runtimes.acp.agent import AcpAgent
 from node.runtimes.acp.runtime import Acp
 

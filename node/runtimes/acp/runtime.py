@@ -6,15 +6,15 @@ import importlib
 from importlib.util import find_spec
 
 from hub.protocol.errors import AnetError, Reason
-from node.config import NodeConfig
+from node.config.models import NodeConfig
 from node.runtimes.acp.agent import AcpAgent
 from node.runtimes.acp.bookmark import Bookmark
 from node.runtimes.base import Exchange, Turn
 from node.runtimes.catalog import install_extra
-from node.runtimes.environment import without_proxy_for
-from node.runtimes.json_lines import JsonLines
-from node.runtimes.leaving import has_left, let_leave
-from node.runtimes.stderr import Stderr
+from node.runtimes.support.environment import without_proxy_for
+from node.runtimes.support.json_lines import JsonLines
+from node.runtimes.support.reaper import has_left, let_leave
+from node.runtimes.support.stderr import Stderr
 
 
 class Acp:

@@ -9,17 +9,17 @@ from acp import schema
 from pydantic import ValidationError
 
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.tasks import Step
-from node.config import HUB_SERVER, McpServer
+from hub.protocol.tasks.models import Step
+from node.config.models import HUB_SERVER, McpServer
 from node.runtimes.acp.agent import AcpAgent
 from node.runtimes.acp.bookmark import Bookmark
 from node.runtimes.acp.client import AcpClient
 from node.runtimes.base import SETUP_STEP
-from node.runtimes.json_lines import JsonLines
-from node.runtimes.quoting import quote
-from node.runtimes.sidework import sidework
-from node.runtimes.transcript import Transcript, final_answer, give_up_on_conversation
-from node.tracebacks import clear_frames
+from node.runtimes.support.background import sidework
+from node.runtimes.support.json_lines import JsonLines
+from node.runtimes.support.redact import quote
+from node.runtimes.support.transcript import Transcript, final_answer, give_up_on_conversation
+from node.worker.tracebacks import clear_frames
 
 START_SECONDS = 60
 

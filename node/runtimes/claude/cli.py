@@ -6,7 +6,7 @@ from functools import partial
 from node.runtimes.claude.events import Event
 from node.runtimes.claude.runtime import ClaudeRuntime
 from node.runtimes.claude.session import ClaudeSession, control_request
-from node.runtimes.sidework import sidework
+from node.runtimes.support.background import sidework
 
 
 class ClaudeCli(ClaudeRuntime):

@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
-from node.runtimes.advice import model_refusal
 from node.runtimes.base import Turn
-from node.runtimes.quoting import quote
-from node.runtimes.transcript import Ending, Transcript, final_answer
+from node.runtimes.support.model_errors import model_refusal
+from node.runtimes.support.redact import quote
+from node.runtimes.support.transcript import Ending, Transcript, final_answer
 
 Event = dict[str, Any]
 

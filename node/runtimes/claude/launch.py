@@ -6,16 +6,16 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from hub.protocol.errors import AnetError, Reason
-from node.config import HUB_SERVER, McpServer, NodeConfig
+from node.config.models import HUB_SERVER, McpServer, NodeConfig
 from node.runtimes.base import Turn
-from node.runtimes.environment import (
+from node.runtimes.providers import KEY_VARIABLE, provider_named
+from node.runtimes.support.environment import (
     ANTHROPIC_CREDENTIALS,
     ANTHROPIC_ENDPOINT,
     has_own_login,
     without_proxy_for,
 )
-from node.runtimes.providers import KEY_VARIABLE, provider_named
-from node.runtimes.wired import WIRED_SERVER
+from node.runtimes.support.wired_server import WIRED_SERVER
 
 _FLAGS = (
     "--print",

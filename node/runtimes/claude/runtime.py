@@ -9,18 +9,18 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from hub.protocol.errors import AnetError, Reason
-from node.config import NodeConfig
-from node.metering import cap_reached
-from node.runtimes.agent_files import CLAUDE, stored_conversation
+from node.config.models import NodeConfig
 from node.runtimes.base import Exchange, Turn
 from node.runtimes.claude.events import NAME, OUT_OF_BUDGET, answer_in, lost_conversation
 from node.runtimes.claude.launch import ClaudeLaunch
 from node.runtimes.claude.session import ClaudeSession
 from node.runtimes.claude.usage import Tally
-from node.runtimes.json_lines import JsonLines
-from node.runtimes.leaving import has_left, let_leave
-from node.runtimes.stderr import Stderr
-from node.runtimes.transcript import give_up_on_conversation
+from node.runtimes.support.json_lines import JsonLines
+from node.runtimes.support.reaper import has_left, let_leave
+from node.runtimes.support.session_files import CLAUDE, stored_conversation
+from node.runtimes.support.stderr import Stderr
+from node.runtimes.support.transcript import give_up_on_conversation
+from node.worker.usage_meter import cap_reached
 
 
 class ClaudeRuntime(ABC):

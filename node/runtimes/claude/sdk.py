@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from hub.protocol.errors import AnetError, Reason
-from node.config import NodeConfig
+from node.config.models import NodeConfig
 from node.runtimes.catalog import install_extra
 from node.runtimes.claude.runtime import ClaudeRuntime
 from node.runtimes.claude.session import ClaudeSession

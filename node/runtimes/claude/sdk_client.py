@@ -22,7 +22,7 @@ from claude_agent_sdk import (
 from hub.protocol.errors import AnetError, Reason
 from node.runtimes.claude.events import Event
 from node.runtimes.claude.session import ClaudeEnded, ClaudeSession
-from node.runtimes.quoting import quote
+from node.runtimes.support.redact import quote
 
 
 class _SessionTransport(Transport):

@@ -7,15 +7,15 @@ from functools import partial
 from typing import Any
 
 from hub.protocol.errors import AnetError, Reason
-from node.config import HUB_SERVER
-from node.runtimes import consent
+from node.config.models import HUB_SERVER
 from node.runtimes.base import SETUP_STEP, Turn
 from node.runtimes.claude.events import ClaudeProgress, Event
 from node.runtimes.claude.tool_use import describe
 from node.runtimes.claude.usage import Tally
-from node.runtimes.json_lines import JsonLines
-from node.runtimes.quoting import quote
-from node.runtimes.transcript import Transcript
+from node.runtimes.support import approvals
+from node.runtimes.support.json_lines import JsonLines
+from node.runtimes.support.redact import quote
+from node.runtimes.support.transcript import Transcript
 
 _CONNECT_SECONDS = 20
 _POLL_SECONDS = 0.02
@@ -78,7 +78,7 @@ class ClaudeSession:
         if not self._ask:  # Not claude's own way to skip permissions, which it refuses to root.
             return None
         use = partial(describe, tool, arguments, self.turn.workdir)
-        if why := await consent.refusal(self.turn, use):
+        if why := await approvals.refusal(self.turn, use):
             self._transcript.end_step(tool_use_id, "denied", why)
         return why
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from hub.protocol import limits
 from hub.protocol.approvals import ToolUse
-from node.runtimes.consent import edit_use, other_use, unified_diff
+from node.runtimes.support.approvals import edit_use, other_use, unified_diff
 
 _HARMLESS_OPTIONS = ("command", "description", "timeout")
 

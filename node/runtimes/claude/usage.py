@@ -1,6 +1,6 @@
 """What one `claude` process has used: tokens as it goes, and dollars once it reports them."""
 
-from hub.protocol.usage import Usage
+from hub.protocol.reports import Usage
 from node.runtimes.base import Meter
 from node.runtimes.claude.events import Event
 

@@ -7,19 +7,19 @@ from importlib.metadata import version
 from pathlib import Path
 
 from hub.protocol.errors import AnetError, Reason
-from node.config import HUB_SERVER, NodeConfig
-from node.runtimes.agent_files import CODEX, stored_conversation
+from node.config.models import HUB_SERVER, NodeConfig
 from node.runtimes.base import Exchange, Turn
 from node.runtimes.codex.server import AppServer, CodexEnded, CodexRefused
 from node.runtimes.codex.session import NAME, CodexSession
 from node.runtimes.codex.settings import KEY_VARIABLE, TOKEN_VARIABLE, Settings
-from node.runtimes.environment import without_proxy_for
-from node.runtimes.json_lines import JsonLines
-from node.runtimes.leaving import has_left, let_leave
-from node.runtimes.quoting import quote
-from node.runtimes.sidework import sidework
-from node.runtimes.stderr import Stderr
-from node.runtimes.transcript import Transcript, give_up_on_conversation
+from node.runtimes.support.background import sidework
+from node.runtimes.support.environment import without_proxy_for
+from node.runtimes.support.json_lines import JsonLines
+from node.runtimes.support.reaper import has_left, let_leave
+from node.runtimes.support.redact import quote
+from node.runtimes.support.session_files import CODEX, stored_conversation
+from node.runtimes.support.stderr import Stderr
+from node.runtimes.support.transcript import Transcript, give_up_on_conversation
 
 _START_SECONDS = 60
 _LOST = ("no rollout found", "invalid thread id", "invalid session id")

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from node.runtimes.json_lines import JsonLines
+from node.runtimes.support.json_lines import JsonLines
 
 Json = dict[str, Any]
 

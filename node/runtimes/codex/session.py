@@ -7,14 +7,14 @@ from collections.abc import Callable
 
 from hub.protocol.approvals import ToolUse
 from hub.protocol.errors import AnetError
-from hub.protocol.usage import Usage
-from node.runtimes.advice import model_refusal
+from hub.protocol.reports import Usage
 from node.runtimes.base import Turn
 from node.runtimes.codex import tool_use
 from node.runtimes.codex.server import AppServer, CodexRefused, Json
-from node.runtimes.consent import other_use, refusal
-from node.runtimes.quoting import quote
-from node.runtimes.transcript import Ending, Transcript, final_answer
+from node.runtimes.support.approvals import other_use, refusal
+from node.runtimes.support.model_errors import model_refusal
+from node.runtimes.support.redact import quote
+from node.runtimes.support.transcript import Ending, Transcript, final_answer
 
 NAME = "Codex"
 

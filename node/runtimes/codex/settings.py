@@ -4,10 +4,10 @@ import tomllib
 from pathlib import Path
 
 from hub.protocol.errors import AnetError, Reason
-from node.config import HUB_SERVER, McpServer, NodeConfig
+from node.config.models import HUB_SERVER, McpServer, NodeConfig
 from node.runtimes.base import Turn
 from node.runtimes.codex.server import Json
-from node.runtimes.wired import wired_among
+from node.runtimes.support.wired_server import wired_among
 
 TOKEN_VARIABLE = "ANET_TOKEN"
 KEY_VARIABLE = "CODEX_API_KEY"

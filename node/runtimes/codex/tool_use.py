@@ -6,7 +6,13 @@ from pathlib import Path
 from hub.protocol import limits
 from hub.protocol.approvals import ToolUse
 from node.runtimes.codex.server import Json
-from node.runtimes.consent import command_use, edit_use, other_use, real_path, unified_diff
+from node.runtimes.support.approvals import (
+    command_use,
+    edit_use,
+    other_use,
+    real_path,
+    unified_diff,
+)
 
 # Any other shell stays in what is shown.
 _SHELLS = {

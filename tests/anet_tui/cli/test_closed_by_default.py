@@ -5,11 +5,11 @@ import json
 import httpx
 import pytest
 
-from anet_tui.client import Client
+from anet_tui.client.client import Client
+from anet_tui.client.options import OptionsChange, ask_daemon
 from anet_tui.daemon.daemon import Daemon
-from anet_tui.options import OptionsChange, ask_daemon
 from anet_tui.settings import HomeConfig, ServerConfig
-from hub.protocol.accounts import NewInvite, NewToken, NewUser
+from hub.protocol.accounts.models import NewInvite, NewToken, NewUser
 from tests.support.hub import PASSWORD, refused
 
 WIDE = "127.1"  # Listens on loopback, but anet takes it for a host's name.

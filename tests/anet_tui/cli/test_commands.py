@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anet_tui.safe_text import safe, safe_json
+from anet_tui.formatting.safe_text import safe, safe_json
 from hub.protocol import limits
 from tests.support.agents import GATED, release
 from tests.support.command import BIN

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from anet_tui.client import Client
+from anet_tui.client.client import Client
 from tests.support.agents import GATED, ended, release, runs
 from tests.support.hub import send
 from tests.support.waiting import until

@@ -1,7 +1,7 @@
 import json
 import re
 
-from hub.protocol.work import RUN_TOKEN
+from hub.protocol.tasks.work import RUN_TOKEN
 from tests.support.agents import GATED, release
 from tests.support.waiting import until
 

@@ -2,7 +2,7 @@ import asyncio
 import json
 import shutil
 
-from node.trust.export import verify_chain
+from node.identity.export import verify_chain
 from tests.support.command import BIN
 from tests.support.terminal import ENTER, Terminal
 from tests.support.waiting import until

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from anet_tui.direct import DirectHub
+from anet_tui.client.direct_hub import DirectHub
 from hub.protocol.errors import Reason
 from tests.support.agents import GATED, git, gone, runs
 from tests.support.command import BIN

@@ -14,7 +14,7 @@ import pytest
 
 from anet_tui.daemon.lock import lock_holder
 from anet_tui.service.launchd import Launchd
-from anet_tui.service.starting import start_service
+from anet_tui.service.start import start_service
 from anet_tui.service.systemd import unit
 from hub.protocol.errors import Reason
 from node.control.status import daemon_status

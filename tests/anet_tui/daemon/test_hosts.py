@@ -8,7 +8,7 @@ import httpx
 import psutil
 import pytest
 
-from hub.protocol.accounts import AuditFilter
+from hub.protocol.accounts.models import AuditFilter
 from tests.support.agents import python, started
 from tests.support.machines import Machine
 

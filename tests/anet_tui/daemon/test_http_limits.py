@@ -55,15 +55,15 @@ def signed(hub, start=b"GET /v1/nodes"):
 
 
 async def test_a_stranger_has_little_time(tmp_path, dial, monkeypatch):
-    monkeypatch.setattr("hub.client.slots.SIGN_IN_SECONDS", 0.2)
+    monkeypatch.setattr("hub.client.sockets.slots.SIGN_IN_SECONDS", 0.2)
     async with TestHub.open(tmp_path) as hub:
         for reader, _ in [await dial(hub.url, sent) for sent in UNFINISHED.values()]:
             await until_closed(reader)
 
 
 async def test_a_crowd_ends_no_connection_that_has_signed_in(tmp_path, dial, monkeypatch):
-    monkeypatch.setattr("hub.client.slots.LOBBY_SLOTS", 3)
-    monkeypatch.setattr("hub.client.slots.SIGN_IN_SECONDS", 600)
+    monkeypatch.setattr("hub.client.sockets.slots.LOBBY_SLOTS", 3)
+    monkeypatch.setattr("hub.client.sockets.slots.SIGN_IN_SECONDS", 600)
     async with TestHub.open(tmp_path) as hub:
         reader, writer = await dial(hub.url, signed(hub) + b"\r\n")
         assert b" 200 " in await reader.readuntil(b"[]")
@@ -75,7 +75,7 @@ async def test_a_crowd_ends_no_connection_that_has_signed_in(tmp_path, dial, mon
 
 
 async def test_a_crowd_ends_no_call_to_a_server_that_asks_for_no_token(dial, monkeypatch):
-    monkeypatch.setattr("hub.client.slots.LOBBY_SLOTS", 2)
+    monkeypatch.setattr("hub.client.sockets.slots.LOBBY_SLOTS", 2)
     called, answering = asyncio.Event(), asyncio.Event()
 
     async def app(scope, receive, send):
@@ -106,7 +106,7 @@ async def test_a_members_request_may_not_stall_for_ever(tmp_path, dial, monkeypa
     "sent", [HEAD + b"X: " + b"x" * 70_000, (HEAD + b"\r\n") * 100], ids=["headers", "pipelined"]
 )
 async def test_a_request_has_little_memory(tmp_path, dial, monkeypatch, sent):
-    monkeypatch.setattr("hub.client.slots.SIGN_IN_SECONDS", 600)
+    monkeypatch.setattr("hub.client.sockets.slots.SIGN_IN_SECONDS", 600)
     async with TestHub.open(tmp_path) as hub:
         assert b" 400 " in await until_closed((await dial(hub.url, sent))[0])
 

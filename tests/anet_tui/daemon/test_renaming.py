@@ -1,6 +1,6 @@
 """Renaming a node on another machine, with a crash at each point."""
 
-from node.folder import NodeFolder
+from node.config.folder import NodeFolder
 from tests.support.agents import GATED, answer, ended, release, runs, started
 from tests.support.hub import refused, send
 from tests.support.waiting import eventually

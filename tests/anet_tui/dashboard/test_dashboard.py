@@ -13,7 +13,7 @@ import pyte
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from anet_tui.direct import DirectHub
+from anet_tui.client.direct_hub import DirectHub
 from tests.support.hub import PASSWORD
 from tests.support.waiting import PATIENCE, POLL, eventually, until
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from anet_tui.remote import _destination
 from anet_tui.settings import HomeConfig
+from anet_tui.tui.remote import _destination
 from tests.support.command import BIN
 from tests.support.hub import refused
 from tests.support.terminal import ENTER, ESCAPE, Terminal

@@ -4,7 +4,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from hub.protocol import limits
-from hub.protocol.tasks import TaskFilter
+from hub.protocol.tasks.models import TaskFilter
 from tests.hub.wire import NO_TASK, rpc
 
 AT_ONCE = {"returnImmediately": True}

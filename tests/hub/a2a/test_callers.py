@@ -7,11 +7,11 @@ from a2a.client.errors import AgentCardResolutionError
 from a2a.utils import errors
 
 from anet_tui.settings import HomeConfig
-from hub.protocol.accounts import NewNetwork, NewUser
-from hub.protocol.directory import Listing
-from hub.protocol.inbound import InboundChange
-from hub.protocol.receipts import Digest, open_receipt
-from hub.protocol.tasks import TaskFilter
+from hub.protocol.accounts.models import NewNetwork, NewUser
+from hub.protocol.identity.receipts import Digest, open_receipt
+from hub.protocol.nodes.directory import Listing
+from hub.protocol.nodes.inbound import InboundChange
+from hub.protocol.tasks.models import TaskFilter
 from tests.hub.a2a.outsider import assembled, facts, result, state
 from tests.hub.wire import rpc
 from tests.support.agents import answer

@@ -4,10 +4,10 @@ from a2a.utils.signing import InvalidSignaturesError, create_agent_card_signer
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from google.protobuf.json_format import MessageToDict
 
-from hub.protocol.cards import key_set, make_card, unsigned_card, verify_card
-from hub.protocol.directory import Listing
-from hub.protocol.signing import Keys
-from node.trust.identity import Identity
+from hub.protocol.identity.cards import key_set, make_card, unsigned_card, verify_card
+from hub.protocol.identity.signing import Keys
+from hub.protocol.nodes.directory import Listing
+from node.identity.key import Identity
 from tests.hub.a2a.outsider import verifier
 from tests.support.hub import refused
 

@@ -6,10 +6,10 @@ from a2a.helpers import new_data_part
 from a2a.utils.errors import InvalidParamsError
 from google.protobuf.json_format import MessageToDict
 
-from hub.protocol.cards import signed_prices
+from hub.protocol.identity.cards import signed_prices
 from tests.hub.a2a.outsider import facts, state
 from tests.support.agents import ended
-from tests.support.market import allow, funds, grant, offer
+from tests.support.payments import allow, funds, grant, offer
 
 
 def call(skill, **args):

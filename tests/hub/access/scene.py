@@ -7,8 +7,8 @@ from types import SimpleNamespace
 from urllib.parse import urlencode
 
 from hub.client.http import segment
-from hub.protocol.accounts import NewToken
-from node.trust.identity import Identity
+from hub.protocol.accounts.models import NewToken
+from node.identity.key import Identity
 from tests.hub.wire import Wire, rpc
 from tests.support.hub import PASSWORD, send
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from hub.protocol.tasks import Chunk
-from hub.protocol.work import Answer
+from hub.protocol.tasks.models import Chunk
+from hub.protocol.tasks.work import Answer
 from tests.hub.wire import has
 from tests.support.hub import refused, send
 

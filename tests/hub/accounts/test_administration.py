@@ -5,14 +5,14 @@ import contextlib
 
 import pytest
 
-from hub.protocol.accounts import AuditFilter, Login, NewInvite, NewUser
+from hub.protocol.accounts.models import AuditFilter, Login, NewInvite, NewUser
 from hub.protocol.messages import MessageFilter, NewMessage
 from hub.protocol.schedules import NewSchedule
-from hub.protocol.tasks import TaskFilter
-from hub.protocol.work import Claim, Outcome, new_run_token
-from hub.store.account_removal import AccountRemoval
+from hub.protocol.tasks.models import TaskFilter
+from hub.protocol.tasks.work import Claim, Outcome, new_run_token
+from hub.store.accounts.removal import AccountRemoval
 from tests.support.hub import PASSWORD, refused, send
-from tests.support.market import funds, grant
+from tests.support.payments import funds, grant
 
 SAM = Login(username="sam", password=PASSWORD)
 

@@ -6,14 +6,14 @@ import time
 
 import pytest
 
-from hub.protocol.accounts import NetworkChange, NewInvite, NewToken, NewUser
+from hub.protocol.accounts.models import NetworkChange, NewInvite, NewToken, NewUser
+from hub.protocol.accounts.storage import quota_in, size_text
 from hub.protocol.approvals import Question, ToolUse
 from hub.protocol.messages import NewMessage
-from hub.protocol.pruning import PruneOrder
+from hub.protocol.prune import PruneOrder
 from hub.protocol.schedules import NewSchedule
-from hub.protocol.storage import quota_in, size_text
-from hub.protocol.work import Outcome
-from hub.store import quotas
+from hub.protocol.tasks.work import Outcome
+from hub.store.accounts import quotas
 from tests.hub.wire import Wire
 from tests.support.hub import PASSWORD, TestHub, refused, send
 
@@ -194,7 +194,7 @@ async def test_clearing_spares_a_result_on_its_way_and_another_sends_file(hub, s
 
 
 async def test_inviting_oneself_is_no_way_to_get_more_room(place, monkeypatch):
-    monkeypatch.setattr("hub.services.accounts.MOST_SPONSORED", 2)
+    monkeypatch.setattr("hub.services.accounts.users.MOST_SPONSORED", 2)
     async with TestHub.open(place, invite_only=True) as hub:
 
         async def invited_by(client, name):
@@ -217,7 +217,7 @@ async def test_of_a_nodes_old_changes_only_the_latest_event_is_kept(hub, databas
     task = await send(hub.admin, "restless")
     await node.complete()
     whole = await hub.admin.task(task.id)
-    monkeypatch.setattr("hub.services.events.earliest_now", lambda: time.time() + 7200)
+    monkeypatch.setattr("hub.services.events.stream.earliest_now", lambda: time.time() + 7200)
     await hub.services.events.drop_superseded()
     assert len(database.select("SELECT seq FROM events WHERE kind = 'node'")) == 1
     assert await hub.admin.task(task.id) == whole

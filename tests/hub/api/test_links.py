@@ -8,9 +8,9 @@ import pytest
 from hub.api.local_link import LocalLink
 from hub.protocol import limits
 from hub.protocol.messages import NewMessage
-from hub.protocol.nodes import Presence
-from hub.protocol.tasks import Chunk
-from hub.protocol.work import Answer, Attempt, Claim, Outcome
+from hub.protocol.nodes.models import Presence
+from hub.protocol.tasks.models import Chunk
+from hub.protocol.tasks.work import Answer, Attempt, Claim, Outcome
 from tests.support.hub import refused, send
 from tests.support.waiting import eventually
 

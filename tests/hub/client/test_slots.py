@@ -1,6 +1,6 @@
 import pytest
 
-from hub.client.slots import Slot, Slots, source_of
+from hub.client.sockets.slots import Slot, Slots, source_of
 
 
 def evicted(slots, *addresses):

@@ -1,6 +1,6 @@
 """`GET /events/:alias`. `Frames.next` checks the framing of each frame that it reads."""
 
-from hub.api import streams
+from hub.api import sse
 from tests.hub.wire import has
 from tests.support.waiting import eventually
 
@@ -97,6 +97,6 @@ async def test_a_closed_stream_shows_at_once_and_a_silent_one_in_ten_minutes(hub
 
 
 async def test_a_quiet_stream_is_kept_alive(worker, monkeypatch):
-    monkeypatch.setattr(streams, "KEEPALIVE_SECONDS", 0.01)
+    monkeypatch.setattr(sse, "KEEPALIVE_SECONDS", 0.01)
     async with worker.events() as frames:
         assert ": keepalive" in [await frames.raw(), await frames.raw()]

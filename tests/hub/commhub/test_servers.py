@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from hub.services import servers
-from hub.store import hosts
+from hub.store import servers as hosts
 from tests.hub.commhub.shapes import FLAT_PROCESS, HOST, PROCESS
 from tests.hub.wire import has
 

@@ -1,6 +1,6 @@
 import pytest
 
-from hub.store.address import DatabaseUrl
+from hub.store.engines.database_url import DatabaseUrl
 from tests.support.hub import TestHub
 
 

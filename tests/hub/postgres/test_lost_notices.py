@@ -5,7 +5,7 @@ from contextlib import aclosing, suppress
 
 import pytest
 
-from hub.protocol.accounts import NewToken
+from hub.protocol.accounts.models import NewToken
 from hub.protocol.errors import AnetError
 from tests.support.waiting import eventually
 

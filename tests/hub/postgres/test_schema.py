@@ -9,16 +9,16 @@ from hypothesis import strategies as st
 
 from hub.protocol.errors import AnetError
 from hub.sqlite.migrations import load_migrations
-from hub.store.address import DatabaseUrl
-from hub.store.postgres.connecting import connect, failing_clearly
-from hub.store.postgres.dialect import escaped, unescaped
+from hub.store.engines.database_url import DatabaseUrl
+from hub.store.engines.postgres.connections import connect, failing_clearly
+from hub.store.engines.postgres.dialect import escaped, unescaped
 from hub.store.store import Store
 from tests.support.hub import refused
 
 
 def test_both_engines_have_the_same_columns_and_indexes(database):
     file = sqlite3.connect(":memory:")
-    file.executescript(";".join(load_migrations("hub.store")))
+    file.executescript(";".join(load_migrations("hub.store.engines.sqlite")))
     ours = "name NOT LIKE '%!_index%' ESCAPE '!' AND name NOT LIKE 'sqlite%'"
     columns = file.execute(
         f"""SELECT t.name, c.name FROM (SELECT name FROM sqlite_schema

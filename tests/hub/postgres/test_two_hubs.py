@@ -7,17 +7,17 @@ from dataclasses import replace
 
 import pytest
 
-from hub.protocol.accounts import Login, NewToken
+from hub.protocol.accounts.models import Login, NewToken
 from hub.protocol.approvals import Decision
 from hub.protocol.errors import AnetError
-from hub.protocol.ledger import Grant
-from hub.protocol.nodes import Presence
-from hub.protocol.skills import Terms
-from hub.protocol.tasks import Chunk, TaskFilter
-from hub.protocol.work import Answer, Claim
-from hub.services.presence import OFFLINE_AFTER_SECONDS
+from hub.protocol.nodes.models import Presence
+from hub.protocol.payments.ledger import Grant
+from hub.protocol.payments.skills import Terms
+from hub.protocol.tasks.models import Chunk, TaskFilter
+from hub.protocol.tasks.work import Answer, Claim
+from hub.services.nodes.presence import OFFLINE_AFTER_SECONDS
 from tests.support.hub import PASSWORD, TestHub, refused, send
-from tests.support.market import funds, grant, skill_task
+from tests.support.payments import funds, grant, skill_task
 from tests.support.runs import PlayedRun
 from tests.support.waiting import eventually
 

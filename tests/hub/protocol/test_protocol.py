@@ -2,12 +2,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hub.protocol import clock, signing
-from hub.protocol.backoff import Backoff
 from hub.protocol.base import check_alias
 from hub.protocol.errors import AnetError
-from hub.protocol.lifecycle import MOVES, NEW_ATTEMPT, Move, State, allows
-from node.trust.identity import Identity
+from hub.protocol.identity import signing
+from hub.protocol.tasks.lifecycle import MOVES, NEW_ATTEMPT, Move, State, allows
+from hub.support import clock
+from hub.support.backoff import Backoff
+from node.identity.key import Identity
 from tests.support.hub import refused
 
 

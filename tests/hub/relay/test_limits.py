@@ -29,13 +29,13 @@ async def greeting():
 
 
 async def test_the_silent_have_little_time(monkeypatch):
-    monkeypatch.setattr("hub.client.slots.SIGN_IN_SECONDS", 0.05)
+    monkeypatch.setattr("hub.client.sockets.slots.SIGN_IN_SECONDS", 0.05)
     async with greeting() as greet:
         assert "did not sign in" in (await (await greet()).rest())[0]["message"]
 
 
 async def test_the_silent_make_room_for_newcomers(monkeypatch):
-    monkeypatch.setattr("hub.client.slots.LOBBY_SLOTS", 3)
+    monkeypatch.setattr("hub.client.sockets.slots.LOBBY_SLOTS", 3)
     async with greeting() as greet:
         node = await greet(type="register", id="box")
         silent = [await greet() for _ in range(6)]

@@ -6,8 +6,8 @@ import pytest
 
 from hub.client.hub_client import HubClient
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.tasks import TaskFilter
-from hub.protocol.work import HandReply
+from hub.protocol.tasks.models import TaskFilter
+from hub.protocol.tasks.work import HandReply
 from node.gateway.settings import NewClient
 from tests.support.gateway import Raw
 from tests.support.hub import send as send_task

@@ -7,9 +7,9 @@ from datetime import timedelta
 import jwt
 import pytest
 
-from hub.protocol.cards import signed_address
-from hub.protocol.directory import Listing
-from hub.protocol.tasks import TaskFilter
+from hub.protocol.identity.cards import signed_address
+from hub.protocol.nodes.directory import Listing
+from hub.protocol.tasks.models import TaskFilter
 from node.gateway import grants
 from node.gateway.settings import NewClient
 from tests.support.agents import GATED

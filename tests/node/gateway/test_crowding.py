@@ -4,12 +4,12 @@ import asyncio
 
 import pytest
 
-from hub.client.line_socket import LineSocket
+from hub.client.sockets.line_socket import LineSocket
 from hub.protocol.agent_url.address import AgentAddress
-from hub.protocol.tasks import TaskFilter
+from hub.protocol.tasks.models import TaskFilter
 from hub.relay.options import RelayOptions
 from hub.relay.relay import Relay
-from node.gateway.remote import Remote
+from node.gateway.client.remote import Remote
 from tests.support.agents import GATED, release
 from tests.support.gateway import Raw
 from tests.support.hub import refused
@@ -65,7 +65,7 @@ async def test_nor_do_they_through_a_relay(relayed, token, speaks):
 
 @pytest.mark.parametrize("way", ["direct", "relayed"])
 async def test_talking_buys_a_stranger_no_time(gateway, dial, relayed, monkeypatch, way):
-    monkeypatch.setattr("hub.client.slots.SIGN_IN_SECONDS", 0.3)
+    monkeypatch.setattr("hub.client.sockets.slots.SIGN_IN_SECONDS", 0.3)
     await restart(gateway)
     stranger = await (dial if way == "direct" else relayed)()
 
@@ -104,7 +104,7 @@ async def test_a_long_prompt_may_follow_its_token_at_once(dial, token):
 
 
 async def test_one_token_cannot_take_anothers_room(dial, token, monkeypatch):
-    monkeypatch.setattr("node.gateway.admission.CONNECTIONS", 1)
+    monkeypatch.setattr("node.gateway.connection_limits.CONNECTIONS", 1)
     adas = await token()
     first, second = await dial(adas), await dial()
     assert await second.code("initialize", token=adas) == -32000
@@ -120,7 +120,7 @@ async def test_one_token_cannot_take_anothers_room(dial, token, monkeypatch):
 async def test_a_public_gateway_keeps_a_strangers_prompt_and_room_for_tokens(
     client, gateway, dial, token, project, monkeypatch
 ):
-    monkeypatch.setattr("node.gateway.admission.CONNECTIONS", 1)
+    monkeypatch.setattr("node.gateway.connection_limits.CONNECTIONS", 1)
     monkeypatch.setattr("node.gateway.server.WAITING", 2)
     await client.create_node(alias="gated", runtime="command", command=GATED)
     await restart(gateway, access="public")

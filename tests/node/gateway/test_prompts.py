@@ -3,10 +3,10 @@ import base64
 
 from hub.protocol.agent_url import frames
 from hub.protocol.agent_url.address import AgentAddress
-from hub.protocol.inbound import InboundChange
-from hub.protocol.tasks import TaskFilter
-from hub.protocol.work import HandReply
-from node.gateway.remote import Remote
+from hub.protocol.nodes.inbound import InboundChange
+from hub.protocol.tasks.models import TaskFilter
+from hub.protocol.tasks.work import HandReply
+from node.gateway.client.remote import Remote
 from tests.support.agents import GATED, gone, release, runs
 from tests.support.hub import refused
 from tests.support.waiting import eventually

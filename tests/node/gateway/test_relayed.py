@@ -12,11 +12,11 @@ from anet_tui.daemon.certificates import own_tls
 from anet_tui.settings import ServerConfig
 from hub.protocol.agent_url import encryption
 from hub.protocol.agent_url.address import AgentAddress
-from hub.protocol.tasks import TaskFilter
+from hub.protocol.tasks.models import TaskFilter
 from hub.relay.link import GatewayLink
 from hub.relay.options import RelayOptions
 from hub.relay.relay import Relay
-from node.gateway.remote import Remote
+from node.gateway.client.remote import Remote
 from node.gateway.settings import NewClient
 from tests.support.agents import GATED, answer, gone, python, runs
 from tests.support.gateway import Raw

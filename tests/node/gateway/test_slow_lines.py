@@ -6,11 +6,11 @@ import socket
 
 import pytest
 
-from hub.client.line_socket import LineSocket
-from hub.client.listener import Listener
+from hub.client.sockets.line_socket import LineSocket
+from hub.client.sockets.listener import Listener
 from hub.protocol.agent_url import encryption, frames
 from hub.protocol.agent_url.address import AgentAddress
-from node.gateway.remote import Remote
+from node.gateway.client.remote import Remote
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from hub.protocol.agent_url.address import AgentAddress
-from node.gateway.remote import Remote
+from node.gateway.client.remote import Remote
 from tests.support.hub import refused
 
 
@@ -40,7 +40,7 @@ async def test_a_token_goes_only_to_the_gateway_that_issued_it(gateway, token, p
 
 async def test_nothing_crosses_a_network_unencrypted_unasked(plain_gateway, monkeypatch):
     place, heard = plain_gateway
-    monkeypatch.setattr("node.gateway.remote.is_loopback", lambda host: False, raising=False)
+    monkeypatch.setattr("node.gateway.client.remote.is_loopback", lambda host: False, raising=False)
     with refused("unverified", "agent+tcp://"):
         await sign_in(f"agent://{place}", "token-of-aginx")
     assert heard == ["e2ee_hello"]

@@ -3,9 +3,9 @@
 import pytest
 
 from anet_tui.settings import HomeConfig
-from hub.protocol.accounts import NewUser
-from hub.protocol.directory import Listing
-from hub.protocol.inbound import InboundChange
+from hub.protocol.accounts.models import NewUser
+from hub.protocol.nodes.directory import Listing
+from hub.protocol.nodes.inbound import InboundChange
 from tests.support.machines import Machine, second_home
 from tests.support.mcp_client import anet_mcp
 

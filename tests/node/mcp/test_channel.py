@@ -5,9 +5,9 @@ import contextlib
 import json
 from subprocess import PIPE
 
-from hub.protocol.directory import Listing
-from hub.protocol.inbound import InboundChange
-from hub.protocol.tasks import NewRemark, NewTask
+from hub.protocol.nodes.directory import Listing
+from hub.protocol.nodes.inbound import InboundChange
+from hub.protocol.tasks.models import NewRemark, NewTask
 from tests.support.command import BIN, Anet
 from tests.support.machines import Machine
 

@@ -9,12 +9,12 @@ import pytest
 
 from anet_tui.daemon.control import control_app
 from hub.protocol.errors import AnetError
-from hub.protocol.tasks import NewTask, TaskFilter
+from hub.protocol.tasks.models import NewTask, TaskFilter
+from node.config.selection import named_folder
 from node.mcp.arguments import Patience
 from node.mcp.channel import INSTRUCTIONS
 from node.mcp.proxy import Proxy
 from node.mcp.token import stored_token
-from node.selection import named_folder
 from tests.support.machines import Machine
 from tests.support.mcp_client import anet_mcp
 from tests.support.waiting import eventually

@@ -7,12 +7,12 @@ import pytest
 from hub.protocol import limits
 from hub.protocol.approvals import Verdict
 from hub.protocol.errors import AnetError, Reason
-from node.config import NodeConfig
-from node.metering import RunMeter
+from node.config.models import NodeConfig
 from node.processes.supervisor import Supervisor
 from node.runtimes.base import HubTools, Turn
 from node.runtimes.catalog import runtime_info
-from node.runtimes.environment import agent_environment
+from node.runtimes.support.environment import agent_environment
+from node.worker.usage_meter import RunMeter
 from tests.support.claude import CLI
 from tests.support.model import ScriptedModel
 

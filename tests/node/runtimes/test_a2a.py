@@ -15,8 +15,8 @@ from starlette.responses import PlainTextResponse, StreamingResponse
 
 from anet_tui.daemon.sockets import hub_socket, serving
 from hub.protocol import limits
-from hub.protocol.tasks import TaskFilter
-from hub.protocol.work import HandReply
+from hub.protocol.tasks.models import TaskFilter
+from hub.protocol.tasks.work import HandReply
 from tests.support.agents import GATED, answer, ended, gone, runs
 from tests.support.hub import refused, send
 from tests.support.waiting import eventually
@@ -199,7 +199,7 @@ async def test_a_dead_endpoint_is_named_without_its_password(drive):
 
 
 async def test_an_agent_that_refuses_the_token_keeps_the_backlog(serve, client, monkeypatch):
-    monkeypatch.setattr("node.setback.FIRST_WAIT_SECONDS", 0.1)
+    monkeypatch.setattr("node.pause.auto_pause.FIRST_WAIT_SECONDS", 0.1)
     remote = await serve()
     remote.instead = PlainTextResponse("Who are you?", 401)
     await client.create_node(alias="n", runtime="a2a", url=remote.url)

@@ -8,9 +8,9 @@ import pytest
 from starlette.responses import PlainTextResponse
 
 from hub.sqlite.migrations import load_migrations
-from node.folder import NodeFolder
+from node.config.folder import NodeFolder
 from tests.node.runtimes.test_a2a import serve  # noqa: F401
-from tests.node.test_backlog import all_ended, backlog
+from tests.node.worker.test_backlog import all_ended, backlog
 from tests.support.agents import answer
 from tests.support.hub import send
 from tests.support.machines import Machine
@@ -106,7 +106,7 @@ async def test_a_question_from_the_first_journal_format_is_still_answered(machin
         part.unlink()
     memory = json.dumps({"context_id": first.context_id, "asking": {asked.id: first.task_id}})
     with contextlib.closing(sqlite3.connect(file, isolation_level=None)) as journal:
-        journal.executescript(f"{load_migrations('node')[0]}; PRAGMA user_version = 1")
+        journal.executescript(f"{load_migrations('node.worker')[0]}; PRAGMA user_version = 1")
         rows = [(asked.context_id, memory), ("another", "not JSON"), ("a third", None)]
         journal.executemany("INSERT INTO conversations VALUES (?, ?)", rows)
     await machine.start()

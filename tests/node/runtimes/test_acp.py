@@ -12,7 +12,7 @@ import pytest
 from hub.protocol import limits
 from hub.protocol.approvals import Verdict
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.usage import Usage
+from hub.protocol.reports import Usage
 from tests.support.model import Finish, Tool
 from tests.support.opencode import OPENCODE
 

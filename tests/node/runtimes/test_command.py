@@ -6,7 +6,7 @@ import pytest
 
 from hub.protocol import limits
 from hub.protocol.errors import AnetError, Reason
-from node.runtimes.stderr import LOGGED_LINES
+from node.runtimes.support.stderr import LOGGED_LINES
 from tests.support.waiting import eventually
 
 

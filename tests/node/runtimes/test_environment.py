@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from node.config import NodeConfig
-from node.runtimes.environment import agent_environment
+from node.config.models import NodeConfig
+from node.runtimes.support.environment import agent_environment
 
 COMMON = {"PATH": "/bin", "LC_ALL": "C", "https_proxy": "http://127.0.0.1:1"}
 LOGIN = {"ANTHROPIC_AUTH_TOKEN": "mine", "CLAUDE_CODE_OAUTH_TOKEN": "mine too"}

@@ -3,7 +3,7 @@
 import pytest
 
 from hub.protocol import limits
-from hub.protocol.tasks import TaskFilter
+from hub.protocol.tasks.models import TaskFilter
 from node.gateway.settings import NewClient
 from node.home import Home
 from tests.support.agents import answer

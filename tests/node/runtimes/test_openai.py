@@ -4,7 +4,7 @@ import json
 import pytest
 
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.usage import Usage
+from hub.protocol.reports import Usage
 from tests.support.model import Cut, Finish, Gate, Raw, Refuse, ScriptedModel, StreamError
 from tests.support.waiting import eventually
 

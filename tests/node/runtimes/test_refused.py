@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.node.runtimes.test_shared import PROGRAMS
-from tests.node.test_limits import notice_for
+from tests.node.worker.test_limits import notice_for
 from tests.support.agents import ended
 from tests.support.hub import send
 from tests.support.model import Refuse

@@ -9,10 +9,10 @@ import uuid
 import psutil
 import pytest
 
-from anet_tui.client import Client
+from anet_tui.client.client import Client
 from anet_tui.daemon.daemon import Daemon
 from hub.protocol.approvals import Decision
-from hub.protocol.tasks import TaskFilter
+from hub.protocol.tasks.models import TaskFilter
 from node.runtimes.base import Exchange
 from tests.support import claude, codex, opencode
 from tests.support.agents import answer, ended, gone

@@ -8,7 +8,7 @@ from hub.api.commhub.routes.common import routes
 from hub.api.commhub.routes.networks import NetworkShape
 from hub.api.commhub.task_shapes import Ok
 from hub.api.context import Holder, Services
-from hub.protocol.accounts import (
+from hub.protocol.accounts.models import (
     HubUser,
     Login,
     NewSendToken,

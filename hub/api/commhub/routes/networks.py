@@ -7,7 +7,8 @@ from fastapi import Body, Query
 from hub.api.commhub.routes import common
 from hub.api.commhub.task_shapes import Ok, StatusCount, task_counts
 from hub.api.context import Holder, Services
-from hub.protocol.accounts import (
+from hub.protocol.accounts.audit import AuditQuery
+from hub.protocol.accounts.models import (
     AuditPage,
     Invite,
     Member,
@@ -17,7 +18,6 @@ from hub.protocol.accounts import (
     NewNetwork,
     Role,
 )
-from hub.protocol.audit_query import AuditQuery
 from hub.protocol.base import Model, Name
 
 router = common.routes("networks")

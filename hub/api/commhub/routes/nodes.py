@@ -5,7 +5,7 @@ from typing import Annotated
 
 import fastapi
 
-from hub.api.commhub import calls, scope
+from hub.api.commhub import scope, shared_calls
 from hub.api.commhub.errors import contract_body
 from hub.api.commhub.routes.common import Body, Readers, Word, routes
 from hub.api.commhub.sessions import names_of, own_id, public_id, server_of, sessions
@@ -13,7 +13,7 @@ from hub.api.commhub.task_shapes import Ok, status_counts
 from hub.api.context import Holder, Services
 from hub.protocol.base import Name, stamp
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.tasks import TaskFilter
+from hub.protocol.tasks.models import TaskFilter
 from hub.services.callers import Caller
 from hub.store.records import NodeRecord
 
@@ -40,7 +40,7 @@ async def status(hub: Services, callers: Readers, light: Word = None) -> Body:
 
 @router.get("/stats")
 async def stats(hub: Services, callers: Readers) -> Body:
-    recent = await calls.list_tasks(hub, callers, TaskFilter(limit=5), None)
+    recent = await shared_calls.list_tasks(hub, callers, TaskFilter(limit=5), None)
     statuses = Counter(session["status"] for session in await sessions(hub, callers))
     return {
         "ok": True,

@@ -5,14 +5,14 @@ from dataclasses import replace
 from fastapi import Response
 from pydantic import Field
 
-from hub.api.commhub import calls, scope
-from hub.api.commhub.calls import TaskListArguments, TaskToSend, ToBroadcast
+from hub.api.commhub import scope, shared_calls
 from hub.api.commhub.routes.common import Body, Limit, Readers, Word, routes
+from hub.api.commhub.shared_calls import TaskListArguments, TaskToSend, ToBroadcast
 from hub.api.commhub.task_shapes import STATUSES, Ok, TaskShape, task_counts
 from hub.api.context import Holder, Services
 from hub.protocol.base import Model, Stamp
 from hub.protocol.messages import MessageFilter
-from hub.protocol.tasks import TaskFilter
+from hub.protocol.tasks.models import TaskFilter
 from hub.services.callers import Caller
 from hub.services.paging import paged
 from hub.services.reports import PAGE_CHARACTERS
@@ -70,7 +70,7 @@ async def send_task(
         caller = await hub.directory.speaking_as(caller, given.sender)
     else:
         caller = replace(caller, label="api")
-    body = await calls.send_task(hub, caller, given)
+    body = await shared_calls.send_task(hub, caller, given)
     response.status_code = 200 if body["ok"] else 202
     return body
 
@@ -79,7 +79,7 @@ async def send_task(
 async def broadcast(
     hub: Services, principal: Holder, given: ToBroadcast, network_id: Word = None
 ) -> Body:
-    return await calls.broadcast(
+    return await shared_calls.broadcast(
         hub, scope.writer(principal, network_id or given.network_id), given
     )
 
@@ -102,7 +102,7 @@ async def list_tasks(
 
         tasks = [
             task
-            for task in await calls.shapes(hub, await scope.gather(callers, only))
+            for task in await shared_calls.shapes(hub, await scope.gather(callers, only))
             if (status or task.status, to_name or task.to_name, from_name or task.from_name)
             == (task.status, task.to_name, task.from_name)
         ]
@@ -111,14 +111,14 @@ async def list_tasks(
     wanted = TaskFilter(
         node=to_name or None, sender=from_name or None, limit=min(limit, 200), cursor=cursor or None
     )
-    return await calls.list_tasks(hub, callers, wanted, status)
+    return await shared_calls.list_tasks(hub, callers, wanted, status)
 
 
 @router.get("/task/{task_id}")
 @router.get("/tasks/{task_id}")
 async def get_task(hub: Services, callers: Readers, task_id: str) -> TaskReply:
-    _, task = await calls.find_task(hub, callers, task_id)
-    return TaskReply(task=(await calls.shapes(hub, [task]))[0])
+    _, task = await shared_calls.find_task(hub, callers, task_id)
+    return TaskReply(task=(await shared_calls.shapes(hub, [task]))[0])
 
 
 @router.get("/task_events")
@@ -158,7 +158,7 @@ async def list_messages(
     cursor: Word = None,
 ) -> MessagesReply:
     """Everything that went into an inbox, tasks included. The cursor is a place in both lists."""
-    limit, since = min(limit, 500), since or calls.hours_ago(1)
+    limit, since = min(limit, 500), since or shared_calls.hours_ago(1)
     task_cursor, _, message_cursor = (cursor or "").partition(".")
     some_tasks = TaskFilter(limit=limit, cursor=task_cursor or None)
     some_messages = MessageFilter(limit=limit, cursor=message_cursor or None, since=since)
@@ -206,5 +206,5 @@ async def list_messages(
 async def list_completions(
     hub: Services, callers: Readers, since: Stamp | None = None, cursor: Word = None
 ) -> Body:
-    since = since or calls.hours_ago(24)
-    return await calls.completions(hub, callers, None, since, 100, cursor or None)
+    since = since or shared_calls.hours_ago(24)
+    return await shared_calls.completions(hub, callers, None, since, 100, cursor or None)

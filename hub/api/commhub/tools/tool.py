@@ -9,7 +9,7 @@ from typing import Any, get_type_hints
 from pydantic import BaseModel, Field
 
 from hub.api.commhub import scope
-from hub.api.commhub.calls import Body, InAnyNetwork
+from hub.api.commhub.shared_calls import Body, InAnyNetwork
 from hub.services.callers import Caller, Principal
 from hub.services.hub import Hub
 

@@ -1,0 +1,1 @@
+"""Commands for users, networks, tokens and joining machines."""

@@ -1,0 +1,1 @@
+"""Commands for `agent://` addresses: the gateway, the relay and `anet ask`."""

@@ -1,0 +1,1 @@
+"""Commands for nodes' keys, chains and receipts."""

@@ -1,0 +1,1 @@
+"""Commands that create, pause, publish and protect nodes."""

@@ -1,0 +1,1 @@
+"""Commands for skills, credit and spending limits."""

@@ -1,0 +1,1 @@
+"""Commands that send, follow and manage tasks."""

@@ -1,0 +1,98 @@
+"""A whole task, written out for a person."""
+
+from collections.abc import Iterator, Sequence
+
+from anet_tui.cli.payments.skill_text import how_to_pay, skill_lines
+from anet_tui.formatting.safe_text import safe_line
+from anet_tui.formatting.values import (
+    STATE_GLYPHS,
+    dollars,
+    duration,
+    local_time,
+    sender_of,
+    short_id,
+)
+from hub.protocol.identity.receipts import Verification, verify_result, verify_sender
+from hub.protocol.nodes.pause import can_continue
+from hub.protocol.tasks.files import FileRef
+from hub.protocol.tasks.lifecycle import State
+from hub.protocol.tasks.models import Task
+
+
+def describe(task: Task) -> Iterator[str]:
+    yield f"Task {task.id}"
+    yield safe_line(
+        f"{sender_of(task)} > {task.node}, {task.priority} priority, attempt {task.attempt}"
+    )
+    yield f"{STATE_GLYPHS[task.state]} {task.state}" + (f" ({task.reason})" if task.reason else "")
+    if task.state is State.COMPLETED and task.readable:
+        yield f"Receipt: {_proof(verify_result(task), task.node_aid, 'its worker signs nothing')}"
+    if task.signature:
+        yield f"Request: {sender_proof(task)}"
+    yield from skill_lines(task)
+    if task.retry_of:
+        yield f"A retry of task {short_id(task.retry_of)}."
+    if task.node_unreachable:
+        yield f"{task.node} is unreachable; the task stays open until it is back."
+    if task.node_paused:
+        yield f"{task.node} is paused; the task waits until it goes on."
+    if task.approvals_waiting:
+        yield "Its agent waits for a permission; see `anet approvals ls`."
+    if task.usage.tokens:
+        used = f"{task.input_tokens:,} tokens in, {task.output_tokens:,} out"
+        yield used if task.cost is None else f"{used}, {dollars(task.cost)}"
+    if task.parent_id:
+        yield f"Part of task {short_id(task.parent_id)}; `anet task tree` shows the whole."
+    if task.pay_state == "required":
+        yield f"It waits for payment; {how_to_pay(task)}."
+    elif task.detail:
+        yield task.detail
+    if can_continue(task) and "anet task continue" not in (task.detail or ""):
+        yield (
+            f"`anet task continue {short_id(task.id)}` lets a coding agent go on from where it "
+            "stopped. Any other runtime starts over."
+        )
+    yield f"\nTimeline, from {local_time(task.created_at)}"
+    for move in task.timeline:
+        since = duration((move.at - task.created_at).total_seconds())
+        said = move.detail if move.detail and move.detail != task.detail else ""
+        yield f"  {since:>7}  {move.state:<10} {safe_line(f'{move.actor} {said}')}"
+    if task.steps:
+        yield "\nSteps"
+        yield from (f"  {step.status:<7} {safe_line(step.title)}" for step in task.steps)
+    if not task.readable:
+        yield "\nIts content is for its sender, the node's owner and network admins."
+    exchange = [("Text", task.text, task.files)]
+    for remark in task.remarks:
+        who = safe_line(task.node if remark.role == "node" else task.sender)
+        exchange.append((f"From {who}, {local_time(remark.at)}", remark.text, remark.files))
+    for heading, text, files in [*exchange, ("Result", task.result or "", task.result_files)]:
+        if text or files:
+            yield "\n".join(filter(None, [f"\n{heading}", text.rstrip(), *file_lines(files)]))
+    sections = {
+        "Partial output": task.partial_output,
+        "Late result": task.late_result,
+        "Changes": task.diff
+        and f"{task.diff.summary}, on {task.diff.branch}\n{task.diff.patch or ''}",
+    }
+    yield from (f"\n{name}\n{text.rstrip()}" for name, text in sections.items() if text)
+    if task.partial_files:
+        yield "\n".join(["\nFiles of unfinished runs", *file_lines(task.partial_files)])
+    if task.all_files:
+        yield f"\n`anet pull {short_id(task.id)}` saves its files."
+
+
+def sender_proof(task: Task) -> str:
+    unsigned = "it is unsigned, so the name is the hub's word"
+    return _proof(verify_sender(task), task.sender_id, unsigned)
+
+
+def _proof(verification: Verification, signer: str | None, if_unsigned: str) -> str:
+    status, problem = verification
+    if status == "verified":
+        return f"verified, signed by {signer}"
+    return f"{status.upper() if status == 'mismatch' else status}: {problem or if_unsigned}"
+
+
+def file_lines(files: Sequence[FileRef]) -> list[str]:
+    return [safe_line(f"[file] {file.name} ({file.size:,} bytes)") for file in files]

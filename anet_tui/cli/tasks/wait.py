@@ -1,0 +1,194 @@
+"""Waiting for a task, and turning how it stands into a sentence and an exit code."""
+
+import asyncio
+import contextlib
+import math
+import time
+from typing import Annotated
+
+import typer
+
+from anet_tui.cli.payments.skill_text import how_to_pay, quote, skill_lines
+from anet_tui.cli.support.output import Exit, note
+from anet_tui.cli.tasks.wait_notices import explain_fault, explain_pause, watch_for_pauses
+from anet_tui.client.client import Client, Disconnected
+from anet_tui.client.task_tree import tasks_below
+from anet_tui.formatting.values import counted, short_id
+from hub.protocol.errors import AnetError, Reason
+from hub.protocol.identity.receipts import verify_result
+from hub.protocol.nodes.models import NodeStatus
+from hub.protocol.tasks.lifecycle import State
+from hub.protocol.tasks.models import Task, TaskSummary, Words
+from hub.support.backoff import Backoff
+
+Timeout = Annotated[
+    float | None, typer.Option(min=0, help="Stop waiting after these seconds; the task goes on.")
+]
+
+OUTAGE_SECONDS = 60
+POLL_SECONDS = 30
+_QUICK_SECONDS = 0.5
+
+
+async def explain_standstill(client: Client, task: TaskSummary) -> None:
+    """Say so if the task's node cannot take it now."""
+    if task.state is not State.QUEUED:
+        return
+    await explain_pause(client, task)
+    if task.external:  # Of a node in another network, only this much is told.
+        if task.node_unreachable:
+            note(f"{task.node} is unreachable; the task waits for it, though not for ever.")
+        return
+    try:
+        node = await client.hub.node(task.node_id)
+    except AnetError:  # As for a token that only sends. A failed look must not hide the task's id.
+        if task.node_unreachable:
+            note(f"{task.node} is unreachable; the task waits until it is back.")
+        return
+    why = {
+        NodeStatus.OFFLINE: "is unreachable; the task waits until it is back.",
+        NodeStatus.STOPPED: f"is stopped; the task waits for `anet node start {node.alias}`.",
+    }
+    if node.status is NodeStatus.ERROR:
+        explain_fault(node)
+    elif node.status in why:
+        note(f"{node.alias} {why[node.status]}")
+    elif node.runtime == "manual" and not task.skill:
+        note(f"{node.alias} has no runtime; the task waits for `anet task reply`.")
+
+
+def is_outage(error: AnetError) -> bool:
+    passing = error.transient or error.reason is Reason.DAEMON_NOT_RUNNING
+    return passing and error.reason is not Reason.VERSION_MISMATCH
+
+
+async def wait_for(
+    client: Client, task: TaskSummary, timeout: float | None, goes_on: bool = True
+) -> TaskSummary:
+    """Rides out a restart of the daemon or the hub."""
+    deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+    telling = asyncio.create_task(_tell_of_permissions(client, task))
+    try:
+        while not (task.state.ended or task.waits_for_someone):
+            seconds = min(deadline - time.monotonic(), POLL_SECONDS)
+            if seconds <= 0:
+                break
+            try:
+                task = await client.hub.result(task.id, seconds)
+                await explain_pause(client, task)  # For a token that follows no events.
+            except AnetError as error:
+                if not is_outage(error):
+                    raise
+                await ride_out(client, task, min(deadline, time.monotonic() + OUTAGE_SECONDS))
+    except asyncio.CancelledError:
+        if goes_on:
+            note(f"The task goes on; `anet task cancel {task.id}` stops it.")
+        raise
+    finally:
+        telling.cancel()
+        await asyncio.wait([telling])
+    return task
+
+
+async def _tell_of_permissions(client: Client, top: TaskSummary) -> None:
+    """Say when the task, or a part of it, comes to wait for a person."""
+    await asyncio.sleep(_QUICK_SECONDS)  # A quick task is not worth a stream.
+    told: set[str] = set()
+
+    def tell(task: TaskSummary) -> None:
+        if not (task.approvals_waiting or (task.waits_for_someone and task.id != top.id)):
+            told.discard(task.id)
+        elif task.id not in told and task.pay_state == "required":
+            told.add(task.id)
+            note(f"{quote(task)}\nA part of the task waits for payment: {how_to_pay(task)}.")
+        elif task.id not in told:
+            told.add(task.id)
+            how = "anet approvals ls" if task.approvals_waiting else "anet inbound list"
+            note(f"{task.node} waits for its owner's permission (`{how}`); still waiting.")
+
+    async with contextlib.aclosing(client.follow()) as events:
+        async for event in events:
+            if not isinstance(event, Disconnected):
+                await watch_for_pauses(client, top, event)
+            if isinstance(event, Disconnected):
+                if event.error.reason is Reason.PERMISSION_DENIED:
+                    break
+            elif event.task and top.id in (event.task.id, event.task.root_id):
+                tell(event.task)
+            elif event.kind == "reset":
+                with contextlib.suppress(AnetError):
+                    for task in [
+                        await client.hub.wait(top.id, 0),
+                        *await tasks_below(client.hub, top.id),
+                    ]:
+                        tell(task)
+    # The tokens of agents and of senders follow no events, and see no parts.
+    with contextlib.suppress(AnetError):
+        while not top.state.ended:
+            tell(top := await client.hub.wait(top.id, POLL_SECONDS, top.version))
+
+
+async def ride_out(client: Client, task: TaskSummary, deadline: float) -> None:
+    note("The hub is gone; waiting for it to return.")
+    backoff = Backoff(first=0.2, longest=2)
+    while time.monotonic() < deadline:
+        await backoff.wait()
+        try:
+            await client.reconnect()
+            await client.hub.wait(task.id, 0)
+            return
+        except AnetError as error:
+            if not is_outage(error):
+                raise
+    note(f"The hub did not return; once it has, run `anet task watch {task.id}`.")
+    raise typer.Exit(Exit.WAIT_RAN_OUT)
+
+
+def require_genuine(task: Task, sent: Words | None = None) -> None:
+    """A result that contradicts its receipt is not passed on."""
+    status, problem = verify_result(task, sent)
+    if status == "mismatch":
+        raise AnetError(Reason.UNVERIFIED, f"Task {task.id} fails verification: {problem}")
+    if problem:
+        note(f"The result's author is not proven. {problem}")
+
+
+def show_question(task: Task) -> bool:
+    """False if its node has asked none."""
+    questions = [remark for remark in task.remarks if remark.role == "node"]
+    if questions:
+        note(questions[-1].text)
+        if questions[-1].files:
+            note(f"The question has files; see `anet pull {short_id(task.id)}`.")
+    return bool(questions)
+
+
+def exit_code(task: Task) -> Exit:
+    for line in skill_lines(task):
+        note(line)
+    if task.pay_state == "required":
+        note(f"anet: Task {task.id} waits for payment; {how_to_pay(task)}. [{task.reason}]")
+        return Exit.NEEDS_SOMEONE if task.waits_for_someone else Exit.WAIT_RAN_OUT
+    if task.state is State.COMPLETED:
+        if task.result_files:
+            files = counted(len(task.result_files), "file")
+            note(f"The result has {files}; see `anet pull {short_id(task.id)}`.")
+        return Exit.DONE
+    if task.state is State.INPUT_REQUIRED and show_question(task):
+        node = task.node_aid if task.external else task.node
+        note(
+            f"anet: Task {task.id} asks this; answer with "
+            f"`anet send {node} --continue {short_id(task.id)} TEXT`. [{Reason.INPUT_REQUIRED}]"
+        )
+        return Exit.NEEDS_SOMEONE
+    if task.state.ended or task.waits_for_someone:
+        if task.partial_files:
+            files = counted(len(task.partial_files), "file")
+            note(f"It had made {files}; see `anet pull {short_id(task.id)}`.")
+        why = f": {task.detail}" if task.detail else ""
+        verb = "failed" if task.state is State.FAILED else f"is {task.state}"
+        note(f"anet: Task {task.id} {verb}{why} [{task.reason or task.state}]")
+        return Exit.FAILED if task.state.ended else Exit.NEEDS_SOMEONE
+    where = f", and {task.node} is unreachable" if task.node_unreachable else ""
+    note(f"anet: Task {task.id} is still {task.state}{where}; `anet task watch` follows it.")
+    return Exit.WAIT_RAN_OUT

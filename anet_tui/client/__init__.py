@@ -1,0 +1,1 @@
+"""The client that the commands and the control room share, and operations built on it."""

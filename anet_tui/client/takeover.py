@@ -1,0 +1,140 @@
+"""Opening a node's agent in this terminal, on one of the node's conversations."""
+
+import asyncio
+import contextlib
+import os
+import shlex
+import signal
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from anet_tui.client.client import Client
+from anet_tui.client.pause import the_only, turns_under_way
+from anet_tui.formatting.values import short_id
+from hub.protocol.errors import AnetError, Reason
+from hub.protocol.nodes.models import Node
+from hub.protocol.tasks.lifecycle import State
+from hub.protocol.tasks.models import TaskFilter, TaskSummary
+from node.control.models import Seat, SeatOrder
+from node.pause.leases import lease
+
+_OF_THE_TERMINAL = (
+    *("TERM", "TERMINFO", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "COLORTERM", "NO_COLOR"),
+    *("TMUX", "TMUX_PANE", "EDITOR", "VISUAL"),
+)
+
+
+class Detached(NamedTuple):
+    node: Node
+    task: TaskSummary | None
+    """Whose conversation it was. None for an adopted one that no task has joined yet."""
+    status: int
+    """The agent's exit status."""
+
+    @property
+    def text(self) -> str:
+        alias = self.node.alias
+        if self.task is None:
+            return f"{alias} is back at its queue; your next task goes on from what was said."
+        task = short_id(self.task.id)
+        if self.task.under_way:
+            return f"{alias} is back at its queue, and task {task} goes on from what was said."
+        return (
+            f"{alias} is back at its queue; `anet send {alias} --continue {task} TEXT` goes on "
+            "from what was said."
+        )
+
+
+async def attach(client: Client, name: str, task_id: str | None = None) -> Detached:
+    """The agent has the terminal until this returns. A refusal comes before anything changes."""
+    node = await client.hub.node(name)
+    await _require_here(client, node, task_id)
+    task = await _task_to_join(client, node, task_id)
+    taken = AnetError(
+        Reason.WRONG_STATE, f"Another terminal is attached to {node.alias}; leave that one first."
+    )
+    with tempfile.TemporaryDirectory(prefix="anet-") as private:
+        context_id = task.context_id if task else None
+        order = SeatOrder(node=node.id, context_id=context_id, private=Path(private))
+        seat = await client.daemon.seat(order)
+        if not (os.isatty(0) and os.isatty(1)):
+            raise AnetError(
+                Reason.TTY_REQUIRED, "Attaching needs a terminal; use one, or add -t to ssh."
+            )
+        with lease(seat.lease, taken):
+            await client.daemon.vacate(order)
+            return Detached(node, task, await _sit(seat))
+
+
+async def _require_here(client: Client, node: Node, task_id: str | None) -> None:
+    try:
+        if node.aid in [
+            here["aid"] for here in (await client.daemon.status())["nodes"] if node.aid
+        ]:
+            return
+    except AnetError as error:
+        if error.reason is not Reason.DAEMON_NOT_RUNNING:
+            raise
+    if node.aid is None:
+        problem = "is an outside worker, not run by anet; go to where it runs"
+    elif node.owner_id != (await client.hub.whoami()).user_id:
+        problem = f"is {node.owner}'s; only they can attach to it"
+    else:
+        there = shlex.join(
+            ["anet", "attach", node.alias, *(["--task", task_id] if task_id else [])]
+        )
+        host = (node.host or "HOST").lstrip("-")  # It must not pass for one of ssh's options.
+        problem = (
+            f"runs on another machine; attach there with `{shlex.join(['ssh', '-t', host, there])}`"
+        )
+    raise AnetError(Reason.WRONG_STATE, f"{node.alias} {problem}.")
+
+
+async def _task_to_join(client: Client, node: Node, task_id: str | None) -> TaskSummary | None:
+    """By default the turn under way, or else the latest."""
+    if task_id:
+        task = await client.hub.task(task_id)
+        if task.node_id != node.id:
+            raise AnetError(
+                Reason.INVALID_INPUT,
+                f"That conversation is with {task.node}, not {node.alias}; attach to that node.",
+            )
+        return task
+    if turns := await turns_under_way(client, node.id):
+        return the_only(turns, "--task")
+    wanted = TaskFilter(
+        node=node.id, state=[state for state in State if state.ended], by_change=True
+    )
+    latest = (await client.hub.tasks(wanted)).tasks
+    return next((task for task in latest if task.started_at and not task.skill), None)
+
+
+async def _sit(seat: Seat) -> int:
+    env = {name: os.environ[name] for name in _OF_THE_TERMINAL if name in os.environ} | seat.env
+    with _keys_left_to_the_agent():
+        try:
+            agent = await asyncio.create_subprocess_exec(*seat.command, cwd=seat.workdir, env=env)
+        except OSError as error:
+            raise AnetError(
+                Reason.PROGRAM_MISSING,
+                f"{seat.command[0]} could not be started ({error.strerror}); see `anet doctor`.",
+            ) from None
+        try:
+            return await agent.wait()
+        finally:
+            if agent.returncode is None:
+                agent.terminate()
+                await agent.wait()
+
+
+@contextlib.contextmanager
+def _keys_left_to_the_agent() -> Iterator[None]:
+    """Caught rather than ignored, which the agent would inherit."""
+    before = {n: signal.signal(n, lambda *_: None) for n in (signal.SIGINT, signal.SIGQUIT)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,1 @@
+"""Turn facts into text, for the commands and the control room alike."""

@@ -1,0 +1,34 @@
+"""The one filter between other people's text and a terminal."""
+
+import json
+import re
+
+from node.visible_text import exposed
+
+__all__ = ["exposed", "safe", "safe_json", "safe_line"]
+
+_UNSAFE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f"  # C0 but for tab and newline, DEL, C1
+    "\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069"  # changes of writing direction
+    "\u2028\u2029\ud800-\udfff]"
+)
+_COLOUR = re.compile(r"\x1b\[[0-9;:]*m")
+
+
+def safe(text: str) -> str:
+    """Text that can only print: control characters become a visible mark.
+
+    Colour codes and the CR of a CRLF are everyday program output, and are dropped instead.
+    """
+    return _UNSAFE.sub("\ufffd", _COLOUR.sub("", text.replace("\r\n", "\n")))
+
+
+def safe_line(text: str) -> str:
+    """The same on one line, for a table cell or a title."""
+    return " ".join(safe(text).split())
+
+
+def safe_json(value: object, indent: int | None = None) -> str:
+    """Exact JSON that is also safe to print: what a terminal would act on is an escape."""
+    dumped = json.dumps(value, ensure_ascii=False, indent=indent)
+    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", dumped)

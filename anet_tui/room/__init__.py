@@ -1,1 +1,0 @@
-"""The control room's machinery: actions, live data and the life of the daemon."""

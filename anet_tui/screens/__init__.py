@@ -1,1 +1,0 @@
-"""The room itself, and the dialogs that open over it."""

@@ -1,0 +1,1 @@
+"""Keys, the actions that they run, and pasted text."""

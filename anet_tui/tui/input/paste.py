@@ -1,0 +1,65 @@
+"""A paste is text, never keys. Textual's own parser acts on the escapes inside one."""
+
+import codecs
+from collections.abc import Iterator
+from functools import partial
+
+from textual import events
+from textual._xterm_parser import BRACKETED_PASTE_END, BRACKETED_PASTE_START, XTermParser
+from textual.drivers import linux_driver
+from textual.message import Message
+
+from anet_tui.formatting.safe_text import safe
+
+
+def keep_pastes_whole() -> None:
+    """Textual's driver, on macOS too, has no hook for these but the names in its module."""
+    vars(linux_driver).update(
+        XTermParser=PasteParser,
+        # A pasted byte that is not UTF-8 would end the program.
+        getincrementaldecoder=lambda name: partial(codecs.getincrementaldecoder(name), "replace"),
+    )
+
+
+class PasteParser(XTermParser):
+    """Keeps what lies between the paste markers from the parser of keys."""
+
+    def __init__(self, debug: bool = False) -> None:
+        super().__init__(debug)
+        self._pasted: list[str] | None = None
+        self._begun = ""
+        """As much of the next marker as the last read ended with."""
+
+    def feed(self, data: str) -> Iterator[Message]:
+        if not data:
+            yield from super().feed(data)
+        while data:
+            piece, found, data = self._through_marker(data)
+            if self._pasted is not None:
+                self._pasted.append(piece)
+                if found:
+                    text = "".join(self._pasted).removesuffix(BRACKETED_PASTE_END)
+                    self._pasted = None
+                    # Terminals paste a line's end as CR.
+                    yield events.Paste(safe(text.replace("\r\n", "\n").replace("\r", "\n")))
+            elif found:
+                keys, escape, rest = piece.rpartition("\x1b")
+                if escape:
+                    yield from super().feed(keys + escape)
+                list(super().feed(rest + BRACKETED_PASTE_END))  # Textual's own paste ends empty.
+                self._pasted = []
+            else:
+                yield from super().feed(piece)
+
+    def tick(self) -> Iterator[Message]:
+        # ESC alone may be the escape key. Any more of a marker waits for its rest, however late.
+        if len(self._begun) <= 1:
+            yield from super().tick()
+
+    def _through_marker(self, data: str) -> tuple[str, bool, str]:
+        """The data up to the next marker's end, whether there was one, and what follows it."""
+        marker = BRACKETED_PASTE_START if self._pasted is None else BRACKETED_PASTE_END
+        before, found, after = (self._begun + data).partition(marker)
+        last = before[before.rfind("\x1b") :]
+        self._begun = last if not found and marker.startswith(last) else ""
+        return data[: len(data) - len(after)], bool(found), after

@@ -1,0 +1,1 @@
+"""The classes that panes are built on."""

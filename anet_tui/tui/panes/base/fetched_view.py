@@ -1,0 +1,143 @@
+"""A view in a tabbed pane, whose list is loaded only while it is in front."""
+
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+
+from anet_tui.formatting.safe_text import safe_line
+from anet_tui.tui.dialogs.bulk import Deed, confirm_for_marked
+from anet_tui.tui.dialogs.choose import Choice, Confirm
+from anet_tui.tui.input.actions import keyed
+from anet_tui.tui.panes.base.list_pane import ListPane
+from anet_tui.tui.shell.room import Room
+from anet_tui.tui.state.jobs import Coalesced
+from anet_tui.tui.state.network import is_fresh_start
+from anet_tui.tui.widgets.blocks import GAP, Block, fact, note
+from anet_tui.tui.widgets.notice import tell
+from anet_tui.tui.widgets.spans import Span, content
+from anet_tui.tui.widgets.table import Row, Table
+from hub.client.accounts_client import AccountsClient
+from hub.protocol.accounts.models import Whoami
+from hub.protocol.errors import AnetError, Reason
+from hub.protocol.events import Event
+
+Facts = dict[str, str | None]
+
+
+class FetchedView(ListPane[Row]):
+    ABOUT: str
+    EMPTY = "There are none."
+
+    def __init__(self, room: Room, table: Table[Row]) -> None:
+        super().__init__(room, table)
+        self._rows: Sequence[Row] | None = None
+        self._problem: AnetError | None = None
+        self._loaded_as: Whoami | None = None
+        self._reload = Coalesced(self, self._load, pause=0.1)
+
+    async def fetch(self) -> Sequence[Row] | None:
+        """None if the answer is no longer wanted."""
+        raise NotImplementedError
+
+    def facts(self, row: Row) -> Facts:
+        """What the reader shows and the filter searches. The first names the row."""
+        raise NotImplementedError
+
+    def closed_because(self) -> str | None:
+        """Why there is no list to ask for."""
+        return None if self.network.me else self.network.unloaded
+
+    def place(self) -> str:
+        return ""
+
+    @property
+    def accounts(self) -> AccountsClient:
+        return self.network.hub.accounts
+
+    @property
+    def me(self) -> Whoami:
+        assert self.network.me, "`closed_because` rules this out"
+        return self.network.me
+
+    @property
+    def row(self) -> Row:
+        assert self.table.selected, "the action's `unless` rules this out"
+        return self.table.selected
+
+    def without_row(self) -> str | None:
+        return self.closed_because() or (None if self.table.selected else "Nothing is selected.")
+
+    def matches(self, row: Row) -> bool:
+        words = " ".join(filter(None, self.facts(row).values())).casefold()
+        return all(word in words for word in self.search.casefold().split())
+
+    def enter(self, subject: object = None) -> None:
+        super().enter(subject)
+        self.redraw()
+        self.reload()
+
+    def reload(self) -> None:
+        if self.display and self.parent is self.room.panes.get(self.room.current.name):
+            self._reload.request()
+
+    def notice(self, event: Event) -> None:
+        if event.kind in ("accounts", "node") or is_fresh_start(event):
+            self.reload()
+
+    def network_changed(self) -> None:
+        if self.network.me != self._loaded_as:
+            self.reload()
+        if self._rows is None:
+            self.redraw()
+
+    def search_changed(self) -> None:
+        self.redraw()
+
+    def selection_changed(self) -> None:
+        row = self.table.selected
+        name = next(iter(self.facts(row).values())) if row else None
+        self.reader.border_title = content(Span(safe_line(name or "")))
+        self.reader.update()
+
+    def document(self) -> list[Block]:
+        row = self.table.selected
+        facts: Iterable[tuple[str, str | None]] = self.facts(row).items() if row else ()
+        blocks: list[Block] = [fact(name, Span(safe_line(text))) for name, text in facts if text]
+        if self._problem:
+            refused = self._problem.reason is Reason.PERMISSION_DENIED
+            blocks.append(note(self._problem.message, "$muted" if refused else "$error"))
+        return [*blocks, GAP, note(self.ABOUT)] if blocks else [note(self.ABOUT)]
+
+    def redraw(self) -> None:
+        if self._rows is None:
+            waiting = "This list cannot be shown." if self._problem else self.network.unloaded
+            self.show_rows([], self.closed_because() or waiting)
+        else:
+            empty = self.no_match() if self.search else keyed(self.EMPTY)
+            self.show_rows([row for row in self._rows if self.matches(row)], empty, self.place())
+
+    async def _load(self) -> None:
+        self._loaded_as = self.network.me
+        try:
+            self._rows, self._problem = None if self.closed_because() else await self.fetch(), None
+        except AnetError as error:
+            self._rows, self._problem = None, error
+        self.redraw()
+
+    async def confirm(self, question: str, choice: Choice, done: str) -> None:
+        async def run() -> None:
+            await choice.run()
+            tell(self.room, done)
+            self.reload()
+
+        await self.app.push_screen(Confirm(f"{choice.label}?", question, choice._replace(run=run)))
+
+    async def confirm_for_marked(
+        self, verb: str, noun: str, do: Callable[[Row], Awaitable[object]], harm: str
+    ) -> None:
+        def name(row: Row) -> str:
+            return next(iter(self.facts(row).values())) or ""
+
+        async def run(row: Row) -> None:
+            await do(row)
+            self.reload()
+
+        await confirm_for_marked(self.table, Deed(verb, noun, name, run, harm=harm))

@@ -1,0 +1,241 @@
+"""What can be done to a node."""
+
+from collections.abc import Callable
+from functools import partial
+
+from anet_tui.formatting.prune import node_deletion
+from anet_tui.formatting.values import counted
+from anet_tui.tui.dialogs import pause as steering
+from anet_tui.tui.dialogs.bulk import Deed, confirm_for_marked, none_can
+from anet_tui.tui.dialogs.choose import Choice, Confirm, Picker
+from anet_tui.tui.dialogs.fields_form import Ask, Typed
+from anet_tui.tui.dialogs.node_control import control_node
+from anet_tui.tui.dialogs.node_form import agent_choices
+from anet_tui.tui.dialogs.settings import open_node_settings
+from anet_tui.tui.input.access import Need
+from anet_tui.tui.input.actions import action, keyed
+from anet_tui.tui.panes.nodes.node_list import NodeList
+from anet_tui.tui.state.jobs import attempt
+from anet_tui.tui.state.rights import cannot_add_node, cannot_control, cannot_manage, cannot_reach
+from anet_tui.tui.widgets.fields import Field
+from anet_tui.tui.widgets.notice import copy_text, tell
+from hub.protocol.nodes.models import Node, NodeAction
+
+
+def _without_node(pane: "NodesPane") -> str | None:
+    return None if pane.table.selected else keyed("No node is selected; {nodes.add:a} adds one.")
+
+
+def _cannot(verb: NodeAction) -> Callable[["NodesPane"], str | None]:
+    return lambda pane: (
+        _without_node(pane)
+        or none_can(pane.chosen, partial(cannot_control, pane.network, verb=verb))
+    )
+
+
+def _cannot_delete(pane: "NodesPane") -> str | None:
+    obstacle = partial(cannot_manage, pane.network, verb="delete")
+    return _without_node(pane) or none_can(pane.chosen, obstacle)
+
+
+def _cannot_rename(pane: "NodesPane") -> str | None:
+    return _without_node(pane) or cannot_manage(pane.network, pane.node, "rename")
+
+
+def _cannot_change(pane: "NodesPane") -> str | None:
+    return _without_node(pane) or cannot_reach(pane.network, pane.node, "change its options")
+
+
+def _cannot_read_log(pane: "NodesPane") -> str | None:
+    return _without_node(pane) or cannot_reach(pane.network, pane.node, "read its log")
+
+
+def _all_paused(pane: "NodesPane") -> bool:
+    return bool(pane.chosen) and all(map(steering.resumable, pane.chosen))
+
+
+def _without_address(pane: "NodesPane") -> str | None:
+    reason = "It has no address; its machine's gateway, in Admin, gives it one."
+    return _without_node(pane) or (None if pane.address.url else pane.address.why_not or reason)
+
+
+class NodesPane(NodeList):
+    @property
+    def node(self) -> Node:
+        assert self.table.selected, "the action's `unless` rules this out"
+        return self.table.selected
+
+    def marked_nodes(self) -> list[Node]:
+        return self.table.marked
+
+    async def _control(self, verb: NodeAction) -> None:
+        if not (marked := self.table.marked):
+            await control_node(self.room, self.node, verb)
+            return
+        running = sum(node.running for node in marked) if verb != "start" else 0
+        deed: Deed[Node] = Deed(
+            verb.capitalize(),
+            "node",
+            lambda node: node.alias,
+            lambda node: self.network.client.control_node(node.id, verb),
+            partial(cannot_control, self.network, verb=verb),
+            f"This interrupts {counted(running, 'running task')}." if running else "",
+        )
+        await confirm_for_marked(self.table, deed)
+
+    @action("enter", "chat", "Chat with the node", needs=Need.NOTHING, unless=_without_node)
+    async def chat(self) -> None:
+        await self.room.show("chat", self.node)
+
+    @action(
+        "a",
+        "add",
+        "Add a node",
+        needs=Need.DAEMON,
+        unless=lambda pane: cannot_add_node(pane.network),
+    )
+    async def add(self) -> None:
+        await self.app.push_screen(Picker("Add a node", agent_choices(self.room)))
+
+    @action(
+        "p",
+        "pause",
+        "Stop the node's runs for now, and hold its queue",
+        when=lambda pane: not _all_paused(pane),
+        unless=lambda pane: (
+            _without_node(pane)
+            or none_can(pane.chosen, partial(steering.cannot_pause, pane.network))
+        ),
+    )
+    async def pause(self) -> None:
+        if not self.table.marked:
+            attempt(self, partial(steering.pause, self.room, self.node))
+            return
+        deed: Deed[Node] = Deed(
+            "Pause",
+            "node",
+            lambda node: node.alias,
+            lambda node: self.network.hub.pause(node.id),
+            partial(steering.cannot_pause, self.network),
+            steering.PAUSE_HARM,
+        )
+        await confirm_for_marked(self.table, deed)
+
+    @action(
+        "p",
+        "resume",
+        "Let a paused node go on; after a limit, try now",
+        when=_all_paused,
+        unless=lambda pane: none_can(pane.chosen, partial(steering.cannot_resume, pane.network)),
+    )
+    async def resume(self) -> None:
+        if not self.table.marked:
+            attempt(self, partial(steering.resume, self.room, self.node))
+            return
+        deed: Deed[Node] = Deed(
+            "Resume",
+            "node",
+            lambda node: node.alias,
+            lambda node: self.network.hub.resume(node.id),
+            partial(steering.cannot_resume, self.network),
+        )
+        await confirm_for_marked(self.table, deed)
+
+    @action(
+        "l",
+        "log",
+        "Read the end of its log; again to refresh",
+        needs=Need.NOTHING,
+        unless=_cannot_read_log,
+    )
+    def read_log(self) -> None:
+        self.zoom()
+        self.reader.begin(follow=True)
+        self._reload_log.request()
+
+    @action("u", "start", "Start the node", unless=_cannot("start"))
+    async def start(self) -> None:
+        await self._control("start")
+
+    @action("x", "stop", "Stop the node; its queue waits", unless=_cannot("stop"))
+    async def stop(self) -> None:
+        await self._control("stop")
+
+    @action("d", "delete", "Delete the node", unless=_cannot_delete)
+    async def delete(self) -> None:
+        if self.table.marked:
+            deed: Deed[Node] = Deed(
+                "Delete",
+                "node",
+                lambda node: node.alias,
+                lambda node: self.network.client.delete_node(node.id),
+                partial(cannot_manage, self.network, verb="delete"),
+                "This cancels their open tasks. For those that are here, it destroys for good "
+                "their keys, conversations and any results that no hub has taken.",
+            )
+            await confirm_for_marked(self.table, deed)
+            return
+        node = self.node
+
+        async def delete() -> None:
+            if kept := await self.network.client.delete_node(node.id):
+                await self.app.push_screen(Confirm(f"Deleted {node.alias}", kept, no="Close"))
+            else:
+                tell(self, f"Deleted {node.alias}.")
+
+        open_tasks = node.running + node.queued + node.held
+        loss = f"its {counted(open_tasks, 'open task')}" if open_tasks else ""
+        if node.aid:
+            is_here = node.aid in await self.network.aids_here()
+            here = await self.network.client.daemon.belongings(node.aid) if is_here else None
+            question = node_deletion(here, loss)
+        else:
+            loss = loss and f", and cancels {loss}"
+            question = f"This revokes the worker's token{loss}. Its past tasks stay in the hub."
+        choice = Choice(f"Delete {node.alias}", delete)
+        await self.app.push_screen(Confirm(f"Delete {node.alias}?", question, choice))
+
+    @action("r", "restart", "Restart the node, reading its config again", unless=_cannot("restart"))
+    async def restart(self) -> None:
+        await self._control("restart")
+
+    @action("R", "rename", "Rename the node", unless=_cannot_rename)
+    async def rename(self) -> None:
+        node = self.node
+
+        async def answer(typed: Typed) -> None:
+            await self.network.hub.rename_node(node.id, typed["alias"])
+
+        text = "Its history and queue stay. The old name leads to it until another node takes it."
+        field = ("New name", Field(node.alias, id="alias"))
+        await self.app.push_screen(
+            Ask(self.room, f"Rename {node.alias}", text, field, answer=answer)
+        )
+
+    @action("t", "tasks", "List the node's tasks", needs=Need.NOTHING, unless=_without_node)
+    async def list_tasks(self) -> None:
+        await self.room.show("tasks", self.node)
+
+    @action("e", "settings", "Change the node's options", needs=Need.DAEMON, unless=_cannot_change)
+    def change_settings(self) -> None:
+        attempt(self, partial(open_node_settings, self.room, self.node))
+
+    @action(
+        "A",
+        "attach",
+        "Open the agent in this terminal, on its latest conversation",
+        needs=Need.DAEMON | Need.MACHINE,
+        unless=lambda pane: steering.cannot_attach(pane.network, pane.table.selected),
+    )
+    def attach(self) -> None:
+        steering.attach(self.room, self.node)
+
+    @action(
+        "Y",
+        "copy address",
+        "Copy its agent:// address",
+        needs=Need.NOTHING,
+        unless=_without_address,
+    )
+    def copy_address(self) -> None:
+        copy_text(self, self.address.url or "")

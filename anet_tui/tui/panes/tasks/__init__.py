@@ -1,0 +1,1 @@
+"""The Tasks pane, with its view of schedules."""

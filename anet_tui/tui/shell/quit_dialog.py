@@ -1,0 +1,31 @@
+"""Quitting: a daemon that the control room started ends with it, unless something needs it."""
+
+from anet_tui.tui.dialogs.choose import Choice, Confirm
+from anet_tui.tui.shell.room import Room
+from anet_tui.tui.widgets.notice import tell
+
+
+async def leave(room: Room) -> None:
+    session = room.session
+    assert session, "a control room without one just ends"
+
+    async def stop() -> None:
+        tell(room, "Stopping the daemon…")
+        await session.stop_daemon()
+        room.app.exit()
+
+    async def keep() -> None:
+        await session.client.daemon.keep()
+        room.app.exit(message="The daemon goes on; `anet` returns to it and `anet down` stops it.")
+
+    if not await session.owns_daemon():
+        room.app.exit()
+    elif not (dependents := await session.client.daemon.dependents()):
+        await stop()
+    elif room.app.screen is room:
+        question = f"Stopping the daemon would cut short: {', '.join(dependents)}."
+        choices = (
+            Choice("Leave it running", keep, "Work goes on; `anet down` stops it later"),
+            Choice("Stop it", stop, "Running tasks are interrupted; queued ones wait"),
+        )
+        await room.app.push_screen(Confirm("Quit, and stop the daemon?", question, *choices))

@@ -1,0 +1,69 @@
+"""Work that waits on the hub without holding up the keyboard."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+
+from textual.widget import Widget
+
+from anet_tui.tui.input.actions import app_of
+from anet_tui.tui.widgets.notice import tell
+from hub.protocol.errors import AnetError
+
+Job = Callable[[], Awaitable[object]]
+
+_REST_PER_WORK = 15
+_REST_PER_REQUEST = 0.02
+_LONGEST_REST = 1.5
+_FEW_REQUESTS = 5
+"""As many as the user's own action brings, whose outcome must show at once."""
+
+
+def attempt(owner: Widget, job: Job) -> None:
+    """Run a job in the background, and show its refusal if it meets one."""
+
+    async def run() -> None:
+        try:
+            await job()
+        except AnetError as error:
+            tell(owner, error.message, "error")
+
+    owner.run_worker(run)  # type: ignore[arg-type]
+
+
+class Coalesced:
+    """A job that starts at once when asked for, and once more for all who ask while it runs."""
+
+    def __init__(self, owner: Widget, job: Job, pause: float = 0.05, paced: bool = False) -> None:
+        """A `paced` job follows the hub's events, and must leave the processor to the keys.
+
+        It rests longer the more it costs and the more often it is asked for, and it lets a key's
+        frame go first.
+        """
+        self._owner = owner
+        self._job = job
+        self._pause = pause
+        self._paced = paced
+        self._requests = 0
+        self.busy = False
+
+    def request(self) -> None:
+        self._requests += 1
+        if not self.busy:
+            self.busy = True
+            attempt(self._owner, self._run)
+
+    async def _run(self) -> None:
+        try:
+            while self._requests:
+                if self._paced:
+                    await app_of(self._owner).turns.after_keys()
+                requests, self._requests, began = self._requests, 0, time.thread_time()
+                await self._job()
+                for_work = (time.thread_time() - began) * _REST_PER_WORK
+                rest = min(max(for_work, requests * _REST_PER_REQUEST), _LONGEST_REST)
+                await asyncio.sleep(max(self._pause, rest * self._paced))
+                if self._paced and self._requests > _FEW_REQUESTS:
+                    await app_of(self._owner).turns.between_keys()
+        finally:
+            self.busy = False

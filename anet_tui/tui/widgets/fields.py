@@ -1,0 +1,56 @@
+"""A line to type in, a value to choose, and the place where a refusal appears."""
+
+import re
+from collections.abc import Mapping
+
+from textual.message import Message
+from textual.widgets import Input, Static
+
+from anet_tui.formatting.safe_text import safe
+from anet_tui.tui.input.access import Need
+from anet_tui.tui.input.actions import action
+from anet_tui.tui.widgets.spans import Span, content, muted
+
+
+class Field(Input):
+    def __init__(self, value: str = "", placeholder: str = "", id: str | None = None) -> None:
+        super().__init__(re.sub("[\n\t]", " ", safe(value)), placeholder, id=id)
+        self.cursor_blink = False
+
+
+class Selector(Static, can_focus=True):
+    """One of a few values, each with its label. The first is the default."""
+
+    class Changed(Message):
+        pass
+
+    def __init__(self, labels: Mapping[str, str], id: str) -> None:
+        super().__init__(id=id)
+        self._labels = labels
+        self.value = next(iter(labels))
+
+    def on_mount(self) -> None:
+        self._step(0)
+
+    def on_click(self) -> None:
+        self.next()
+
+    @action("space right", "change", "Take the next value", needs=Need.NOTHING)
+    def next(self) -> None:
+        self._step(1)
+
+    @action("left", "change back", "Take the previous value", needs=Need.NOTHING, footer=False)
+    def previous(self) -> None:
+        self._step(-1)
+
+    def _step(self, by: int) -> None:
+        values = list(self._labels)
+        self.value = values[(values.index(self.value) + by) % len(values)]
+        self.update(content(muted("‹ "), Span(self._labels[self.value]), muted(" ›")))
+        self.post_message(self.Changed())
+
+
+class Problem(Static):
+    def show(self, sentence: str | None) -> None:
+        self.display = sentence is not None
+        self.update(content(Span(f"✗ {sentence}" if sentence else "")))

@@ -1,0 +1,98 @@
+"""States and times as the panes show them. A state is always a glyph, a word and a colour."""
+
+from datetime import UTC, datetime
+
+from anet_tui.client.task_tree import Branch
+from anet_tui.formatting.values import STATE_GLYPHS, STATUS_GLYPHS, age, duration
+from anet_tui.tui.widgets.spans import Span, muted, ranked
+from hub.protocol.nodes.models import NodeStatus, Pause
+from hub.protocol.tasks.lifecycle import State
+from hub.protocol.tasks.models import TaskSummary
+
+_STATE_TONES = {
+    State.HELD: "$warning",
+    State.INPUT_REQUIRED: "$warning",
+    State.RUNNING: "$accent",
+    State.COMPLETED: "$success",
+    State.FAILED: "$error",
+    State.REJECTED: "$error",
+    State.CANCELED: "$muted",
+    State.EXPIRED: "$muted",
+}
+_STATUS_TONES = {
+    NodeStatus.IDLE: "$success",
+    NodeStatus.WORKING: "$accent",
+    NodeStatus.STOPPED: "$muted",
+    NodeStatus.ERROR: "$error",
+    NodeStatus.PAUSED: "$warning",
+    NodeStatus.OFFLINE: "$warning",
+}
+_PAUSE_CAUSES = {
+    "operator": "by its owner",
+    "limit": "usage limit",
+    "login": "login expired",
+    "attached": "taken over in a terminal",
+    "draining": "its daemon is stopping",
+}
+
+PRIVATE = Span("private", "italic $muted")
+UNREACHABLE = Span("! unreachable", "$warning")
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def state_label(state: State) -> Span:
+    return Span(f"{STATE_GLYPHS[state]} {state}", _STATE_TONES.get(state, ""))
+
+
+def task_label(task: TaskSummary) -> Span:
+    if task.approvals_waiting and not task.state.ended:
+        return Span("? approval", "$warning")
+    if task.pay_state == "required":
+        return Span("? quote", "$warning")
+    return state_label(task.state)
+
+
+def status_label(status: NodeStatus) -> Span:
+    return Span(f"{STATUS_GLYPHS[status]} {status}", _STATUS_TONES[status])
+
+
+def age_label(moment: datetime) -> Span:
+    """No seconds, or a list of new rows would be drawn again each second."""
+    text = age(moment, now())
+    return ranked(muted("<1m" if text.endswith("s") else text), -moment.timestamp())
+
+
+def run_time(task: TaskSummary) -> str:
+    """How long the present attempt ran, or has run so far."""
+    if task.started_at is None:
+        return ""
+    return duration(max(0.0, ((task.ended_at or now()) - task.started_at).total_seconds()))
+
+
+def branch_time(branch: Branch) -> str:
+    """From when a task was sent until it, and all that it handed on, had ended."""
+    return duration(branch.seconds(now()))
+
+
+def local_time(moment: datetime) -> str:
+    today = moment.astimezone().date() == now().astimezone().date()
+    return moment.astimezone().strftime("%H:%M:%S" if today else "%Y-%m-%d %H:%M:%S")
+
+
+def pause_cause(pause: Pause) -> str:
+    return _PAUSE_CAUSES[pause.cause]
+
+
+def pause_end(pause: Pause) -> str:
+    if moment := pause.resets_at or pause.retry_at:
+        return f"{'resets' if pause.resets_at else 'next try'} {local_time(moment)}"
+    return ""
+
+
+def pause_sentence(pause: Pause) -> str:
+    """Why, and until when."""
+    end = pause_end(pause)
+    return f"{pause_cause(pause)}{f', {end}' if end else ''}. {pause.detail or ''}".rstrip()

@@ -1,0 +1,1 @@
+"""Manage channels over the daemon's control socket."""

@@ -1,0 +1,107 @@
+"""The channels of this machine's daemon. `None` for a channel means the only one."""
+
+import contextlib
+from collections.abc import AsyncGenerator, Collection
+from typing import Any
+
+from channels.catalog import Kind
+from channels.models import (
+    ChannelChange,
+    ChannelStatus,
+    Chat,
+    Line,
+    NewChannel,
+    NewLine,
+    Notice,
+    Pairing,
+    Written,
+)
+from hub.protocol.base import build
+from hub.protocol.errors import AnetError
+from hub.support.backoff import Backoff
+from node.control.client import ControlClient
+
+
+class ChannelClient:
+    def __init__(self, daemon: ControlClient) -> None:
+        self._daemon = daemon
+
+    async def kinds(self) -> list[Kind]:
+        """With the settings that a form has to ask for."""
+        return [Kind.model_validate(kind) for kind in await self._call("GET", "/kinds")]
+
+    async def add(self, new: NewChannel) -> ChannelStatus:
+        """Checks the settings with the service, and starts it. Its status has the pairing code."""
+        added = await self._call("POST", "", new.model_dump(mode="json"))
+        return ChannelStatus.model_validate(added)
+
+    async def remove(self, channel: str) -> None:
+        await self._call("DELETE", "", channel=channel)
+
+    async def all(self) -> list[ChannelStatus]:
+        return [ChannelStatus.model_validate(status) for status in await self._call("GET", "")]
+
+    async def status(self, channel: str | None) -> ChannelStatus:
+        return ChannelStatus.model_validate(await self._call("GET", "/status", channel=channel))
+
+    async def changes(self) -> AsyncGenerator[ChannelChange, None]:
+        """Begins with "everything", and ends when the daemon does."""
+        async with contextlib.aclosing(self._daemon.lines("/channels/changes")) as lines:
+            async for line in lines:
+                yield ChannelChange.model_validate_json(line)
+
+    async def follow(self) -> AsyncGenerator[ChannelChange | AnetError, None]:
+        """The same without end. An error says that it is trying again."""
+        backoff = Backoff(first=0.2, longest=2.0)
+        while True:
+            try:
+                async with contextlib.aclosing(self.changes()) as changes:
+                    async for change in changes:
+                        backoff.reset()
+                        yield change
+            except AnetError as error:
+                yield error
+            await backoff.wait()
+
+    async def pair(self, channel: str | None) -> Pairing:
+        """A new code. Whoever sends it takes the present owner's place."""
+        return Pairing.model_validate(await self._call("POST", "/pairing", channel=channel))
+
+    async def admit(self, channel: str | None, user: str) -> None:
+        await self._call("PUT", "/people", channel=channel, user=user, standing="admitted")
+
+    async def refuse(self, channel: str | None, user: str) -> None:
+        await self._call("PUT", "/people", channel=channel, user=user, standing="refused")
+
+    async def choose_notices(self, channel: str | None, kinds: Collection[Notice]) -> None:
+        await self._call("PUT", "/notices", list(kinds), channel=channel)
+
+    async def notify(self, task_id: str | None) -> None:
+        """Post that task's outcome to the paired phone. With no task, only check for one."""
+        await self._call("POST", "/notify", task=task_id)
+
+    async def chats(self, channel: str | None) -> list[Chat]:
+        """Latest first."""
+        return [Chat.model_validate(c) for c in await self._call("GET", "/chats", channel=channel)]
+
+    async def transcript(
+        self, channel: str, chat: str, before: int | None = None, limit: int = 100
+    ) -> list[Line]:
+        """Oldest first. The last page ends with any answers that are still being written."""
+        page = {"channel": channel, "chat": chat, "before": before, "limit": limit}
+        return [Line.model_validate(line) for line in await self._call("GET", "/lines", **page)]
+
+    async def say(self, channel: str | None, chat: str | None, text: str) -> Written:
+        """As the bot. Returns once it is stored; its line's `delivery` says what became of it."""
+        new = build(NewLine, chat=chat, text=text).model_dump(mode="json")
+        return Written.model_validate(await self._call("POST", "/lines", new, channel=channel))
+
+    async def take_over(self, channel: str | None, chat: str, taken: bool = True) -> None:
+        await self._call("PUT", "/chats/taken-over", channel=channel, chat=chat, taken=taken)
+
+    async def mark_read(self, channel: str | None, chat: str) -> None:
+        await self._call("POST", "/chats/read", channel=channel, chat=chat)
+
+    async def _call(self, method: str, route: str, body: object = None, **query: Any) -> Any:
+        given = {name: value for name, value in query.items() if value is not None}
+        return await self._daemon.request(method, f"/channels{route}", params=given, json=body)

@@ -1,0 +1,122 @@
+"""What becomes of a message: a pairing, a request to admit, a command, or a task."""
+
+from collections.abc import Callable
+
+from channels.chats import Chats, TranscriptEntry
+from channels.context import Context
+from channels.inbound.commands import Commands, command_in
+from channels.inbound.inbox import settling
+from channels.inbound.people import People, resembles_a_code
+from channels.inbound.tasks import ChatTasks
+from channels.models import Person
+from channels.outbound.outbox import Outbox
+from channels.platform import Address, Said
+from hub.protocol.errors import AnetError
+from hub.sqlite.writer import SqliteTransaction
+
+_WRONG_CODE = "Someone sent a pairing code that is wrong or old; `anet channel pair` gives another."
+
+
+class Reception:
+    def __init__(
+        self,
+        context: Context,
+        people: People,
+        chats: Chats,
+        outbox: Outbox,
+        turns: ChatTasks,
+        on_paired: Callable[[], None],
+    ) -> None:
+        self._context = context
+        self._people = people
+        self._chats = chats
+        self._outbox = outbox
+        self._turns = turns
+        self._commands = Commands(context, chats, turns)
+        self._on_paired = on_paired
+
+    async def receive(self, said: Said) -> None:
+        if self._context.platform.vouches:
+            await self._people.take_on_trust(said.sender.id)
+        reply = await self._command_reply(said)
+        async with settling(self._context, said) as tx:
+            person = await self._people.find(tx, said.sender.id)
+            owner = await self._people.owner(tx)
+            if await self._people.pair(tx, said):
+                if owner and owner.id != said.sender.id:
+                    await self._turns.shut_out(tx, owner)
+                await self._greet_owner(tx, said)
+            elif person and person.heard:
+                await self._hear(tx, said, person, reply)
+            elif person is None or person.standing == "asking":
+                await self._turn_away(tx, said, person)
+                if owner is None and resembles_a_code(said):
+                    self._context.note_error(_WRONG_CODE)
+
+    async def _command_reply(self, said: Said) -> str | None:
+        """Outside the transaction, since a command waits for the hub."""
+        if (command := command_in(said)) is None:
+            return None
+        person = await self._people.find(self._context.database, said.sender.id)
+        if person is None or not person.heard:
+            return None
+        return await self._commands.run(command, said, person)
+
+    async def _hear(
+        self, tx: SqliteTransaction, said: Said, person: Person, reply: str | None
+    ) -> None:
+        chat = said.address.key
+        await self._people.recognize(tx, said)
+        await self._open(tx, said)
+        text = said.text or (f"({said.unreadable})" if said.unreadable else "")
+        files = [upload.name for upload in said.uploads]
+        entry = TranscriptEntry(text, "person", said.sender.name, files=files, person=person.id)
+        line = await self._chats.write(tx, chat, entry, "received")
+        row = await self._chats.get(tx, chat)
+        if row["problem"]:  # Whoever writes has stopped blocking the bot.
+            tx.on_commit(lambda: self._outbox.wake(chat))
+        if reply is None and not row["taken_over"]:
+            reply = await self._pass_on(tx, said, person, line)
+        if reply:
+            await self._outbox.post(tx, chat, TranscriptEntry(reply))
+
+    async def _pass_on(
+        self, tx: SqliteTransaction, said: Said, person: Person, line: int
+    ) -> str | None:
+        if said.unreadable:
+            return f"The agent cannot take {said.unreadable}; send text, a photo or a document."
+        if not (said.text.strip() or said.uploads):
+            return "Say what the agent should do."
+        try:
+            await self._turns.begin(tx, said, person, line)
+        except AnetError as error:
+            return error.message
+        return None
+
+    async def _greet_owner(self, tx: SqliteTransaction, said: Said) -> None:
+        await self._open(tx, said)
+        greeting = (
+            f"Paired: you are this bot's owner. What you write goes to {self._context.config.node}"
+            ", and agents' requests come here. /help lists the commands."
+        )
+        await self._outbox.post(tx, said.address.key, TranscriptEntry(greeting))
+        tx.on_commit(self._on_paired)
+
+    async def _turn_away(self, tx: SqliteTransaction, said: Said, known: Person | None) -> None:
+        """Once, and never in a group, so that the bot cannot be made to flood anyone."""
+        if known:
+            if known.first_words == "/start":  # Which the app sent for them.
+                await self._people.note_words(tx, said)
+        elif await self._people.note_request(tx, said) and said.private:
+            await self._open(tx, said)
+            notice = (
+                "This bot is private, and your message has reached no agent. Its operator sees "
+                f"that you ask to be admitted; your id is {said.sender.id}. If the bot is yours, "
+                "send the code that `anet channel pair` prints."
+            )
+            await self._outbox.post(tx, said.address.key, TranscriptEntry(notice))
+
+    async def _open(self, tx: SqliteTransaction, said: Said) -> None:
+        await self._chats.open(tx, said.address, said.title, said.private)
+        if said.private and said.address.topic:  # What is meant for the person goes to no topic.
+            await self._chats.open(tx, Address(chat=said.address.chat), said.sender.name, True)

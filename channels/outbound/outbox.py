@@ -1,0 +1,84 @@
+"""What the bot has to say, kept until the service takes it. Each chat has a courier of its own."""
+
+from collections.abc import Sequence
+
+from channels.chats import Chats, TranscriptEntry
+from channels.context import Context
+from channels.models import Line
+from channels.outbound.courier import Courier, Parcel
+from channels.outbound.growing_answer import GrowingAnswer
+from channels.platform import Button
+from hub.protocol.tasks.files import FileRef
+from hub.sqlite.writer import SqliteTransaction
+
+
+class Outbox:
+    def __init__(self, context: Context, chats: Chats) -> None:
+        self._context = context
+        self._chats = chats
+        self._couriers: dict[str, Courier] = {}
+
+    async def resume(self) -> None:
+        if unposted := await self._context.database.all("SELECT * FROM unposted ORDER BY id"):
+            async with self._context.database.write() as tx:
+                for row in unposted:
+                    await self.post(tx, row["chat"], TranscriptEntry(row["text"]))
+                await tx.execute("DELETE FROM unposted")
+        for row in await self._context.database.all("SELECT DISTINCT chat FROM outbox"):
+            self.wake(row["chat"])
+
+    async def post(
+        self,
+        tx: SqliteTransaction,
+        chat: str,
+        entry: TranscriptEntry,
+        *,
+        buttons: Sequence[Button] = (),
+        files: Sequence[FileRef] = (),
+        turn: int | None = None,
+    ) -> int:
+        """Returns its line. With `turn`, it takes the place of that turn's draft."""
+        if not self._context.platform.posts:
+            return await self._chats.write(tx, chat, entry, "withheld")
+        line = await self._chats.write(tx, chat, entry, "waiting")
+        await self._enqueue(tx, chat, line, Parcel(buttons=buttons, files=files, turn=turn))
+        return line
+
+    async def amend(self, tx: SqliteTransaction, line: int, text: str) -> None:
+        """Put a short text in the place of a line's buttons and last message."""
+        (found,) = await tx.all("SELECT chat FROM lines WHERE id = :id", id=line)
+        await tx.update("lines", {"text": text, "markdown": False}, id=line)
+        tx.on_commit(lambda: self._context.changed(found["chat"]))
+        if self._context.platform.edits:
+            await self._enqueue(tx, found["chat"], line, Parcel(amends=True))
+
+    async def withhold(self, tx: SqliteTransaction, chat: str) -> None:
+        """Give up what waits for that chat and its topics."""
+        there = "(chat = :chat OR chat LIKE :chat || '/%')"
+        await tx.execute(
+            f"UPDATE lines SET delivery = 'withheld' WHERE delivery = 'waiting' AND {there}",
+            chat=chat,
+        )
+        await tx.execute(f"DELETE FROM outbox WHERE {there}", chat=chat)
+        tx.on_commit(lambda: self._context.changed(chat))
+
+    def show(self, chat: str, turn: int, draft: GrowingAnswer | None) -> None:
+        """Only the latest draft is ever sent, and only while nothing else waits."""
+        self._courier(chat).show(turn, draft)
+        self._context.changed(chat)
+
+    def drafts(self, chat: str) -> list[Line]:
+        drafts = self._couriers[chat].drafts if chat in self._couriers else {}
+        return [draft.as_line(-turn) for turn, draft in drafts.items() if draft.text]
+
+    def wake(self, chat: str) -> None:
+        self._courier(chat).wake()
+
+    async def _enqueue(self, tx: SqliteTransaction, chat: str, line: int, parcel: Parcel) -> None:
+        await tx.insert("outbox", {"chat": chat, "line": line, "parcel": parcel.model_dump_json()})
+        tx.on_commit(lambda: self.wake(chat))
+
+    def _courier(self, chat: str) -> Courier:
+        if chat not in self._couriers:
+            self._couriers[chat] = Courier(self._context, chat)
+        return self._couriers[chat]

@@ -1,0 +1,1 @@
+"""Give a run the tools of the channel that its task came from."""

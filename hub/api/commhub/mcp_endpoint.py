@@ -1,0 +1,100 @@
+"""`POST /mcp`, for every client in the field: with or without a handshake, as JSON or as SSE."""
+
+import asyncio
+import contextlib
+import importlib
+import json
+import re
+from typing import TYPE_CHECKING
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import Message, Receive, Scope, Send
+
+from hub.api.commhub.plain_call import PlainCall
+from hub.api.commhub.tools.tool import ToolCall
+from hub.api.middleware import replaying
+from hub.services.hub import Hub
+from hub.support.background import spawn
+
+if TYPE_CHECKING:
+    from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+
+_ESCAPED_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class McpEndpoint:
+    """The SDK takes a second to load, so that waits for the first call."""
+
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
+        self._running: asyncio.Task[None] | None = None
+        self._manager: asyncio.Future[StreamableHTTPSessionManager] = asyncio.Future()
+
+    async def aclose(self) -> None:
+        if self._running:
+            self._running.cancel()
+            await asyncio.wait([self._running])
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        body = _whole_characters(await request.body())
+        if "text/event-stream" in request.headers.get("accept", ""):
+            send = _as_event_stream(send)
+        if plain := PlainCall.read(body, request.headers.get("mcp-protocol-version")):
+            answer = await plain.answer(ToolCall(self._hub, request.state.principal))
+            return await Response(answer, media_type="application/json")(scope, receive, send)
+        if self._running is None or self._running.done():  # A failure is not for good.
+            self._manager = asyncio.Future()
+            self._running = spawn(self._run(), "The hub's MCP server")
+        manager = await asyncio.shield(self._manager)
+        headers = MutableHeaders(scope=scope)
+        # The SDK insists on both, and always answers us in JSON.
+        headers["accept"] = "application/json, text/event-stream"
+        headers["content-type"] = "application/json"
+        headers["content-length"] = str(len(body))
+        return await manager.handle_request(scope, replaying(body, receive), send)
+
+    async def _run(self) -> None:
+        try:
+            module = await asyncio.to_thread(importlib.import_module, "hub.api.commhub.mcp_server")
+            async with (manager := module.session_manager(self._hub)).run():
+                self._manager.set_result(manager)
+                await asyncio.Future()
+        except Exception as error:
+            if not self._manager.done():
+                self._manager.set_exception(error)
+            raise
+
+
+def _whole_characters(body: bytes) -> bytes:
+    """JavaScript workers cut text through emoji, and the SDK refuses the half that is left."""
+    if _ESCAPED_SURROGATE.search(body):
+        with contextlib.suppress(ValueError):
+            return _SURROGATE.sub(
+                "\ufffd", json.dumps(json.loads(body), ensure_ascii=False)
+            ).encode()
+    return body
+
+
+def _as_event_stream(send: Send) -> Send:
+    framing, pieces = False, []
+
+    async def framed(message: Message) -> None:
+        nonlocal framing
+        if message["type"] == "http.response.start":
+            headers = MutableHeaders(scope=message)
+            framing = message["status"] == 200 and "json" in headers.get("content-type", "")
+            if framing:
+                headers["content-type"] = "text/event-stream"
+                del headers["content-length"]
+        elif framing:
+            pieces.append(message.get("body", b""))
+            if message.get("more_body"):
+                return
+            message = {**message, "body": b"event: message\ndata: %b\n\n" % b"".join(pieces)}
+        await send(message)
+
+    return framed

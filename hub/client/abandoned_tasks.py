@@ -1,0 +1,44 @@
+"""Canceling a task that nobody waits for any more, even if the reply to its send was lost."""
+
+from hub.client.hub_client import HubClient
+from hub.protocol import limits
+from hub.protocol.errors import AnetError, Reason
+from hub.protocol.tasks.lifecycle import State
+from hub.protocol.tasks.models import TaskFilter
+
+
+def may_pass(error: AnetError) -> bool:
+    """An outage of the hub, the disk or the service; or an operator who must sign in again."""
+    return error.transient or error.reason in (Reason.UNAUTHORIZED, Reason.CONNECTION_LOST)
+
+
+async def withdraw(hub: HubClient, task_id: str) -> None:
+    """Cancel it. Raises only what is worth another try: a task that is ended or gone is fine."""
+    try:
+        await hub.cancel(task_id)
+    except AnetError as error:
+        if may_pass(error):
+            raise
+
+
+async def withdraw_unconfirmed(
+    hub: HubClient, node: str, message_id: str, continues: str | None
+) -> None:
+    """The same for whatever a send began, if the hub got it. Sending again could start it."""
+    open_states = [state for state in State if not state.ended]
+    wanted = TaskFilter(node=node, state=open_states, limit=limits.PAGE_ROWS)
+    try:
+        while True:
+            page = await hub.tasks(wanted)
+            for task in page.tasks:
+                if task.message_id == message_id:
+                    await withdraw(hub, task.id)
+                    return
+            if page.next_cursor is None:
+                break
+            wanted = wanted.model_copy(update={"cursor": page.next_cursor})
+    except AnetError as error:
+        if may_pass(error):
+            raise
+    if continues:  # It made no task of its own, but may have answered that one's question.
+        await withdraw(hub, continues)

@@ -1,0 +1,37 @@
+"""Uploading the files of one send, so that a send which fails leaves none behind."""
+
+import contextlib
+from collections.abc import AsyncIterator
+
+from hub.client.hub_client import HubClient
+from hub.protocol.errors import AnetError, Reason
+from hub.protocol.tasks.files import FileRef
+
+
+async def check_uploads(hub: HubClient, to: str, size: int = 0) -> None:
+    """Refuse before any upload if there is no such node, or no room for `size` bytes."""
+    try:
+        await hub.connection.request("GET", "/v1/uploads/check", to=to, size=size)
+    except AnetError as error:
+        if error.reason is not Reason.NOT_FOUND:  # A hub of version 0.1.0 has no such route.
+            raise
+
+
+@contextlib.asynccontextmanager
+async def cleared_if_refused(hub: HubClient) -> AsyncIterator[list[FileRef]]:
+    """Add each upload to the list. If the block fails, the hub drops those that no task has."""
+    uploaded: list[FileRef] = []
+    try:
+        yield uploaded
+    except AnetError as error:
+        # After an outage the send may still arrive, and is likely to be repeated.
+        if not error.transient:
+            await clear_uploads(hub, uploaded)
+        raise
+
+
+async def clear_uploads(hub: HubClient, files: list[FileRef]) -> None:
+    """If this fails too, the hub drops them after a day."""
+    if files:
+        with contextlib.suppress(AnetError):
+            await hub.accounts.clear_uploads([file.cid for file in files])

@@ -1,0 +1,1 @@
+"""Wire models of accounts: users, networks, tokens, storage and the audit log."""

@@ -1,0 +1,1 @@
+"""Signatures, key logs, agent cards and receipts."""

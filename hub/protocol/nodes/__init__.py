@@ -1,0 +1,1 @@
+"""Wire models of nodes: their records, pauses, directory entries and inbound policies."""

@@ -1,0 +1,101 @@
+"""Whose tasks a node takes. The node keeps the policy and enforces it; the hub applies the same
+rule to its copy, so that a sender is answered at once and while the node is away."""
+
+from collections.abc import Iterable
+from enum import Enum
+from typing import Literal
+
+from pydantic import Field
+
+from hub.protocol.base import Model, Name, build
+from hub.protocol.payments.skills import SkillId, Terms
+
+Policy = Literal["closed", "approve", "open"]
+Standing = Literal["allow", "trust", "deny"]
+
+
+class Participant(Model):
+    """Someone who had a hand in a task: wrote it, sent it on, or sent a task that it is part of."""
+
+    sender_id: Name
+    user_id: Name
+
+
+class Inbound(Model):
+    policy: Policy = "approve"
+    peers: dict[Name, Standing] = Field(
+        default_factory=dict, max_length=1_000, description="By AID or user id."
+    )
+    max_pending: int = Field(200, ge=0, le=10_000)
+    max_pending_per_peer: int = Field(3, ge=0, le=10_000)
+    pending_hours: float = Field(72, gt=0, le=24 * 366)
+
+
+class InboundChange(Model):
+    policy: Policy | None = None
+    peers: dict[Name, Standing | None] = Field({}, max_length=100, description="None removes one.")
+
+    def applied_to(self, inbound: Inbound) -> Inbound:
+        peers = {
+            peer: standing for peer, standing in (inbound.peers | self.peers).items() if standing
+        }
+        return build(
+            Inbound, **dict(inbound) | {"policy": self.policy or inbound.policy, "peers": peers}
+        )
+
+
+class Ruling(Enum):
+    """From the most welcoming to the least."""
+
+    OWNER = 0
+    PEER = 1
+    PUBLIC = 2
+    HOLD = 3
+    NOT_ACCEPTING = 4
+    DENIED = 5
+
+    @property
+    def admits(self) -> bool:
+        return self.value < Ruling.HOLD.value
+
+    @property
+    def refuses(self) -> bool:
+        return self.value > Ruling.HOLD.value
+
+
+class InboundPolicy(Model):
+    inbound: Inbound = Field(default_factory=Inbound)
+    acts: bool = Field(True, description="Whether a task can make its runtime do more than answer.")
+    by_hand: bool = Field(False, description="Whether it has no runtime at all.")
+    skills: dict[SkillId, Terms] = Field(default_factory=dict, max_length=100)
+
+    def serves(self, skill: str, strangers: list[Participant]) -> bool:
+        """A skill is offered whatever the policy, but never to a denied peer."""
+        if skill not in self.skills or self.ruling(strangers) is Ruling.DENIED:
+            return False
+        peers = self.inbound.peers
+        known = all(hand.sender_id in peers or hand.user_id in peers for hand in strangers)
+        return known or not self.skills[skill].allow_only
+
+    def ruling(self, strangers: Iterable[Participant]) -> Ruling:
+        """The least welcome of all who are not the node's owner decides."""
+        return max(map(self._on, strangers), key=lambda ruling: ruling.value, default=Ruling.OWNER)
+
+    def _on(self, hand: Participant) -> Ruling:
+        peers, policy = self.inbound.peers, self.inbound.policy
+        standings = peers.get(hand.sender_id), peers.get(hand.user_id)
+        if "deny" in standings:
+            return Ruling.DENIED
+        standing = standings[0] or standings[1]
+        if standing == "trust":
+            return Ruling.PEER
+        if standing is None and policy == "closed":
+            return Ruling.NOT_ACCEPTING
+        if self.acts or (standing is None and policy == "approve"):
+            return Ruling.HOLD
+        return Ruling.PEER if standing else Ruling.PUBLIC
+
+
+class InboundOrder(Model):
+    node: Name
+    change: InboundChange = Field(InboundChange(), description="Without one, it is only read.")

@@ -1,0 +1,1 @@
+"""Wire models of payments: skills, quotes and the ledger."""

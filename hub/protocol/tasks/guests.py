@@ -1,0 +1,44 @@
+"""People without an account, whose words a channel or the gateway passes on."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints
+
+from hub.protocol.base import Model, Name
+from hub.protocol.nodes.inbound import Participant
+
+_Word = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_]{1,64}$")]
+_Value = Annotated[str, StringConstraints(max_length=1_000)]
+_Short = Annotated[str, StringConstraints(min_length=1, max_length=128)]
+
+
+class Guest(Model):
+    """A task for a guest has the rights of whoever passes it on, or fewer, and never more."""
+
+    source: _Word = Field(description="The way that they came: `telegram`, `gateway`.")
+    id: _Short = Field(description="Who they are there.")
+    name: _Short
+    standing: Literal["owner", "admitted", "stranger"] = Field(
+        description="Only a stranger is judged by the node's inbound policy."
+    )
+    folder: _Value | None = Field(
+        None, description="Where the agent starts, if that is inside its working directory."
+    )
+    envelope: dict[_Word, _Value] | None = Field(
+        None, max_length=32, description="Attributes of the `<channel>` that the agent is shown."
+    )
+    needs_tools: bool = Field(False, description="Only their channel's tools can answer them.")
+
+    @property
+    def label(self) -> Name:
+        return f"{self.source}:{self.name}"
+
+    @property
+    def peer_id(self) -> Name:
+        """What `anet peers` knows them by. It can be no account's id, and no node's."""
+        return f"guest:{self.source}:{self.id}"
+
+    @property
+    def hands(self) -> list[Participant]:
+        stranger = self.standing == "stranger"
+        return [Participant(sender_id=self.peer_id, user_id=self.peer_id)] if stranger else []

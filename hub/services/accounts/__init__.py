@@ -1,0 +1,1 @@
+"""Rules for accounts: users, networks, tokens, invites, quotas and the audit log."""

@@ -1,0 +1,1 @@
+"""Rules for CommHub workers, which anet does not run itself."""

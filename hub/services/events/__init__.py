@@ -1,0 +1,1 @@
+"""Deliver events inside a hub, between hubs, and to clients."""

@@ -1,0 +1,1 @@
+"""Rules for messages, which start no run."""

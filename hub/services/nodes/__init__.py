@@ -1,0 +1,1 @@
+"""Rules for nodes: names, presence, pauses, the directory and inbound policies."""

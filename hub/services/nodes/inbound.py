@@ -1,0 +1,149 @@
+"""What a node's inbound policy makes of a task, at each point where a task enters its queue."""
+
+from collections.abc import Iterable
+
+from hub.protocol.errors import AnetError, Reason
+from hub.protocol.identity.keys import AID
+from hub.protocol.nodes.inbound import InboundPolicy, Participant, Ruling
+from hub.protocol.tasks.lifecycle import Move, State
+from hub.services.callers import Caller
+from hub.services.payments.skills import not_offered, over_quota, quote
+from hub.services.tasks.moves import MovePlan
+from hub.store.records import NodeRecord, TaskRecord
+from hub.store.tasks.queues import Calls, Queue
+from hub.store.tasks.writes import TaskChange
+
+APPROVED = "approved"
+HELD_IN_BACKUP = (
+    "It was held when the backup was made, and may have been approved and run since; "
+    "only `anet inbound approve` runs it."
+)
+
+
+def hands_with(caller: Caller, earlier: Iterable[Participant] = ()) -> list[Participant]:
+    return list(
+        dict.fromkeys([*earlier, Participant(sender_id=caller.sender_id, user_id=caller.user_id)])
+    )
+
+
+def strangers(hands: Iterable[Participant], owner_id: str) -> list[Participant]:
+    return [hand for hand in hands if hand.user_id != owner_id]
+
+
+def admit(plan: MovePlan, queue: Queue, hands: list[Participant], sender_id: str) -> bool:
+    """Leaves a task that has just been queued there, or holds it, or rejects it: then False."""
+    gatekeeping = queue.gatekeeping
+    ruling = gatekeeping.ruling(strangers(hands, queue.owner_id))
+    plan.set_hands(hands)
+    if queue.calls:
+        _admit_call(plan, queue, queue.calls, hands, bool(AID.fullmatch(sender_id)))
+    elif ruling.admits:
+        plan.set(trust=ruling.name.lower())
+    elif ruling.refuses:
+        _refuse(plan.set(admitted=False), Move.REJECT, ruling, gatekeeping)
+    elif full := _no_room_to_hold(queue):
+        plan.set(admitted=False, trust=None).move(Move.REJECT, Reason.PENDING_FULL, full)
+    else:
+        _hold(plan, queue.alias)
+    return not plan.state.ended
+
+
+def admit_follow_up(plan: MovePlan, queue: Queue, task: TaskRecord, caller: Caller) -> None:
+    """An approval covers what was shown, and the answers that a node without tools asks for."""
+    hands = hands_with(caller, task.hands)
+    ruling = queue.gatekeeping.ruling(strangers(hands, queue.owner_id))
+    invited = task.state is State.INPUT_REQUIRED and task.trust == APPROVED
+    if task.state is State.HELD or (
+        ruling is Ruling.HOLD and invited and not queue.gatekeeping.acts
+    ):
+        return
+    # A refusal, since rejecting the whole task would lose the work that was approved.
+    if ruling is Ruling.HOLD and (full := _no_room_to_hold(queue)):
+        raise AnetError(Reason.PENDING_FULL, full)
+    if plan.state is State.QUEUED:
+        admit(plan, queue, hands, task.sender_id)
+    elif not ruling.admits:
+        raise AnetError(
+            Reason.WRONG_STATE,
+            f"{queue.alias} has begun on what its owner approved; wait for its answer or question.",
+        )
+
+
+def admit_message(caller: Caller, node: NodeRecord) -> None:
+    """A message starts no work, so it is never held."""
+    ruling = node.gatekeeping.ruling(strangers(hands_with(caller), node.owner_id))
+    if ruling.refuses:
+        raise AnetError(*_refusal(ruling, node.gatekeeping))
+
+
+def reviewed(task: TaskRecord, gatekeeping: InboundPolicy) -> TaskChange | None:
+    """What a new policy makes of a task that is open already. Only a denial ends begun work."""
+    if task.skill:
+        return _reviewed_call(task, task.skill, gatekeeping)
+    ruling = gatekeeping.ruling(strangers(task.hands, task.node_owner_id))
+    plan, approved = MovePlan.of(task, task.node), task.trust == APPROVED
+    if task.state is State.HELD and ruling.admits and task.detail != HELD_IN_BACKUP:
+        plan.move(Move.ADMIT, detail="admitted by the policy").set(trust=ruling.name.lower())
+    elif task.state in (State.HELD, State.QUEUED) and ruling.refuses:
+        _refuse(plan, Move.REJECT, ruling, gatekeeping)
+    elif ruling is Ruling.DENIED:
+        _refuse(plan, Move.CANCEL, ruling, gatekeeping)
+    elif task.state is State.QUEUED and ruling is Ruling.HOLD and not approved:
+        _hold(plan, task.node)
+    else:
+        return None
+    return plan.change()
+
+
+def _admit_call(
+    plan: MovePlan, queue: Queue, calls: Calls, hands: list[Participant], sender_can_pay: bool
+) -> None:
+    gatekeeping, others = queue.gatekeeping, strangers(hands, queue.owner_id)
+    if refusal := not_offered(gatekeeping, calls.skill, others) or over_quota(
+        gatekeeping.skills[calls.skill], calls
+    ):
+        plan.set(admitted=False).move(Move.REJECT, *refusal)
+        return
+    plan.set(trust="public_cap" if others else "owner").counted_as_call()
+    if queue.price:
+        quote(plan, queue.price, sender_can_pay)
+
+
+def _reviewed_call(task: TaskRecord, skill: str, gatekeeping: InboundPolicy) -> TaskChange | None:
+    """What has been paid for is done, or fails at the node and is returned."""
+    if task.pay_state == "held" or task.state is State.RUNNING:
+        return None
+    plan = MovePlan.of(task, task.node)
+    if refusal := not_offered(gatekeeping, skill, strangers(task.hands, task.node_owner_id)):
+        return plan.move(Move.REJECT, *refusal).change()
+    if task.state is State.QUEUED and (price := gatekeeping.skills[skill].price):
+        quote(plan, price, sender_can_pay=False)  # It was free when it was sent.
+        return plan.change()
+    return None
+
+
+def _no_room_to_hold(queue: Queue) -> str | None:
+    limits = queue.gatekeeping.inbound
+    if queue.held < limits.max_pending and queue.held_for_sender < limits.max_pending_per_peer:
+        return None
+    return (
+        f"{queue.alias} holds at most {limits.max_pending_per_peer} tasks a sender for "
+        f"approval, and {limits.max_pending} in all; wait for its owner, then retry."
+    )
+
+
+def _hold(plan: MovePlan, alias: str) -> None:
+    waiting = f"It waits for the owner of {alias} to run `anet inbound approve`."
+    plan.set(trust=None).move(Move.HOLD, Reason.PENDING_APPROVAL, waiting)
+
+
+def _refuse(plan: MovePlan, move: Move, ruling: Ruling, gatekeeping: InboundPolicy) -> None:
+    plan.move(move, *_refusal(ruling, gatekeeping))
+
+
+def _refusal(ruling: Ruling, gatekeeping: InboundPolicy) -> tuple[Reason, str]:
+    # A closed node does not let on whom it has singled out.
+    if ruling is Ruling.DENIED and gatekeeping.inbound.policy != "closed":
+        return Reason.DENIED, "The node's owner takes no work from this sender."
+    detail = "The node takes work only from peers that it knows; ask its owner to allow you."
+    return Reason.NOT_ACCEPTING, detail

@@ -1,0 +1,1 @@
+"""Rules for payments: skill calls, quotes and the ledger."""

@@ -1,0 +1,1 @@
+"""Make a hub's database safe to start after a restore."""

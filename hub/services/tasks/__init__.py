@@ -1,0 +1,1 @@
+"""Rules for tasks: sending, running, answering, retrying and ending them."""

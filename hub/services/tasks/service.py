@@ -1,0 +1,203 @@
+"""Reading and steering tasks that exist."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from functools import partial
+
+from hub.protocol.errors import AnetError, Reason
+from hub.protocol.tasks.lifecycle import Move, State
+from hub.protocol.tasks.models import Task, TaskFilter, TaskPage
+from hub.services import access
+from hub.services.accounts import audit
+from hub.services.callers import Caller
+from hub.services.events.bus import Bus
+from hub.services.nodes.inbound import APPROVED
+from hub.services.nodes.registry import Directory
+from hub.services.paging import paged
+from hub.services.tasks.moves import MovePlan
+from hub.store.records import StoredEvent, TaskRecord
+from hub.store.store import Store
+from hub.store.tasks.writes import TaskChange
+
+_SHORTEST_PREFIX = 4
+_WORKINGS: dict[str, object] = {"steps": [], "partial_output": None, "diff": None}
+_CONTENT: dict[str, object] = {
+    "text": "",
+    **dict.fromkeys(("result", "late_result", "receipt", "signature")),
+    **{name: [] for name in ("files", "result_files", "remarks")},
+}
+
+
+def task_not_found(task_id: str) -> AnetError:
+    return AnetError(
+        Reason.TASK_NOT_FOUND, f"There is no task {task_id[:40]!r}; `anet task ls` shows the ids."
+    )
+
+
+class Tasks:
+    def __init__(self, store: Store, bus: Bus, directory: Directory) -> None:
+        self._store = store
+        self._bus = bus
+        self._directory = directory
+
+    async def find(self, caller: Caller, task_id: str) -> TaskRecord:
+        """By its id or the start of it. The record is whole: pass it on through `task_for`."""
+        found = []
+        if len(task_id) >= _SHORTEST_PREFIX:
+            found = await self._store.task_queries.starting_with(caller.network_id, task_id)
+        if caller.send_to:
+            found = [task for task in found if access.may_see(caller, task)]
+        if len(found) > 1:
+            raise AnetError(
+                Reason.INVALID_INPUT, f"Several task ids start with {task_id!r}; give more of it."
+            )
+        if not found or not access.may_see(caller, found[0]):
+            raise task_not_found(task_id)
+        return found[0]
+
+    async def visible(self, caller: Caller, task_id: str) -> TaskRecord:
+        return access.task_for(caller, await self.find(caller, task_id))
+
+    async def get(self, caller: Caller, task_id: str) -> Task:
+        return await self.whole(caller, await self.find(caller, task_id))
+
+    async def whole(self, caller: Caller, record: TaskRecord) -> Task:
+        task = await self._store.task_queries.whole(access.task_for(caller, record))
+        sells = access.sells(caller, record)
+        if record.pay_state == "returned" and not sells:
+            task = task.model_copy(update={"late_result": None})  # Nobody has paid for it.
+        outsider = access.is_outsider(caller, record)
+        if task.readable and not outsider:
+            # A buyer gets only the result, and a reassignment takes no files to another network.
+            if sells or not task.skill:
+                files = await self._store.task_queries.partial_files(task, record.network_id)
+                return task.model_copy(update={"partial_files": files}) if files else task
+            return task
+        timeline = [access.transition_for(caller, record, step) for step in task.timeline]
+        withheld = _WORKINGS if task.readable else _WORKINGS | _CONTENT
+        return task.model_copy(update={**withheld, "timeline": timeline})
+
+    async def page(self, caller: Caller, wanted: TaskFilter) -> TaskPage:
+        if wanted.by_change:
+            tasks, next_cursor, total = await self._store.task_pages.by_change(
+                access.scope_of(caller), wanted, *await self._ends(caller, wanted)
+            )
+            shown = [access.task_for(caller, task) for task in tasks]
+            return TaskPage(tasks=list(shown), next_cursor=next_cursor, total=total)
+        if wanted.sort or wanted.reverse:
+            tasks, next_cursor, totals = await self._store.task_pages.sorted(
+                access.scope_of(caller), wanted, *await self._ends(caller, wanted)
+            )
+            shown = [access.task_for(caller, task) for task in tasks]
+            return TaskPage(tasks=list(shown), next_cursor=next_cursor, branches=totals)
+        tasks, next_cursor = paged(await self.records(caller, wanted), wanted.limit)
+        return TaskPage(tasks=list(tasks), next_cursor=next_cursor)
+
+    async def records(self, caller: Caller, wanted: TaskFilter) -> list[TaskRecord]:
+        """Newest first, and one more than asked for if there is another page."""
+        ends = await self._ends(caller, wanted)
+        rows = await self._store.task_pages.page(access.scope_of(caller), wanted, *ends)
+        return [access.task_for(caller, task) for task in rows]
+
+    async def _ends(self, caller: Caller, wanted: TaskFilter) -> list[str | None]:
+        """The ids of the wanted node and sending node."""
+        return [
+            (await self._directory.reachable(caller, name)).id if name else None
+            for name in (wanted.node, wanted.sender_node)
+        ]
+
+    async def wait(
+        self,
+        caller: Caller,
+        task_id: str,
+        seconds: float,
+        through_approval: bool = False,
+        after: int | None = None,
+    ) -> TaskRecord:
+        """The task once it has ended or needs someone, or as it stands when time is up."""
+
+        def settled(task: TaskRecord) -> bool:
+            if task.state.ended or after is not None:
+                return task.state.ended or task.version > (after or 0)
+            for_the_operator = task.state is State.HELD or task.skill
+            return task.waits_for_someone and not (through_approval and for_the_operator)
+
+        task_id = (await self.find(caller, task_id)).id
+        with self._bus.subscribe(caller, task_id) as pushes:
+            task = await self.find(caller, task_id)
+            with contextlib.suppress(TimeoutError, StopAsyncIteration):
+                async with asyncio.timeout(seconds):
+                    while not settled(task):
+                        push = await anext(pushes)
+                        if isinstance(push, StoredEvent) and isinstance(push.subject, TaskRecord):
+                            task = max(task, push.subject, key=lambda copy: copy.version)
+        return access.task_for(caller, task)
+
+    async def cancel(self, caller: Caller, task_id: str, why: str | None = None) -> TaskRecord:
+        """With all that it has handed on, which may still be open after it has ended itself."""
+        decide = partial(cancellation, caller, why=why)
+        top = await self._store.trees.change_branch(await self.find(caller, task_id), decide)
+        return access.task_for(caller, top)
+
+    async def approve(self, caller: Caller, task_id: str, version: int | None = None) -> TaskRecord:
+        """`version` is that of the copy which the owner was shown."""
+
+        def decide(task: TaskRecord) -> TaskChange:
+            access.require_node_owner(caller, task.node_owner_id, task.node)
+            if task.state is State.HELD and version not in (None, task.version):
+                raise AnetError(
+                    Reason.STALE_ATTEMPT, "The task has changed since it was shown; read it again."
+                )
+            plan = audited_plan(caller, task, "task_approved").set(trust=APPROVED)
+            return plan.move(Move.ADMIT, detail="approved").change()
+
+        return await self.change(caller, task_id, decide)
+
+    async def reject(self, caller: Caller, task_id: str, why: str | None = None) -> TaskRecord:
+        def decide(task: TaskRecord) -> TaskChange:
+            access.require_node_owner(caller, task.node_owner_id, task.node)
+            if not task.state.ended and task.state is not State.HELD:
+                raise AnetError(Reason.WRONG_STATE, "The task is admitted already; cancel it.")
+            detail = f"{caller.name} did not admit it: {why or 'ask them why.'}"
+            plan = audited_plan(caller, task, "task_rejected")
+            return plan.move(Move.REJECT, Reason.OPERATOR_REJECTED, detail).change()
+
+        return await self.change(caller, task_id, decide)
+
+    async def change(
+        self, caller: Caller, task_id: str, decide: Callable[[TaskRecord], TaskChange | None]
+    ) -> TaskRecord:
+        task = await self.find(caller, task_id)
+        return access.task_for(caller, await self._store.tasks.change(task.id, decide) or task)
+
+
+def cancellation(
+    caller: Caller, branch: list[TaskRecord], why: str | None = None
+) -> list[TaskChange | None]:
+    """What a cancel does to a task, and to each one below it."""
+
+    def canceled(task: TaskRecord, detail: str) -> TaskChange:
+        by_buyer = task.pay_state == "held" and not access.sells(caller, task)
+        if by_buyer and task.state is State.RUNNING:  # Or it could have the effect for nothing.
+            return (
+                audited_plan(caller, task, "cancel_requested").set(cancel_requested=True).change()
+            )
+        plan = audited_plan(caller, task, "task_canceled").move(
+            Move.CANCEL, Reason.CANCELED, detail
+        )
+        plan.set(cancel_requested=by_buyer)
+        return (plan.quietly() if caller.sender_id == task.sender_id else plan).change()
+
+    top, *below = branch
+    access.require_task_manager(caller, top)
+    above = f"{caller.name} canceled the task that this is a part of."
+    changes = [None if task.state.ended else canceled(task, above) for task in below]
+    if top.state.ended and any(changes):
+        return [None, *changes]
+    detail = why or f"{caller.name} canceled it; `anet task retry` runs it again."
+    return [canceled(top, detail), *changes]
+
+
+def audited_plan(caller: Caller, task: TaskRecord, action: str) -> MovePlan:
+    return MovePlan.of(task, caller.name).audited(audit.entry(caller, action, ("task", task.id)))

@@ -1,0 +1,1 @@
+"""SQL for accounts: users, networks, tokens, invites, quotas and the audit log."""

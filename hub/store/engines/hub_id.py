@@ -1,0 +1,47 @@
+"""Which hub a database holds, found without changing it."""
+
+from pathlib import Path
+
+from hub.protocol.errors import AnetError, Reason
+from hub.sqlite.files import snapshot, translating_errors
+from hub.store.engines.database_url import DatabaseUrl, require_driver
+
+
+async def stored_hub_id(place: Path | DatabaseUrl) -> str | None:
+    if isinstance(place, Path):
+        if not place.exists():
+            return None
+        with translating_errors(place), snapshot(place) as reader:
+            return str(reader.execute("SELECT id FROM hub").fetchone()[0])
+    require_driver()
+    from hub.store.engines.postgres.connections import PATIENCE_SECONDS, connect, failing_clearly
+    from hub.store.engines.postgres.schema import stored_format
+
+    connection = await connect(place, PATIENCE_SECONDS)
+    try:
+        with failing_clearly(place):
+            if not await stored_format(connection, place):
+                return None
+            return str(await connection.fetchval("SELECT id FROM hub"))
+    finally:
+        connection.terminate()
+
+
+async def require_unused_hub(url: DatabaseUrl) -> None:
+    """Refuse a database that holds no hub, or that a running hub is connected to."""
+    if await stored_hub_id(url) is None:
+        raise AnetError(Reason.NOT_FOUND, f"{url} holds no hub; run `pg_restore` first.")
+    from hub.store.engines.postgres import locks
+    from hub.store.engines.postgres.connections import PATIENCE_SECONDS, connect, failing_clearly
+
+    connection = await connect(url, PATIENCE_SECONDS)
+    try:
+        with failing_clearly(url):
+            running = await connection.fetchval(locks.COUNT_ALIVE)
+    finally:
+        connection.terminate()
+    if running:
+        raise AnetError(
+            Reason.DAEMON_RUNNING,
+            f"Hubs are running on {url} ({running}); stop each with `anet down` first.",
+        )

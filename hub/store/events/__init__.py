@@ -1,0 +1,1 @@
+"""The event log: writing it with each change, and reading it back."""

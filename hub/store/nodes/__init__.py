@@ -1,0 +1,1 @@
+"""SQL for nodes, their names and their directory entries."""

@@ -1,0 +1,1 @@
+"""A node's definition and its folder in the home."""

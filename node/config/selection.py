@@ -1,0 +1,65 @@
+"""Which home, and which of its nodes, a command is meant for. A choice never falls back."""
+
+import os
+from pathlib import Path
+
+from hub.protocol.base import name_key
+from hub.protocol.errors import AnetError, Reason
+from hub.protocol.identity.keys import AID
+from node.config.folder import NodeFolder
+from node.files import write_private
+from node.home import Home
+
+
+def named_folder(home: Home, name: str, advice: str = "`anet id ls` lists them") -> NodeFolder:
+    """By AID or alias. No alias can pose as an AID."""
+    by_aid = AID.fullmatch(name)
+    for folder in NodeFolder.all_in(home):
+        if folder.aid_if_readable() == name if by_aid else name_key(folder.alias) == name_key(name):
+            return folder
+    raise AnetError(
+        Reason.NODE_NOT_FOUND, f"{home.path} has no identity called {name[:80]!r}; {advice}."
+    )
+
+
+def named_identity(home: Home) -> NodeFolder | None:
+    """The one that `--id`, ANET_ID or ANET_DATA_DIR calls by its name."""
+    advice = "correct {}, or leave it out and see `anet id ls`".format
+    if name := os.environ.get("ANET_ID"):
+        return named_folder(home, name, advice("--id or ANET_ID"))
+    given = os.environ.get("ANET_DATA_DIR")
+    if given and (path := Path(given).expanduser().resolve()) != home.path:
+        return named_folder(home, path.name, advice("ANET_DATA_DIR"))
+    return None
+
+
+def explicit_identity(home: Home) -> NodeFolder | None:
+    """The same, or the default one if ANET_DATA_DIR names the home."""
+    named = named_identity(home)
+    return default_identity(home) if not named and os.environ.get("ANET_DATA_DIR") else named
+
+
+def chosen_default(home: Home) -> str | None:
+    file = home.default_identity_file
+    return file.read_text(errors="replace").strip() if file.is_file() else None
+
+
+def choose_default(home: Home, folder: NodeFolder) -> None:
+    write_private(home.default_identity_file, f"{folder.identity().aid}\n".encode())
+
+
+def default_identity(home: Home) -> NodeFolder:
+    """The one chosen with `anet id use`, or else the home's only node."""
+    if (aid := chosen_default(home)) is not None:
+        return named_folder(home, aid, "choose another default with `anet id use`")
+    folders = NodeFolder.all_in(home)
+    if len(folders) != 1:
+        advice = (
+            "choose one with `anet id use`, or --id" if folders else "make one with `anet id new`"
+        )
+        raise AnetError(Reason.NODE_NOT_FOUND, f"{home.path} has no default identity; {advice}.")
+    return folders[0]
+
+
+def current_identity(home: Home) -> NodeFolder:
+    return explicit_identity(home) or default_identity(home)

@@ -1,0 +1,47 @@
+"""The client of the control socket's routes for skills and payments."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from hub.protocol.base import Model
+from hub.protocol.tasks.models import TaskSummary
+from node.control.models import RedeemOrder, SkillChange, SpendingReport
+from node.payments.limits import PolicyChange, SpendingPolicy
+from node.payments.models import Payment, Reconciliation
+from node.skills.definition import Skill
+
+
+class MarketClient:
+    def __init__(self, request: Callable[..., Awaitable[Any]]) -> None:
+        self._request = request
+
+    async def skills(self, node: str) -> dict[str, Skill]:
+        found = await self._call("GET", "skills", node)
+        return {name: Skill.model_validate(skill) for name, skill in found.items()}
+
+    async def change_skill(self, node: str, change: SkillChange) -> None:
+        await self._call("POST", "skills", node, change)
+
+    async def spending(self, node: str, days: int = 1) -> SpendingReport:
+        return SpendingReport.model_validate(await self._call("GET", "spending", node, days=days))
+
+    async def change_spending(self, node: str, change: PolicyChange) -> SpendingPolicy:
+        return SpendingPolicy.model_validate(await self._call("POST", "spending", node, change))
+
+    async def pay(self, node: str, quoted: TaskSummary) -> Payment:
+        """As the operator. A refusal by the node's limits is a result; the hub's is an error."""
+        return Payment.model_validate(await self._call("POST", "pay", node, quoted))
+
+    async def redeem(self, node: str, order: RedeemOrder) -> None:
+        await self._call("POST", "redeem", node, order)
+
+    async def reconcile(self, node: str) -> Reconciliation:
+        return Reconciliation.model_validate(await self._call("GET", "reconciliation", node))
+
+    async def _call(
+        self, method: str, route: str, node: str, body: Model | None = None, **query: object
+    ) -> Any:
+        content = body.model_dump(mode="json") if body else None
+        return await self._request(
+            method, f"/nodes/{route}", params={"node": node, **query}, json=content
+        )

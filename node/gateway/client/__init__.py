@@ -1,0 +1,1 @@
+"""Call another gateway, anet's or aginx's."""

@@ -1,0 +1,206 @@
+"""A prompt: an ordinary task, whose output goes to the caller as it is written."""
+
+import base64
+import contextlib
+import time
+import uuid
+from typing import Annotated
+
+from pydantic import Field, StringConstraints
+
+from hub.protocol.agent_url import frames
+from hub.protocol.agent_url.frames import Code, Frame, RpcError, Wire, call
+from hub.protocol.base import build
+from hub.protocol.errors import AnetError
+from hub.protocol.limits import MIB
+from hub.protocol.tasks.lifecycle import State
+from hub.protocol.tasks.models import NewTask, Task, TaskSummary
+from hub.protocol.tasks.public_errors import outsiders_detail
+from hub.protocol.tasks.trails import TRAIL_KEY
+from hub.protocol.tasks.work import Attempt
+from hub.support.backoff import Backoff
+from node.gateway.context import CallContext, ExposedAgent, Params
+from node.gateway.conversations import GatewayConversation
+from node.gateway.folders import folder_inside
+
+SessionId = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_-]{0,127}$")]
+
+_FILES_BYTES = 64 * MIB
+_CHUNK_CHARACTERS = 64 * 1024
+_BORROWING = ("session_ticket", "materials", "active_flow", "borrower")
+
+
+class PromptParams(Params):
+    agent: str
+    message: str
+    session_id: SessionId | None = None
+    cwd: str | None = None
+    cwd_required: bool = False
+    session_ticket: object = None
+    materials: object = None
+    active_flow: object = None
+    borrower: object = None
+    meta: object = Field(None, alias="_meta")
+
+
+async def prompt(visit: CallContext, asked: PromptParams, wire: Wire) -> Frame:
+    if any(getattr(asked, name) for name in _BORROWING):
+        raise RpcError(
+            Code.BAD_PARAMS,
+            "This gateway takes no sessionTicket, materials, activeFlow or borrower; "
+            "leave them out, and continue with a sessionId.",
+        )
+    agent = visit.agent(asked.agent)
+    conversation = await _conversation(visit, agent, asked)
+    new = build(
+        NewTask,
+        to=agent.aid,
+        text=asked.message,
+        message_id=str(uuid.uuid4()),
+        context_id=conversation.context_id,
+        continues=conversation.asking,
+        trail=asked.meta.get(TRAIL_KEY) if isinstance(asked.meta, dict) else None,
+        guest=visit.caller.as_guest(conversation.folder),
+    )
+    turn = _Turn(visit, agent, conversation, wire)
+    prompts, network_id = visit.house.prompts, agent.hub.connection.network_id
+    async with prompts.send(agent.hub, new, visit.caller.account, network_id) as sent:
+        task = await turn.follow(sent)
+        await prompts.answered(task)
+    return await turn.result(task)
+
+
+async def _conversation(
+    visit: CallContext, agent: ExposedAgent, asked: PromptParams
+) -> GatewayConversation:
+    if asked.session_id:
+        known = await visit.house.conversations.get(visit.caller.account, asked.session_id)
+        if known.aid != agent.aid:
+            raise RpcError(
+                Code.BAD_PARAMS,
+                "That session is with another agent; ask that one.",
+                reason=frames.UNKNOWN_SESSION,
+            )
+        return known
+    # aginx's clients send their own directory, which mostly does not exist here.
+    chosen = asked.cwd and visit.caller.authenticated
+    folder = folder_inside(agent.config.workdir, asked.cwd or "") if chosen else None
+    if asked.cwd and asked.cwd_required and not folder:
+        raise RpcError(
+            Code.BAD_PARAMS,
+            "That is no folder in the agent's working directory; correct --cwd, or leave it out."
+            if chosen
+            else "Choosing a folder needs a token; leave --cwd out, or ask the owner for one.",
+        )
+    inside = folder and str(folder.relative_to(agent.config.workdir.resolve()))
+    return GatewayConversation(account=visit.caller.account, aid=agent.aid, folder=inside)
+
+
+class _Turn:
+    def __init__(
+        self, visit: CallContext, agent: ExposedAgent, conversation: GatewayConversation, wire: Wire
+    ) -> None:
+        self._visit = visit
+        self._agent = agent
+        self._conversation = conversation
+        self._wire = wire
+        self._streamed: list[str] = []
+        self._started = time.monotonic()
+
+    async def follow(self, task: TaskSummary) -> Task:
+        await self._visit.house.conversations.add_turn(self._conversation, task)
+        self._visit.sessions.add(self._conversation.id)
+        hub, backoff, streamed_attempt = self._agent.hub, Backoff(longest=5), 0
+        while True:
+            if task.state is State.HELD:
+                await self._chunk("", status="held")
+            elif task.state is State.RUNNING and task.attempt > streamed_attempt:
+                streamed_attempt = task.attempt
+                await self._stream(Attempt(task_id=task.id, number=task.attempt))
+            try:
+                if task.state.ended or task.state is State.INPUT_REQUIRED:
+                    return await hub.task(task.id)
+                seen, task = task, await hub.wait(task.id, frames.HEARTBEAT_SECONDS, task.version)
+                if task.state is not seen.state:
+                    continue
+            except AnetError as error:
+                if not error.transient:
+                    raise
+                await backoff.wait()
+            await self._chunk("")  # Clients give up on a gateway that says nothing.
+
+    async def _stream(self, attempt: Attempt) -> None:
+        """From the node itself, so the words take no detour through a hub elsewhere."""
+        node = self._agent.node
+        # What an agent says between tools is about this machine, and not part of its answer.
+        only_answers = node.public.runtime and node.public.runtime.only_answers
+        output = node.worker.outputs.get(attempt)
+        if output is None or not (self._visit.caller.authenticated or only_answers):
+            return
+        if any(self._streamed):  # A pause or a retry has begun the run anew.
+            self._streamed.clear()
+            await self._chunk("\n\n")
+        async with contextlib.aclosing(output.follow()) as batches:
+            async for chunks in batches:
+                self._streamed.append("".join(chunk.text for chunk in chunks))
+                await self._chunk(self._streamed[-1])
+
+    async def _chunk(self, text: str, **more: str) -> None:
+        params = {"text": text, "sessionId": self._conversation.id, **more}
+        await self._wire.send(call("chunk", params))
+
+    async def result(self, task: Task) -> Frame:
+        asks, answer = task.state is State.INPUT_REQUIRED, task.result or ""
+        if asks:
+            answer = next((r.text for r in reversed(task.remarks) if r.role == "node"), "")
+        elif task.state is State.CANCELED:
+            return {"stopReason": "cancelled", "sessionId": self._conversation.id, "response": ""}
+        elif task.state is not State.COMPLETED:
+            raise self._failure(task)
+        conversations = self._visit.house.conversations
+        await conversations.answered(self._conversation, answer, task.id if asks else None)
+        rest = _unsaid("".join(self._streamed), answer)
+        for start in range(0, len(rest), _CHUNK_CHARACTERS):
+            await self._chunk(rest[start : start + _CHUNK_CHARACTERS])
+        result = {
+            "stopReason": "end_turn",
+            "sessionId": self._conversation.id,
+            "response": answer,
+            "durationMs": round((time.monotonic() - self._started) * 1000),
+        }
+        if task.cost is not None and self._visit.caller.standing == "owner":
+            result["costUsd"] = task.cost
+        if task.result_files:
+            result["files"] = await self._files(task)
+        return result
+
+    def _failure(self, task: Task) -> RpcError:
+        detail = task.detail
+        if self._visit.caller.standing != "owner":
+            detail = outsiders_detail(task.state, task.reason, detail)
+        return RpcError(
+            Code.REFUSED if task.state is State.REJECTED else Code.FAILED,
+            detail or f"The task is {task.state}.",
+            reason=task.reason,
+            sessionId=self._conversation.id,
+        )
+
+    async def _files(self, task: Task) -> list[Frame]:
+        if sum(file.size for file in task.result_files) > _FILES_BYTES:
+            raise RpcError(
+                Code.FAILED,
+                f"The answer's files are over the limit of {_FILES_BYTES // MIB} MiB; "
+                f"the agent's owner can fetch them with `anet pull {task.id}`.",
+            )
+        files = []
+        for file in task.result_files:
+            content = await self._agent.hub.connection.download(task.id, file.cid)
+            files.append({"name": file.name, "contentBase64": base64.b64encode(content).decode()})
+        return files
+
+
+def _unsaid(streamed: str, answer: str) -> str:
+    """Clients show the chunks alone, so these have to end with the answer."""
+    if answer.startswith(streamed):
+        return answer[len(streamed) :]
+    return "" if streamed.rstrip().endswith(answer.rstrip()) else f"\n\n{answer}"

@@ -1,0 +1,1 @@
+"""Keep a node from its queue: pauses, usage limits, draining and takeovers."""

@@ -1,0 +1,17 @@
+"""Letting the runs of a daemon finish before it stops."""
+
+from node.control.models import Unfinished
+from node.fleet import Fleet
+
+
+def unfinished(fleet: Fleet) -> list[Unfinished]:
+    """While the drain is leased, an empty answer is final."""
+    fleet.holds.drain.look()
+    left = [
+        Unfinished(node=member.folder.alias, task_id=attempt.task_id, waits_for_a_person=waits)
+        for member in fleet.members
+        if member.node
+        for attempt, waits in member.node.worker.unfinished().items()
+    ]
+    fleet.holds.drained = fleet.holds.drain.held and not left
+    return left

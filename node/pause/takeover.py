@@ -1,0 +1,43 @@
+"""Handing one of a node's conversations to a person."""
+
+from hub.protocol.errors import AnetError, Reason
+from hub.protocol.tasks.work import new_run_token
+from node.config.definition import interactive
+from node.config.env_refs import read_secrets, resolved
+from node.control.models import Seat, SeatOrder
+from node.fleet import Fleet
+from node.runtimes.support.environment import agent_environment
+from node.runtimes.support.reaper import has_left
+from node.worker.journal import ADOPTED
+
+
+async def seat(fleet: Fleet, order: SeatOrder) -> Seat:
+    """Changes nothing."""
+    node, folder = fleet.running(order.node), fleet.find(order.node).folder
+    config = resolved(folder.config(), read_secrets(folder.path))
+    runtime = interactive(fleet.home, config)
+    # A token that no run has: without one, `anet` in the agent's shell would be the operator.
+    env = agent_environment(config) | node.surroundings.env | {"ANET_TOKEN": new_run_token()[0]}
+    agent_id = await _agent_id(fleet, order)
+    command, env = runtime.in_terminal(agent_id, env, order.private)
+    return Seat(command=command, env=env, workdir=config.workdir, lease=folder.attached_file)
+
+
+async def vacate(fleet: Fleet, order: SeatOrder) -> None:
+    """Returns once the node's own agent has left the conversation. The seat is leased by now."""
+    node = fleet.running(order.node)
+    node.holds.terminal.look()
+    await node.worker.suspend(order.context_id or ADOPTED)
+    await has_left(await _agent_id(fleet, order))
+
+
+async def _agent_id(fleet: Fleet, order: SeatOrder) -> str:
+    journal = fleet.running(order.node).surroundings.journal
+    if agent_id := await journal.conversation(order.context_id or ADOPTED).agent_id():
+        return agent_id
+    alias = fleet.find(order.node).folder.alias
+    raise AnetError(
+        Reason.NOT_FOUND,
+        f"{alias} has not begun {'that' if order.context_id else 'a'} conversation; attach once "
+        f"a task has started, as after `anet send {alias} TEXT`.",
+    )

@@ -1,0 +1,30 @@
+"""What the operator has approved of a project's node, which is kept in the node's own folder."""
+
+from pathlib import Path
+
+from pydantic import Field, JsonValue
+
+from hub.protocol.base import Model
+from node.config.folder import NodeFolder
+from node.config.models import Argument, VariableName
+from node.files import read_model
+
+
+class ImportApproval(Model):
+    source: Path
+    settings: dict[str, JsonValue] = Field({}, repr=False)
+    digests: dict[str, str] = Field({}, description="Of each reference's value.", repr=False)
+
+    @classmethod
+    def of(cls, folder: NodeFolder) -> "ImportApproval | None":
+        return read_model(folder.approval_file, cls) if folder.approval_file.exists() else None
+
+
+class Import(Model):
+    """An approved node, on its way to the daemon."""
+
+    alias: str
+    aid: str | None = Field(description="The node that it updates.")
+    approval: ImportApproval
+    secrets: dict[VariableName, Argument] = Field(description="New and changed ones.", repr=False)
+    search_path: str

@@ -1,0 +1,1 @@
+"""Run any program as an agent."""

@@ -1,0 +1,1 @@
+"""Fetch a node's tasks, run them, and report how they ended."""

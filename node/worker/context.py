@@ -1,0 +1,40 @@
+"""What a run works with."""
+
+from dataclasses import dataclass
+from logging import Logger
+from pathlib import Path
+
+from hub.client.link import HubLink
+from node.config.models import NodeConfig
+from node.identity.notary import Notary
+from node.processes.supervisor import NodeProcesses
+from node.profile import PublishedProfile
+from node.runtimes.a2a.remote_tasks import RemoteTasks
+from node.runtimes.base import Runtime
+from node.worker.channel_tools import Lending
+from node.worker.journal import Journal
+
+
+@dataclass(frozen=True)
+class NodeAgent:
+    config: NodeConfig
+    runtime: Runtime
+
+
+@dataclass(frozen=True)
+class RunContext:
+    """What all of a node's runs share."""
+
+    journal: Journal
+    processes: NodeProcesses
+    log: Logger
+    tools_url: str
+    env: dict[str, str]
+    """What lets an agent's own `anet` find this home and network."""
+    link: HubLink
+    notary: Notary
+    public: PublishedProfile
+    files_root: Path
+    """Holds the files of runs, away from the node's keys."""
+    lending: Lending
+    remote_tasks: RemoteTasks
