@@ -21,6 +21,13 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)  # The same under nohup.
 
 
+def pytest_configure(config):
+    """Leave out the slow tests, unless the command names a path or chooses with `-m`."""
+    config.addinivalue_line("markers", "slow: runs only with `-m slow`, or when its path is named")
+    if config.args_source != pytest.Config.ArgsSource.ARGS and not config.option.markexpr:
+        config.option.markexpr = "not slow"
+
+
 @pytest.fixture(autouse=True)
 def clean_environment(monkeypatch, tmp_path):
     """No test sees the developer's own home, tokens or agent logins."""
