@@ -1,1 +1,1 @@
-"""What travels between hub, nodes and clients. No I/O."""
+"""The wire models and rules that the hub, nodes and clients share. No I/O."""

@@ -43,13 +43,13 @@ _DEEPEST = 24
 
 
 def data_text(value: object) -> str:
-    """Protobuf has made every number a float and lost the keys' order; equal data reads alike."""
+    """Write a data part as canonical text, since protobuf loses integers and key order."""
     plain = json.loads(json.dumps(value), parse_float=_number)
     return json.dumps(plain, ensure_ascii=False, sort_keys=True)
 
 
 def json_part(text: str) -> dict[str, Any]:
-    """As `data`, unless protobuf would round a number in it or refuse it."""
+    """Make a `data` part from JSON text, or a text part if protobuf would round or reject it."""
     try:
         value = from_json(text)
     except ValueError:
@@ -73,7 +73,7 @@ def _number(written: str) -> float:
 
 
 def senders_turn(task: TaskSummary) -> bool:
-    """A question, or a quote that the sending node will not pay by itself."""
+    """Return whether the sender must answer a question, or a quote its node will not pay."""
     return task.state is State.INPUT_REQUIRED and task.waits_for_someone
 
 
@@ -86,12 +86,12 @@ def state_name(state: State) -> str:
 
 
 def states_named(name: str) -> list[State]:
-    """All of ours that A2A shows under that name."""
+    """Return the anet states that map to this A2A state name."""
     return [state for state in State if state_name(state) == name]
 
 
 def file_facts(file: FileRef) -> Json:
-    """A file's part, all but its content."""
+    """Build the A2A part for a file, without its content."""
     return {
         "filename": file.name,
         "mediaType": file.media_type,
@@ -110,7 +110,10 @@ def task_json(
     file_part: FilePart = file_notice,
     with_result: bool = True,
 ) -> Json:
-    """History and artifacts need a whole `Task`. `history_length` keeps that many of the latest."""
+    """Convert a task to A2A JSON.
+
+    History and artifacts need a full `Task`. `history_length` keeps only that many recent messages.
+    """
     shown: Json = {
         "id": task.id,
         "contextId": task.context_id,

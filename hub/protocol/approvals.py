@@ -17,7 +17,7 @@ Detail = Annotated[str, AfterValidator(lambda text: check_text(text, "The reques
 
 
 class ToolUse(Model):
-    """What an agent wants to do, exactly."""
+    """The exact tool call that an agent wants to make."""
 
     tool: Name = Field(description="The agent's own name for it, such as Bash.")
     kind: ToolKind

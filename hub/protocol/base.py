@@ -1,4 +1,4 @@
-"""What all wire models share."""
+"""The base class, field types and validators of all wire models."""
 
 import re
 import unicodedata
@@ -52,12 +52,12 @@ def normal_alias(alias: str) -> str:
 
 
 def name_key(name: str) -> str:
-    """Names that differ only in case would confuse people, and folders on macOS."""
+    """Case-fold a name, since names that differ only in case confuse people and macOS."""
     return normal_alias(name).casefold()
 
 
 def check_alias(alias: str) -> str:
-    """An alias of one of our own nodes, which also names its folder."""
+    """Validate and normalize the alias of an anet node, which also names its folder."""
     alias = normal_alias(alias)
     # Vowel signs of scripts such as Devanagari are marks, which \w does not match.
     letters = "".join(c for c in alias if not unicodedata.category(c).startswith("M"))
@@ -90,7 +90,7 @@ Sentence = Annotated[str, StringConstraints(max_length=4_000)]
 
 
 def describe_problems(problems: Iterable[Mapping[str, Any]]) -> str:
-    """Pydantic's first complaint, as `field: what is wrong`."""
+    """Format Pydantic's first validation error as `field: what is wrong`."""
     problem = next(iter(problems))
     place = ".".join(str(part) for part in problem["loc"] if part not in ("body", "query", "path"))
     complaint = str(problem["msg"]).removeprefix("Value error, ")
@@ -106,7 +106,7 @@ def invalid_input(problems: Iterable[Mapping[str, Any]]) -> AnetError:
 
 
 def build(model: type[M], /, **fields: object) -> M:
-    """Make a model from what a person typed; what is wrong comes back as an `AnetError`."""
+    """Build a model from user input. Raise `AnetError` if the input is invalid."""
     try:
         return model.model_validate(fields)
     except ValidationError as error:

@@ -1,4 +1,4 @@
-"""What a worker that anet does not run says about itself. The field names are CommHub's."""
+"""Status reports from external workers, which anet does not run. The field names are CommHub's."""
 
 from typing import Annotated, Literal
 
@@ -13,7 +13,7 @@ Score = Annotated[float, Field(ge=0, le=10)]
 
 
 class WorkerReport(Model):
-    """A field that is left out keeps its last value."""
+    """A worker's status report. An omitted field keeps its last value."""
 
     resume_id: Name = Field(description="Names this run of the worker.")
     status: WorkerStatus

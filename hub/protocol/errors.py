@@ -1,4 +1,4 @@
-"""Refusals: a stable code for programs, and one sentence for people."""
+"""Errors, each with a stable code for programs and one sentence for people."""
 
 from collections.abc import Mapping
 from enum import StrEnum
@@ -175,7 +175,7 @@ class AnetError(Exception):
         return self.reason in _TRANSIENT
 
     def bare(self) -> "AnetError":
-        """A copy to keep. It has no traceback, which would hold on to all that its frames held."""
+        """Return a copy without the traceback, so that keeping it keeps no frames alive."""
         return AnetError(self.reason, self.message, **self.facts)
 
     def to_json(self) -> dict[str, object]:

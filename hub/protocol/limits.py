@@ -1,4 +1,4 @@
-"""Every limit that a user can meet. Past one comes a refusal, never a silent cut."""
+"""The limits that users can reach. Going over one is an error, never a silent truncation."""
 
 from hub.protocol.errors import AnetError, Reason
 

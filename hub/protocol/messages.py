@@ -46,7 +46,7 @@ class MessageFilter(Model):
 
 
 class MessagePage(Model):
-    """Newest first, unless it is sorted."""
+    """A page of messages, newest first unless a sort is given."""
 
     messages: list[MessageSummary]
     next_cursor: str | None

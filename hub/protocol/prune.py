@@ -1,4 +1,4 @@
-"""Removing old finished tasks a step at a time, and how each machine learns what has gone."""
+"""Wire models for pruning old finished tasks in steps, and telling machines what was removed."""
 
 from pydantic import Field
 
@@ -24,7 +24,7 @@ class Pruned(Model):
 
 
 class PastPrune(Model):
-    """Its times count back from this answer, so that two machines' clocks need not agree."""
+    """An earlier prune. Its times are relative to now, so clocks need not agree."""
 
     id: str
     ago: float = Field(description="Seconds since its last step.")
@@ -32,7 +32,7 @@ class PastPrune(Model):
 
 
 class Holdings(Age):
-    """What a machine keeps text of. With `dry_run`, what a prune would remove counts as gone."""
+    """The ids whose text a machine stores. With `dry_run`, prunable ones count as pruned."""
 
     node_id: Name | None = Field(None, description="One of yours, even a deleted one.")
     task_ids: list[str] = Field([], max_length=IDS_AT_ONCE)
@@ -40,7 +40,7 @@ class Holdings(Age):
 
 
 class Fates(Model):
-    """An id that is in no list is unknown here. It may be another hub's."""
+    """Which ids were kept or pruned. An id in no list is unknown, and may be another hub's."""
 
     kept_tasks: set[str] = set()
     pruned_tasks: set[str] = set()

@@ -27,7 +27,7 @@ class Usage(Model):
         )
 
     def __sub__(self, earlier: "Usage") -> "Usage":
-        """What has been added since. A report that arrives out of order adds nothing."""
+        """Return the usage added since `earlier`. An out-of-order report adds nothing."""
         return Usage(
             input_tokens=max(self.input_tokens - earlier.input_tokens, 0),
             output_tokens=max(self.output_tokens - earlier.output_tokens, 0),
@@ -55,7 +55,7 @@ class ActivityQuery(Model):
 
 
 class Period(Model):
-    """A task counts each time that it ends, so a retry does not erase its failure."""
+    """One period's totals. A task counts each time it ends, so a retry hides no failure."""
 
     start: datetime
     completed: int = 0

@@ -1,4 +1,4 @@
-"""A task that the hub sends again and again, and when it does."""
+"""Wire models of schedules (recurring tasks), and the calculation of their next run."""
 
 import re
 from collections.abc import Iterator
@@ -35,7 +35,7 @@ class Timing(Model):
     zone: Name = Field("UTC", description="An IANA name, such as Europe/Berlin.")
 
     def next_after(self, moment: datetime, began: datetime) -> datetime | None:
-        """In UTC, and always later than `moment`. An interval counts from `began`."""
+        """Return the first run time after `moment`, in UTC. An interval counts from `began`."""
         zone, moment = _zone(self.zone), moment.astimezone(UTC)
         if self.cron and not self.every:
             times = _cron_times(self.cron, moment.astimezone(zone))

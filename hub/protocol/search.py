@@ -1,4 +1,4 @@
-"""Finding tasks and messages by their words."""
+"""Wire models for full-text search of tasks and messages."""
 
 from datetime import datetime
 from typing import Literal
@@ -40,7 +40,7 @@ class Hit(Model):
 
 
 class SearchPage(Model):
-    """Newest first. A page that took long may be short, and still have a next one."""
+    """A page of hits, newest first. A slow search may return a short page that is not the last."""
 
     hits: list[Hit]
     next_cursor: str | None

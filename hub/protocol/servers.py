@@ -52,7 +52,7 @@ class HostSample(HostReadings):
 
 
 class ProcessSample(Model):
-    """An agent's whole process tree."""
+    """The resource use of an agent's whole process tree."""
 
     rss_bytes: Count = None
     cpu_pct: Reading = None

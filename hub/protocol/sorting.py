@@ -1,4 +1,4 @@
-"""The order of sorted lists, which the hub and the control room must agree on."""
+"""Sort keys that the hub and the control room share, so that their lists have the same order."""
 
 import re
 from typing import Annotated
@@ -15,7 +15,7 @@ _GLYPH = re.compile(r"\W+")
 
 
 def rank(value: str | float) -> Rank:
-    """Blanks, then numbers, then words, in which `gpu-9` comes before `gpu-10`."""
+    """Return a sort key: blanks, then numbers, then text (`gpu-9` before `gpu-10`)."""
     if not isinstance(value, str):
         return 1, value, ""
     if number := _NUMBER.fullmatch(value.partition(" ")[0]):
@@ -25,5 +25,5 @@ def rank(value: str | float) -> Rank:
 
 
 def cost_rank(cost: float | None, tokens: int) -> float:
-    """Dollars rank above any count of tokens."""
+    """Return a sort key in which any dollar cost ranks above any token count."""
     return cost or -1 / (tokens + 1)

@@ -1,4 +1,4 @@
-"""A tool's arguments in the plain part of JSON Schema, which every model's API takes."""
+"""Describe a tool's arguments in the subset of JSON Schema that every model API accepts."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ Schema = dict[str, Any]
 
 
 def input_schema(arguments: type[BaseModel]) -> Schema:
-    """No references, titles or unions with null: an optional argument is simply left out."""
+    """Build a schema without references, titles or null unions. Optional means omitted."""
     whole = arguments.model_json_schema()
     definitions = whole.pop("$defs", {})
 

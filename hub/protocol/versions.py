@@ -1,4 +1,4 @@
-"""Whether two versions of anet can work together, and if not, which one to upgrade."""
+"""Check that two versions of anet can work together, and say which one to upgrade if not."""
 
 import re
 
@@ -23,7 +23,7 @@ def own_version() -> str:
 
 
 def require_same_protocol(theirs: str | None, server: str) -> None:
-    """For the serving side, before it acts. `server` is "hub" or "daemon"."""
+    """Raise if the client uses another protocol version. `server` is "hub" or "daemon"."""
     if theirs is None or theirs == str(PROTOCOL):
         return
     if not re.fullmatch("[0-9]{1,9}", theirs):
@@ -37,7 +37,7 @@ def require_same_protocol(theirs: str | None, server: str) -> None:
 
 
 def blame_older(error: AnetError, theirs: str | None, server: str) -> AnetError:
-    """What a server did not understand may be something that came after its time."""
+    """Add upgrade advice to the error if the server runs an older version of anet."""
     if not theirs or _numbers(theirs) >= _numbers(own_version()):
         return error
     message = (

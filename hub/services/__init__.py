@@ -1,1 +1,1 @@
-"""The hub's rules, each written once."""
+"""The hub's business logic. Each rule is implemented once, here."""

@@ -1,4 +1,4 @@
-"""Who may see and do what with tasks, messages and nodes."""
+"""Access control for tasks, messages and nodes."""
 
 from hub.protocol.accounts.models import Role
 from hub.protocol.errors import AnetError, Reason
@@ -54,7 +54,7 @@ def scope_of(caller: Caller) -> Scope:
 
 
 def may_read_node(caller: Caller, node: NodeRecord) -> bool:
-    """Whether the caller may read what a node says of its work."""
+    """Return whether the caller may read what a node reports about its work."""
     mine = node.id == caller.node_id if caller.node_id else node.owner_id == caller.user_id
     return mine or _reads_everything(caller)
 
@@ -71,12 +71,12 @@ def _sent(caller: Caller, task: TaskRecord) -> bool:
 
 
 def is_outsider(caller: Caller, task: TaskRecord) -> bool:
-    """A sender from another network gets the answer, and nothing of how the node came by it."""
+    """Return whether the caller is an outside sender, who sees the result but not the run."""
     return task.network_id != caller.network_id and task.node_owner_id != caller.user_id
 
 
 def may_see(caller: Caller, item: Item) -> bool:
-    """Members see that a task exists. A node sees only its own."""
+    """Return whether the caller may know the item exists. Members see all, a node its own."""
     if item.network_id != caller.network_id:
         return isinstance(item, TaskRecord) and _sent(caller, item)
     return not (caller.node_id or caller.send_to) or _is_party(caller, item)
@@ -101,7 +101,7 @@ def transition_for(caller: Caller, task: TaskRecord, transition: Transition) -> 
 
 
 def sells(caller: Caller, task: TaskRecord) -> bool:
-    """Whether the caller is the task's node, or that node's owner."""
+    """Return whether the caller is the task's node, or that node's owner."""
     return (
         caller.node_id == task.node_id if caller.node_id else caller.user_id == task.node_owner_id
     )

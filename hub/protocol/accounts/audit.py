@@ -1,4 +1,4 @@
-"""Searching and sorting the audit log."""
+"""The query model for searching and sorting the audit log."""
 
 from typing import Literal
 from zoneinfo import ZoneInfo

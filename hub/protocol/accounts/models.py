@@ -1,4 +1,4 @@
-"""People, networks, roles and tokens. The field names are CommHub's."""
+"""Wire models of users, networks, roles and tokens. The field names are CommHub's."""
 
 from enum import StrEnum
 from typing import Annotated, Literal
@@ -55,7 +55,7 @@ class HubUser(Profile):
 
 
 class Account(Storage):
-    """A user, with what they store."""
+    """A user and their storage use."""
 
     user_id: str
     username: str
@@ -152,7 +152,7 @@ class NewToken(Model):
 
 
 class NewSendToken(Model):
-    """For a token that sends to one node, and reads and cancels only what it has sent."""
+    """A request for a token that sends to one node, and reads and cancels only its own tasks."""
 
     name: Name
     network_id: Name

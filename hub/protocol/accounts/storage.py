@@ -1,4 +1,4 @@
-"""What an account stores on the hub, its quota, and its uploads that no task has."""
+"""Wire models of an account's storage use, its quota, and uploads that no task uses."""
 
 import re
 from typing import Annotated, Literal
@@ -61,7 +61,7 @@ def quota_text(quota: int | None) -> str:
 
 
 def quota_in(typed: str) -> Quota:
-    """A quota as a person types it. Its units are powers of 1,024."""
+    """Parse a quota such as `500M`, `none` or `default`. Units are powers of 1,024."""
     word = typed.strip().lower()
     if word == "none":
         return "none"

@@ -1,1 +1,1 @@
-"""The `agent://` protocol, as gateways, relays and clients share it."""
+"""The `agent://` protocol, shared by gateways, relays and clients."""

@@ -1,4 +1,4 @@
-"""`agent://` addresses, and the relays that they name."""
+"""Parse and format `agent://` addresses and relay addresses."""
 
 import ipaddress
 import re
@@ -32,7 +32,7 @@ class RelayAddress:
 
     @classmethod
     def parse(cls, text: str) -> "RelayAddress":
-        """`[tcp://]relay.DOMAIN[:PORT]`, where `tcp://` means without TLS."""
+        """Parse `[tcp://]relay.DOMAIN[:PORT]`, where `tcp://` means without TLS."""
         parts = _split(text if "://" in text else f"tls://{text}", ("tls", "tcp"))
         host = parts.hostname if parts and not parts.path.strip("/") else None
         if not (parts and host and ":" not in host):
@@ -50,7 +50,7 @@ class RelayAddress:
 
     @property
     def host(self) -> str:
-        """What is dialled, and named in TLS. A relay needs no domain to be of use."""
+        """The host to connect to and name in TLS. An IP or localhost gets no `relay.`."""
         bare = self.domain == "localhost" or _is_ip(self.domain)
         return self.domain if bare else f"relay.{self.domain}"
 
@@ -95,7 +95,7 @@ class AgentAddress:
 
     @property
     def gateway(self) -> str:
-        """The address without an agent or a fragment: what a token is kept under."""
+        """The address without its agent or fragment. Tokens are stored under this."""
         if self.relay is None:
             host = f"[{self.host}]" if ":" in self.host else self.host
             return f"agent://{host}" + f":{self.port}" * (self.port != DIRECT_PORT)

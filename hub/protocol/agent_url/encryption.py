@@ -1,4 +1,4 @@
-"""End-to-end encryption: the Noise NX handshake, in which the gateway alone proves a key."""
+"""End-to-end encryption with the Noise NX handshake, in which only the gateway proves its key."""
 
 import asyncio
 import base64
@@ -31,7 +31,7 @@ _PIECE_BYTES = 65_535 - 16  # Noise's longest message, less its tag.
 
 
 def registration(domain: str) -> str:
-    """A proof for one relay is of no use at another, nor as the start of a conversation."""
+    """Return the prologue that makes a handshake valid only for registering at this relay."""
     return f"anet relay registration 1 {domain}"
 
 
@@ -44,7 +44,7 @@ def _key_id(public_key: bytes) -> str:
 
 
 class Greeting:
-    """The side that starts: a client, or a relay that asks a gateway for proof."""
+    """The initiator of a handshake: a client, or a relay that checks a gateway's key."""
 
     def __init__(self, purpose: str) -> None:
         self.noise = _begin(purpose, None)
@@ -52,7 +52,7 @@ class Greeting:
         self.hello = _text(self.noise.write_message())
 
     def finish(self, reply: object) -> str:
-        """The id of the key that the other side has proved."""
+        """Verify the handshake reply, and return the id of the other side's key."""
         with _checked("the handshake does not verify"):
             self.noise.read_message(_data(reply))
         return _key_id(self._state.rs.public_bytes)
@@ -66,7 +66,7 @@ def answer(purpose: str, private_key: bytes, hello: object) -> tuple[NoiseConnec
 
 
 class SealedWire:
-    """The same lines, as a stream of encrypted pieces. Their nonces count, so order is checked."""
+    """A `Wire` that sends frames in encrypted pieces. Counter nonces enforce their order."""
 
     def __init__(self, inner: Wire, noise: NoiseConnection, limit: int) -> None:
         self._inner = inner

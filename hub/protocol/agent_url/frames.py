@@ -1,4 +1,4 @@
-"""One JSON object to a line, and the limits on them."""
+"""The `agent://` framing (one JSON object per line), and its limits."""
 
 import re
 from collections import deque
@@ -58,17 +58,17 @@ class RpcError(Exception):
 
 
 class Broken(Exception):
-    """The connection cannot go on. The text ends a sentence, and may be told to the peer."""
+    """A fatal connection error. Its text completes a sentence, and may be sent to the peer."""
 
 
 class Wire(Protocol):
-    """Frames in both directions: over a socket, through a relay, or encrypted inside either."""
+    """A two-way stream of frames, over a socket or through a relay, and possibly encrypted."""
 
     async def receive(self) -> Frame | None:
-        """None at the end. After an `RpcError`, for a line that is no object, it goes on."""
+        """Return the next frame, or None at the end. A bad line raises a non-fatal `RpcError`."""
 
     async def send(self, frame: Frame) -> None:
-        """Waits for a slow peer, and raises `Broken` for one that stalls."""
+        """Send a frame, waiting for a slow peer. Raise `Broken` if the peer stalls."""
 
 
 def call(method: str, params: Frame, request_id: str | int | None = None) -> Frame:
@@ -93,7 +93,7 @@ def decode(line: bytes) -> Frame:
 
 
 class LineReader:
-    """Cuts a stream into its lines that are not blank, and never holds one past `limit`."""
+    """Splits a byte stream into non-blank lines, and rejects a line longer than `limit`."""
 
     def __init__(self, limit: int) -> None:
         self.limit = limit

@@ -1,4 +1,4 @@
-"""Signed A2A agent cards. A reader verifies one itself, and never takes the hub's word."""
+"""Build, sign and verify A2A agent cards. Readers verify a card instead of trusting the hub."""
 
 import json
 import time
@@ -70,7 +70,7 @@ def make_card(
 
 
 def _terms(offers: Mapping[str, Offer]) -> list[dict[str, Any]]:
-    """Numbers and schemas go as text, which every SDK signs alike."""
+    """Build the card's skill extensions. Numbers and schemas are text, which SDKs sign alike."""
     prices = [{"skillId": name, "amount": str(offer.price)} for name, offer in offers.items()]
     schemas = {name: json.dumps(o.args_schema) for name, o in offers.items() if o.args_schema}
     extensions: list[dict[str, Any]] = []
@@ -84,7 +84,7 @@ def _terms(offers: Mapping[str, Offer]) -> list[dict[str, Any]]:
 
 
 def signed_prices(card: Card) -> dict[str, int]:
-    """By skill, from a card that has been verified."""
+    """Return each skill's price from a verified card."""
     try:
         return {
             str(price["skillId"]): int(price["amount"])
@@ -97,7 +97,7 @@ def signed_prices(card: Card) -> dict[str, int]:
 
 
 def signed_timeout(card: Card, skill: str) -> float | None:
-    """A priced skill's time-out in seconds, from a card that has been verified."""
+    """Return a priced skill's time-out in seconds from a verified card."""
     try:
         extensions = card["capabilities"]["extensions"]
         found = (float(e["params"][skill]) for e in extensions if e["uri"] == TIMEOUT_EXTENSION)
@@ -107,7 +107,7 @@ def signed_timeout(card: Card, skill: str) -> float | None:
 
 
 def signed_address(card: Card) -> str | None:
-    """Its `agent://` address, from a card that has been verified."""
+    """Return the node's `agent://` address from a verified card."""
     try:
         extensions = card["capabilities"]["extensions"]
         found = (str(e["params"]["url"]) for e in extensions if e["uri"] == ADDRESS_EXTENSION)
@@ -117,7 +117,7 @@ def signed_address(card: Card) -> str | None:
 
 
 def verify_card(card: Card, keys: Keys) -> None:
-    """One signature by the current key is enough: a card says what the node is now."""
+    """Raise unless the node's current key signed the card. Older keys do not count."""
     problems = []
     for jws in _signatures(card):
         try:
@@ -130,7 +130,7 @@ def verify_card(card: Card, keys: Keys) -> None:
 
 
 def key_set(keys: Keys) -> dict[str, Any]:
-    """The key that signs its cards, as a JWKS (RFC 7517, RFC 8037)."""
+    """Return the key that signs the node's cards, as a JWKS (RFC 7517, RFC 8037)."""
     key = {"kty": "OKP", "crv": "Ed25519", "alg": "EdDSA", "use": "sig"}
     named = {"kid": f"did:anet:{keys.aid}#{keys.current}", "x": keys.public_key(keys.current)}
     return {"keys": [key | named]}
@@ -147,7 +147,7 @@ def _signatures(card: Card) -> list[str]:
 
 
 def _without_empty(value: Any) -> Any:
-    """As a2a-sdk signs it."""
+    """Remove empty values recursively, as a2a-sdk does before it signs."""
     if isinstance(value, dict):
         kept = {name: _without_empty(item) for name, item in value.items()}
         return {name: item for name, item in kept.items() if item not in (None, "", [], {})}

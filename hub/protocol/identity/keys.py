@@ -1,4 +1,4 @@
-"""A node's key log: how one permanent name comes to have a succession of keys."""
+"""A node's key log: the history of the keys that belong to its permanent id (AID)."""
 
 import re
 from typing import Annotated, Literal
@@ -14,7 +14,7 @@ Seconds = Annotated[int, Field(ge=0, le=2**37, description="Since 1970.")]
 
 
 class Inception(Model):
-    """The first event. Its hash is the node's AID."""
+    """The first event of a key log. Its hash is the node's AID."""
 
     type: Literal["icp"] = "icp"
     seq: Literal[0] = 0
@@ -23,7 +23,7 @@ class Inception(Model):
 
 
 class Rotation(Model):
-    """Signed by a key that signs nothing else, so that no working key can write any event."""
+    """A key change. A separate rotation key signs it, so a working key cannot forge one."""
 
     type: Literal["rot"] = "rot"
     seq: int = Field(ge=1, le=MOST_ROTATIONS)

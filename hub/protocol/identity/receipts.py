@@ -1,4 +1,4 @@
-"""Who asked, and who answered. A signature proves authorship, never that the work is right."""
+"""Sign and verify requests and receipts. A signature proves authorship, not correctness."""
 
 import time
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from hub.support.clock import earliest_now
 
 
 class Digest(Model):
-    """Stands for a message without showing any of it."""
+    """The hashes that identify a message without revealing its content."""
 
     text_cid: str
     files: list[tuple[str, str]]
@@ -97,7 +97,7 @@ def open_receipt(jws: str, log: KeyLog, provider: str | None = None) -> Receipt:
 def check_receipt(
     jws: str, log: KeyLog, task: TaskSummary, asked: Sequence[Words], result: Digest
 ) -> Receipt:
-    """Raises unless the task's node has signed this result, for this task, sender and request."""
+    """Verify that the task's node signed this result for this task, sender and request."""
     receipt = open_receipt(jws, log, task.node_aid)
     _require_equal(
         "receipt",
@@ -110,7 +110,7 @@ def check_receipt(
 
 
 def is_by_a_later_key(jws: str, log: KeyLog) -> bool:
-    """Whether `jws` claims the key that the next rotation of `log` would bring."""
+    """Return whether `jws` names the key that the next rotation of `log` would add."""
     keys = Keys(log)
     try:
         kid = api_jws.get_unverified_header(jws).get("kid")
@@ -134,7 +134,7 @@ def check_request(
 
 
 def verify_result(task: Task, sent: Words | None = None) -> Verification:
-    """`sent` is the sender's own copy of its words, which the hub could not have changed."""
+    """Verify a task's receipt. `sent` is the sender's own copy, which the hub cannot alter."""
     if task.state is not State.COMPLETED:
         return Verification("unknown")
     if task.receipt is None:
@@ -153,7 +153,7 @@ def verify_result(task: Task, sent: Words | None = None) -> Verification:
 
 
 def verify_sender(task: Task) -> Verification:
-    """Unsigned, a sender's name is the hub's word, which rests on the sender's token."""
+    """Verify the sender's signature. Without one, only the hub's token check names the sender."""
     if task.signature is None:
         return Verification("unknown")
     if task.sender_keys is None:

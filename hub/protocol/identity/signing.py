@@ -1,6 +1,6 @@
 """Self-certifying names and signatures: Ed25519 in JWS, over canonical JSON (RFC 8785).
 
-Whatever fails to verify raises `AnetError` (`unverified`), saying what was wrong with it.
+A failed verification raises `AnetError` (`unverified`) with the cause.
 """
 
 import base64
@@ -85,7 +85,7 @@ class Signer:
 
 
 class Keys:
-    """A key log that has been replayed and found whole."""
+    """A key log whose events have all been verified."""
 
     def __init__(self, log: KeyLog, aid: str | None = None) -> None:
         self.aid = aid_of(log)
@@ -117,7 +117,7 @@ class Keys:
         return not later or moment <= later[0].at + GRACE_SECONDS
 
     def open(self, jws: str, what: str) -> tuple[int, dict[str, Any]]:
-        """The number of the key that signed it, and what it says."""
+        """Verify a JWS. Return the number of the key that signed it, and its payload."""
         try:
             kid = str(api_jws.get_unverified_header(jws).get("kid"))
             numbers = {f"did:anet:{self.aid}#{n}": n for n in range(self.current + 1)}

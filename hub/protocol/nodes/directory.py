@@ -1,4 +1,4 @@
-"""What a node tells the hub about itself, and what others can look up."""
+"""Wire models of the directory: the profile a node uploads, and the entries others look up."""
 
 from datetime import datetime
 from typing import Annotated, Any
@@ -16,7 +16,7 @@ Card = dict[str, Any]
 
 
 class Listing(Model):
-    """What the owner has the node's card say."""
+    """The owner's settings for the node's agent card."""
 
     published: bool = Field(False, description="Whether other networks can find and reach it.")
     description: Annotated[str, StringConstraints(max_length=2_000)] = ""
@@ -31,7 +31,7 @@ class NodeProfile(Model):
 
 
 class Entry(Model):
-    """Nothing in `card` is to be believed before `verify_card` has passed it."""
+    """A node's directory entry. Do not trust `card` until `verify_card` accepts it."""
 
     aid: str
     alias: str | None = Field(description="Only for a node of the reader's own network.")

@@ -1,5 +1,8 @@
-"""Whose tasks a node takes. The node keeps the policy and enforces it; the hub applies the same
-rule to its copy, so that a sender is answered at once and while the node is away."""
+"""The inbound policy, which decides who may send tasks to a node.
+
+The node stores and enforces it. The hub applies it to a copy, so a sender gets an answer at once,
+even while the node is offline.
+"""
 
 from collections.abc import Iterable
 from enum import Enum
@@ -15,7 +18,7 @@ Standing = Literal["allow", "trust", "deny"]
 
 
 class Participant(Model):
-    """Someone who had a hand in a task: wrote it, sent it on, or sent a task that it is part of."""
+    """Someone who wrote a task, forwarded it, or sent one of its parent tasks."""
 
     sender_id: Name
     user_id: Name
@@ -45,7 +48,7 @@ class InboundChange(Model):
 
 
 class Ruling(Enum):
-    """From the most welcoming to the least."""
+    """The result of a policy check, ordered from the most permissive to the strictest."""
 
     OWNER = 0
     PEER = 1
@@ -70,7 +73,7 @@ class InboundPolicy(Model):
     skills: dict[SkillId, Terms] = Field(default_factory=dict, max_length=100)
 
     def serves(self, skill: str, strangers: list[Participant]) -> bool:
-        """A skill is offered whatever the policy, but never to a denied peer."""
+        """Return whether these senders may call the skill. The general policy does not apply."""
         if skill not in self.skills or self.ruling(strangers) is Ruling.DENIED:
             return False
         peers = self.inbound.peers
@@ -78,7 +81,7 @@ class InboundPolicy(Model):
         return known or not self.skills[skill].allow_only
 
     def ruling(self, strangers: Iterable[Participant]) -> Ruling:
-        """The least welcome of all who are not the node's owner decides."""
+        """Check each participant other than the owner, and return the strictest result."""
         return max(map(self._on, strangers), key=lambda ruling: ruling.value, default=Ruling.OWNER)
 
     def _on(self, hand: Participant) -> Ruling:

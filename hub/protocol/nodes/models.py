@@ -1,4 +1,4 @@
-"""A node, as the network sees it."""
+"""Wire models of a node's record, registration and status."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -22,7 +22,7 @@ class NodeStatus(StrEnum):
 
 
 class Pause(Model):
-    """Why a node takes nothing from its queue for now."""
+    """The reason why a node is not taking tasks from its queue for now."""
 
     id: Name = Field(description="The same on all nodes that one cause holds, while it lasts.")
     cause: Literal["operator", "limit", "login", "attached", "draining"]
@@ -72,7 +72,7 @@ class NodeCredentials(Model):
 
 
 class Presence(Model):
-    """What a node says of itself. Whether it is working follows from its tasks."""
+    """A node's own status report. The hub derives `working` from the node's tasks."""
 
     status: Literal["idle", "paused", "stopped", "error"] = Field(
         description="`paused` says that it has runs, and that all of them are frozen."

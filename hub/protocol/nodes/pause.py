@@ -1,4 +1,4 @@
-"""What every viewer says of paused nodes and of work that was cut short."""
+"""The notices that all clients show for paused nodes and interrupted tasks."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -11,14 +11,14 @@ from hub.protocol.tasks.models import TaskSummary
 
 
 class PauseNotice(NamedTuple):
-    """One cause, and all the nodes that it holds."""
+    """One pause and all the nodes that it affects."""
 
     pause: Pause
     aliases: list[str]
 
     @property
     def text(self) -> str:
-        """Times are in this machine's zone."""
+        """The notice to display, with times in this machine's time zone."""
         pause, who = self.pause, ", ".join(self.aliases)
         resume = f"`anet resume {who if len(self.aliases) == 1 else '--all'}`"
         if pause.cause == "operator":
@@ -49,12 +49,12 @@ def notices(nodes: Iterable[Node]) -> list[PauseNotice]:
 
 
 def can_continue(task: TaskSummary) -> bool:
-    """Whether it ended in the middle of a turn. A skill's call has no conversation."""
+    """Return whether the task ended mid-turn. A skill call has no conversation to continue."""
     return task.state in UNFINISHED and task.started_at is not None and not task.skill
 
 
 def reassign_warning(task: TaskSummary) -> str | None:
-    """Of the task as it stood before it was reassigned."""
+    """Return a warning if the task, as it was before reassignment, may still be running."""
     cut_off = task.node_unreachable and task.state in (State.ACCEPTED, State.RUNNING)
     if not (cut_off or (task.reason == "no_response" and task.started_at)):
         return None

@@ -1,4 +1,4 @@
-"""Credits: whole numbers on one hub's books. No real money moves."""
+"""Wire models of the credit ledger. Credits are whole numbers on one hub, not real money."""
 
 from datetime import datetime
 from typing import Annotated, Literal
@@ -19,13 +19,13 @@ class Grant(Model):
 
 
 class Signed(Model):
-    """An order that only the holder of a node's key can give."""
+    """An order signed with a node's key."""
 
     jws: Sentence
 
 
 class LedgerEntry(Model):
-    """One transaction, as it bears on one node."""
+    """One transaction's effect on one node."""
 
     seq: int
     at: datetime

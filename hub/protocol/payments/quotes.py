@@ -1,4 +1,4 @@
-"""Quotes in x402's shape, and the orders with which a node's key moves its credit."""
+"""Quotes in x402 format, and the signed orders that spend a node's credit."""
 
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -41,7 +41,7 @@ class Order(Model):
 
 
 class Authorization(Order):
-    """Good for one attempt at one task, for five minutes."""
+    """A payment order that is valid for one attempt at one task, for five minutes."""
 
     type: Literal["anet.authorization/1"]
     payee: Name
@@ -59,7 +59,7 @@ O = TypeVar("O", bound=Order)  # noqa: E741
 
 
 def open_order(model: type[O], jws: str, keys: Keys) -> tuple[O, bool]:
-    """The order, and whether the key that signed it is still the current one."""
+    """Verify a signed order. Return it, and whether its signing key is still current."""
     number, statement = keys.open(jws, "order")
     try:
         return model.model_validate(statement), number == keys.current
@@ -83,7 +83,7 @@ def payment_option(task: TaskSummary) -> dict[str, Any]:
 
 
 def x402_metadata(task: TaskSummary) -> dict[str, Any]:
-    """The `x402.payment.*` keys of a task that has been quoted."""
+    """Return the `x402.payment.*` metadata of a quoted task."""
     if task.pay_state is None:
         return {}
     keys: dict[str, Any] = {"status": _X402_STATUS[task.pay_state]}

@@ -1,4 +1,4 @@
-"""Skills, as callers and the hub know them. What a skill runs is known to its node alone."""
+"""Wire models of skill terms and calls. Only the node knows what a skill runs."""
 
 import json
 from typing import Annotated, Any, Literal
@@ -45,7 +45,7 @@ _SURELY_FAILED = frozenset({Reason.BACKEND_FAILED, Reason.INVALID_OUTPUT, Reason
 
 
 class Terms(Model):
-    """A caller is a person, with all their nodes."""
+    """A skill's price and limits. A user and all their nodes count as one caller."""
 
     price: int = Field(0, ge=0, le=limits.CREDITS, strict=True, description="Credits a call.")
     allow_only: bool = Field(False, description="Only for allowed and trusted peers.")
@@ -65,7 +65,7 @@ class Offer(Terms):
 
 
 class SkillCall(Model):
-    """It travels as the task's text, so that signatures and receipts cover both of its parts."""
+    """A skill id and arguments, sent as the task's text so signatures and receipts cover both."""
 
     skill: SkillId
     args: dict[str, JsonValue] = {}
@@ -96,7 +96,7 @@ def _compact(value: object) -> str:
 
 
 def effect_of(state: State, reason: str | None, started: bool) -> Effect | None:
-    """Where nobody can know whether a call took effect, it says so."""
+    """Return whether a skill call took effect, or `UNVERIFIED` if that cannot be known."""
     if not state.ended:
         return "PAYMENT_REQUIRED" if state is State.INPUT_REQUIRED else None
     if state is State.COMPLETED:

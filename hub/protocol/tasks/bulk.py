@@ -1,4 +1,4 @@
-"""Canceling or retrying many tasks in one request."""
+"""Wire models for canceling or retrying many tasks in one request."""
 
 from typing import Literal, Self
 
@@ -12,7 +12,7 @@ BulkMove = Literal["cancel", "retry"]
 
 
 class Selection(Model):
-    """The tasks that meet all of these."""
+    """A filter that selects the tasks that match all of its fields."""
 
     node: Name | None = None
     state: list[State] = Field([], description="By default, those that allow the move.")
@@ -33,7 +33,7 @@ class Count(Model):
 
 
 class BulkOrder(Selection):
-    """Either `ids` or a selection."""
+    """A bulk request that names its tasks either by `ids` or by a selection."""
 
     ids: list[Name] = Field([], max_length=limits.IDS_PER_REQUEST, description="Or their starts.")
     as_of: int | None = Field(None, ge=0, lt=2**63, description="From the count; by default, now.")

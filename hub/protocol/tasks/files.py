@@ -1,4 +1,4 @@
-"""Files that travel with a task. They are known by their hash; a name is only a label."""
+"""Files attached to a task. A file is identified by its hash; its name is only a label."""
 
 import re
 import unicodedata
@@ -29,7 +29,7 @@ Files = Annotated[list[FileRef], Field(max_length=limits.FILES_PER_MESSAGE)]
 
 
 def harmless_names(files: list[FileRef]) -> list[str]:
-    """A plain, visible file name for each, all different, whatever they call themselves."""
+    """Return a safe, unique and non-hidden file name for each file."""
     names: dict[str, str] = {}
     for file in files:
         last = unicodedata.normalize("NFC", re.split(r"[/\\]", file.name)[-1])

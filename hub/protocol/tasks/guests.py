@@ -1,4 +1,4 @@
-"""People without an account, whose words a channel or the gateway passes on."""
+"""Guests: people without an account, whose requests a channel or the gateway forwards."""
 
 from typing import Annotated, Literal
 
@@ -13,7 +13,7 @@ _Short = Annotated[str, StringConstraints(min_length=1, max_length=128)]
 
 
 class Guest(Model):
-    """A task for a guest has the rights of whoever passes it on, or fewer, and never more."""
+    """A sender without an account. Their task has at most the rights of its forwarder."""
 
     source: _Word = Field(description="The way that they came: `telegram`, `gateway`.")
     id: _Short = Field(description="Who they are there.")
@@ -35,7 +35,7 @@ class Guest(Model):
 
     @property
     def peer_id(self) -> Name:
-        """What `anet peers` knows them by. It can be no account's id, and no node's."""
+        """The guest's id in `anet peers`. It never equals an account's or a node's id."""
         return f"guest:{self.source}:{self.id}"
 
     @property

@@ -1,4 +1,4 @@
-"""The states of a task and the only moves between them."""
+"""The states of a task and the allowed transitions between them."""
 
 from enum import StrEnum
 
@@ -21,7 +21,7 @@ class State(StrEnum):
 
     @property
     def needs_someone(self) -> bool:
-        """Whether the task stands still until a person acts."""
+        """Whether the task waits until a person acts."""
         return self in (State.HELD, State.INPUT_REQUIRED)
 
 

@@ -1,4 +1,4 @@
-"""What someone from outside a network is told of a task that went wrong."""
+"""The error details that a sender from another network may see."""
 
 from hub.protocol.errors import Reason
 from hub.protocol.tasks.lifecycle import State
@@ -14,7 +14,7 @@ _SAID_TO_THE_SENDER = {
 
 
 def outsiders_detail(state: State, reason: str | None, detail: str | None) -> str | None:
-    """A backend's own words may hold paths, keys or other people's text."""
+    """Replace a backend's error text, which may hold paths, keys or other people's text."""
     if reason in (Reason.PROGRAM_MISSING, Reason.BAD_CONFIG):
         return "The node could not start the work; its owner can see why."
     if state is State.FAILED and reason not in _SAID_TO_THE_SENDER:

@@ -1,4 +1,4 @@
-"""The runs that led to a task through A2A or agent://, so that a loop of them can be stopped."""
+"""Trails: the runs that led to a task through A2A or agent://, recorded to stop loops."""
 
 import hashlib
 from typing import Annotated, Any
@@ -25,13 +25,13 @@ Mark = Annotated[str, StringConstraints(pattern=rf"^[0-9a-f]{{{_MARK_CHARACTERS}
 
 
 class Trail(Model):
-    """Any server may read or invent one, so it can only restrict the task that carries it."""
+    """The runs that led to a task. Any server can read or forge it, so it only adds limits."""
 
     depth: int = Field(0, ge=0, le=DEEPEST, description="Of the task whose run makes the call.")
     runs: list[Mark] = Field([], max_length=_MOST_MARKS, description="The calling run is last.")
 
     def through(self, run_token: str) -> "Trail":
-        """What the run with this token sends along when it calls another server."""
+        """Return the trail that the run with this token sends when it calls another server."""
         mark = hashlib.sha256(run_token.encode()).hexdigest()[:_MARK_CHARACTERS]
         return Trail(depth=self.depth, runs=[*self.runs, mark][-_MOST_MARKS:])
 
@@ -41,7 +41,7 @@ class Trail(Model):
 
 
 def loop_error(server: object, reported: object) -> AnetError | None:
-    """The error to pass on if the reason that `server` has reported is a loop."""
+    """Return the error to pass on if `server` reported a loop, or else None."""
     for reason, what in _LOOPS.items():
         if reported == reason:
             return AnetError(

@@ -1,4 +1,4 @@
-"""What passes between the hub and a node while the node works."""
+"""Wire models that the hub and a node exchange to run tasks."""
 
 import hashlib
 import secrets
@@ -29,7 +29,7 @@ class Attempt(Model):
 
     @property
     def file_name(self) -> str:
-        """A task's id comes from the hub, which does not get to choose a path."""
+        """A safe file name. The task id is hashed so that the hub cannot choose a path."""
         return f"{hashlib.sha256(self.task_id.encode()).hexdigest()[:24]}-{self.number}"
 
 
@@ -83,7 +83,7 @@ class Claim(Model):
 
 
 def new_run_token() -> tuple[str, str]:
-    """A token for one run's agent, and the key of the claim that makes it valid."""
+    """Make a random token for one run. Return it and its hash, which the claim sends."""
     token = f"{RUN_TOKEN}_{secrets.token_hex(16)}"
     return token, hashlib.sha256(token.encode()).hexdigest()
 
@@ -107,7 +107,7 @@ class Outcome(Model):
 
 
 class HandReply(Words):
-    """An answer that no run gives: a person's, or an agent's through `anet mcp`."""
+    """A reply that comes from a person, or from an agent through `anet mcp`, not from a run."""
 
     task_id: Name
     state: Literal[
@@ -127,14 +127,14 @@ class Reply(HandReply):
 
 
 class Spending(Model):
-    """All that an attempt has used so far."""
+    """An attempt's total usage so far."""
 
     attempt: Attempt
     usage: Usage
 
 
 class NodeRequest(Model):
-    """The closed set of things that a hub may ask of a node."""
+    """A request from the hub to a node. Only the listed actions are possible."""
 
     id: str
     action: NodeAction | Literal["logs", "output", "inbound", "try_again"]
@@ -144,7 +144,7 @@ class NodeRequest(Model):
 
 
 class Answer(Model):
-    """A reply to a request. Live output comes as many, the last one `done`."""
+    """A node's reply to a request. Live output is many replies, of which the last is `done`."""
 
     chunks: list[Chunk] = []
     done: bool = True
@@ -153,7 +153,7 @@ class Answer(Model):
 
 
 class Signal(Model):
-    """A push to a node. One of the kind `inbox` only hints that the inbox is worth reading."""
+    """A push to a node. The kind `inbox` is only a hint to read the inbox."""
 
     kind: Literal["connected", "inbox", "request", "renamed"]
     request: NodeRequest | None = None

@@ -1,4 +1,4 @@
-"""What the hub's admin does to accounts: list, limit, disable and delete them."""
+"""Account administration for the hub's admin: list, limit, disable and delete accounts."""
 
 import time
 
@@ -26,7 +26,7 @@ class Administration:
         self._authenticator = authenticator
 
     async def own_account(self, principal: Principal) -> Account:
-        """For any person: what the admin sees of them."""
+        """Return the caller's own account, as the admin sees it. Any user may call this."""
         principal.require_person()
         return await self._named(principal.user_id)
 
@@ -55,7 +55,7 @@ class Administration:
         await self._tell(principal.user_id)
 
     async def set_disabled(self, principal: Principal, name: str, disabled: bool) -> Account:
-        """Its tokens are kept, so that enabling it brings its machines and nodes back."""
+        """Disable or enable an account. Its tokens are kept, so its nodes can come back."""
         account = await self._find(principal, name)
         action = "account_disabled" if disabled else "account_enabled"
         entry = audit.entry(principal, action, ("user", account.user_id), account.username)
@@ -72,7 +72,7 @@ class Administration:
         return await self._find(principal, account.user_id)
 
     async def delete(self, principal: Principal, name: str) -> Account:
-        """Returns the account as it was. Cut short, this leaves it disabled; then repeat it."""
+        """Delete an account and return it. If interrupted, it stays disabled; call again."""
         account = await self.set_disabled(principal, name, True)
         user_id, removal = account.user_id, self._store.account_removal
         networks = await self._store.networks.of_user(user_id)
@@ -97,7 +97,7 @@ class Administration:
         return account
 
     async def assign_aid(self, principal: Principal, name: str, aid: str) -> None:
-        """Let another account enrol an AID that has no node. Its credit goes with it."""
+        """Assign an AID that has no node to another account, together with its credit."""
         account = await self._find(principal, name)
         entry = audit.entry(principal, "aid_assigned", ("user", account.user_id), aid)
 

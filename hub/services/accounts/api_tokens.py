@@ -1,4 +1,4 @@
-"""A person's tokens: listed, made and revoked."""
+"""List, create and revoke a user's tokens."""
 
 from dataclasses import replace
 
@@ -26,7 +26,7 @@ class ApiTokens:
         ]
 
     async def create(self, principal: Principal, new: NewToken) -> tuple[str, str]:
-        """Returns its id and its secret, which is never shown again."""
+        """Create a token. Return its id and its secret, which is never shown again."""
         principal.require_account()
         if new.network_id:
             principal.within(new.network_id)

@@ -1,4 +1,4 @@
-"""Who changed what. No entry holds a secret, or any of a task's content."""
+"""The audit log of who changed what. No entry holds a secret or task content."""
 
 from contextvars import ContextVar
 from typing import NamedTuple, Protocol
@@ -53,7 +53,7 @@ class Audit:
         self._store = store
 
     async def page(self, principal: Principal, wanted: AuditQuery) -> AuditPage:
-        """Everyone reads their own rows, an admin their network's, and the hub's admin all."""
+        """List audit rows: a user's own, a network admin's network's, or all for a hub admin."""
         principal.require_person()
         changes: dict[str, object] = {"limit": min(wanted.limit, _MOST_ROWS)}
         if wanted.network_id or principal.confined_to:
