@@ -1,4 +1,4 @@
-"""Who is asking: a token's holder, and that holder inside one network."""
+"""The identity behind a request: a token's holder (`Principal`), in one network (`Caller`)."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -64,7 +64,7 @@ class Caller:
         return Whoami.model_validate(self, from_attributes=True)
 
     def as_node(self) -> str:
-        """The id of the node whose token this is."""
+        """Return the calling node's id. Raise if the caller is not a node."""
         if self.node_id is None or self.alias is None or self.run:
             raise AnetError(Reason.NODE_TOKEN_REQUIRED, "Only a node may do this; use its token.")
         return self.node_id
@@ -96,7 +96,7 @@ class Principal:
     """By network id, oldest membership first."""
 
     def within(self, network_id: str | None = None) -> Caller:
-        """The holder in the named network, or else in their first."""
+        """Return the caller in the given network, or by default in the holder's first one."""
         caller = self.callers.get(network_id or next(iter(self.callers), ""))
         if caller is None:
             raise AnetError(
@@ -112,7 +112,7 @@ class Principal:
             raise send_token_refused()
 
     def require_account(self) -> None:
-        """A token for one network must not be a way to get a wider one."""
+        """Require an account-wide token, so that a one-network token cannot get a wider one."""
         self.require_person()
         if self.confined_to:
             raise AnetError(

@@ -1,4 +1,4 @@
-"""Whether the hub can take work, and if not, why."""
+"""Report whether the hub can take work, and if not, why."""
 
 from hub.protocol.errors import AnetError, Reason
 from hub.store.store import Store
@@ -14,12 +14,12 @@ class Health:
         self._background = background
 
     def problem(self, reachable: bool) -> AnetError | None:
-        """For whoever runs the hub. `reachable` is what `database_is_reachable` just said."""
+        """Return the full problem, for the operator. Pass in `database_is_reachable()`."""
         away = None if reachable else AnetError(Reason.STORAGE_FAILED, _AWAY)
         return self._store.problem() or away
 
     def public_problem(self, reachable: bool) -> AnetError | None:
-        """For anyone, and so with no path or other detail of the hub's machine."""
+        """Return the problem for public display, without paths or other machine details."""
         if not reachable:
             return AnetError(Reason.STORAGE_FAILED, _AWAY)
         problem = self._store.problem()

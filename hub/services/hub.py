@@ -1,4 +1,4 @@
-"""The services, wired to one store."""
+"""The hub: all services connected to one store, and their periodic jobs."""
 
 import contextlib
 import logging
@@ -147,7 +147,7 @@ class Hub:
                     hub.bus.close()
 
     def _sweeps(self, store: Store) -> list[tuple[float, Chore]]:
-        """Of the hubs on one database, only the leading one does these."""
+        """List the periodic jobs that only the leader runs when hubs share a database."""
         sweeps: list[tuple[float, Chore]] = [
             (1, self.deadlines.expire_unfetched),
             (1, self.schedules.fire_due),

@@ -12,5 +12,5 @@ R = TypeVar("R", bound=_Numbered)
 
 
 def paged(rows: list[R], limit: int) -> tuple[list[R], str | None]:
-    """The page, and the cursor of the next one if the store returned a row too many."""
+    """Return the page, and the next cursor if the store returned an extra row."""
     return rows[:limit], str(rows[limit - 1].seq) if len(rows) > limit else None

@@ -1,4 +1,4 @@
-"""Removing old finished tasks, on request. A step is brief, and others are served throughout."""
+"""Remove old finished tasks on request, in short steps so that other requests are still served."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -43,7 +43,7 @@ class Pruner:
         self._bus = bus
 
     async def step(self, principal: Principal, order: PruneOrder) -> Pruned:
-        """Trees reach across networks, so this is for the whole hub, and for its admin."""
+        """Run one prune step on the whole hub, since trees span networks. Hub admin only."""
         principal.require_hub_admin()
         stages: list[Stage] = [self._tasks, self._messages]
         if not order.dry_run:
@@ -69,7 +69,7 @@ class Pruner:
         )
 
     async def past(self, principal: Principal) -> list[PastPrune]:
-        """Since the token was made: what a machine held before it joined is not this hub's."""
+        """List the prunes since the token was made. A machine's older data is not this hub's."""
         principal.require_person()
         past, now = [], earliest_now()
         for row in await self._fates.since_token(principal.token_id):

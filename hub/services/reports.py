@@ -28,14 +28,14 @@ class Reports:
         return await self._store.task_queries.counts(caller.node_id or caller.network_id)
 
     async def hub_counts(self, principal: Principal) -> tuple[Counter[str], Counter[str]]:
-        """Tasks by state and nodes by status, over all networks."""
+        """Count tasks by state and nodes by status, over all networks."""
         principal.require_hub_admin()
         tasks = await self._store.task_queries.counts(None)
         nodes = Counter[str](node.status for node in await self._store.nodes.everywhere())
         return Counter({state.value: count for state, count in tasks.items()}), nodes
 
     async def contents(self, tasks: Sequence[TaskRecord]) -> list[TaskContent]:
-        """For tasks that passed `task_for`. It stops early rather than build a huge page."""
+        """Load the content of tasks filtered by `task_for`. Stop early if the page gets huge."""
         contents: list[TaskContent] = []
         size = 0
         while len(contents) < len(tasks) and size < PAGE_CHARACTERS:
@@ -54,7 +54,7 @@ class Reports:
     async def moves(
         self, caller: Caller, task: TaskRecord | None, limit: int, cursor: str | None
     ) -> list[StoredEvent]:
-        """Newest first, and one more than asked for if there is another page."""
+        """List state changes, newest first, with one extra row if there is another page."""
         scope, task_seq = access.scope_of(caller), task.seq if task else None
         return [
             replace(move, transition=access.transition_for(caller, move.subject, move.transition))
@@ -70,7 +70,7 @@ class Reports:
         limit: int,
         cursor: str | None = None,
     ) -> list[Completion]:
-        """Newest first, and one more than asked for if there is another page."""
+        """List completions, newest first, with one extra row if there is another page."""
         scope = access.scope_of(caller)
         return await self._store.completions.page(scope, node_id, since, limit, cursor)
 
@@ -89,7 +89,7 @@ class Usages:
         self._store = store
 
     async def spend(self, caller: Caller, spending: Spending) -> None:
-        """An attempt that was canceled or reassigned has still cost what it cost."""
+        """Record an attempt's usage, even if the attempt was canceled or reassigned."""
         node_id, attempt = caller.as_node(), spending.attempt
 
         def check(task: TaskRecord | None) -> TaskRecord:

@@ -1,4 +1,4 @@
-"""Tasks that the hub sends on a person's behalf, with the rights that they have at the time."""
+"""Schedules: tasks that the hub sends for a user, with that user's rights at the time."""
 
 import asyncio
 import logging
@@ -61,7 +61,7 @@ class Schedules:
         return [_shown_to(caller, s) for s in await self._store.schedules.all(caller.network_id)]
 
     async def get(self, caller: Caller, schedule_id: str) -> Schedule:
-        """By its id, or the start of it."""
+        """Return a schedule by its id or an id prefix."""
         schedule = _shown_to(caller, await self._find(caller, schedule_id))
         text = await self._store.schedules.text(schedule.id) if schedule.readable else None
         return Schedule.model_validate(dict(schedule) | {"text": text or ""})
@@ -79,7 +79,7 @@ class Schedules:
         self._bus.share(caller.network_id, Hint("schedules"))
 
     async def fire_due(self, now: datetime | None = None) -> None:
-        """However many turns a schedule has missed, it takes one, and goes on from `now`."""
+        """Run each due schedule once, however many runs it missed, and continue from `now`."""
         now = now or datetime.fromtimestamp(earliest_now(), UTC)
         due = await self._store.schedules.due(now.timestamp())
         turns = await asyncio.gather(*(self._fire(s, now) for s in due), return_exceptions=True)
@@ -88,7 +88,7 @@ class Schedules:
                 log.error("Schedule %s will be tried again", schedule.id, exc_info=error)
 
     async def correct_next_turns(self) -> None:
-        """Bring forward each turn that was set while the clock was ahead."""
+        """Recalculate the next run times that were set while the clock was ahead."""
         now = datetime.fromtimestamp(latest_now(), UTC)
         beyond = now + timedelta(seconds=SKEW_SECONDS)
         for schedule in await self._store.schedules.due_after(beyond.timestamp()):

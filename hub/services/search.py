@@ -1,4 +1,4 @@
-"""Finding words in the tasks and messages that the caller may read."""
+"""Full-text search of the tasks and messages that the caller may read."""
 
 import asyncio
 import re
@@ -32,7 +32,7 @@ class SearchService:
         self._directory = directory
 
     async def index_backlog(self) -> None:
-        """With long rests, so that sends never compete with it for much."""
+        """Index pending items, with long pauses so that indexing barely slows down sends."""
         started = time.monotonic()
         while await self._store.index_batch():
             await asyncio.sleep((time.monotonic() - started) * (1 / _BACKGROUND_SHARE - 1))
@@ -70,7 +70,7 @@ class SearchService:
         return SearchPage(hits=hits, next_cursor=cursor if more else None, indexing=indexing)
 
     async def _catch_up(self) -> bool:
-        """Whether all that was stored before this call is now indexed."""
+        """Index pending items for a limited time. Return whether all are now indexed."""
         deadline = time.monotonic() + PATIENCE_SECONDS
         while await self._store.index_batch():
             if time.monotonic() > deadline:
@@ -105,7 +105,7 @@ def _places(cursor: str | None) -> dict[Kind, int | None]:
 
 
 def _locate(words: list[str], parts: list[IndexedPart]) -> dict[str, object] | None:
-    """Where the longest word is, provided that every word is somewhere."""
+    """Return the location and excerpt of the longest word, or None if any word is missing."""
     folded = [fold(part.text) for part in parts]
     if not all(any(word in text for text in folded) for word in words):
         return None
@@ -117,7 +117,7 @@ def _locate(words: list[str], parts: list[IndexedPart]) -> dict[str, object] | N
 
 
 def _unfolded(text: str, at: int) -> int:
-    """The place in `text` of a place in its folded form, which may be longer or shorter."""
+    """Map an offset in the folded text, whose length may differ, to an offset in `text`."""
     place = 0
     for step in (4096, 64, 1):
         while (piece := text[place : place + step]) and (size := len(fold(piece))) <= at:

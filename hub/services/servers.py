@@ -1,4 +1,4 @@
-"""How the network's machines are doing."""
+"""Record and report the health of a network's machines."""
 
 import time
 from collections import defaultdict
@@ -36,7 +36,7 @@ class Servers:
         self._bus = bus
 
     async def report(self, caller: Caller, report: HostReport) -> None:
-        """From a person's daemon, for that person's nodes."""
+        """Record a report from a user's daemon about that user's nodes."""
         caller.require_person()
         caller.require_role(Role.MEMBER)
         await self.record(caller, report)
@@ -47,7 +47,7 @@ class Servers:
             self._bus.share(caller.network_id, Hint("servers"))
 
     async def all(self, caller: Caller) -> list[Server]:
-        """Worst first."""
+        """List the network's servers, worst alert level first."""
         caller.require_person()
         nodes = defaultdict(list)
         for node in await self._store.nodes.all(caller.network_id):
@@ -59,7 +59,7 @@ class Servers:
         return sorted(servers, key=lambda s: (_WORST_FIRST.index(s.alert_level), s.hostname, s.id))
 
     async def find(self, caller: Caller, name: str) -> Server:
-        """By id, host name or address. Of namesakes, the caller's own, and then the freshest."""
+        """Find a server by id, host name or IP. Prefer the caller's own, then the last seen."""
         found = [s for s in await self.all(caller) if name in (s.id, s.hostname, s.ip)]
         if not found:
             raise AnetError(
@@ -74,7 +74,7 @@ class Servers:
         return ServerHealth(server=server, history=history)
 
     async def samples(self, caller: Caller) -> dict[tuple[str, str | None], HostSample]:
-        """The latest of each host, by its owner's id and its name."""
+        """Return each host's latest sample, keyed by owner id and host name."""
         hosts = await self._store.hosts.all(caller.network_id)
         return {(host.owner_id, host.hostname): host.sample for host in hosts}
 

@@ -1,4 +1,4 @@
-"""Making tokens, and recognising them again."""
+"""Create and authenticate tokens."""
 
 import hashlib
 import secrets
@@ -31,7 +31,10 @@ def new_token(
 
 
 def account_disabled(username: str, of_node: bool = False) -> AnetError:
-    """A node of version 0.1.0 drops its result at a reason that it does not know."""
+    """Build the error for a disabled account.
+
+    A node gets `unauthorized`, because version 0.1.0 drops its result on an unknown reason.
+    """
     return AnetError(
         Reason.UNAUTHORIZED if of_node else Reason.ACCOUNT_DISABLED,
         f"The account {username} is disabled; ask the hub's admin to enable it.",
@@ -64,7 +67,7 @@ class Authenticator:
         return principal
 
     async def changed(self, network_id: str | None, *lost_rights: str) -> None:
-        """Call after any change to tokens, roles or names, with the topics to hang up on."""
+        """Clear cached tokens and close `lost_rights` topics after a token, role or name change."""
         change = RightsChanged(network_id=network_id, lost_rights=lost_rights)
         self.forget()
         try:
@@ -76,9 +79,9 @@ class Authenticator:
         self._known = {}
 
     async def read_anew(self) -> None:
-        """Forget all tokens, and end the streams whose rights have gone.
+        """Clear the token cache, and close the streams that have lost their rights.
 
-        Done now and then, since another hub may die between a change and its notice.
+        This runs periodically, since another hub may die between making a change and announcing it.
         """
         self.forget()
         if not (streams := [each for each in self._bus.open_streams() if not each[1].run]):
@@ -100,13 +103,13 @@ class Authenticator:
             self._bus.publish(change.network_id, Hint("accounts"))
 
     async def store_uses(self) -> None:
-        """Now and then rather than on each request, which would make every read a write."""
+        """Save the tokens' last-use times. Batched, so that not every read becomes a write."""
         used_at, self._used_at = self._used_at, {}
         if used_at:
             await self._store.tokens.note_use(used_at)
 
     async def _load_run(self, token_hash: str) -> Principal:
-        """Never remembered, so that it ends with its run."""
+        """Load a run's token. It is never cached, so it expires when the run ends."""
         row = await self._store.tokens.run_holder(token_hash)
         if row is None:
             raise AnetError(

@@ -1,4 +1,4 @@
-"""Invites: for a new member, or for another machine of one's own."""
+"""Create and redeem invites, for a new member or for another machine of the same user."""
 
 import secrets
 import time
@@ -35,7 +35,7 @@ class Invites:
         self._tries = RateLimit(clock, cluster, 30, "invite codes")
 
     async def create(self, principal: Principal, network_id: str, new: NewInvite) -> str:
-        """Returns the code, which is never shown again."""
+        """Create an invite and return its code, which is never shown again."""
         caller = principal.within(network_id)
         caller.require_person()
         if new.machine:
@@ -59,7 +59,7 @@ class Invites:
         return code
 
     async def usable(self, caller: Caller) -> list[Invite]:
-        """An admin sees all of them, anyone else their own."""
+        """List usable invites: all of them for an admin, or else only the caller's own."""
         caller.require_person()
         invites = await self._store.invites.usable(caller.network_id)
         admin = caller.role.includes(Role.ADMIN)

@@ -151,7 +151,7 @@ class Networks:
         return [member_topic(network_id, member.user_id) for member in members]
 
     async def _reconnect_everyone(self, network_id: str) -> None:
-        """An open stream keeps the rights that it was opened with."""
+        """Close all members' streams, since a stream keeps the rights it was opened with."""
         await self._authenticator.changed(network_id, *await self._member_topics(network_id))
 
 

@@ -1,4 +1,4 @@
-"""Password rules and Argon2id. Both are slow, so both run in threads."""
+"""Password strength checks and Argon2id hashing. Both are slow, so both run in threads."""
 
 import asyncio
 import secrets
@@ -39,7 +39,7 @@ class Passwords:
             return await asyncio.to_thread(self._hasher.hash, password)
 
     async def matches(self, password_hash: str | None, password: str) -> bool:
-        """An unknown user costs the same time as a known one."""
+        """Check a password. This takes the same time for an unknown user as for a known one."""
         if password_hash is None:
             await self.hash(password)
             return False

@@ -1,4 +1,4 @@
-"""What becomes of a queued task whose account has no room left, or is disabled."""
+"""Fail a queued task whose account is over its quota or disabled."""
 
 from hub.protocol.errors import Reason
 from hub.protocol.tasks.lifecycle import Move, State
@@ -18,7 +18,10 @@ _DETAILS = {
 
 
 async def fail_if_over_quota(store: Store, caller: Caller, attempt: Attempt) -> None:
-    """Call before an attempt starts. Otherwise a long queue's results would outgrow any quota."""
+    """Fail the task if its account is full or disabled.
+
+    Call this before an attempt starts, or the results of a long queue could exceed any quota.
+    """
     payer = await store.users.payer(attempt.task_id)
     if not (payer and (refusal := payer.refusal())):
         return

@@ -1,4 +1,4 @@
-"""Slowing down whoever guesses: per address, and per account, at whichever hub."""
+"""Rate limits per address and lockouts per account, shared between hubs, against guessing."""
 
 import ipaddress
 import math
@@ -64,7 +64,7 @@ class RateLimit:
         self._cluster.tell(Tried(what=self._what, client=key))
 
     def refusals(self, address: str | None) -> int:
-        """How many in a row."""
+        """Return how many times in a row this address has been refused."""
         return self._refusals[_client(address)]
 
     def _count_from_elsewhere(self, tried: Tried) -> None:
@@ -87,7 +87,7 @@ class Lockout:
         self._failures: OrderedDict[str, tuple[int, float]] = OrderedDict()
 
     def begin_attempt(self, name: str) -> None:
-        """It counts as failed until `clear`, so that guesses made at once gain nothing."""
+        """Count an attempt as failed until `clear`, so that parallel guesses gain nothing."""
         now = self._clock.now()
         if now < (locked_until := self._failures.get(name, (0, 0.0))[1]):
             cause = "Too many wrong passwords have locked this account"

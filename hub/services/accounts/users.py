@@ -1,4 +1,4 @@
-"""People's accounts: making one, signing in, and passwords."""
+"""User accounts: registration, sign-in and passwords."""
 
 from hub.protocol.accounts.models import HubUser, Login, NewUser, PasswordChange, Profile, SignedIn
 from hub.protocol.base import name_key
@@ -48,7 +48,7 @@ class Accounts:
         self._lockout = Lockout(clock, cluster)
 
     async def register(self, new: NewUser) -> tuple[SignedIn, str]:
-        """A new user gets a network of their own, and a token for a first worker."""
+        """Create a user with their own network. Return the sign-in and a first worker's token."""
         self._registrations.count(audit.client_address.get())
         if self._invite_only and not new.invite_code:
             raise AnetError(
@@ -91,7 +91,7 @@ class Accounts:
     async def change_password(
         self, principal: Principal, change: PasswordChange
     ) -> tuple[SignedIn, int]:
-        """Returns a new sign-in, and how many tokens were revoked."""
+        """Change the password. Return a new sign-in and the number of revoked tokens."""
         principal.require_account()
         await self._passwords.require_strong(change.new_password, principal.username)
         user = await self._check_password(principal.username, change.old_password)
@@ -103,12 +103,12 @@ class Accounts:
         return await self._store.users.first_admin() is not None
 
     async def has_other_machines(self, own_token: str | None, with_programs: bool) -> bool:
-        """Whether anyone but the hub's own home is signed in, or `with_programs` holds a token."""
+        """Return whether another machine is signed in. `with_programs` counts any token."""
         kinds = await self._store.users.kinds_of_tokens(digest(own_token or ""), _OWN_MACHINE)
         return TokenKind.USER in kinds or (with_programs and bool(kinds))
 
     async def sign_in_admin(self) -> SignedIn:
-        """The first call creates the admin, with a password that nobody knows."""
+        """Sign in as the admin. The first call creates it, with a random, discarded password."""
         admin = await self._store.users.first_admin()
         if admin is None:
             password_hash = await self._passwords.hash(random_password())

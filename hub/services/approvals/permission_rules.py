@@ -1,4 +1,4 @@
-"""What a standing permission covers."""
+"""Match tool requests against saved permission rules."""
 
 import posixpath
 import re
@@ -49,7 +49,7 @@ def _matches(rule: Pattern, subject: str) -> bool:
 
 
 def _words(command: str) -> list[str] | None:
-    """None unless it is one plain command."""
+    """Split a shell command into words. Return None unless it is one simple command."""
     if _MORE_THAN_ONE_COMMAND.search(command) or _WORD.sub("", command).strip(" \t"):
         return None
     return [_QUOTED.sub(r"\1\2", word) for word in _WORD.findall(command)]

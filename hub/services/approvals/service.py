@@ -1,4 +1,4 @@
-"""One queue for what agents ask to be allowed. Only a node's owner sees or answers it."""
+"""The queue of agents' permission requests. Only a node's owner can see or answer them."""
 
 import posixpath
 
@@ -47,7 +47,7 @@ class Approvals:
         return await self._store.approvals.waiting(caller.network_id, caller.user_id)
 
     async def get(self, caller: Caller, approval_id: str) -> ApprovalRecord:
-        """By its id, or the start of it."""
+        """Return a waiting request by its id or an id prefix."""
         caller.require_person()
         found = await self._store.approvals.starting_with(
             caller.network_id, caller.user_id, approval_id

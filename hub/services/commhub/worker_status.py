@@ -1,4 +1,4 @@
-"""The heartbeat of a worker that anet does not run."""
+"""Record the heartbeats of external workers, which anet does not run."""
 
 import asyncio
 import json
@@ -84,7 +84,7 @@ class WorkerStatus:
             await self.report(caller, WorkerReport(resume_id=said["resume_id"], status="idle"))
 
     async def _interrupt_fetched(self, caller: Caller) -> None:
-        """What an earlier run of the worker had fetched will never be answered."""
+        """Fail the tasks that the worker fetched before it restarted. It will not answer them."""
         fetched = [State.ACCEPTED, State.RUNNING]
         detail = "The worker restarted while it had this task; `anet task retry` runs it again."
 

@@ -1,4 +1,4 @@
-"""The work of a worker that anet does not run: it reads an inbox, acknowledges, and replies."""
+"""Task handling for external workers: read the inbox, acknowledge, and reply."""
 
 import json
 import re
@@ -30,7 +30,7 @@ _FETCHED = (State.RUNNING, State.ACCEPTED)
 
 
 def delivery_id(task: TaskRecord) -> str:
-    """The task's id on the first attempt, and another on each later one, so late replies show."""
+    """Return an id unique to the attempt, to detect late replies. The first is the task's id."""
     return f"{task.id[:_STEM]}{int(task.id[_STEM:], 16) ^ (task.attempt - 1):08x}"
 
 
@@ -40,7 +40,7 @@ class WorkerTasks:
         self._work = work
 
     async def inbox(self, caller: Caller, limit: int) -> list[TaskRecord | Message]:
-        """By priority, then oldest first. Messages count as normal."""
+        """List tasks and messages by priority, then oldest first. Messages count as normal."""
         items: list[TaskRecord | Message] = [
             *await self._store.messages.undelivered(caller.mailbox, limit)
         ]
@@ -60,7 +60,7 @@ class WorkerTasks:
         return next(iter(await self._store.task_queries.queue(caller.node_id or "", 1)), None)
 
     async def task_named(self, network_id: str, named_id: str) -> tuple[TaskRecord, Attempt] | None:
-        """The task that a task id or a delivery id names, and the attempt that it means."""
+        """Resolve a task id or a delivery id to its task and attempt."""
         if not _UUID.fullmatch(named_id):
             return None
         for task in await self._store.task_queries.starting_with(network_id, named_id[:_STEM]):
@@ -72,7 +72,7 @@ class WorkerTasks:
         return None
 
     async def accept(self, caller: Caller, named_id: str) -> bool:
-        """False if the node had it already."""
+        """Accept a task for the node. Return False if the node had already fetched it."""
         newly: list[bool] = []
 
         def decide(task: TaskRecord) -> TaskChange | None:
@@ -106,7 +106,7 @@ class WorkerTasks:
                 raise
 
     async def reply(self, caller: Caller, named_id: str, move: Move, text: str) -> TaskRecord:
-        """A reply to an ended task is refused, though kept as its late result."""
+        """End a task with a reply. If it has ended, store the reply as late, and raise."""
         await self._refuse_first_attempts_id(caller, named_id)
         late: list[State] = []
 
@@ -130,7 +130,7 @@ class WorkerTasks:
     async def complete(
         self, caller: Caller, named: str, result: str, report: CompletionReport
     ) -> str:
-        """Work that was no task of the hub's is recorded all the same."""
+        """Record a completion, and complete the matching task if there is one."""
         caller.require_role(Role.MEMBER)
         node_id = caller.as_node()
         await self._refuse_first_attempts_id(caller, named)
@@ -161,9 +161,10 @@ class WorkerTasks:
         return draft.id
 
     async def _refuse_first_attempts_id(self, caller: Caller, named_id: str) -> None:
-        """A task's own id also names its first attempt, whose late answer must not count.
+        """Reject a late answer to the first attempt of a task that has been retried.
 
-        It stands for a later attempt only if the node owes no answer to the first.
+        A task's own id also names its first attempt. It counts for a later attempt only if the node
+        owes no answer to the first.
         """
         named = await self.task_named(caller.network_id, named_id)
         task = named[0] if named else None
@@ -179,7 +180,7 @@ class WorkerTasks:
     async def _matching(
         self, caller: Caller, reported: str, states: Iterable[State]
     ) -> TaskRecord | None:
-        """By id, or else by text in the first of `states` that has a match."""
+        """Find the reported task by id, or else by text in the first of `states` with a match."""
         node_id = caller.as_node()
         if named := await self.task_named(caller.network_id, reported):
             task, attempt = named

@@ -1,4 +1,4 @@
-"""Pushes inside one hub process. Whatever matters is also in the store."""
+"""Publish and subscribe within one hub process. Anything important is also in the store."""
 
 import asyncio
 import contextlib
@@ -31,7 +31,7 @@ class Renamed:
 
 @dataclass(frozen=True)
 class Reported:
-    """An outside worker's heartbeat."""
+    """An external worker's heartbeat."""
 
     node_id: str
     alias: str
@@ -49,7 +49,7 @@ class Shared(ClusterNotice):
 
 
 class Subscription:
-    """Iteration ends when it is closed, or when its reader falls too far behind."""
+    """An async iterator of pushes. It ends when closed, or if its reader falls too far behind."""
 
     def __init__(self) -> None:
         self._buffer: deque[Push] = deque()
@@ -88,7 +88,7 @@ def member_topic(network_id: str, user_id: str) -> str:
 
 
 class Bus:
-    """A topic is the id of a network, task, node or token, or a `member_topic`."""
+    """Routes pushes by topic: the id of a network, task, node or token, or a `member_topic`."""
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
@@ -124,7 +124,7 @@ class Bus:
         return len(self._holders)
 
     def open_streams(self) -> list[tuple[Subscription, Caller]]:
-        """Each with the rights that it was opened with."""
+        """Return each open stream and the caller's rights at the time it was opened."""
         return list(self._holders.items())
 
     def listeners(self, topic: str) -> int:
@@ -135,7 +135,7 @@ class Bus:
             subscription.put(push)
 
     def share(self, topic: str, push: Hint | Reported) -> None:
-        """Publish at every hub."""
+        """Publish on this hub and on every other hub that shares its database."""
         self.publish(topic, push)
         self.cluster.tell(Shared(topic=topic, push=push))
 
@@ -155,7 +155,7 @@ class Bus:
             self.publish(topic, event)
 
     def hang_up(self, topic: str) -> None:
-        """End these streams, after what was published while they still had their rights."""
+        """Close the topic's streams, after they deliver what has already been published."""
         for subscription in self._subscribers.get(topic, ()):
             subscription.close(flush=True)
 

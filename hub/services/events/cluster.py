@@ -1,4 +1,4 @@
-"""What hubs that share a database tell each other, apart from stored events."""
+"""Notices between hubs that share a database, other than stored events."""
 
 import logging
 from collections import defaultdict
@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 
 class ClusterNotice(Model):
-    """Known to the other hubs by the name of its class."""
+    """A notice to other hubs, identified by the name of its class."""
 
     def written(self) -> str:
         return f"{type(self).__name__} {self.model_dump_json()}"
@@ -34,7 +34,7 @@ class Cluster:
         return self._peers.own_id
 
     def on(self, kind: type[N], act: Action[N]) -> None:
-        """Events wait until `act` returns, so it must neither wait for long nor write."""
+        """Register a handler. It blocks event delivery, so it must not wait long or write."""
         self._actions[kind.__name__].append((kind, act))
 
     def tell(self, notice: ClusterNotice, hub_id: int | None = None) -> None:

@@ -21,7 +21,7 @@ class Events:
         self._swept = 0
 
     def follow(self, caller: Caller, after: str | None) -> AsyncGenerator[Event, None]:
-        """Refusals are raised here, before the stream begins."""
+        """Return the event stream. Access errors are raised here, before the stream begins."""
         caller.require_person()
         return self._follow(caller, after)
 
@@ -29,7 +29,7 @@ class Events:
         return self._bus.listeners(network_id)
 
     async def drop_superseded(self) -> None:
-        """A node can report any number of changes, and no quota counts their events."""
+        """Delete old superseded events, since nodes can cause any number outside of quotas."""
         before = earliest_now() - _KEPT_WHOLE_SECONDS
         while last := await self._store.events.drop_superseded(self._swept, before):
             self._swept = last
@@ -64,7 +64,7 @@ class Events:
 
 
 def _position(event_id: str | None, hub_id: str, head: int) -> int | None:
-    """None for an id from another hub, or from a future that a restored backup has lost."""
+    """Parse an event id. Return None if it is another hub's, or newer than a restored backup."""
     issuer, _, number = (event_id or "").partition("-")
     if issuer == hub_id and number.isdecimal() and len(number) < 19 and int(number) <= head:
         return int(number)

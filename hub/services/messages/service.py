@@ -1,4 +1,4 @@
-"""Reading messages."""
+"""List, read and acknowledge messages."""
 
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.messages import Message, MessageFilter, MessagePage
@@ -25,7 +25,7 @@ class Messages:
         return MessagePage(messages=list(messages), next_cursor=next_cursor)
 
     async def records(self, caller: Caller, wanted: MessageFilter) -> list[MessageRecord]:
-        """Newest first, and one more than asked for if there is another page."""
+        """List messages, newest first, with one extra row if there is another page."""
         node_id = await self._node_id(caller, wanted)
         rows = await self._store.messages.page(access.scope_of(caller), wanted, node_id)
         return [access.message_for(caller, row) for row in rows]

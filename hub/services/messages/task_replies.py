@@ -1,4 +1,4 @@
-"""Telling a sender who reads an inbox, rather than the task, how its task ended."""
+"""Send a task's outcome as a message, for senders who read an inbox instead of the task."""
 
 import uuid
 
@@ -15,15 +15,15 @@ def title_of(text: str) -> str:
 
 
 def reply_id(task: TaskRecord) -> str:
-    """An attempt ends once, so its reply can be named without being looked up."""
+    """Derive the id of an attempt's reply without a lookup. An attempt ends only once."""
     return str(uuid.uuid5(uuid.UUID(task.id), str(task.attempt)))
 
 
 def replies_to(lineage: list[TaskRecord], text: str) -> list[MessageDraft]:
-    """`lineage` is the ended task, then its ancestors.
+    """Build the reply messages for `lineage`: the ended task, then its ancestors.
 
-    The sender of an ancestor that has already answered would otherwise never hear of this part,
-    and is told too, if they may read it.
+    The sender of an ancestor that has already ended also gets one if they may read the task, since
+    they would otherwise never learn of this result.
     """
     task, *ancestors = lineage
     readers = (task.sender_user_id, task.node_owner_id)

@@ -1,4 +1,4 @@
-"""The directory: nodes' key logs and cards. Publishing a card is what opens a node to others."""
+"""The directory of nodes' key logs and cards. A published card opens a node to other networks."""
 
 import json
 
@@ -55,7 +55,7 @@ class Profiles:
         raise AnetError(Reason.NOT_FOUND, f"{node.alias} is an outside worker, and has no card.")
 
     async def key_log(self, aid: str) -> KeyLog:
-        """It is public, and of no use without a key; whoever knows the AID may have it."""
+        """Return an AID's key log. It holds no secrets, so anyone with the AID may read it."""
         if (log := await self._store.profiles.key_log(aid)) is None:
             raise AnetError(Reason.NODE_NOT_FOUND, "This hub has never seen that AID; check it.")
         return log

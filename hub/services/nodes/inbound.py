@@ -1,4 +1,4 @@
-"""What a node's inbound policy makes of a task, at each point where a task enters its queue."""
+"""Apply a node's inbound policy wherever a task enters the node's queue."""
 
 from collections.abc import Iterable
 
@@ -31,7 +31,7 @@ def strangers(hands: Iterable[Participant], owner_id: str) -> list[Participant]:
 
 
 def admit(plan: MovePlan, queue: Queue, hands: list[Participant], sender_id: str) -> bool:
-    """Leaves a task that has just been queued there, or holds it, or rejects it: then False."""
+    """Accept, hold or reject a newly queued task by the policy. Return False if rejected."""
     gatekeeping = queue.gatekeeping
     ruling = gatekeeping.ruling(strangers(hands, queue.owner_id))
     plan.set_hands(hands)
@@ -49,7 +49,10 @@ def admit(plan: MovePlan, queue: Queue, hands: list[Participant], sender_id: str
 
 
 def admit_follow_up(plan: MovePlan, queue: Queue, task: TaskRecord, caller: Caller) -> None:
-    """An approval covers what was shown, and the answers that a node without tools asks for."""
+    """Check a follow-up against the policy.
+
+    An approval covers only the text that the owner saw, and answers to a node without tools.
+    """
     hands = hands_with(caller, task.hands)
     ruling = queue.gatekeeping.ruling(strangers(hands, queue.owner_id))
     invited = task.state is State.INPUT_REQUIRED and task.trust == APPROVED
@@ -70,14 +73,14 @@ def admit_follow_up(plan: MovePlan, queue: Queue, task: TaskRecord, caller: Call
 
 
 def admit_message(caller: Caller, node: NodeRecord) -> None:
-    """A message starts no work, so it is never held."""
+    """Raise if the policy refuses the sender. A message starts no work, so it is never held."""
     ruling = node.gatekeeping.ruling(strangers(hands_with(caller), node.owner_id))
     if ruling.refuses:
         raise AnetError(*_refusal(ruling, node.gatekeeping))
 
 
 def reviewed(task: TaskRecord, gatekeeping: InboundPolicy) -> TaskChange | None:
-    """What a new policy makes of a task that is open already. Only a denial ends begun work."""
+    """Apply a new policy to an open task. Only a denial ends a task that has started."""
     if task.skill:
         return _reviewed_call(task, task.skill, gatekeeping)
     ruling = gatekeeping.ruling(strangers(task.hands, task.node_owner_id))
@@ -110,7 +113,7 @@ def _admit_call(
 
 
 def _reviewed_call(task: TaskRecord, skill: str, gatekeeping: InboundPolicy) -> TaskChange | None:
-    """What has been paid for is done, or fails at the node and is returned."""
+    """Apply a new policy to a skill call. A paid call runs, or fails there and is refunded."""
     if task.pay_state == "held" or task.state is State.RUNNING:
         return None
     plan = MovePlan.of(task, task.node)

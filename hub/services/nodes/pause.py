@@ -1,4 +1,4 @@
-"""The operator's brake. The hub keeps it, so it also holds a node that is away or restarts."""
+"""Pause and resume nodes. The hub stores a pause, so it also holds while a node is offline."""
 
 import asyncio
 import secrets
@@ -23,14 +23,14 @@ class Pauses:
     async def pause(
         self, caller: Caller, name: str | None, everywhere: Iterable[Caller] = ()
     ) -> list[NodeRecord]:
-        """Without a name, all the caller's nodes, also those in the networks of `everywhere`."""
+        """Pause the named node, or all the caller's nodes here and in `everywhere`'s networks."""
         pause = Pause(id=secrets.token_hex(8), cause="operator")
         return await self._set(await self._chosen(caller, name, everywhere), pause)
 
     async def resume(
         self, caller: Caller, name: str | None, everywhere: Iterable[Caller] = ()
     ) -> list[NodeRecord]:
-        """A node that waits for its provider tries again at once."""
+        """Resume nodes. A node that is waiting for its model provider retries at once."""
         nodes = await self._set(await self._chosen(caller, name, everywhere), None)
         waiting = [node for node in nodes if node.pause and node.pause.by_provider]
         await asyncio.gather(*map(self._requests.try_again, waiting))

@@ -1,4 +1,4 @@
-"""Which nodes can be reached."""
+"""Track which nodes are online."""
 
 import asyncio
 import contextlib
@@ -34,7 +34,7 @@ class Presences:
 
     @contextlib.asynccontextmanager
     async def connection(self, caller: Caller) -> AsyncIterator[Subscription]:
-        """The node is online from now until its last connection closes."""
+        """Open a node's push stream. The node is online until its last connection closes."""
         node_id = caller.as_node()
         try:
             with self._bus.subscribe(caller, node_id) as pushes:
@@ -74,7 +74,7 @@ class Presences:
             self._requests.abandon(node_id)
 
     async def drop_silent(self) -> None:
-        """A half-open stream looks alive, so only heartbeats count. Another hub may get those."""
+        """Mark nodes offline if no hub has had a heartbeat. A half-open stream looks alive."""
         cutoff = self._clock.now() - OFFLINE_AFTER_SECONDS
         for node_id, heard in [item for item in self._heard_at.items() if item[1][0] < cutoff]:
             hub_id, last_seen = await self._store.nodes.whereabouts(node_id)

@@ -1,4 +1,4 @@
-"""Which nodes a network has, and what they are called."""
+"""Register, find and delete a network's nodes."""
 
 import secrets
 from collections.abc import Callable
@@ -45,7 +45,7 @@ class Directory:
         return node
 
     async def reachable(self, caller: Caller, name: str) -> NodeRecord:
-        """One of the caller's network or, by its AID, one that has published its card."""
+        """Find a node in the caller's network, or a published node anywhere by its AID."""
         # The AID first, so that no alias here can stand in for a node elsewhere.
         by_aid = AID.fullmatch(name) and not caller.send_to
         published = await self._store.profiles.published(name) if by_aid else None
@@ -65,12 +65,12 @@ class Directory:
         return await self._with_new_token(caller, alias, log)
 
     async def add_worker(self, caller: Caller, alias: str) -> NodeCredentials:
-        """A token for a worker that anet does not run, which may be called anything."""
+        """Create a token for an external worker, whose alias may contain any characters."""
         caller.require_person()
         return await self._with_new_token(caller, normal_alias(alias), None)
 
     async def as_worker(self, caller: Caller, alias: str) -> Caller:
-        """The node behind a node token, which must be `alias`. A fresh token takes that name."""
+        """Return the node token's caller, which must be `alias`. A new token takes that name."""
         node_id = caller.node_id or caller.as_node()
         if caller.alias is None:
             if not 0 < len(alias) <= 200:
@@ -81,7 +81,7 @@ class Directory:
         return await self.speaking_as(caller, alias)
 
     async def speaking_as(self, caller: Caller, name: str | None) -> Caller:
-        """A node speaks only as itself. A person may speak as their node, or under a label."""
+        """Act as `name`. A node may use only its own; a user, their node's or a label."""
         if name is None or name == caller.name:
             return caller
         node = await self._store.nodes.find(caller.network_id, name)
@@ -97,7 +97,7 @@ class Directory:
         return replace(caller, label=name)
 
     async def is_another_member(self, network_id: str, owner_id: str, alias: str) -> bool:
-        """A node with that name could pass for that person."""
+        """Return whether the alias is another member's name, which a node could impersonate."""
         return any(
             member.user_id != owner_id and name_key(member.username) == name_key(alias)
             for member in await self._store.networks.members(network_id)
@@ -180,7 +180,7 @@ def name_of_a_member(alias: str) -> AnetError:
 
 
 def orphaning(caller: Caller) -> Callable[[TaskRecord], TaskChange]:
-    """What becomes of a task whose node is being deleted."""
+    """Return the rule that cancels a task whose node is being deleted."""
 
     def end(task: TaskRecord) -> TaskChange:
         detail = f"{task.node} was deleted; `anet task reassign` gives the task to another node."

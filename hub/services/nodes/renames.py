@@ -1,4 +1,4 @@
-"""Renaming a node. Tasks refer to its id, so history and queue follow without being touched."""
+"""Rename a node. Tasks refer to its id, so its history and queue need no update."""
 
 from hub.protocol.base import check_alias, normal_alias
 from hub.protocol.errors import AnetError, Reason
@@ -30,7 +30,7 @@ class Renames:
         self._authenticator = authenticator
 
     async def prepare(self, caller: Caller, name: str, new_alias: str) -> str:
-        """Nothing changes until the commit, so a crash in between leaves the old name whole."""
+        """Prepare a rename. Nothing changes until `commit`, so a crash keeps the old name."""
         node = await self._directory.find(caller, name)
         access.require_node_owner_or_admin(caller, node)
         new_alias = check_alias(new_alias) if node.aid else normal_alias(new_alias)

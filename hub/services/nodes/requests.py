@@ -1,4 +1,4 @@
-"""Questions that the hub forwards to a node. It keeps none of the answers."""
+"""Forward requests to a node. The hub stores none of the answers."""
 
 import contextlib
 from collections.abc import AsyncGenerator
@@ -36,7 +36,7 @@ class NodeRequests:
         await self._ask_once(node, NodeRequest(id="", action=action))
 
     async def try_again(self, node: NodeRecord) -> None:
-        """A node that has just gone needs no telling: it reports afresh when it is back."""
+        """Ask a node to retry now. Ignore errors, since it reports again when it reconnects."""
         with contextlib.suppress(AnetError):
             await self._ask_once(node, NodeRequest(id="", action="try_again"))
 
@@ -55,7 +55,7 @@ class NodeRequests:
         return await self._ask_once(await self.own_node(caller, name), request)
 
     async def output(self, caller: Caller, task_id: str) -> AsyncGenerator[Chunk, None]:
-        """Refusals are raised here, before the stream begins."""
+        """Return a task's live output. Access errors are raised here, before the stream begins."""
         task = await self._tasks.find(caller, task_id)
         access.require_reader(caller, task)
         # Only a run that one of our own nodes claimed has output to show.
@@ -78,7 +78,7 @@ class NodeRequests:
         return chunks()
 
     async def answer(self, caller: Caller, request_id: str, answer: Answer) -> bool:
-        """Returns whether anyone still listens."""
+        """Deliver a node's answer. Return whether anyone is still waiting for it."""
         return await self._exchange.answer(caller.as_node(), request_id, answer)
 
     async def own_node(self, caller: Caller, name: str) -> NodeRecord:

@@ -1,4 +1,4 @@
-"""Carrying a request to a node and its answers back, each through whichever hub it reaches."""
+"""Route a request to a node and its answers back, across hubs if necessary."""
 
 import asyncio
 import secrets

@@ -1,4 +1,4 @@
-"""Issuing, reading and redeeming credits."""
+"""Grant and redeem credits, and read balances."""
 
 import time
 
@@ -26,7 +26,7 @@ class Ledger:
         self._directory = directory
 
     async def network(self) -> str:
-        """The name of these books, which an order must carry."""
+        """Return this ledger's name, which every order must include."""
         return f"hub:{(await self._store.events.head())[0]}"
 
     async def grant(self, principal: Principal, caller: Caller, grant: Grant) -> None:
@@ -68,7 +68,7 @@ class Ledger:
         self._bus.share(caller.network_id, Hint("credits"))
 
     async def balance(self, caller: Caller, query: LedgerQuery) -> Balance:
-        """For the node itself, and for its owner."""
+        """Return a node's balance and entries. Only the node and its owner may read them."""
         node = await self._directory.find(caller, query.node or caller.as_node())
         if node.id != caller.node_id or caller.run:
             access.require_node_owner(caller, node.owner_id, node.alias)
@@ -86,7 +86,7 @@ class Ledger:
         )
 
     async def open(self, caller: Caller, model: type[O], jws: str) -> tuple[O, bool]:
-        """A token alone moves no credit: the order must be signed by the same node's key."""
+        """Verify that the calling node's key signed the order. A token alone moves no credit."""
         caller.as_node()
         if not (caller.aid and (log := await self._store.profiles.key_log(caller.aid))):
             raise AnetError(Reason.PERMISSION_DENIED, "An outside worker has no key and no credit.")

@@ -1,4 +1,4 @@
-"""Paying for a quoted task. The credit is only held: the task's ending settles it (`MovePlan`)."""
+"""Pay for a quoted task. The credit is held until the task ends; `MovePlan` then settles it."""
 
 from dataclasses import replace
 
@@ -29,7 +29,7 @@ class Payments:
         self._ledger = ledger
 
     async def pay(self, caller: Caller, task_id: str, jws: str) -> None:
-        """The same authorization may be given again, for ever, and is charged once."""
+        """Hold the credit for a task. Repeating an authorization never charges it again."""
         caller.as_node()
         caller.require_role(Role.MEMBER)
         found = await self._store.task_queries.starting_with(caller.network_id, task_id)
@@ -67,13 +67,13 @@ class Payments:
         await self._store.tasks.charge(found[0], payer, decide)
 
     async def _timeout_of(self, task: TaskRecord) -> float | None:
-        """The one on the seller's card, or for a skill that is off the card, in its terms."""
+        """Return the skill's time-out from the seller's card, or from its terms if unlisted."""
         card, skill = await self._store.profiles.card(task.node_id), task.skill or ""
         terms = (await self._store.nodes.get(task.node_id)).gatekeeping.skills.get(skill)
         return signed_timeout(card, skill) or (terms.timeout if terms else None)
 
     async def leave_to_operator(self, caller: Caller, task_id: str) -> None:
-        """The sending node has seen the quote, and may not pay it by itself."""
+        """Mark a quote for the operator, because the sending node may not pay it by itself."""
         caller.as_node()
 
         def decide(task: TaskRecord) -> TaskChange | None:
@@ -86,7 +86,7 @@ class Payments:
 
 
 def _may_pay(caller: Caller, task: TaskRecord) -> bool:
-    """The node that sent it, or for a person's task any node of theirs."""
+    """Return whether the node may pay: it sent the task, or its owner sent it directly."""
     return task.sender_user_id == caller.user_id and task.sender_node_id in (None, caller.node_id)
 
 

@@ -1,4 +1,4 @@
-"""What becomes of a call of a skill. Offering one is the owner's yes, within its quotas."""
+"""Check and quote skill calls. An offered skill needs no approval within its quotas."""
 
 from hub.protocol.errors import Reason
 from hub.protocol.nodes.inbound import InboundPolicy, Participant, Ruling
@@ -50,7 +50,7 @@ def over_quota(terms: Terms, calls: Calls) -> Refusal | None:
 
 
 def quote(plan: MovePlan, price: int, sender_can_pay: bool) -> None:
-    """A node that can pay is asked first, since its limits may let it do so by itself."""
+    """Quote a price. A sending node that can pay is asked first, as its limits may allow it."""
     plan.move(Move.ASK, Reason.PAYMENT_REQUIRED, f"It costs {price:,} credits.")
     plan.set(price=price, pay_state="required", quote_expires_at=latest_now() + QUOTE_SECONDS)
     if not sender_can_pay:

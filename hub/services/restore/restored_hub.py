@@ -1,7 +1,7 @@
-"""What a hub must not assume when its database comes back from a backup or a dump.
+"""Prepare a hub whose database was restored from a backup or a dump.
 
-The original may have gone on since. Nothing that it did may happen again unasked, and what it
-revoked stays revoked. `revocations.py` has the second rule.
+The original hub may have kept running since. Work that it did must not run again without a request,
+and access that it revoked must stay revoked (see `revocations.py`).
 """
 
 import asyncio
@@ -39,7 +39,7 @@ _AT_ONCE = 200
 
 @dataclass(frozen=True)
 class ReplacedHub:
-    """The database that the restored one takes the place of."""
+    """The database that the restored one replaces."""
 
     file: Path
     is_latest: bool
@@ -60,7 +60,7 @@ class RestoredHub:
 
 
 class _Nobody:
-    """No hub serves the database yet."""
+    """A store listener that does nothing, used while no hub serves the database."""
 
     def announce(self, event: StoredEvent) -> None: ...
 
@@ -72,7 +72,10 @@ class _Nobody:
 async def prepare_restored(
     place: Path | DatabaseUrl, *, keep_queue: bool, replaced: ReplacedHub | None = None
 ) -> RestoredHub:
-    """`keep_queue` is the operator's word that the original has not run since the copy was made."""
+    """Make a restored database safe to serve.
+
+    With `keep_queue`, the operator confirms that the original has not run since the copy was made.
+    """
     done = RestoredHub()
     async with (
         Store.open(place) as store,
@@ -96,7 +99,7 @@ async def prepare_restored(
 
 
 async def prepare_if_from_a_dump(store: Store) -> None:
-    """For a hub that is starting. Several may do this at once."""
+    """Prepare the database at startup if it came from a dump. Hubs may do this concurrently."""
     if not await store.restoring.is_from_a_dump():
         return
     tasks = await store.restoring.unstarted_tasks()
@@ -123,7 +126,7 @@ async def _same_hub(store: Store, replaced: ReplacedHub | None) -> AsyncIterator
 
 
 def _compared(tasks: list[Row], old: Salvage, knows_all: bool) -> Iterator[Row]:
-    """Leave out those that still wait for a person in `old`, and mark those decided there."""
+    """Omit the tasks that still wait for a person in `old`, and mark those decided there."""
     for task in tasks:
         later = old.one("SELECT * FROM tasks WHERE id = :id AND version >= :version", **task)
         if later is None:
@@ -135,13 +138,13 @@ def _compared(tasks: list[Row], old: Salvage, knows_all: bool) -> Iterator[Row]:
 
 
 def _must_end(task: Row) -> bool:
-    """A quote counts as able to start unasked, since its sender's node may pay it by itself."""
+    """Return whether to end a restored task. A quote ends too, since a node may pay it itself."""
     needs_a_person = State(task["state"]).needs_someone and task["pay_state"] != "required"
     return bool(task.get("decided")) or not needs_a_person
 
 
 async def _carry_over_sends(store: Store, old: Salvage) -> None:
-    """A sender that repeats a send which the backup lacks must not start it a second time."""
+    """Copy message ids and deliveries from `old`, so that a repeated send does not run twice."""
     if old.is_sound("tasks", "pruned_sends"):
         sends = """SELECT first_node_id AS node_id, sender_id, message_id, id AS task_id FROM tasks
                    WHERE seq > :last AND message_id IS NOT NULL
@@ -164,9 +167,9 @@ async def _last_shared_task(store: Store, old: Salvage) -> int:
 
 
 async def _hold_back(store: Store, tasks: list[Row]) -> int:
-    """End the tasks that could start unasked, and skip the turns that schedules have missed.
+    """End the tasks that could start by themselves, and skip missed schedule runs.
 
-    A running attempt is left to its node, which reports its result or that it was cut.
+    A running attempt is left to its node, which reports its result or its interruption.
     """
 
     def decide(seen: Row, task: TaskRecord) -> TaskChange | None:

@@ -1,6 +1,6 @@
-"""Taking away, in a restored hub, the access that the replaced hub had taken away.
+"""Revoke, in a restored hub, the access that the replaced hub had revoked.
 
-What the backup holds and the replaced hub lacks was revoked, provided that the replaced hub ever
+Anything that is in the backup but not in the replaced hub was revoked, if the replaced hub ever
 knew of it. It may not have, if it is an older copy or was itself restored. The two audit logs show
 how far their histories agree.
 """
@@ -41,7 +41,7 @@ _ACTION = "revoked_again"
 
 
 async def access_in_force(store: Store) -> list[str]:
-    """A phrase for each thing that lets someone in or starts work."""
+    """Describe everything that currently grants access or starts work, one phrase each."""
     return [
         wording(row)
         for table, wording in _WORDING.items()
@@ -51,7 +51,7 @@ async def access_in_force(store: Store) -> list[str]:
 
 
 def _is_beside_the_point(row: Row) -> bool:
-    """An owner cannot be removed, and a node's token is listed as its node."""
+    """Return whether to omit a grant: an owner, a node's token, or a disabled or expired one."""
     is_node_token = "hash" in row and row.get("node_id")
     expired = (row.get("expires_at") or math.inf) < time.time()
     return bool(row.get("role") == Role.OWNER or row.get("disabled_at") or is_node_token or expired)
@@ -80,7 +80,7 @@ class Revocations:
         return cls(store, old, 0, 0)
 
     async def repeat(self, own_token: str | None) -> list[str]:
-        """Returns a phrase for each. The widest come first, since they take the others along."""
+        """Repeat the revocations and describe each. The widest go first, as they cover others."""
         await self._accounts()
         await self._networks()
         await self._members()
@@ -93,7 +93,7 @@ class Revocations:
         return self._repeated
 
     async def _accounts(self) -> None:
-        """A replaced hub of the first format has neither column."""
+        """Delete or disable accounts again. A first-format database lacks both columns."""
         for row in await self._store.restoring.grants("users"):
             old, name = self._counterpart("users", row) or {}, row["username"]
             if old.get("deleted_at"):
@@ -104,7 +104,7 @@ class Revocations:
                 await self._store.users.set_disabled(row["id"], True, entry)
 
     async def _delete_account(self, user_id: str) -> None:
-        """In the name of the hub's admin, as whom its machine's operator may always act."""
+        """Delete an account as the hub's admin, which the machine's operator may always do."""
         admin, bus = await self._store.users.first_admin(), Bus(Cluster(self._store.peers))
         assert admin, "the last admin cannot be deleted"
         operator = Principal("", TokenKind.USER, admin.user_id, admin.username, True, None, {})
@@ -112,7 +112,7 @@ class Revocations:
         await administration.delete(operator, user_id)
 
     async def _aids(self) -> None:
-        """Those that the admin has given to another account."""
+        """Reassign the AIDs that the admin had given to another account."""
         if not self._old.is_sound("aid_owners"):
             return
         for row in await self._store.restoring.aids_without_nodes():
@@ -211,14 +211,14 @@ class Revocations:
 
     @property
     def knows_all(self) -> bool:
-        """Whether the replaced hub went on from the backup's own history."""
+        """Whether the replaced hub's history includes the backup's whole history."""
         return self._known_until == math.inf
 
     def _knew(self, row: Row) -> bool:
         return bool(row["created_at"] <= self._known_until)
 
     def _changed(self, target_id: str) -> bool:
-        """Whether a difference is the replaced hub's doing, and not something that it missed."""
+        """Return whether the replaced hub made a difference itself, and did not just miss it."""
         own = "SELECT 1 FROM audit WHERE id > :shared AND target_id = :id"
         found = self._old.one(own, shared=self._last_shared, id=target_id)
         return self.knows_all or found is not None

@@ -1,4 +1,4 @@
-"""Canceling or retrying many tasks, each by the rule for one, in batches that let others write."""
+"""Cancel or retry many tasks by the single-task rules, in batches that let others write."""
 
 import contextlib
 import time
@@ -48,7 +48,7 @@ class _Tally:
         self.done[task_id] = _moved(task_id, after)
 
     def moved_as_branch(self, task: TaskRecord) -> None:
-        """A task that goes with its parent is done, whichever of the two is reached first."""
+        """Count a task that moved with its parent as done, whichever was reached first."""
         self._as_branches[task.id] = _moved(task.id, task)
         if self.refused.pop(task.id, None):
             self.moved(task.id, task)
@@ -121,7 +121,7 @@ class Bulk:
     async def _selected(
         self, caller: Caller, move: BulkMove, order: BulkOrder, as_of: int
     ) -> Batches:
-        """A cancel begins at the end of the queue, or a freed slot would start the next task."""
+        """Yield batches of matches. A cancel goes newest first, so freed slots start nothing."""
         node_id, cursor = await self._node_id(caller, order), order.cursor
         while tasks := await self._store.task_pages.selected(
             access.scope_of(caller),

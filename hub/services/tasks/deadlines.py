@@ -1,4 +1,4 @@
-"""The only ways in which time ends a task."""
+"""All the time-outs that can end a task."""
 
 import asyncio
 from collections.abc import Callable
@@ -23,12 +23,12 @@ def _has_changed_since(task: TaskRecord, seen: TaskRecord) -> bool:
 
 
 def _has_started_since(task: TaskRecord, seen: TaskRecord) -> bool:
-    """No other write counts, or a seller could keep the credit held by writing all the time."""
+    """Compare only the start time, so a seller cannot keep credit held by writing constantly."""
     return task.started_at != seen.started_at
 
 
 def _is_past_timeout(paid: TaskRecord) -> bool:
-    """Counted from the payment, and afresh from the start."""
+    """Return whether a paid call is overdue, counting from its start, or else its payment."""
     began = paid.started_at or paid.updated_at
     return earliest_now() - began.timestamp() >= (paid.paid_timeout or LONGEST_CALL_SECONDS)
 
@@ -57,7 +57,7 @@ class Deadlines:
         )
 
     async def fail_unanswered(self) -> None:
-        """An owner's own tasks wait for good; anyone else is told after a while."""
+        """Fail other users' tasks on a long-unreachable node. The owner's own wait forever."""
         now, stranded = self._clock.now(), await self._store.task_queries.stranded()
         since = self._stranded_since = {
             key: self._stranded_since.get(key, now)
@@ -71,9 +71,10 @@ class Deadlines:
         await self._end(due, Move.FAIL, Reason.NO_RESPONSE, detail)
 
     async def fail_overdue_calls(self) -> None:
-        """Return the credit of each paid call that is past its time-out and the grace.
+        """Fail and refund each paid call that is past its time-out and the grace period.
 
-        The grace runs only while this hub is awake, so a seller can report after an outage.
+        The grace period counts only while this hub is awake, so a seller can report after an
+        outage.
         """
         now, paid = self._clock.now(), await self._store.task_queries.paid_and_open()
         overdue = {(t.id, t.started_at is not None): t for t in paid if _is_past_timeout(t)}
@@ -88,7 +89,7 @@ class Deadlines:
             await self._end(tasks, Move.FAIL, Reason.NO_RESPONSE, detail, _has_started_since)
 
     async def correct_future_times(self) -> None:
-        """Whatever was dated by a clock that was ahead would otherwise last until that date."""
+        """Correct times set by a clock that was ahead, which would otherwise last too long."""
         now = latest_now()
         await self._store.future_times.correct(now, now + SKEW_SECONDS, QUOTE_SECONDS)
 

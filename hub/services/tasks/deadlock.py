@@ -1,4 +1,4 @@
-"""Waiting for a task that was handed on, unless that wait could never end."""
+"""Wait for a delegated task, and detect waits that would deadlock."""
 
 import asyncio
 from collections import defaultdict
@@ -57,7 +57,7 @@ class TaskWaits:
             self._forget(waiter, task.id)
 
     def _note_from_elsewhere(self, wait: Awaits) -> None:
-        """For as long as it can last, since its hub may not live to say that it has ended."""
+        """Record another hub's wait for its full length, since that hub may die before it ends."""
         self._awaited[wait.waiter].append(wait.task_id)
         asyncio.get_running_loop().call_later(wait.seconds, self._forget, wait.waiter, wait.task_id)
 
@@ -67,9 +67,9 @@ class TaskWaits:
             del self._awaited[waiter]
 
     async def reject_deadlocked(self) -> None:
-        """End each task that came back through another server to a node that waits for it.
+        """Reject each task that came back through another server to a node that waits for it.
 
-        Its sender's wait is not made on this hub, so there is no wait to refuse.
+        Its sender does not wait on this hub, so there is no wait to refuse instead.
         """
         for task in await self._store.trails.queued_and_awaited(_TASKS_LOOKED_AT):
             waiter = await self._store.trails.run_marked(task.awaited_by or "")
@@ -77,7 +77,7 @@ class TaskWaits:
                 await self._store.tasks.change(task.id, partial(_rejected, task))
 
     async def _stuck_behind(self, lineage: set[str], task: TaskRecord) -> bool:
-        """Whether `task` can never end, for as long as the tasks of `lineage` wait for it."""
+        """Return whether `task` can never end while the tasks in `lineage` wait for it."""
         needs: dict[str, list[_Need]] = {}
         unread = [task]
         while unread:
@@ -113,7 +113,7 @@ class TaskWaits:
 
 @dataclass(frozen=True)
 class _Need:
-    """A task cannot end while `blocking` of these tasks are stuck."""
+    """A dependency: a task cannot end while `blocking` of these tasks are stuck."""
 
     tasks: list[TaskRecord]
     blocking: int

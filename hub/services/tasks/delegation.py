@@ -1,4 +1,4 @@
-"""Place a delegated task in its tree, and limit how far agents can hand work on."""
+"""Place a delegated task in its tree, and limit how far agents can delegate."""
 
 from dataclasses import dataclass
 
@@ -44,7 +44,7 @@ async def _named_parent(store: Store, tasks: Tasks, caller: Caller, task_id: str
 
 
 async def _from_trail(store: Store, caller: Caller, new: NewTask, trail: Trail) -> Ancestry:
-    """The task gets a parent only from a sender that could have named it as one."""
+    """Derive ancestry from a trail. Set a parent only if the sender could have named it."""
     run = None
     for mark in reversed(trail.runs):
         if run := await store.trails.run_marked(mark):

@@ -1,4 +1,4 @@
-"""Files that go with a task, in either direction."""
+"""Upload, download and clear the files attached to tasks and their results."""
 
 import asyncio
 import contextlib
@@ -60,12 +60,12 @@ class Files:
         return cid
 
     async def attach(self, caller: Caller, files: Sequence[FileRef]) -> None:
-        """Check that the caller may put these in a task. Storing that task is what keeps them."""
+        """Check that the caller may attach these files. They are kept once the task is stored."""
         if files and (missing := await self._store.files.missing(files, caller.sender_id)):
             raise not_uploaded(missing[0])
 
     async def clear(self, caller: Caller, cids: list[str] | None = None) -> Cleared:
-        """Remove unused uploads: a person's whole account's, and anyone else's own."""
+        """Remove unused uploads: the whole account's for a user, or else the caller's own."""
         is_person = not (caller.node_id or caller.send_to)
         if caller.run and cids is None:
             caller.require_person()
@@ -74,7 +74,7 @@ class Files:
 
     @contextlib.asynccontextmanager
     async def cleared_if_refused(self, caller: Caller) -> AsyncIterator[list[str]]:
-        """For an endpoint that uploads and sends in one request. It adds each cid to the list."""
+        """Yield a list for a request's uploaded cids, and remove them if the request fails."""
         cids: list[str] = []
         try:
             yield cids

@@ -1,4 +1,4 @@
-"""Text that will not wait its turn: it ends the turn under way, and is the next one."""
+"""Stop the running turn of a conversation, and run a given task next."""
 
 from hub.protocol import limits
 from hub.protocol.errors import AnetError, Reason
@@ -16,7 +16,7 @@ class Interrupts:
         self._tasks = tasks
 
     async def interrupt(self, caller: Caller, task_id: str) -> TaskRecord:
-        """A task that has started already is left alone, so this is safe to repeat."""
+        """Cancel the current turn and run this task next. Do nothing if it has started."""
         task = await self._tasks.find(caller, task_id)
         access.require_task_manager(caller, task)
         if task.state is State.HELD or task.skill:

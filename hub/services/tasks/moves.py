@@ -1,4 +1,4 @@
-"""What each move of the lifecycle does to a task's row."""
+"""Turn lifecycle moves into changes to a task's row."""
 
 import json
 import time
@@ -53,7 +53,7 @@ class MovePlan:
     def move(
         self, move: Move, reason: Reason | None = None, detail: str | None = None
     ) -> "MovePlan":
-        """Without a `reason`, the `detail` is only a note in the timeline."""
+        """Add a move. Without a `reason`, the `detail` is only a note in the timeline."""
         if not allows(self._state, move):
             raise _refusal(self._state, move)
         if move in NEW_ATTEMPT:
@@ -92,7 +92,7 @@ class MovePlan:
         return self
 
     def quietly(self) -> "MovePlan":
-        """The sender is the one who does this, and needs no reply."""
+        """Send no reply message, because the sender makes this change itself."""
         self._tell_sender = False
         return self
 
@@ -110,7 +110,7 @@ class MovePlan:
         return replace(change, replies=lambda lineage: replies_to(lineage, text))
 
     def _settle(self, task: TaskRecord, reason: Reason | None) -> None:
-        """Every ending passes here, so held credit goes to the seller only with a result."""
+        """Settle the payment of an ended task. The seller is paid only if it completed."""
         if self._pay_state == "required":
             self.set(pay_state="expired" if reason is Reason.QUOTE_EXPIRED else "rejected")
         elif self._pay_state == "held":
@@ -156,7 +156,7 @@ class MovePlan:
 def _if_signed_for(
     task: TaskRecord, release: TaskChange, request: Words, keys: KeyLog
 ) -> TaskChange:
-    """`release` if the seller's receipt verifies, or else a failure that returns the credit."""
+    """Return `release` if the seller's receipt verifies, or else a failure with a refund."""
     output = release.output or RunOutput()
     if output.receipt and is_by_a_later_key(output.receipt, keys):
         # The result may overtake the rotation. The node reports it again after this error.
@@ -211,7 +211,7 @@ def ended_already(state: State) -> AnetError:
 
 
 def placement(sender_network_id: str, node_network_id: str | None) -> dict[str, str | None]:
-    """A task lives in its node's network. One that was turned away leaves nothing there."""
+    """Return a task's network columns: its node's network, or the sender's if it was refused."""
     if node_network_id in (None, sender_network_id):
         return {"network_id": sender_network_id, "sender_network_id": None}
     return {"network_id": node_network_id, "sender_network_id": sender_network_id}

@@ -1,4 +1,4 @@
-"""What is said inside an open task: a node's questions and hand-written answers, and follow-ups."""
+"""Messages within an open task: a node's questions and manual answers, and follow-ups."""
 
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -39,7 +39,7 @@ class Remarks:
         return any(r.message_id == message_id for r in await self._store.task_queries.remarks(task))
 
     async def follow_up(self, caller: Caller, task_id: str, new: NewRemark) -> TaskRecord:
-        """Answers a question, or adds to a task that is answered by hand. It is admitted afresh."""
+        """Answer a question, or add to a manually answered task. The policy is checked again."""
         seen = await self._tasks.find(caller, task_id)
         access.require_sender(caller, seen)
         _require_text_task(seen)
@@ -65,7 +65,7 @@ class Remarks:
         return access.task_for(caller, await self._store.tasks.converse(seen, decide))
 
     async def reply(self, caller: Caller, reply: Reply) -> TaskRecord:
-        """For a task that no run has claimed."""
+        """Answer a task that no run has claimed, as its node."""
         node_id = caller.as_node()
         seen = await self._tasks.find(caller, reply.task_id)
         _require_text_task(seen)

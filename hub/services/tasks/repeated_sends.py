@@ -1,4 +1,4 @@
-"""The two ways in which a send is recognised as one that has been made before."""
+"""Errors for repeated sends: a reused message id, or the same text sent recently."""
 
 import time
 

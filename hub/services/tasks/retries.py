@@ -1,4 +1,4 @@
-"""Running a task again, on its node or on another. Either way it is admitted afresh."""
+"""Retry a task on its node, or reassign it. The inbound policy is checked again either way."""
 
 import uuid
 from collections.abc import Sequence
@@ -27,14 +27,14 @@ class Retries:
         self._tasks = tasks
 
     async def retry(self, caller: Caller, task_id: str, ttl: float | None = None) -> TaskRecord:
-        """`ttl` replaces the task's time to live, if it has one."""
+        """Queue an ended task again. `ttl` replaces its time to live, if it has one."""
         task = await self._tasks.find(caller, task_id)
         return await self._requeue(caller, task, Move.RETRY, await self._node_of(caller, task), ttl)
 
     async def retry_each(
         self, caller: Caller, tasks: Sequence[TaskRecord]
     ) -> dict[str, TaskRecord | AnetError]:
-        """`retry` for several, in one transaction as far as they keep their ids."""
+        """Retry several tasks. Those that keep their ids share one transaction."""
         outcomes: dict[str, TaskRecord | AnetError] = {}
         nodes: dict[str, NodeRecord] = {}
         together = []
@@ -54,7 +54,7 @@ class Retries:
         return outcomes | await self._store.tasks.requeue_each(together)
 
     async def carry_on(self, caller: Caller, task_id: str) -> TaskRecord:
-        """A retry that keeps the partial output, and tells the agent to go on from there."""
+        """Retry a task, keep its partial output, and tell the agent to continue from there."""
         task = await self._tasks.find(caller, task_id)
         access.require_task_manager(caller, task)
         if not can_continue(task):
@@ -98,7 +98,7 @@ class Retries:
     async def _as_new_task(
         self, caller: Caller, ended: TaskRecord, move: Move, node: NodeRecord, continuing: bool
     ) -> TaskRecord:
-        """A2A promises its clients that an ended task never changes."""
+        """Retry as a new task, since A2A promises that an ended task never changes."""
         _require_unchanged(caller, ended, ended)
         MovePlan.of(ended, caller.name).move(move)  # It refuses what the lifecycle does.
         whole = await self._store.task_queries.whole(ended)

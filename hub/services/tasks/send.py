@@ -1,4 +1,4 @@
-"""How work and words get to a node: new tasks, broadcasts and messages."""
+"""Send new tasks, broadcasts and messages to nodes."""
 
 import asyncio
 import hashlib
@@ -36,7 +36,7 @@ from hub.store.tasks.writes import TaskChange, TaskDraft
 
 @dataclass(frozen=True)
 class Envelope:
-    """What a sender through CommHub's doors adds to a task."""
+    """The extra fields of a task that is sent through the CommHub API."""
 
     wants_reply: bool = False
     context: str | None = None
@@ -73,7 +73,7 @@ class SendService:
     async def task_to(
         self, caller: Caller, node: NodeRecord, new: NewTask, envelope: Envelope = _PLAIN
     ) -> TaskRecord:
-        """For a door that has just found `node` reachable for this caller."""
+        """Send a task to `node`, which must already be known to be reachable by the caller."""
         caller.require_role(Role.MEMBER)
         earlier = await self._continued(caller, new.continues, node) if new.continues else None
         if earlier and await self._is_answer(earlier, new):

@@ -1,4 +1,4 @@
-"""Reading and steering tasks that exist."""
+"""Read, wait for, cancel, approve and reject existing tasks."""
 
 import asyncio
 import contextlib
@@ -42,7 +42,7 @@ class Tasks:
         self._directory = directory
 
     async def find(self, caller: Caller, task_id: str) -> TaskRecord:
-        """By its id or the start of it. The record is whole: pass it on through `task_for`."""
+        """Find a task by id or id prefix. Filter the record with `task_for` before showing it."""
         found = []
         if len(task_id) >= _SHORTEST_PREFIX:
             found = await self._store.task_queries.starting_with(caller.network_id, task_id)
@@ -95,13 +95,13 @@ class Tasks:
         return TaskPage(tasks=list(tasks), next_cursor=next_cursor)
 
     async def records(self, caller: Caller, wanted: TaskFilter) -> list[TaskRecord]:
-        """Newest first, and one more than asked for if there is another page."""
+        """List tasks, newest first, with one extra row if there is another page."""
         ends = await self._ends(caller, wanted)
         rows = await self._store.task_pages.page(access.scope_of(caller), wanted, *ends)
         return [access.task_for(caller, task) for task in rows]
 
     async def _ends(self, caller: Caller, wanted: TaskFilter) -> list[str | None]:
-        """The ids of the wanted node and sending node."""
+        """Return the ids of the filter's receiving node and sending node."""
         return [
             (await self._directory.reachable(caller, name)).id if name else None
             for name in (wanted.node, wanted.sender_node)
@@ -115,7 +115,7 @@ class Tasks:
         through_approval: bool = False,
         after: int | None = None,
     ) -> TaskRecord:
-        """The task once it has ended or needs someone, or as it stands when time is up."""
+        """Wait until the task ends, needs a person, or the time is up, and return it."""
 
         def settled(task: TaskRecord) -> bool:
             if task.state.ended or after is not None:
@@ -135,13 +135,13 @@ class Tasks:
         return access.task_for(caller, task)
 
     async def cancel(self, caller: Caller, task_id: str, why: str | None = None) -> TaskRecord:
-        """With all that it has handed on, which may still be open after it has ended itself."""
+        """Cancel a task and its descendants, which may be open even if it has ended."""
         decide = partial(cancellation, caller, why=why)
         top = await self._store.trees.change_branch(await self.find(caller, task_id), decide)
         return access.task_for(caller, top)
 
     async def approve(self, caller: Caller, task_id: str, version: int | None = None) -> TaskRecord:
-        """`version` is that of the copy which the owner was shown."""
+        """Approve a held task. `version` is the version that the owner was shown."""
 
         def decide(task: TaskRecord) -> TaskChange:
             access.require_node_owner(caller, task.node_owner_id, task.node)
@@ -175,7 +175,7 @@ class Tasks:
 def cancellation(
     caller: Caller, branch: list[TaskRecord], why: str | None = None
 ) -> list[TaskChange | None]:
-    """What a cancel does to a task, and to each one below it."""
+    """Return the changes that cancel a task and each of its descendants."""
 
     def canceled(task: TaskRecord, detail: str) -> TaskChange:
         by_buyer = task.pay_state == "held" and not access.sells(caller, task)

@@ -1,4 +1,4 @@
-"""A node's side of a task: fetch it, claim it, and say how it ended."""
+"""The node's side of a task: fetch it, claim it, and report its outcome."""
 
 from collections.abc import AsyncGenerator, Callable
 from dataclasses import replace
@@ -81,7 +81,7 @@ class NodeWork:
         await self.change_attempt(caller, claim.attempt, decide)
 
     async def finish(self, caller: Caller, outcome: Outcome) -> None:
-        """An attempt that has already ended stays as it is, and keeps what the node brings."""
+        """Record a run's outcome. An attempt that has ended keeps its state but gets the output."""
 
         def decide(task: TaskRecord) -> TaskChange | None:
             if task.claim is None:
@@ -152,7 +152,7 @@ class NodeWork:
 
 
 def _suspended(plan: MovePlan, task: TaskRecord, outcome: Outcome) -> MovePlan:
-    """Its sender may be a stranger, so the provider's own words stay out of it."""
+    """Requeue a suspended task. Omit the provider's message, since any user may be the sender."""
     assert outcome.reason
     # A provider that refused the first request leaves nothing to go on from.
     did_some = outcome.reason is Reason.PAUSED or outcome.partial_output or outcome.steps

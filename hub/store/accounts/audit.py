@@ -1,4 +1,4 @@
-"""The audit log. A change and its row are one transaction."""
+"""SQL for the audit log. A change and its audit row share one transaction."""
 
 import re
 import time
@@ -35,7 +35,7 @@ class AuditEntry:
 
 
 async def insert_audit(tx: Transaction, entry: AuditEntry) -> None:
-    """Each token, invite, node and rule comes with a row here, so this also limits those."""
+    """Insert a row, within the quota. This also limits new tokens, invites, nodes and rules."""
     if entry.user_id and not _NEVER_REFUSED.fullmatch(entry.action):
         allowance = await allowance_of(tx, entry.user_id)
         if entry.action == "schedule_added" or allowance.overdrawn():
@@ -54,7 +54,7 @@ class AuditStore:
     async def page(
         self, wanted: AuditQuery, own_id: str | None, networks: Collection[str] | None
     ) -> tuple[list[AuditRow], str | None]:
-        """One user's own rows and those of some networks; with `networks` None, everyone's."""
+        """List a user's own rows and those of `networks`, or all rows if `networks` is None."""
         where = Where()
         where.add("TRUE")
         if networks is not None:
@@ -87,7 +87,7 @@ class AuditStore:
 
 
 def _value_of(wanted: AuditQuery, row: Row) -> Value | None:
-    """What the row is sorted by, unless it lacks a word that is searched for."""
+    """Return the row's sort value, or None if the row does not match the search."""
     if wanted.search:
         at = datetime.fromtimestamp(row["created_at"], wanted.zone or UTC).isoformat(" ", "seconds")
         facts = [row[name] or "" for name in ("action", "username", "ip", "detail", "target_id")]

@@ -1,4 +1,4 @@
-"""Invites, of whose codes only the hashes are stored."""
+"""SQL for invites. Only the hash of an invite's code is stored."""
 
 import time
 from collections.abc import Callable
@@ -24,7 +24,7 @@ class InviteDraft:
 
 @dataclass(frozen=True)
 class InviteGrant:
-    """What using an invite brings about: a new member, or a token for its maker."""
+    """The result of redeeming an invite: a new member, or a token for the invite's creator."""
 
     invite: Invite
     audit: AuditEntry
@@ -47,7 +47,7 @@ async def admit(
     code_hash: str,
     decide: Callable[[Invite | None, bool], InviteGrant],
 ) -> InviteGrant:
-    """`decide` is shown the invite, and whether the user is in its network already."""
+    """Redeem an invite. `decide` gets the invite, and whether the user is already a member."""
     invite = next(iter(await _select(tx, "i.hash = :hash", hash=code_hash)), None)
     member = invite and await tx.one(
         "SELECT 1 FROM members WHERE network_id = :network_id AND user_id = :user_id",

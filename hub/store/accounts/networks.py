@@ -1,4 +1,4 @@
-"""Networks and their members."""
+"""SQL for networks and their members."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -27,7 +27,7 @@ async def insert_network(tx: Transaction, network: NetworkDraft) -> None:
 
 
 async def insert_member(tx: Transaction, network_id: str, user_id: str, role: Role) -> bool:
-    """False if they already are one."""
+    """Add a member. Return False if the user already is one."""
     inserted = await tx.execute(
         "INSERT INTO members VALUES (:network_id, :user_id, :role, :now) ON CONFLICT DO NOTHING",
         network_id=network_id,
@@ -68,7 +68,7 @@ class NetworkStore:
     async def create(
         self, network: NetworkDraft, check: Callable[[list[Network]], None], audit: AuditEntry
     ) -> None:
-        """`check` is shown the networks that its owner is already in."""
+        """Create a network. `check` first gets the networks that its owner belongs to."""
         async with self._db.write() as tx:
             check(await _networks_of(tx, network.owner_id))
             await insert_network(tx, network)
@@ -118,7 +118,7 @@ class NetworkStore:
         end_task: Callable[[TaskRecord], TaskChange],
         audit: AuditEntry,
     ) -> None:
-        """Their nodes, tokens, invites and machines leave with them."""
+        """Remove a member with their nodes, tokens, schedules, invites and machines."""
         keys = {"network_id": network_id, "user_id": user_id}
         theirs = "network_id = :network_id AND {} = :user_id".format
         async with self._db.write() as tx:

@@ -1,6 +1,6 @@
-"""Charging accounts for what they store, and refusing what is past their quota.
+"""Charge accounts for what they store, and enforce their quotas.
 
-Triggers keep each account's sum in `users.stored`, so that a check reads one row.
+Triggers keep each account's total in `users.stored`, so that a check reads one row.
 """
 
 from collections.abc import Iterable
@@ -30,7 +30,7 @@ class Allowance(Storage):
     disabled: bool
 
     def refusal(self, size: int = 0) -> AnetError | None:
-        """Why the account may not add new work of this size."""
+        """Return the error that stops the account from adding work of this size, if any."""
         if self.disabled:
             return AnetError(
                 Reason.ACCOUNT_DISABLED,
@@ -50,13 +50,13 @@ class Allowance(Storage):
             raise refusal
 
     def overdrawn(self, apart_from: int = 0) -> bool:
-        """Whether it is past even the extra room that is kept for ending the work under way."""
+        """Return whether the account has also used the extra room for finishing running work."""
         if self.quota is None:
             return False
         return self.used - apart_from >= self.quota + max(self.quota, _LEAST_OVERDRAFT)
 
     def require_overdraft(self, apart_from: int = 0) -> None:
-        """For what a node brings. Its own machine keeps a result that is refused here."""
+        """Raise if a node's output exceeds the extra room. The node keeps a refused result."""
         if self.overdrawn(apart_from):
             raise AnetError(
                 Reason.QUOTA_EXCEEDED,
@@ -71,7 +71,7 @@ async def allowance_of(db: Queries, user_id: str) -> Allowance:
 
 
 async def payer_of(db: Queries, task_id: str) -> Allowance | None:
-    """The account that sent the task, or that retried it last."""
+    """Return the allowance of the account that sent the task, or that retried it last."""
     row = await db.one(
         f"""SELECT {_ALLOWANCE} FROM users u
             WHERE u.id = (SELECT coalesce(charged_to, sender_user_id) FROM tasks WHERE id = :id)""",
@@ -86,5 +86,5 @@ def size_of(*texts: str | None, files: Iterable[FileRef] = ()) -> int:
 
 
 async def charge(tx: Transaction, task_seq: int, user_id: str, size: int) -> None:
-    """Until the task is removed."""
+    """Charge `size` bytes to the user until the task is removed."""
     await tx.insert("task_charges", {"task_seq": task_seq, "user_id": user_id, "size": size})
