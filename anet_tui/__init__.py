@@ -1,1 +1,1 @@
-"""The control room, the commands, and the daemon that runs beneath them."""
+"""The control room (terminal UI), the command line, and the daemon that both use."""

@@ -1,1 +1,1 @@
-"""Registers `anet mcp` in the settings of coding agents, and takes it out again."""
+"""Adds `anet mcp` to the settings of coding agents, and removes it."""

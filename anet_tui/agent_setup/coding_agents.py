@@ -1,4 +1,4 @@
-"""The coding agents that anet can wire: where each keeps its settings, and in what shape."""
+"""The supported coding agents, with the location and format of each one's MCP settings."""
 
 import os
 import shutil
@@ -29,11 +29,11 @@ class CodingAgent:
         return any(map(os.path.exists, (self.folder, self.file))) or bool(shutil.which(self.name))
 
     def entry(self, server: WiredServer, existing: Table | None = None) -> Table:
-        """What the user added to an existing entry, or changed in its extras, stays."""
+        """Build the settings entry for `server`, keeping the user's additions and edited extras."""
         return self._pointed_at(server, existing or {}) | ({} if existing else self.extras)
 
     def server_in(self, entry: Any) -> WiredServer | None:
-        """None unless the entry has the shape that `entry` gives."""
+        """Return the server that the entry starts, or None if it is not in anet's format."""
         match self._launch_of(entry) if isinstance(entry, dict) else None:
             case ([str(program), "mcp"], {"ANET_DATA_DIR": str(folder)}) if program[:1] == "/":
                 return WiredServer(Path(program), Path(folder))

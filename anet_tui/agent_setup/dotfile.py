@@ -1,4 +1,4 @@
-"""Another program's file, changed with a backup and in one step, keeping its mode and its link."""
+"""Atomic edits to another program's file, with a backup. Its mode and any symlink are kept."""
 
 import codecs
 import contextlib
@@ -18,7 +18,7 @@ _BACKUP = ".anet-bak-"
 
 
 class Flaw(Exception):
-    """The rest of a sentence that starts with the file's name."""
+    """A problem with a file. The message continues a sentence that starts with the file's name."""
 
 
 class Dotfile:
@@ -32,11 +32,11 @@ class Dotfile:
             raise Flaw("is not saved as UTF-8; save it so") from None
 
     def backups(self) -> list[Path]:
-        """Newest first."""
+        """Return the file's backups, newest first."""
         return sorted(self.path.parent.glob(f"{glob.escape(self.path.name)}{_BACKUP}*"))[::-1]
 
     def write(self, text: str) -> Path | None:
-        """Returns the backup, if there was a file."""
+        """Back up the file and replace its text. Return the backup, or None for a new file."""
         target = Path(os.path.realpath(self.path))
         mode = stat.S_IMODE(target.stat().st_mode) if self.exists else 0o600
         if not mode & stat.S_IWUSR or (self.exists and not os.access(target, os.W_OK)):
@@ -54,7 +54,10 @@ class Dotfile:
         self.path.unlink()
 
     def back_up(self) -> Path | None:
-        """Private, and beside the link: these files hold keys, and a link may lead into a repo."""
+        """Write a private backup beside the path, not beside a symlink's target.
+
+        These files hold keys, and a symlink may point into a repository.
+        """
         if self._content is None:
             return None
         backup = Path(f"{self.path}{_BACKUP}{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}")
@@ -78,7 +81,7 @@ def _read(path: Path) -> bytes | None:
 
 @contextlib.contextmanager
 def opened(path: Path) -> Iterator[Dotfile]:
-    """Whatever is wrong with the file becomes one sentence that names it."""
+    """Open the file, and turn any problem with it into an `AnetError` that names it."""
     try:
         yield Dotfile(path)
     except Flaw as flaw:

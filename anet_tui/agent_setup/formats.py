@@ -26,7 +26,7 @@ _LARGEST_WITH_COMMENTS = 256 * 1024  # The json5 parser takes seconds beyond thi
 
 
 class Uneditable(Flaw):
-    """The file is sound, but only a person can change it without harm."""
+    """The file is valid, but anet cannot edit it safely, so the user must."""
 
 
 class Format(ABC):
@@ -51,7 +51,10 @@ class Format(ABC):
         return (servers or {}).get(NAME)
 
     def store(self, text: str, section: str, entry: Table | None, *, prune: bool = False) -> str:
-        """None removes the entry, and with `prune` the section too if that leaves it empty."""
+        """Return `text` with anet's entry set to `entry`, or removed if that is None.
+
+        With `prune`, also remove the section if it is left empty.
+        """
         wanted = self.load(text)
         servers = {**(wanted.get(section) or {}), NAME: entry}
         if entry is None:
@@ -157,7 +160,7 @@ class Toml(Format):
 
 
 def _with_comments_of(whole: str, shortened: str) -> str:
-    """tomlkit takes a table's comments with it, those that head the next table among them."""
+    """Restore the comments that tomlkit removed with a table. Some belong to the next table."""
     lines, rest = [], _lines(shortened)[::-1]
     for line in _lines(whole):
         if rest and line == rest[-1]:
@@ -168,7 +171,7 @@ def _with_comments_of(whole: str, shortened: str) -> str:
 
 
 class Yaml(Format):
-    """Dumping a loaded file would respace all of it, so only the entry's own lines change."""
+    """A YAML file. Only the entry's own lines are edited, as a full dump would reformat it all."""
 
     name = "YAML"
 
@@ -214,7 +217,7 @@ def _member(node: Any, name: str) -> tuple[Any, Any]:
 
 
 def _last_line(node: Any) -> int:
-    """A block's own end mark lies at the next key, past the comments that belong to that."""
+    """Return the node's last line. A block's end mark is past the next key's comments."""
     while node.id != "scalar" and not node.flow_style:
         node = node.value[-1][1] if node.id == "mapping" else node.value[-1]
     return int(node.end_mark.line - (node.end_mark.column == 0))

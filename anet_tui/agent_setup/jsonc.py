@@ -18,14 +18,14 @@ Keys = tuple[str, ...]
 
 
 class _Member(NamedTuple):
-    """Places in the list of tokens."""
+    """A member of an object, as the indexes of its key and its last token."""
 
     key: int
     last: int
 
 
 def plain(text: str) -> str:
-    """Without comments and trailing commas."""
+    """Return the text without comments and trailing commas."""
     words = [token[0] for token in _TOKEN.finditer(text) if not token["comment"]]
     pairs = pairwise([*words, ""])
     return " ".join(word for word, after in pairs if not (word == "," and after in ("}", "]")))
@@ -34,7 +34,7 @@ def plain(text: str) -> str:
 def changed(
     text: str, old: Any, new: Any, render: Callable[[Any], str], unit: str, path: Keys = ()
 ) -> str:
-    """`text`, whose value at `path` is `old`, with `new` there. `unit` is one indentation."""
+    """Change the value at `path` in `text` from `old` to `new`. `unit` is one indent level."""
     if old == new:
         return text
     if not (isinstance(old, dict) and isinstance(new, dict)):
@@ -59,7 +59,7 @@ def changed(
 
 
 def _added(text: str, path: Keys, member: str, unit: str) -> str:
-    """First in its object, where no line of the user's needs a new comma."""
+    """Insert the member first in its object, so that no existing line needs a new comma."""
     tokens = _tokens(text)
     brace, members = _object(tokens, path)
     rest = _REST_OF_LINE.match(text, tokens[brace].end())
@@ -86,7 +86,7 @@ def _removed(text: str, path: Keys, name: str) -> str:
 
 
 def _comments(first: Token, last: Token) -> str:
-    """Those among tokens that are about to go, each ending its line."""
+    """Return the comments between `first` and `last`, each followed by a line ending."""
     found = _TOKEN.finditer(first.string, first.start(), last.end())
     ending = line_ending(first.string)
     return "".join(token[0] + ending for token in found if token["comment"])
@@ -97,7 +97,7 @@ def _tokens(text: str) -> list[Token]:
 
 
 def _object(tokens: list[Token], path: Keys, brace: int = 0) -> tuple[int, dict[str, _Member]]:
-    """The opening brace of the object at `path`, and its members."""
+    """Return the index of the opening brace of the object at `path`, and its members."""
     members, depth, key = {}, 0, brace + 1
     for place in range(key, len(tokens)):
         word = tokens[place][0]

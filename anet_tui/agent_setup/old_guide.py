@@ -1,6 +1,6 @@
-"""Removing the usage guide that an earlier anet wrote into tools' files of instructions.
+"""Removes the usage guide that an earlier anet wrote into coding agents' instruction files.
 
-Nodes load those files too. `anet mcp` gives the guide itself, to those whom it serves.
+Nodes load those files too. `anet mcp` now gives the guide directly to its clients.
 """
 
 import contextlib
@@ -38,7 +38,7 @@ class OldGuide:
     """Starts a file that holds nothing but the guide."""
 
     def remove_from(self, file: Dotfile) -> tuple[bool, Path | None]:
-        """Whether the file changed, and its backup."""
+        """Remove the guide from the file. Return whether the file changed, and its backup."""
         if not (found := _find(file.text)):
             return False, None
         before, after = file.text[: found.start()], file.text[found.end() :]
@@ -56,7 +56,7 @@ class OldGuide:
 
 
 def old_guides(env: Mapping[str, str]) -> dict[str, OldGuide]:
-    """By tool, for programs that run with these variables."""
+    """Return the guide's location for each tool, given the tools' environment variables."""
     home = Path(env.get("HOME") or Path.home())
 
     def folder(variable: str, default: str) -> Path:
@@ -72,7 +72,7 @@ def old_guides(env: Mapping[str, str]) -> dict[str, OldGuide]:
 
 
 def remove_old_guides(home: Home) -> None:
-    """As the daemon starts, so that nobody has to wire their tools again."""
+    """Remove all old guides. The daemon calls this at startup, so users need not wire again."""
     for guide in {guide for env in _environments(home) for guide in old_guides(env).values()}:
         try:
             if not (guide.path.is_file() and _BEGIN.encode() in guide.path.read_bytes()):
@@ -88,7 +88,7 @@ def remove_old_guides(home: Home) -> None:
 
 
 def _environments(home: Home) -> Iterator[Mapping[str, str]]:
-    """Those in which the home's agents run."""
+    """Yield each environment that the home's agents run in."""
     yield os.environ
     for folder in NodeFolder.all_in(home):
         with contextlib.suppress(AnetError):  # The node reports that itself.

@@ -1,4 +1,4 @@
-"""The MCP server that a tool is told to start: which `anet`, acting as whom."""
+"""The MCP server that a coding agent starts: the `anet` program and the identity it uses."""
 
 import os
 import sys

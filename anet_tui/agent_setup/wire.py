@@ -1,4 +1,4 @@
-"""Wiring, unwiring and inspecting one tool."""
+"""Adds, removes and inspects anet's entry in one coding agent's settings."""
 
 import contextlib
 import os
@@ -138,7 +138,7 @@ def _file_with_entry(tool: CodingAgent) -> Path:
 
 @contextlib.contextmanager
 def _reporting(tool: CodingAgent) -> Iterator[Report]:
-    """One tool's trouble goes into its report, so that the other tools still get their turn."""
+    """Yield a report and record errors in it, so that one tool's failure does not stop the rest."""
     report = Report(tool.name, tool.installed, tool.file)
     with contextlib.suppress(AnetError):  # A broken neighbour is for the tool to complain of.
         report.file = _file_with_entry(tool)

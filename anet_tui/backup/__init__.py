@@ -1,1 +1,1 @@
-"""A home in one file, and back."""
+"""Backs up a home to one file, and restores it."""

@@ -1,4 +1,4 @@
-"""For each settings file that gives access, what is left when two versions must both allow it."""
+"""Merges two versions of a settings file, keeping only the access that both allow."""
 
 from anet_tui.settings import ServerConfig
 from hub.protocol.nodes.directory import Listing

@@ -106,7 +106,7 @@ class Archive:
 
 
 def make_private_folders(folder: Path) -> None:
-    """`mkdir(parents=True)` would give its mode to the last one alone."""
+    """Create the folder and missing parents as private. `mkdir` sets only the last one's mode."""
     for each in (*reversed(folder.parents), folder):
         if not each.exists():
             each.mkdir(mode=0o700)

@@ -21,7 +21,7 @@ _STAYING = ("work", "daemon.log*", f"{REPLACED}*", f"{RESTORING}*", "lost+found"
 
 
 def stays_in_place(name: str) -> bool:
-    """Whether backup and restore both pass over this entry of the home."""
+    """Return whether both backup and restore skip this entry of the home."""
     return _matches(name, (*_STAYING, "*.lock", "*.sock"))
 
 
@@ -30,7 +30,7 @@ def entries_of(home: Home) -> list[Path]:
 
 
 def own_files(home: Home) -> list[Path]:
-    """Links are followed, since `server` or a key may have been moved to another disk."""
+    """List anet's own files. Follow links, since `server` or a key may be on another disk."""
     found = []
     for entry in entries_of(home):
         found.append(entry)
@@ -41,7 +41,7 @@ def own_files(home: Home) -> list[Path]:
 
 
 def holds_anything(path: Path) -> bool:
-    """False for what is missing, and for folders with nothing but folders in them."""
+    """Return whether the path exists and is more than a tree of empty folders."""
     try:
         return not stat.S_ISDIR(path.lstat().st_mode) or any(map(holds_anything, path.iterdir()))
     except FileNotFoundError:

@@ -1,8 +1,8 @@
-"""Copying a home while its daemon runs.
+"""Backs up a home, even while its daemon runs.
 
-The parts cannot be copied in one instant, so each is copied after those that refer to it. A chat's
-task is then in the hub, a receipt or payment in the hub is in its node's chain, and an entry in a
-chain has its key.
+The parts cannot be copied at the same instant, so each is copied after those that refer to it. In
+the backup, a chat's task is then in the hub, a receipt or payment in the hub is in its node's
+chain, and an entry in a chain has its key.
 """
 
 import contextlib
@@ -79,7 +79,7 @@ def _copy_steadily(home: Home, staging: Path) -> tuple[datetime, list[Path]]:
 def _copy_in_order(
     home: Home, staging: Path, pinned: contextlib.ExitStack, left_out: list[Path]
 ) -> bool:
-    """False if a node, or a token that the hub has to know, came or went meanwhile."""
+    """Copy the home to `staging`. Return False if a node or a hub token changed meanwhile."""
 
     def place(path: Path) -> Path:
         target = staging / path.relative_to(home.path)
@@ -116,7 +116,7 @@ def _copy_in_order(
 
 
 def _copy_run_files(home: Home, place: Callable[[Path], Path]) -> list[Path]:
-    """An agent may be at work among them, so each is checked again as it is opened."""
+    """Copy runs' files and return those skipped. Recheck each on opening, as agents may be busy."""
     files, left_out = run_files(home)
     for path in files:
         try:

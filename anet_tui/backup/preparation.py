@@ -1,7 +1,8 @@
-"""Making an unpacked backup safe to start, with what the home that it replaces knows.
+"""Makes an unpacked backup safe to start, by comparing it with the home that it replaces.
 
-Nothing may run twice, and access that was taken away since the backup stays away. The replaced home
-may be empty, damaged, older than the backup or someone else's; what it cannot vouch for is listed.
+No work may run twice, and access revoked since the backup stays revoked. The replaced home may be
+empty, damaged, older than the backup or someone else's. Access that cannot be checked against it is
+reported.
 """
 
 import contextlib
@@ -217,7 +218,7 @@ class Preparation:
         return reverted
 
     def _is_newer(self, *files: Path) -> bool:
-        """An older copy of the home has revoked nothing since the backup, whatever it lacks."""
+        """Return whether any file changed since the backup. An older file proves no revocation."""
         for file in files:
             with contextlib.suppress(OSError):
                 found = file.stat()
@@ -235,7 +236,7 @@ class Preparation:
 
 
 def _strictest(settings: M) -> M:
-    """The same kind of settings, with no more access than they give by default."""
+    """Return a copy of the settings with every optional field reset to its default."""
     required = {n for n, each in type(settings).model_fields.items() if each.is_required()}
     return type(settings).model_validate(settings.model_dump(include=required))
 
@@ -264,7 +265,7 @@ def _channel_folders(home: Home) -> list[ChannelFolder]:
 
 
 def _bot_of(folder: ChannelFolder) -> object:
-    """Equal to no other if it cannot be read."""
+    """Return the channel's kind and bot id or, if unreadable, an object equal to no other."""
     with contextlib.suppress(AnetError):
         config = folder.config()
         return config.kind, config.bot.id

@@ -1,4 +1,4 @@
-"""Bringing a backup back. All is unpacked, checked and prepared before the home is touched."""
+"""Restores a backup. It is unpacked, checked and prepared before the home is changed."""
 
 import asyncio
 import contextlib
@@ -44,7 +44,7 @@ def has_data(home: Home) -> bool:
 
 
 def restore(home: Home, archive: Archive, *, unused_since: bool) -> Restored:
-    """`unused_since` is the operator's word that nothing has run since the backup was made."""
+    """Restore the archive. With `unused_since`, the user states that nothing has run since."""
     home.create()
     try:
         with hold_lock(home), tempfile.TemporaryDirectory(dir=home.path, prefix=RESTORING) as name:
@@ -68,7 +68,7 @@ def restore(home: Home, archive: Archive, *, unused_since: bool) -> Restored:
 
 
 def prepare_stale_hub(home: Home, network_id: str | None) -> RestoredHub | None:
-    """Treat the home's own hub as restored if it has that network, which has gone on elsewhere."""
+    """Treat the home's own hub as a restored backup if it holds an old copy of that network."""
     with Salvage.open(sqlite_file(home), "networks") as own:
         if not (own and own.one("SELECT 1 FROM networks WHERE id = :id", id=network_id)):
             return None
@@ -88,7 +88,7 @@ def _require_space(home: Home, size: int) -> None:
 
 
 def _move_work(staged: Home, old: Path, home: Home) -> None:
-    """A node that worked inside the old home gets a folder in this one."""
+    """Give each node whose working directory was inside the old home a folder in this one."""
     for folder in NodeFolder.all_in(staged):
         with contextlib.suppress(AnetError):  # The node will say what is wrong with its file.
             config = folder.config()
@@ -100,7 +100,7 @@ def _move_work(staged: Home, old: Path, home: Home) -> None:
 
 
 def _swap(home: Home, staged: Home) -> Path | None:
-    """Only ever renames, and never onto anything, so all that the home held is still there."""
+    """Move the staged files into the home, overwriting nothing. Return where any old data went."""
     name = f"{REPLACED}{time.strftime('%Y%m%d-%H%M%S')}-"
     replaced, held_data = Path(tempfile.mkdtemp(dir=home.path, prefix=name)), has_data(home)
     moves = [(entry, replaced / entry.name) for entry in entries_of(home)]
@@ -126,7 +126,7 @@ def _swap(home: Home, staged: Home) -> Path | None:
 def _moves_of_run_files(
     home: Home, staged: Home, replaced: Path, undo: contextlib.ExitStack
 ) -> list[tuple[Path, Path]]:
-    """The former ones go aside whole: a restored journal would take them for its own to remove."""
+    """Plan the moves of run files. Set all old ones aside, or a restored journal deletes them."""
     ours, theirs, aside = (folder / RUN_FILES for folder in (staged.path, home.path, replaced))
     make_private_folders(home.work)
     make_private_folders(aside.parent)

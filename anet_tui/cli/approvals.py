@@ -1,4 +1,4 @@
-"""`anet approvals`: what your nodes' agents ask to be allowed."""
+"""`anet approvals`: permission requests from your nodes' agents."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""`anet backup`, `anet restore` and `anet hub restored`, which work on what is stored directly."""
+"""`anet backup`, `anet restore` and `anet hub restored`. They access stored data directly."""
 
 import asyncio
 import time

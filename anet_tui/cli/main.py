@@ -1,4 +1,4 @@
-"""Where `anet` starts."""
+"""The entry point of the `anet` command."""
 
 import os
 import sys
@@ -33,7 +33,7 @@ def main() -> None:
 
 
 def require_chosen_identity() -> None:
-    """A choice that names nobody is an error even for a command that acts as nobody."""
+    """Raise if ANET_ID or ANET_DATA_DIR names no identity, even if the command needs none."""
     if os.environ.get("ANET_ID") or os.environ.get("ANET_DATA_DIR"):
         from node.config.selection import named_identity
         from node.home import Home

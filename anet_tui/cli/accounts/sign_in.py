@@ -1,4 +1,4 @@
-"""What `join`, `login` and `register` share: reaching a hub, and making it this home's."""
+"""Connects to a hub and signs this home in, for `join`, `login` and `register`."""
 
 import contextlib
 import os
@@ -46,7 +46,7 @@ class Destination:
 
 
 def sign_in(to: Destination, obtain: Callable[[HubClient], Awaitable[Credentials]]) -> Home:
-    """Nothing here changes until the hub has issued a token."""
+    """Get a token with `obtain` and store it. No setting changes until the hub has issued one."""
     home = Home.from_environment()
     home.create()
     config = HomeConfig.read(home)
@@ -79,7 +79,10 @@ def sign_in(to: Destination, obtain: Callable[[HubClient], Awaitable[Credentials
 
 
 def is_own_hub(home: Home, url: str) -> bool:
-    """While the daemon is down, its port may be anyone's, such as a tunnel to another hub."""
+    """Return whether `url` is this home's running hub.
+
+    While the daemon is down, anything may use its port, such as a tunnel to another hub.
+    """
     if HomeConfig.read(home).remote_hub or lock_holder(home) is None:
         return False
     return ServerConfig.read(home).answers_at(str(build(HomeConfig, hub=url).hub))

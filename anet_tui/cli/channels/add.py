@@ -69,7 +69,7 @@ def print_pairing(bot: str, pairing: Pairing) -> None:
 
 
 def _plugin_settings(command: list[str], env: list[str]) -> dict[str, str]:
-    """It starts as it would in this shell, whose folder and PATH the daemon does not know."""
+    """Build a plugin's settings with this shell's folder and PATH, which the daemon lacks."""
     if not command:
         raise typer.BadParameter("Give the plugin's command after `--`.")
     if any("=" not in variable and variable not in os.environ for variable in env):

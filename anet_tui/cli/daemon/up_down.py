@@ -40,7 +40,10 @@ _NAMED = 5
 
 @contextlib.contextmanager
 def drained(home: Home, timeout: float | None) -> Iterator[None]:
-    """Inside, nothing runs and nothing starts. If this command dies, the daemon carries on."""
+    """Wait for running turns, and start no new ones during the block.
+
+    If this command dies, the daemon takes work again.
+    """
     if lock_holder(home) is None:
         yield
         return
@@ -177,7 +180,7 @@ def _forgotten(
     public_url: str | None,
     proxies: list[str] | None,
 ) -> dict[str, object]:
-    """The remembered settings that these options take back."""
+    """Return the changes that clear the saved settings which these options override."""
     forgotten: dict[str, object] = {}
     if tls is False:
         forgotten |= {"tls_cert": None, "tls_key": None, "plain_http": True}
@@ -206,7 +209,7 @@ def _announce(home: Home, where: str, tls: bool | None) -> None:
 
 
 def _explain_kept_setting(home: Home) -> None:
-    """Say once why a hub off loopback has no TLS."""
+    """Explain, once, why a hub on a non-loopback address has no TLS."""
     server = ServerConfig.read(home)
     if server.tls_undecided and not HomeConfig.read(home).remote_hub:
         note(
@@ -242,7 +245,7 @@ def restart(drain: Drain = False, timeout: DrainTimeout = None) -> None:
 
 
 def _check_new_database(home: Home) -> None:
-    """Before anything stops, so that a mistyped variable does not leave the hub down."""
+    """Check a new database setting before stopping, so that a typo does not leave the hub down."""
     if setting := database_setting(home):
         from anet_tui.daemon.database import objection
 

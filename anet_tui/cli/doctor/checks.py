@@ -1,4 +1,4 @@
-"""The checks in their order. One that needs what an earlier one found broken is left out."""
+"""Runs the checks in order, skipping any that depend on something found broken."""
 
 import contextlib
 from collections.abc import AsyncIterator, Iterator, Mapping

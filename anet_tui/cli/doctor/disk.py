@@ -23,7 +23,7 @@ _OTHERS = stat.S_IRWXG | stat.S_IRWXO
 
 
 def check_files(home: Home) -> Iterator[Finding]:
-    """A node's own config.json and .env are checked with its program."""
+    """Check that settings and keys can be read. The node check covers its config.json and .env."""
     readers: list[Callable[[], object]] = [
         partial(_read_home_config, home),
         partial(ServerConfig.read, home),
@@ -60,7 +60,7 @@ def check_modes(home: Home) -> Finding:
 
 
 def _open_to_others(home: Home) -> Iterator[Path]:
-    """Only what anet keeps: the rest of the home, such as `work`, is the agents' own."""
+    """Yield anet's own paths that other users can access. Skip agents' folders such as `work`."""
     folders = [home.server, home.nodes, *(folder.path for folder in NodeFolder.all_in(home))]
     files = (path for folder in (home.path, *folders) for path in sorted(folder.glob("*")))
     for path in (home.path, *folders, *filter(os.path.isfile, files)):
@@ -73,7 +73,7 @@ def _open_to_others(home: Home) -> Iterator[Path]:
 
 
 def check_listening(home: Home, server: ServerConfig) -> Iterator[Finding]:
-    """Whether the home's own hub, which is not running, could start."""
+    """Check the port and certificate that the home's stopped hub needs in order to start."""
     from anet_tui.daemon.certificates import own_tls
     from anet_tui.daemon.sockets import hub_socket
 
@@ -114,7 +114,7 @@ async def check_database(home: Home) -> Finding | None:
 
 
 def journal_fault(folder: NodeFolder) -> str | None:
-    """For a home whose daemon is down. One that runs has looked for itself."""
+    """Return any problem with the node's journal. A running daemon checks this itself."""
     file = folder.journal_file
     is_lost = is_missing(folder) or (file.exists() and not file.stat().st_size)
     problem = lost_journal(folder) if is_lost else _damage(file, "node.worker")

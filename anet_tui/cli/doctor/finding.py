@@ -1,4 +1,4 @@
-"""One thing that was checked."""
+"""The result of one check."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass

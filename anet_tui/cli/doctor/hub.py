@@ -1,4 +1,4 @@
-"""What only the hub can tell: whether it answers, its time, and which tokens it still takes."""
+"""The checks that need the hub: whether it answers, its clock, and which tokens it accepts."""
 
 import os
 import time
@@ -18,9 +18,9 @@ _TOLERATED_SECONDS = 30
 
 
 async def check_hub(client: Client, problem: str | None, yes: bool) -> AsyncIterator[Finding]:
-    """Lazy, so that a repair made meanwhile counts for the checks after it.
+    """Check the hub, clock and tokens lazily, so that each check sees earlier repairs.
 
-    `problem` is what this machine's daemon says of the hub, which is more than the hub tells all.
+    `problem` is the local daemon's report on the hub, which has more detail than the public one.
     """
     asked = time.time()
     try:

@@ -1,4 +1,4 @@
-"""`anet pair`, `unbind`, `auth`, `auths` and `revoke`: whom the gateway lets in."""
+"""`anet pair`, `unbind`, `auth`, `auths` and `revoke`: access to the gateway."""
 
 import shlex
 from datetime import UTC, datetime

@@ -153,7 +153,7 @@ def _keep_files(answer: PromptReply, out: Path | None, as_json: bool) -> None:
 
 
 def _make_folder(out: Path) -> None:
-    """Before the agent works, since its files come only once."""
+    """Create the folder and check it is writable. Call it first: files are sent only once."""
     try:
         out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()
@@ -165,7 +165,7 @@ def _make_folder(out: Path) -> None:
 
 
 def _fresh_folder() -> Path:
-    """Never the current one, where a file's name could make it a program's settings."""
+    """Create a folder for received files. In the current one, they could act as settings files."""
     try:
         return Path(tempfile.mkdtemp(prefix="anet-files-", dir="."))
     except OSError as error:

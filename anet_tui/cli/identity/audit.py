@@ -75,7 +75,7 @@ async def audit(
 
 
 async def _export(client: Client, aid: str, folder: Path) -> Head:
-    """A page at a time, up to the head as it was at the start. A failure leaves no files."""
+    """Export the chain page by page, up to its head at the start. A failure leaves no files."""
     require_empty(folder)
     state = await client.daemon.chain(aid)
     with writing(folder):

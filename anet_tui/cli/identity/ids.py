@@ -1,4 +1,4 @@
-"""`anet id`: the nodes of this home, as whom one can act."""
+"""`anet id`: this home's identities, which are the nodes that you can act as."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""`anet find`, `anet card`, and publishing. Nothing of a card is shown before it has verified."""
+"""`anet find`, `anet card`, and publishing. A card is shown only after it is verified."""
 
 from collections.abc import AsyncIterator
 from typing import Annotated, NamedTuple

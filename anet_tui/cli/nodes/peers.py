@@ -137,9 +137,10 @@ def acts(node: Node) -> bool:
 
 
 async def identify(client: Client, own: Node | None, peer: str, by_sender: bool = False) -> str:
-    """The AID or user id. A mistyped one would allow or deny nobody, and look as if it did.
+    """Resolve `peer` to an AID or user id, so that a typo fails instead of matching nobody.
 
-    Anyone may give their node any name, so rights are never granted `by_sender`.
+    `by_sender` also matches senders' names. Never use it to grant rights, since anyone can give
+    their node any name.
     """
     if _USER_ID.fullmatch(peer) or _GUEST_ID.fullmatch(peer):
         return peer
@@ -167,7 +168,7 @@ async def identify(client: Client, own: Node | None, peer: str, by_sender: bool 
 
 
 async def _tasks_for(client: Client, own: Node | None) -> list[TaskSummary]:
-    """The recent ones and the held ones; without a node, those of the whole network."""
+    """Return the recent and the held tasks of the node or, without one, of the whole network."""
     tasks = []
     for states in ([], [State.HELD]):
         wanted = TaskFilter(node=own.id if own else None, state=states, limit=limits.PAGE_ROWS)
@@ -176,7 +177,7 @@ async def _tasks_for(client: Client, own: Node | None) -> list[TaskSummary]:
 
 
 async def _usernames(client: Client, tasks: list[TaskSummary]) -> dict[str, str]:
-    """By id: those who sent the tasks or have nodes here, and for an admin all members."""
+    """Map user ids to names for the tasks' senders, node owners and, for an admin, all members."""
     names = {task.sender_user_id: task.sender_user for task in tasks if task.sender_user_id}
     names |= {node.owner_id: node.owner for node in await client.hub.nodes()}
     with contextlib.suppress(AnetError):

@@ -32,7 +32,7 @@ SkipPermissions = Annotated[
 
 
 class _Failures:
-    """One node's trouble keeps no other from its turn."""
+    """Collects errors per file, so that one node's failure does not stop the others."""
 
     def __init__(self) -> None:
         self.files: set[Path] = set()
@@ -125,7 +125,7 @@ def _bring_up(
 def _import(
     home: Home, files: list[Path], skip_permissions: bool, yes: bool, failures: _Failures
 ) -> list[ImportPlan]:
-    """What is sent to the daemon is what was shown; the files are not read again."""
+    """Show the import plans, confirm, and apply exactly those. The files are not read again."""
     plans, imported = list[ImportPlan](), imported_from(home)
     firsts: dict[str, Path] = {}
     for file in files:
@@ -181,7 +181,7 @@ def _control(aid: str, action: NodeAction) -> None:
 def _chosen(
     home: Home, files: list[Path], only: list[str] | None, exclude: list[str] | None
 ) -> list[Path]:
-    """A node goes by its folder's name in the project, and by its alias here."""
+    """Filter the files by `only` and `exclude`, matching a node's folder name or its alias."""
     imported = imported_from(home)
 
     def named(options: list[str]) -> set[Path]:
