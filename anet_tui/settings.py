@@ -101,7 +101,7 @@ class ServerConfig(_Settings):
     @model_validator(mode="before")
     @classmethod
     def _without_invite_only(cls, values: object) -> object:
-        """Version 0.1.0 wrote `"invite_only": false` unasked, so that key opens nothing."""
+        """Drop the old `invite_only` key. Ignore false, which version 0.1.0 wrote by default."""
         if not isinstance(values, dict):
             return values
         closed = {"open_registration": False} if values.get("invite_only") else {}
@@ -109,13 +109,13 @@ class ServerConfig(_Settings):
 
     @property
     def tls_undecided(self) -> bool:
-        """It would serve plain HTTP off loopback, and neither the operator nor a proxy says why."""
+        """Whether it would serve plain HTTP off loopback, with no operator consent or TLS proxy."""
         behind_proxy = self.trusted_proxies and (self.public_url or "").startswith("https://")
         return not (self.tls or self.plain_http or behind_proxy or is_loopback(self.host))
 
     @property
     def database_url(self) -> DatabaseUrl | None:
-        """None for SQLite."""
+        """The PostgreSQL URL, or None for SQLite."""
         return DatabaseUrl(self.database) if self.database else None
 
     @property
@@ -125,14 +125,14 @@ class ServerConfig(_Settings):
 
     @property
     def outward_url(self) -> str:
-        """Where other machines reach it."""
+        """Where other machines reach the hub."""
         if self.host in _EVERY_ADDRESS:
             return self.public_url or self._url(outward_address() or socket.gethostname())
         return self.public_url or self.local_url
 
     @property
     def names(self) -> set[str]:
-        """What the hub answers to, besides `localhost` and bare addresses."""
+        """The host names that the hub accepts, besides `localhost` and IP addresses."""
         names = {httpx.URL(url).raw_host.decode() for url in (self.local_url, self.outward_url)}
         return names if is_loopback(self.host) else {*names, socket.gethostname()}
 

@@ -51,7 +51,7 @@ def holds_anything(path: Path) -> bool:
 
 
 def run_files(home: Home) -> tuple[list[Path], list[Path]]:
-    """The plain files that agents have left, and whatever else they left. No link is followed."""
+    """List what runs left: regular files, and others that cannot be copied. Follow no link."""
     files: list[Path] = []
     others, folders = [], [home.path / RUN_FILES]
     while folders:

@@ -27,7 +27,7 @@ _TRIES = 3
 
 
 def back_up(home: Home, target: Path, *, with_hub: bool) -> list[Path]:
-    """Returns what agents have left that cannot be copied, such as links and unreadable files."""
+    """Write a backup to `target`. Return the skipped run files (links, unreadable files...)."""
     _check_target(home, target)
     if with_hub and (lost := lost_file(home)):
         raise lost
@@ -145,7 +145,7 @@ def _copy_database(reader: sqlite3.Connection, path: Path, target: Path) -> None
 
 
 def _roster(home: Home) -> dict[Path, int]:
-    """These files are only ever replaced whole."""
+    """Return the change times of the files that hold tokens, which are only replaced whole."""
     roster = {}
     for pattern in ("config.json", "nodes/*/token.json", "channels/*/config.json"):
         for path in home.path.glob(pattern):

@@ -1,4 +1,4 @@
-"""`anet servers`: what the control room's drawer shows."""
+"""`anet servers`: the health of the network's machines, as in the control room's drawer."""
 
 from typing import Annotated
 

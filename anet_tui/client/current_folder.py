@@ -1,4 +1,4 @@
-"""The current folder, which someone may have deleted."""
+"""Gets the current folder, with a clear error if it has been deleted."""
 
 from pathlib import Path
 

@@ -20,7 +20,7 @@ def in_the_clear(urls: str) -> bool:
 
 @dataclass(frozen=True)
 class DirectHub:
-    """The token travels with the address, so neither is ever paired with a home's."""
+    """A hub's address and token, kept together so that neither is mixed with a home's."""
 
     url: str
     token: str = field(default="", repr=False)
@@ -30,7 +30,7 @@ class DirectHub:
     def at(
         cls, url: str, token: str = "", fingerprint: str | None = None, plain_http: bool = False
     ) -> "DirectHub":
-        """With a fingerprint, this blocks while it fetches the hub's certificate."""
+        """Validate the address. With a fingerprint, block while fetching the certificate."""
         try:
             url = TypeAdapter(HubUrls).validate_python(url)
         except ValidationError:  # Not quoted back: it may be a token in the wrong variable.
@@ -46,7 +46,7 @@ class DirectHub:
 
     @classmethod
     def from_environment(cls) -> "DirectHub | None":
-        """An empty ANET_HUB, as from a CI variable that nobody set, does not mean the home."""
+        """Return the hub in ANET_HUB, or None if unset. An empty value, as in CI, is an error."""
         if (url := os.environ.get("ANET_HUB")) is None:
             return None
         if not url.strip():

@@ -1,4 +1,4 @@
-"""A sign-in that lasts for one visit to a hub."""
+"""A temporary sign-in to a hub."""
 
 import asyncio
 import contextlib
@@ -15,7 +15,7 @@ _SIGN_OUT_SECONDS = 3
 
 
 class HubSession:
-    """A token that a password brings is kept in memory alone, and revoked on leaving."""
+    """A hub session. A token obtained by password stays in memory and is revoked at sign-out."""
 
     def __init__(self, hub: DirectHub, issued: bool = False) -> None:
         self.token = hub.token
@@ -24,7 +24,7 @@ class HubSession:
         self._hub = hub
 
     async def sign_in(self, username: str, secret: str) -> None:
-        """Without a name, `secret` is a token. Either way it has to reach a network."""
+        """Sign in and require a network. `secret` is the password or, without a name, a token."""
         await self.sign_out()
         async with self._holding("") as hub:
             if username:
@@ -46,7 +46,7 @@ class HubSession:
 
 
 async def first_network(hub: HubClient, wanted: str | None = None) -> str:
-    """`wanted` if the account is in that network, or else the first that it joined."""
+    """Return `wanted` if the account is in that network, or else the first that it joined."""
     networks = [network.network_id for network in await hub.accounts.networks()]
     if not networks:
         raise AnetError(Reason.NETWORK_DENIED, "You are in no network here; ask for an invite.")

@@ -1,4 +1,4 @@
-"""The line that joins another machine to the client's hub."""
+"""Builds the `anet join` command that connects another machine to the hub."""
 
 import shlex
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class JoinLine:
 
 
 async def invite(client: Client, new: NewInvite, url: str | None = None) -> JoinLine:
-    """`url` is the hub's address as the other machine sees it, if that differs from ours."""
+    """Create an invite and its command. `url` overrides the hub's address in that command."""
     if direct := client.direct:
         url, certificate = url or direct.url, direct.certificate
     else:

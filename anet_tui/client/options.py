@@ -1,4 +1,4 @@
-"""Settings as a person types them: each a line of text, or one of a few words."""
+"""Converts settings to and from editable text: each is one line, or a choice of words."""
 
 import shlex
 from collections.abc import Collection, Mapping
@@ -29,7 +29,7 @@ class OptionsChange(Model):
 
 
 class Options(Model):
-    """As they stand. If there are problems, nothing was saved."""
+    """The current options and any problems with a change. With problems, nothing was saved."""
 
     options: list[Option]
     problems: dict[str, str] = {}
@@ -44,7 +44,7 @@ async def ask_daemon(daemon: ControlClient, change: OptionsChange) -> Options:
 def options_of(
     settings: BaseModel, about: Mapping[str, str], hidden: Collection[str]
 ) -> list[Option]:
-    """Every field that fits on a line, so a new one needs no word here."""
+    """List every field that fits on one line, so that new fields appear automatically."""
     values = settings.model_dump(mode="json")
     return [
         Option(
@@ -59,7 +59,7 @@ def options_of(
 
 
 def changed(settings: M, typed: Mapping[str, str]) -> tuple[M, dict[str, str]]:
-    """With the problems by option; if there are any, the settings are as they were."""
+    """Apply the typed values. Return the new settings, or the old ones and problems by option."""
     values, problems = settings.model_dump(), {}
     for name, text in typed.items():
         try:

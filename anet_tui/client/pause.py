@@ -1,4 +1,4 @@
-"""Stepping in on nodes at work, for the commands and the control room alike."""
+"""Pauses nodes and finds their running turns, for the commands and the control room."""
 
 import asyncio
 import contextlib
@@ -18,7 +18,7 @@ _POLL_SECONDS = 0.1
 
 
 async def pause(client: Client, name: str | None) -> list[Node]:
-    """The nodes as they stand once their runs have stopped, or have had the time to."""
+    """Pause one node or all. Return them once their runs have stopped, or after a timeout."""
     nodes = {node.id: node for node in await client.hub.pause(name)}
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_STOPPING_SECONDS):
@@ -31,7 +31,7 @@ async def pause(client: Client, name: str | None) -> list[Node]:
 
 
 async def turns_under_way(client: Client, node: str) -> list[TaskSummary]:
-    """Those that run or, if none does, those that a pause or a limit has stopped."""
+    """Return the node's running turns or, if none, those stopped by a pause or a limit."""
     for state in (State.RUNNING, State.QUEUED):
         wanted = TaskFilter(node=node, state=[state], by_change=True, limit=limits.PAGE_ROWS)
         tasks = (await client.hub.tasks(wanted)).tasks
@@ -62,7 +62,7 @@ def the_only(turns: list[TaskSummary], option: str) -> TaskSummary:
 
 
 async def turn_ahead_of(client: Client, task: TaskSummary) -> TaskSummary | None:
-    """The running turn of its conversation, for which a queued task waits."""
+    """Return the running turn in the same conversation that a queued task waits for."""
     wanted = TaskFilter(context_id=task.context_id, state=[State.RUNNING])
     running = (await client.hub.tasks(wanted)).tasks
     return next((t for t in running if t.node_id == task.node_id and t.id != task.id), None)

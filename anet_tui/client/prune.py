@@ -1,4 +1,4 @@
-"""A prune as the command and the control room order it: first on the hub, then on this machine."""
+"""Prunes old data on the hub and then on this machine, for the command and the control room."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ _ELSEWHERE = "Any other machine removes its copies within a minute, or when it i
 
 @dataclass(frozen=True)
 class PruneJob:
-    """What went, or with `dry_run` what would."""
+    """What a prune removed or, with `dry_run`, would remove."""
 
     dry_run: bool
     on_hub: Pruned

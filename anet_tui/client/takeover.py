@@ -48,7 +48,7 @@ class Detached(NamedTuple):
 
 
 async def attach(client: Client, name: str, task_id: str | None = None) -> Detached:
-    """The agent has the terminal until this returns. A refusal comes before anything changes."""
+    """Run the node's agent in this terminal until it exits. A refusal changes nothing."""
     node = await client.hub.node(name)
     await _require_here(client, node, task_id)
     task = await _task_to_join(client, node, task_id)
@@ -93,7 +93,7 @@ async def _require_here(client: Client, node: Node, task_id: str | None) -> None
 
 
 async def _task_to_join(client: Client, node: Node, task_id: str | None) -> TaskSummary | None:
-    """By default the turn under way, or else the latest."""
+    """Return the named task, or by default the running turn, or else the latest one."""
     if task_id:
         task = await client.hub.task(task_id)
         if task.node_id != node.id:
@@ -131,7 +131,7 @@ async def _sit(seat: Seat) -> int:
 
 @contextlib.contextmanager
 def _keys_left_to_the_agent() -> Iterator[None]:
-    """Caught rather than ignored, which the agent would inherit."""
+    """Leave SIGINT and SIGQUIT to the agent. Catch them, as it would inherit ignoring them."""
     before = {n: signal.signal(n, lambda *_: None) for n in (signal.SIGINT, signal.SIGQUIT)}
     try:
         yield

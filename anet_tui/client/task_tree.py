@@ -1,4 +1,4 @@
-"""A task and all that it has handed on, in the order in which a tree is drawn."""
+"""Arranges a task and its subtasks as the rows of a tree."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -26,7 +26,7 @@ class Branch:
 
 
 async def every_task(hub: HubClient, wanted: TaskFilter) -> list[TaskSummary]:
-    """From all pages."""
+    """Return the matching tasks from all pages."""
     tasks: list[TaskSummary] = []
     cursor = None
     while True:
@@ -43,7 +43,7 @@ async def tasks_below(hub: HubClient, root_id: str) -> list[TaskSummary]:
 
 
 def forest(tasks: Iterable[TaskSummary]) -> list[Branch]:
-    """Every tree, the newest first. A task whose parent is not among them heads its own."""
+    """Return the rows of every tree, newest first. A task whose parent is missing is a root."""
     by_id = {task.id: task for task in tasks}
     trees: defaultdict[str | None, list[TaskSummary]] = defaultdict(list)
     for task in by_id.values():

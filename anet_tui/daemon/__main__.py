@@ -1,4 +1,4 @@
-"""The detached daemon, which reads its options on stdin and says on stdout whether it is up."""
+"""The detached daemon. It reads its options on stdin and reports on stdout whether it started."""
 
 import contextlib
 import json

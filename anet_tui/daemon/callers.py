@@ -1,4 +1,4 @@
-"""Who is on the control socket. A command that has ANET_TOKEN acts as that token's holder."""
+"""Access checks for the control socket. A command with ANET_TOKEN acts as that token's holder."""
 
 import asyncio
 
@@ -13,7 +13,7 @@ from node.mcp.tools import ROUTE_PREFIX
 
 
 def confine_mcp(token: str, path: str) -> None:
-    """For every route, so that a new one is closed to `anet mcp` unless it is one of its own."""
+    """Refuse an `anet mcp` token outside its own routes. Runs on every route, new ones too."""
     if token.startswith(PREFIX) and not path.startswith(f"{ROUTE_PREFIX}/"):
         raise AnetError(
             Reason.PERMISSION_DENIED,
@@ -22,14 +22,14 @@ def confine_mcp(token: str, path: str) -> None:
 
 
 async def refuse_agents(fleet: Fleet, pid: int) -> None:
-    """For `anet mcp`, which an agent may have been wired to start with the operator's rights."""
+    """Refuse a process started by a node's agent. `anet mcp` would give it operator rights."""
     agents = {root for m in fleet.members if m.node for root in m.node.processes.pids()}
     if await asyncio.to_thread(descends_from_agent, pid, agents):
         raise not_for_agents()
 
 
 async def require_operator(home: Home, hub: HubSide, token: str) -> None:
-    """So an agent, which always has a token of its own, never acts as the operator."""
+    """Refuse any token that is not the operator's. Agents always carry their own token."""
     if not _is_foreign(home, token):
         return
     try:
@@ -43,7 +43,7 @@ async def require_operator(home: Home, hub: HubSide, token: str) -> None:
 
 
 async def require_hub_operator(home: Home, hub: HubSide, token: str) -> None:
-    """Stricter: a token for one network must not be a way to the admin's account."""
+    """Require the hub admin's rights, so that a token for one network cannot gain them."""
     if hub.own and _is_foreign(home, token):
         try:
             (await hub.own.authenticator.authenticate(token)).require_hub_admin()

@@ -1,4 +1,4 @@
-"""The application on the control socket. Whoever can open that socket holds the home's files."""
+"""The HTTP API on the control socket. Anyone who can open it can also read the home's files."""
 
 from typing import TYPE_CHECKING, Annotated
 

@@ -40,7 +40,7 @@ _CHECKED_ELSEWHERE = (Reason.HUB_UNREACHABLE, Reason.UNAUTHORIZED, Reason.NETWOR
 
 
 async def problems(hub: HubSide, fleet: Fleet, reachable: bool) -> list[DaemonProblem]:
-    """`reachable` is whether the daemon's own hub, if it has one, reaches its database."""
+    """List the daemon's problems. `reachable` is whether its own hub reaches its database."""
     of_hub = hub.own.health.problem(reachable) if hub.own else await _ask_joined(hub)
     found = [(check, e) for check, e in (("hub", of_hub), ("limits", own_shortage())) if e]
     explained = {*_CHECKED_ELSEWHERE, *(error.reason for _, error in found)}
@@ -98,7 +98,7 @@ class Daemon:
     async def open(
         cls, home: Home, *, persistent: bool = True, **listening: object
     ) -> AsyncIterator["Daemon"]:
-        """Nodes stop before the hub does, so that it learns how their runs ended."""
+        """Start the daemon. On exit, nodes stop before the hub, so it learns how runs ended."""
         home.create()
         with hold_lock(home), control_socket(home) as control:
             async with (

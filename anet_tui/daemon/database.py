@@ -26,7 +26,7 @@ def place_of(home: Home, server: ServerConfig) -> Path | DatabaseUrl:
 
 
 async def objection(home: Home, server: ServerConfig) -> AnetError | None:
-    """Why the home's tasks and tokens are not in the database that `server` names."""
+    """Return an error if the database that `server` names lacks the home's tasks and tokens."""
     url, file = server.database_url, sqlite_file(home)
     if url is None:
         if server.database_id is None:
@@ -60,7 +60,7 @@ def _refusal(message: str) -> AnetError:
 async def open_own(
     home: Home, server: ServerConfig, options: HubOptions, switch: bool
 ) -> AsyncIterator[Hub]:
-    """Remembers `server` once the hub is open. With `switch`, it may be another hub than before."""
+    """Open the home's own hub, then save `server`. `switch` allows a different hub's database."""
     place, objected = place_of(home, server), await objection(home, server)
     if objected and not switch:
         raise objected
@@ -78,7 +78,7 @@ async def open_own(
 
 
 def _forget_tokens(home: Home) -> None:
-    """The home then signs in anew, and its nodes register under the keys that they have."""
+    """Drop the tokens, so that the home signs in again and nodes register with their keys."""
     HomeConfig.update(home, hub=None, own_hub=None)
     for folder in NodeFolder.all_in(home):
         with contextlib.suppress(AnetError):  # The node will say what is wrong with its file.

@@ -1,4 +1,4 @@
-"""Which database the operator asks for. Its password stays off every command line."""
+"""Reads the operator's choice of database, keeping its password off command lines."""
 
 import os
 from pathlib import Path
@@ -12,7 +12,7 @@ VARIABLE = "ANET_DATABASE_URL"
 
 
 def chosen_url(option: str | None) -> DatabaseUrl | None:
-    """From an option, or else from the variable."""
+    """Return the database URL from the option, or else from ANET_DATABASE_URL."""
     if option is None:
         if (text := os.environ.get(VARIABLE)) is None:
             return None
@@ -32,7 +32,7 @@ def chosen_url(option: str | None) -> DatabaseUrl | None:
 
 
 def database_setting(home: Home, option: str | None = None) -> dict[str, object]:
-    """For `ServerConfig`. Empty if the home is to keep its database, or has no hub of its own."""
+    """Return the change to `ServerConfig`: none if no URL is given or the hub is remote."""
     if option == "none":
         return {"database": None}
     if option is None and VARIABLE in os.environ and HomeConfig.read(home).remote_hub:
@@ -46,7 +46,7 @@ def sqlite_file(home: Home) -> Path:
 
 
 def lost_file(home: Home) -> AnetError | None:
-    """For a home on SQLite. A new hub in the old one's place would take its nodes for deleted."""
+    """Return an error if the SQLite hub's file is lost. A new hub would see nodes as deleted."""
     config, file = HomeConfig.read(home), sqlite_file(home)
     if not config.own_hub or config.remote_hub or (file.exists() and file.stat().st_size):
         return None

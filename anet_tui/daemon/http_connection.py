@@ -14,10 +14,11 @@ _PIPELINED = 32
 
 
 class HttpConnection(HttpToolsProtocol):
-    """Until a request shows a valid token, it holds a slot.
+    """An HTTP connection that holds a slot until a request shows a valid token.
 
-    That is in `lobby` while we wait for the client, and in `answering` while it waits for us. So
-    silent connections end neither a sign-in nor a long call to a server that asks for no token.
+    The slot is in `lobby` while we wait for the client, and in `answering` while it waits for us.
+    Idle connections therefore cannot push out a sign-in, or a long call to a server that needs no
+    token.
     """
 
     def __init__(

@@ -39,14 +39,14 @@ class HubSide:
     database: DatabaseUrl | None = None
 
     def operator(self, network_id: str | None) -> HubClient:
-        """Over HTTP, for what acts on the operator's behalf."""
+        """Return an HTTP client of the hub that acts as the operator."""
         return HubClient(Connection(self.access.connection.pool, *self.token_for(network_id)))
 
 
 def open_hub(
     home: Home, listening: Mapping[str, object]
 ) -> contextlib.AbstractAsyncContextManager[HubSide]:
-    """`listening` holds the fields of `ServerConfig` that the operator just gave, or `switch`."""
+    """Open the own or joined hub. `listening` has new `ServerConfig` fields, or `switch`."""
     remote = HomeConfig.read(home).remote_hub
     if remote and listening:
         raise AnetError(
@@ -58,7 +58,10 @@ def open_hub(
 
 
 def _token_for(home: Home, remote: str | None, network_id: str | None) -> tuple[str, str | None]:
-    """Read at each use, since the operator may have signed in anew, though never elsewhere."""
+    """Read the current token and network id. A token for a different hub is never returned.
+
+    They are read at each use, since the operator may have signed in again.
+    """
     config = HomeConfig.read(home)
     token = config.token if config.remote_hub == remote else None
     return token or "", network_id or config.network_id

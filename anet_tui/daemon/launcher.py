@@ -19,7 +19,7 @@ _STOP_SECONDS = 30
 
 
 def start_daemon(home: Home, *, persistent: bool, **listening: object) -> bool:
-    """Return once a daemon is ready: True if this call started it, False if one was running."""
+    """Start the daemon and wait until it is ready. Return False if one was already running."""
     home.create()
     if lock_holder(home) is None:
         if "database" not in listening:
@@ -61,7 +61,7 @@ def _spawn(home: Home, options: dict[str, object]) -> None:
 
 
 def stop_daemon(home: Home) -> bool:
-    """Return once the daemon and its agents are gone: False if none was running."""
+    """Stop the daemon and wait until it and its agents are gone. Return False if none ran."""
     pid = lock_holder(home)
     if pid is not None:
         _end(pid)

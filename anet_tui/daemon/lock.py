@@ -1,4 +1,4 @@
-"""One daemon per home. The kernel drops the lock with the process, so no pid is ever stale."""
+"""The lock that allows one daemon per home. It ends with the process, so no pid is ever stale."""
 
 import contextlib
 import fcntl
@@ -30,7 +30,7 @@ def hold_lock(home: Home) -> Iterator[None]:
 
 
 def lock_holder(home: Home) -> int | None:
-    """The pid of the running daemon."""
+    """Return the pid of the running daemon, or None."""
     if not home.lock_file.exists():
         return None
     with _turnstile(home), home.lock_file.open() as file:
@@ -43,7 +43,7 @@ def lock_holder(home: Home) -> int | None:
 
 @contextlib.contextmanager
 def _turnstile(home: Home) -> Iterator[None]:
-    """Keeps a look at the lock from meeting it taken but unsigned, or from blocking its taker."""
+    """Serialize use of the lock, so a check never finds it without a pid or blocks its taker."""
     descriptor = os.open(home.path, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)

@@ -1,4 +1,4 @@
-"""The hub's tools on loopback, for agents, which can neither pin a certificate nor change hubs."""
+"""A loopback proxy to the hub's MCP server, as agents cannot pin a certificate or switch hubs."""
 
 import contextlib
 from collections.abc import AsyncIterator
@@ -19,7 +19,7 @@ _PASSED_ON = ("authorization", "accept", "content-type", "mcp-")
 
 @contextlib.asynccontextmanager
 async def tools_url(hub_url: str, certificate: str | None) -> AsyncIterator[str]:
-    """Where agents find the hub's MCP server. The relay adds no rights: it has no token."""
+    """Yield the MCP URL for agents, proxied if needed. The proxy has no token or rights."""
     if certificate is None and "," not in hub_url:
         yield f"{hub_url}/mcp"
         return

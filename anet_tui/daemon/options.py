@@ -64,7 +64,7 @@ def options_routes(fleet: Fleet, operator: Guard, hub_operator: Guard) -> APIRou
 
 
 async def _node_options(fleet: Fleet, change: OptionsChange) -> Options:
-    """A saved change holds once the node restarts."""
+    """Check a change to a node's options, and save it if asked. It applies after a restart."""
     async with fleet.changing:
         folder = fleet.find(change.node or "").folder
         config = folder.config()
@@ -83,7 +83,10 @@ async def _node_options(fleet: Fleet, change: OptionsChange) -> Options:
 
 
 async def _hub_options(home: Home, change: OptionsChange) -> Options:
-    """A saved change holds from the daemon's next start, so none is saved that would stop it."""
+    """Check a change to the hub's options, and save it if asked.
+
+    It applies at the daemon's next start, so a change that would prevent that start is refused.
+    """
     if remote := HomeConfig.read(home).remote_hub:
         raise AnetError(Reason.WRONG_STATE, f"The hub runs at {remote}; do this on that machine.")
     server = ServerConfig.read(home)
@@ -130,7 +133,7 @@ def _tried(
 
 
 def _beside_the_point(config: NodeConfig) -> set[str]:
-    """What the runtime has no use for, and what only making a node can choose."""
+    """Return the options to hide: those the runtime does not use, and those fixed at creation."""
     hidden = {"runtime", "worktree", *(["workdir"] if config.worktree else [])}
     if info := RUNTIMES.get(config.runtime):
         uses = {

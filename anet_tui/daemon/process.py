@@ -24,7 +24,7 @@ _OPEN_FILES = 10_240  # Each node and each stream needs a few; macOS starts at 2
 def run_daemon(
     home: Home, persistent: bool, listening: Mapping[str, object], on_ready: Callable[[str], None]
 ) -> None:
-    """Returns when told to stop. `on_ready` is given the hub's address."""
+    """Run the daemon until a signal stops it. `on_ready` is called with the hub's address."""
     home.create()
     # The folder that it was started from may be deleted, or on a disk that is to be unmounted.
     os.environ["ANET_HOME"] = str(home.path)

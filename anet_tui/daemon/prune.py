@@ -1,4 +1,4 @@
-"""Removing this machine's copies of what the hub has pruned, and what goes with a deleted node."""
+"""Removes this machine's copies of what the hub has pruned, and the data of deleted nodes."""
 
 import asyncio
 import contextlib
@@ -62,13 +62,13 @@ class Eraser:
         return router
 
     async def prune(self, age: Age) -> Erased:
-        """At the operator's order, once the hub has pruned, or to count what that would remove."""
+        """Remove the local copies after the hub has pruned or, in a dry run, count them."""
         async with self._working:
             past = await self._daemon.hub.operator(None).past_prunes()
             return await self._sweep(past, age)
 
     async def catch_up(self) -> None:
-        """With prunes that were ordered elsewhere, or while this daemon was not running."""
+        """Apply the prunes that were requested elsewhere, or while this daemon was not running."""
         try:
             past = await self._daemon.hub.operator(None).past_prunes()
         except AnetError:  # The nodes report a hub that is away. An older one lists none.
@@ -89,7 +89,7 @@ class Eraser:
         self._complaints = erased.problems
 
     async def belongings(self, node: str) -> Erased:
-        """What `delete_node` would remove."""
+        """Return what `delete_node` would remove."""
         member = self._daemon.fleet.find(node)
         if member.aid is None:
             return Erased()
@@ -101,7 +101,7 @@ class Eraser:
             return await belongings(member.folder, None, root)
 
     async def delete_node(self, node: str) -> str | None:
-        """Returns sentences about what stays."""
+        """Delete the node and its local data. Return a message about anything that is kept."""
         async with self._working:
             aid, had = self._daemon.fleet.find(node).aid, await self.belongings(node)
             worktree = await self._daemon.fleet.delete(node)
@@ -126,7 +126,7 @@ class Eraser:
         return problems
 
     async def _sweep(self, past: list[PastPrune], ordered: Age | None) -> Erased:
-        """One part's trouble leaves only that part behind, and it is tried again."""
+        """Prune each part of the home. A part that fails is retried later; the others go on."""
         before, after = self._progress(), {}
         erased, began = Erased(), earliest_now()
         for name, part in self._parts().items():
@@ -204,7 +204,7 @@ class Eraser:
         return {}
 
     def _list_transcripts(self, erased: Erased) -> None:
-        """Once anet has forgotten a conversation, nothing else says which file was its."""
+        """Record the paths of agents' transcripts, since nothing else names them afterwards."""
         if paths := [path for files in erased.agent_files for path in files.transcripts]:
             with transcript_list(self._home).open("ab") as listed:
                 listed.writelines(os.fsencode(f"{path}\n") for path in paths)

@@ -1,4 +1,4 @@
-"""A relay inside the daemon, which comes back with it until the operator stops it."""
+"""A relay that runs inside the daemon, and restarts with it until the operator stops it."""
 
 import asyncio
 import contextlib
@@ -38,7 +38,7 @@ class RelaySide:
         return router
 
     async def start(self, options: RelayOptions) -> str:
-        """Returns its address. If these options do not work, the earlier ones stay."""
+        """Start the relay and return its address. If that fails, restore the earlier one."""
         async with self._switching:
             await self._shut()
             try:

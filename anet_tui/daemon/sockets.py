@@ -37,7 +37,7 @@ class PeerPidProtocol(HttpToolsProtocol):
 
 
 def _peer_pid(connection: socket.socket) -> int:
-    """0 if the peer has gone, or is in another namespace."""
+    """Return the peer's pid, or 0 if the peer has gone or is in another namespace."""
     try:
         if sys.platform == "darwin":
             return connection.getsockopt(_SOL_LOCAL, _LOCAL_PEERPID)
@@ -62,7 +62,7 @@ def control_socket(home: Home) -> Iterator[socket.socket]:
 
 
 def hub_socket(host: str, port: int | None) -> socket.socket:
-    """With no port: the default one, or any that is free."""
+    """Open a listening socket. With no port, use the default one, or else any free one."""
     if port is None:
         with contextlib.suppress(AnetError):
             return hub_socket(host, DEFAULT_PORT)

@@ -35,7 +35,7 @@ _POLICY = (
 
 
 class _Connection(web.RequestHandler):
-    """It holds a slot in the lobby, unless it carries a control room."""
+    """A connection that holds a lobby slot, except while it carries a control room."""
 
     def __init__(self, server: web.Server, slot: Slot) -> None:
         super().__init__(server, loop=asyncio.get_running_loop(), max_headers=50)
@@ -170,7 +170,7 @@ async def serving(listener: socket.socket, hub: DirectHub, readonly: bool) -> As
 
 
 def serve(listener: socket.socket, hub: DirectHub, readonly: bool) -> None:
-    """Until a signal. Visitors inherit this process's variables and folder, so it sheds them."""
+    """Serve until a signal. First drop our variables and folder, which visitors would inherit."""
     for name in [name for name in os.environ if name.upper() not in _KEPT | _PROXIES]:
         del os.environ[name]
     os.chdir("/")

@@ -33,7 +33,7 @@ async def _host(url: str, certificate: str, readonly: str, server: str) -> None:
 
 
 async def _end_with(server: int, session: HubSession) -> None:
-    """A server that is killed cannot say goodbye, and Textual would wait for ever."""
+    """Sign out and exit when the server process dies. Textual would otherwise wait forever."""
     while os.getppid() == server:
         await asyncio.sleep(1)
     await session.sign_out()

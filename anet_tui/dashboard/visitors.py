@@ -22,7 +22,7 @@ TICKET_SECONDS = 60
 
 
 class Visitors:
-    """A sign-in gives a ticket, which opens one control room. The token never reaches a page."""
+    """Signed-in visitors. Each gets a ticket for one control room; no page sees the token."""
 
     def __init__(self, hub: DirectHub, readonly: bool) -> None:
         command = [sys.executable, "-P", "-m", "anet_tui.dashboard.visitor", hub.url]
@@ -34,7 +34,7 @@ class Visitors:
         self._tasks = Background()
 
     async def sign_in(self, username: str, secret: str) -> str:
-        """Returns a ticket."""
+        """Sign the visitor in to the hub, and return a single-use ticket."""
         session = HubSession(self._hub)
         try:
             await session.sign_in(username, secret)
@@ -53,7 +53,7 @@ class Visitors:
         return ticket
 
     def redeem(self, ticket: str) -> HubSession | None:
-        """Whoever gets the session has to pass it to `host` or `sign_out`."""
+        """Exchange a ticket for its session. The caller must pass it to `host` or `sign_out`."""
         return self._tickets.pop(ticket, None)
 
     async def sign_out(self, session: HubSession) -> None:

@@ -1,4 +1,4 @@
-"""A demo for the length of a `with` block."""
+"""Runs the demo for the duration of a `with` block."""
 
 import contextlib
 import json
@@ -14,7 +14,7 @@ from node.home import Home
 
 @contextlib.contextmanager
 def running_demo() -> Iterator[Home]:
-    """Meanwhile this process works in the demo's project. It forgets anet's variables for good."""
+    """Start the demo and work in its project folder. ANET_* variables are unset permanently."""
     for name in [name for name in os.environ if name.startswith("ANET_")]:
         del os.environ[name]  # They name the user's own home, hub, database and token.
     with subprocess.Popen(

@@ -1,4 +1,4 @@
-"""A picture of the demo's Overview, taken while work is being handed on."""
+"""A screenshot of the demo's Overview, taken while agents delegate work."""
 
 import asyncio
 import re
@@ -13,7 +13,7 @@ _PATIENCE_SECONDS = 90
 
 
 async def take_picture(home: Home, after_seconds: float) -> str:
-    """As SVG."""
+    """Return an SVG screenshot of the Overview, taken once a task tree is running."""
     app = ControlRoom(home)
     async with Client.open(home) as client, app.run_test(size=_SIZE) as pilot:
         await asyncio.sleep(after_seconds)
@@ -29,7 +29,7 @@ async def take_picture(home: Home, after_seconds: float) -> str:
 
 
 def _self_contained(svg: str) -> str:
-    """Rich's asks the web for its font, and some viewers drop its leading spaces."""
+    """Remove the web font from Rich's SVG, and keep viewers from dropping leading spaces."""
     svg = re.sub(r"@font-face \{.*?\}\s*", "", svg, flags=re.DOTALL)
     return svg.replace("<svg ", '<svg xml:space="preserve" ', 1)
 

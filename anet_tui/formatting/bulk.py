@@ -1,4 +1,4 @@
-"""The words for canceling or retrying many tasks, in the commands and in the control room."""
+"""Text about canceling or retrying many tasks, for the commands and the control room."""
 
 from collections import Counter, defaultdict
 
@@ -17,7 +17,7 @@ def by_state(count: Count) -> str:
 
 
 def summary(move: BulkMove, result: BulkResult, expected: int = 0) -> str:
-    """`expected` is the count that the person agreed to."""
+    """Summarize a bulk cancel or retry. `expected` is the count that the user confirmed."""
     verb, usual = _DONE[move]
     total = max(expected, reached := len(result.done) + len(result.refused))
     some = f"{len(result.done):,} of " if len(result.done) < total else ""
@@ -32,7 +32,7 @@ def summary(move: BulkMove, result: BulkResult, expected: int = 0) -> str:
 
 
 def refusals(result: BulkResult) -> list[tuple[str, str]]:
-    """A line for each cause, which names its tasks, and the cause's code."""
+    """Group the refused tasks by cause. Return a line and a reason code for each."""
     alike: defaultdict[str, list[RefusedTask]] = defaultdict(list)
     for task in result.refused:
         alike[task.message].append(task)

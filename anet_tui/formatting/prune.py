@@ -1,4 +1,4 @@
-"""How a prune, or a node's deletion, is put to a person: what goes, and what stays where."""
+"""Text that says what a prune or a node's deletion removes, and what stays where."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ _NAMED = 3
 
 
 def transcript_list(home: Home) -> Path:
-    """One path a line: agents' own transcripts of conversations that anet has forgotten."""
+    """Return the file that lists agents' transcripts of erased conversations, a path per line."""
     return home.path / "agent-transcripts.txt"
 
 
@@ -19,7 +19,7 @@ def listed(things: list[str]) -> str:
 
 
 def removed_here(erased: Erased) -> str:
-    """Such as "2 conversations and 9 chat lines". Empty if there is nothing."""
+    """Return text such as "2 conversations and 9 chat lines", or "" if nothing was removed."""
     return listed(_things(erased))
 
 
@@ -35,7 +35,7 @@ def _things(erased: Erased) -> list[str]:
 
 
 def what_stays(erased: Erased, home: Home, *, done: bool = True) -> list[str]:
-    """A sentence for each thing that is not anet's to remove, or that it could not."""
+    """Return a sentence for each thing that anet must not or could not remove."""
     sentences = []
     for folder in dict.fromkeys(files.folder for files in erased.agent_files):
         nodes = _some([files.node for files in erased.agent_files if files.folder == folder])
@@ -52,7 +52,7 @@ def what_stays(erased: Erased, home: Home, *, done: bool = True) -> list[str]:
 
 
 def node_deletion(here: Erased | None, open_tasks: str = "its open tasks") -> str:
-    """What deleting a node does. `here` is what it has on this machine, if this is its machine."""
+    """Describe what deleting a node does. `here` is its data, if it is on this machine."""
     harm = "takes it off the hub"
     if here:
         own = ["its key", "chain", "log", *_things(here)]

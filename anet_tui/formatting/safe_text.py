@@ -1,4 +1,4 @@
-"""The one filter between other people's text and a terminal."""
+"""Filters untrusted text before it reaches a terminal."""
 
 import json
 import re
@@ -16,7 +16,7 @@ _COLOUR = re.compile(r"\x1b\[[0-9;:]*m")
 
 
 def safe(text: str) -> str:
-    """Text that can only print: control characters become a visible mark.
+    """Replace control characters with a visible mark, so that the text is safe to print.
 
     Colour codes and the CR of a CRLF are everyday program output, and are dropped instead.
     """
@@ -24,11 +24,11 @@ def safe(text: str) -> str:
 
 
 def safe_line(text: str) -> str:
-    """The same on one line, for a table cell or a title."""
+    """Like `safe`, but on one line, for a table cell or a title."""
     return " ".join(safe(text).split())
 
 
 def safe_json(value: object, indent: int | None = None) -> str:
-    """Exact JSON that is also safe to print: what a terminal would act on is an escape."""
+    """Return exact JSON that is safe to print, with terminal control characters escaped."""
     dumped = json.dumps(value, ensure_ascii=False, indent=indent)
     return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", dumped)

@@ -15,7 +15,7 @@ _PART = re.compile(r"([0-9]{1,9})([wdhms])")
 
 
 def interval_in(typed: str) -> int:
-    """Seconds, from text such as `1h30m`."""
+    """Parse text such as `1h30m` into seconds."""
     text = typed.replace(" ", "").lower()
     seconds = sum(int(number) * _UNITS[unit] for number, unit in _PART.findall(text))
     if _PART.sub("", text) or not 0 < seconds <= LONGEST_INTERVAL:
@@ -27,7 +27,7 @@ def interval_in(typed: str) -> int:
 
 
 def local_zone() -> str:
-    """This machine's, by the name that the hub needs to follow its daylight saving."""
+    """Return the name of this machine's time zone, which the hub needs for daylight saving."""
     name = os.environ.get("TZ", "").lstrip(":") or "/etc/localtime"
     if not name.startswith("/"):
         return name
@@ -56,5 +56,5 @@ def time_in_zone(moment: datetime | None, timing: Timing) -> str:
 
 
 def last_turn(schedule: ScheduleSummary) -> str | None:
-    """Its last task's state, or else why its last turn sent none."""
+    """Return the state of the schedule's last task, or why its last turn sent none."""
     return schedule.last_task_state if schedule.last_outcome == "sent" else schedule.last_outcome

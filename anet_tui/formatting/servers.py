@@ -1,4 +1,4 @@
-"""How a machine's readings are written, in `anet servers` and the drawer alike."""
+"""Formats a machine's health readings, for `anet servers` and the servers drawer."""
 
 from datetime import UTC, datetime
 
@@ -24,7 +24,7 @@ def megabytes(size: int | None) -> str:
 
 
 def sparkline(health: ServerHealth, span: Range, chart: str, now: datetime | None = None) -> str:
-    """A mark a bucket, oldest first, from empty to full. Where nothing was reported, a dot."""
+    """Draw one bar per time bucket, oldest first, with a dot where nothing was reported."""
     minutes, step = RANGES[span]
     newest = int((now or datetime.now(UTC)).timestamp()) // (60 * step)
     shares = {

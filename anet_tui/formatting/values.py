@@ -1,4 +1,4 @@
-"""How times, ids and states are written, in the commands and the control room alike."""
+"""Formats times, ids and states, for the commands and the control room."""
 
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
@@ -63,7 +63,7 @@ def local_time(moment: datetime) -> str:
 
 
 def sender_of(task: "TaskSummary | ApprovalSummary") -> str:
-    """A node or a script may call itself anything, so the person behind it is named too."""
+    """Return the sender's name with the user behind it, as a node or script may use any name."""
     from hub.protocol.tasks.models import (
         TaskSummary,  # Too heavy for the control room's first frame.
     )
@@ -100,7 +100,7 @@ def tokens(count: int) -> str:
 
 
 def spent(usage: "Usage") -> str:
-    """Dollars where they are known, and otherwise tokens."""
+    """Format usage as dollars if the cost is known, and otherwise as tokens."""
     if usage.cost is not None:
         return dollars(usage.cost)
     return f"{tokens(usage.tokens)} tok" if usage.tokens else ""

@@ -1,4 +1,4 @@
-"""The daemon, as its service runs it. Only a failure makes the manager start it again."""
+"""The daemon's entry point as a service. The service manager restarts it only after a failure."""
 
 import json
 import logging

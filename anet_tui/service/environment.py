@@ -1,4 +1,4 @@
-"""What a service keeps of the shell that installs it. Its file is no place for a secret."""
+"""Chooses the shell variables to copy into a service file, leaving out secrets."""
 
 import contextlib
 import os

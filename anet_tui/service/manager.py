@@ -33,15 +33,15 @@ class Manager(ABC):
 
     @abstractmethod
     def enable(self) -> str | None:
-        """Starts nothing. Returns a sentence if the service will still wait for a login."""
+        """Enable the service without starting it. Return a warning if it depends on a login."""
 
     @abstractmethod
     def remove(self) -> None:
-        """Leaves a running daemon alone."""
+        """Uninstall the service, leaving a running daemon alone."""
 
     @abstractmethod
     def start(self) -> None:
-        """Afresh, and only while no daemon runs."""
+        """Start the service from scratch. Call this only while no daemon runs."""
 
     @abstractmethod
     def stop(self) -> None: ...
@@ -51,7 +51,7 @@ class Manager(ABC):
 
 
 def call(*command: str, must_succeed: bool = True) -> str | None:
-    """Its output, or None if it failed and may."""
+    """Run a command and return its output. On failure, raise if `must_succeed`, or return None."""
     try:
         done = subprocess.run(
             command,

@@ -1,6 +1,7 @@
-"""How `anet up` has the service start the daemon, and learns how that went.
+"""Starts the daemon through its service, for `anet up`, and reads the outcome.
 
-The manager starts it, so options go to it in one file of the home, and its answer comes in another.
+The service manager starts the process, so the options and the outcome pass through two files in the
+home.
 """
 
 import json
@@ -37,7 +38,7 @@ def report_file(home: Home) -> Path:
 
 
 def start_service(manager: Manager, listening: Mapping[str, object]) -> None:
-    """Return once the daemon is ready. One that cannot start is not left to try for ever."""
+    """Start the service and wait for the daemon. If it fails, stop the service from retrying."""
     options, report = options_file(manager.home), report_file(manager.home)
     report.unlink(missing_ok=True)
     write_private(options, json.dumps(listening).encode())

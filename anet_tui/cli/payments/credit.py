@@ -117,7 +117,7 @@ def _row(entry: LedgerEntry) -> list[str | None]:
 
 @contextlib.contextmanager
 def _once(reference: str | None) -> Iterator[str]:
-    """Yields the order's reference, and names it if the answer is lost."""
+    """Yield the order's idempotency reference, and print it if the hub's reply is lost."""
     once = str(uuid.uuid4()) if reference is None else reference
     try:
         yield once

@@ -1,4 +1,4 @@
-"""`anet pay`: the operator's answer to a quote."""
+"""`anet pay`: pay or decline a task's quote."""
 
 from typing import Annotated
 
@@ -59,7 +59,7 @@ async def pay(
 
 
 def _payer(client: Client, task: Task) -> NodeFolder:
-    """The node that sent it. For a person's own task, their identity."""
+    """Return the node that pays: the sending node or, if a person sent it, their identity."""
     if not AID.fullmatch(task.sender_id):
         return current_identity(client.home)
     sender = named_folder(client.home, task.sender_id, "pay on the machine that sent the task")
@@ -83,7 +83,7 @@ async def _verification(client: Client, task: Task) -> str:
 
 
 async def _remedy(client: Client, payer: NodeFolder, price: int) -> str:
-    """Every limit that is in the way, so that one change is enough."""
+    """Explain how to raise every limit that blocks the payment, in one command."""
     spending = await client.daemon.market.spending(payer.identity().aid)
     policy, today = spending.policy, next(iter(spending.days.values()))
     blocking = limits_in_the_way(policy, "manual", price, today)

@@ -1,4 +1,4 @@
-"""What became of a skill's call and of its price, for a person."""
+"""Text that describes the outcome of a skill call and its payment."""
 
 from collections.abc import Iterator
 
@@ -23,7 +23,7 @@ _PAYMENTS = {
 
 
 def skill_lines(task: TaskSummary) -> Iterator[str]:
-    """Nothing for a text task."""
+    """Yield lines about a skill call's effect and payment. Yield nothing for a text task."""
     if effect := task.effect_status:
         yield f"Effect: {effect} ({_EFFECTS[effect]})"
     if task.pay_state == "required":

@@ -154,7 +154,7 @@ def _backend(skill: Skill) -> str:
 
 
 def _program(name: str) -> str:
-    """As this shell finds it: the daemon has another PATH and directory."""
+    """Find the program's absolute path now, as the daemon has a different PATH and directory."""
     if found := shutil.which(name):
         return str(Path(found).absolute())
     raise AnetError(

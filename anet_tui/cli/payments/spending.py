@@ -118,7 +118,7 @@ async def remove(
 
 
 async def _buyer(client: Client) -> tuple[str, str]:
-    """Its alias and AID. Other aliases then mean the nodes of its network."""
+    """Return the current identity's alias and AID, and switch the client to its network."""
     folder = current_identity(client.home)
     await join_network_of(client, folder)
     return folder.alias, folder.identity().aid

@@ -1,4 +1,4 @@
-"""What the commands that talk to a hub share."""
+"""Decorators, options and JSON output shared by the commands that talk to a hub."""
 
 import functools
 import inspect
@@ -58,12 +58,12 @@ def with_client(
 def with_node_client(
     command: Callable[Concatenate[Client, P], Awaitable[None]],
 ) -> Callable[P, None]:
-    """The same, in the network of the identity that was explicitly chosen, if one was."""
+    """Like `with_client`, but use the network of the explicitly chosen identity, if any."""
     return with_client(command, as_node=True)
 
 
 def acting_aid(client: Client) -> str | None:
-    """None when the person acts as themselves."""
+    """Return the AID of the explicitly chosen identity, or None if the user acts as themselves."""
     folder = None if client.direct else explicit_identity(client.home)
     return folder.identity().aid if folder else None
 
@@ -107,7 +107,7 @@ def _is_plain_word(alias: str) -> bool:
 
 
 def not_blank(param: typer.CallbackParam, value: str | None) -> str | None:
-    """An unset shell variable leaves an empty id, which is the start of every id."""
+    """Reject an empty value, as from an unset shell variable. It would match every id prefix."""
     if value is not None and not value.strip():
         name = (param.metavar or "ID").strip("[]")
         raise AnetError(Reason.INVALID_INPUT, f"{name} is empty; say which one you mean.")

@@ -1,4 +1,4 @@
-"""Results go to stdout, everything else to stderr. Only a terminal gets filtered text."""
+"""Prints results to stdout and all else to stderr. Raw results are filtered only on a terminal."""
 
 import os
 import shutil
@@ -28,7 +28,7 @@ _writes = 0
 
 
 def writes() -> int:
-    """How often the command has said anything."""
+    """Return how many times the command has written a result or a note."""
     return _writes
 
 
@@ -41,7 +41,7 @@ def _write(text: str) -> None:
 
 
 def note(text: str) -> None:
-    """On a line of its own, without adding a byte to the result. It may go unread."""
+    """Print to stderr on its own line, adding nothing to stdout. Write errors are ignored."""
     global _mid_line, _writes
     apart = stat.S_ISREG(os.fstat(1).st_mode) and not os.path.sameopenfile(1, 2)
     print("\n" * (_mid_line and not apart) + safe(text), file=sys.stderr, flush=True)
@@ -78,7 +78,7 @@ def _cell(value: object) -> str:
 
 
 def print_table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """On a terminal the last column is shortened to fit."""
+    """Print aligned columns. On a terminal, shorten the last column to fit."""
     from rich.cells import cell_len, set_cell_size
 
     table = [list(map(_cell, row)) for row in rows]

@@ -1,4 +1,4 @@
-"""Files and folders that a person names on the command line."""
+"""Checks and clear errors for paths given on the command line."""
 
 import contextlib
 from collections.abc import Iterator

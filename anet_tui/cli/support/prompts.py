@@ -1,4 +1,4 @@
-"""Asking the person at the terminal."""
+"""Terminal prompts for confirmations, names and secrets."""
 
 import contextlib
 import os
@@ -35,7 +35,7 @@ def confirm(question: str, yes: bool) -> None:
 
 
 def confirm_as_operator(question: str, yes: bool) -> None:
-    """A script has to bring the operator's token, which no agent inherits."""
+    """Confirm an operator-only action. Scripts need the operator's token, which agents lack."""
     if not sys.stdin.isatty() and not (yes and os.environ.get("ANET_TOKEN")):
         raise AnetError(
             Reason.TTY_REQUIRED,
@@ -53,7 +53,7 @@ def ask_name(given: str | None) -> str:
 
 
 def ask_secret(what: str, *, new: bool = False) -> str:
-    """Typed unseen, or else a line of stdin. Never an argument, which `ps` would show."""
+    """Read a secret from a hidden prompt or stdin. An argument would be visible in `ps`."""
     if sys.stdin.isatty():
         with _asking():
             return str(typer.prompt(what, hide_input=True, confirmation_prompt=new, err=True))

@@ -1,4 +1,4 @@
-"""Running a command's coroutine so that Ctrl-C and other signals end it in good order.
+"""Runs a command's coroutine so that Ctrl-C and other signals end it cleanly.
 
 A signal cancels the coroutine at an `await`, never in the middle of a library's step. A request
 that changes something first gets a moment to finish, so that its outcome is known.
@@ -25,7 +25,7 @@ _UNANSWERED = (
 
 
 class _Interruption:
-    """What the signals that reach one command do to its task."""
+    """Turns the signals that a command receives into the cancellation of its task."""
 
     def __init__(self) -> None:
         self.number: int | None = None
@@ -40,7 +40,7 @@ class _Interruption:
         handle_signals(self._receive)
 
     def report(self) -> None:
-        """Unless the command has said since then what became of its change."""
+        """Print the interrupted request's outcome, unless the command has written since."""
         if self._known and self._known[1] == writes():
             note(self._known[0])
 
@@ -60,7 +60,7 @@ class _Interruption:
             self._cancel()
 
     def _cancel(self) -> None:
-        """Only once, so that the task can clean up."""
+        """Cancel the task, only once so that it can clean up."""
         if Signals.pending and self._task:
             Signals.pending = None
             self._task.cancel()
@@ -85,7 +85,7 @@ class _Interruption:
 
 
 def run_interruptibly(work: Callable[[], Awaitable[T]]) -> T:
-    """The first signal lets `work` clean up, and a second does not wait for that."""
+    """Run `work`. The first signal cancels it and lets it clean up; a second exits at once."""
     interruption = _Interruption()
 
     async def guarded() -> T:

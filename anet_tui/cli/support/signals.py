@@ -1,4 +1,4 @@
-"""Where a signal may end a command on the spot. It loads no asyncio, for a quick start."""
+"""Marks where a signal may end a command at once. It avoids importing asyncio, to start fast."""
 
 import contextlib
 import os
@@ -17,7 +17,7 @@ class Signals:
 
 @contextlib.contextmanager
 def writing_output() -> Iterator[None]:
-    """A reader that has stopped reading, such as a pager, can hold a write up for good."""
+    """Let a signal exit at once during a write, which a pager can block forever."""
     before, Signals.blocked = Signals.blocked, True
     try:
         yield
@@ -27,7 +27,7 @@ def writing_output() -> Iterator[None]:
 
 @contextlib.contextmanager
 def waiting_for_input() -> Iterator[None]:
-    """Around a prompt, or a read from stdin or a pipe."""
+    """Let a signal exit at once during a prompt, or a read from stdin or a pipe."""
     with writing_output():
         if Signals.pending:
             raise SystemExit(128 + Signals.pending)
@@ -35,7 +35,7 @@ def waiting_for_input() -> Iterator[None]:
 
 
 def read_input(descriptor: int, most: int) -> bytes:
-    """In pieces, since a file's own `read` can miss a signal and then wait for more."""
+    """Read up to `most` bytes in pieces. A file's own `read` can miss a signal and wait on."""
     data = bytearray()
     with waiting_for_input():
         while len(data) < most and (piece := os.read(descriptor, min(most - len(data), 1 << 20))):
@@ -44,14 +44,14 @@ def read_input(descriptor: int, most: int) -> bytes:
 
 
 def handle_signals(handler: Callable[[int, object], None]) -> None:
-    """Those that are ignored, as under nohup, stay so."""
+    """Set the handler for the ending signals, except ignored ones, as under nohup."""
     for number in ENDING_SIGNALS:
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, handler)
 
 
 def exit_on_signals() -> None:
-    """Outside an event loop, SIGTERM and SIGHUP then let `finally` clean up, as Ctrl-C does."""
+    """Make SIGTERM and SIGHUP raise outside an event loop, as Ctrl-C does, so `finally` runs."""
 
     def leave(number: int, frame: object) -> None:
         signal.signal(signal.SIGHUP, signal.SIG_IGN)  # Both a terminal and its shell send one.

@@ -16,7 +16,7 @@ PIPE_CLOSED = 141
 
 
 def guard_streams() -> None:
-    """A closed stream becomes /dev/null, and one that breaks later ends in no traceback."""
+    """Replace closed standard streams with /dev/null, and avoid a traceback if one breaks."""
     for number, name in enumerate(("stdin", "stdout", "stderr")):
         if getattr(sys, name) is None:  # Or the next file or socket would get its number.
             _discard(number)
@@ -49,7 +49,7 @@ class _Results(io.FileIO):
 
 
 class _Notes(io.FileIO):
-    """Notes may go unread, so the command carries on without them."""
+    """Stderr that ignores write errors, so that the command continues without its notes."""
 
     def write(self, data: "ReadableBuffer", /) -> int:
         try:

@@ -85,7 +85,7 @@ def order_from(ids: list[str] | None, node: str | None, states: list[State] | No
 async def move_many(
     client: Client, move: BulkMove, order: BulkOrder, yes: bool, as_json: bool
 ) -> None:
-    """Exits 1 if any task was refused."""
+    """Cancel or retry several tasks and print the outcome. Exit with 1 if any was refused."""
     expected = 0
     if not (order.ids or yes):
         count = await client.hub.count(CountQuery(move=move, node=order.node, state=order.state))

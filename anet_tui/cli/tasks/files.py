@@ -30,7 +30,7 @@ Attach = Annotated[
 
 
 def check_attachments(paths: list[Path]) -> None:
-    """All of them, before any is read or sent."""
+    """Check the number, type and size of the files before any is read or sent."""
     if len(paths) > limits.FILES_PER_MESSAGE:
         raise AnetError(
             Reason.TOO_LARGE,
@@ -48,7 +48,7 @@ def check_attachments(paths: list[Path]) -> None:
 async def uploaded(
     client: Client, paths: list[Path], as_node: str | None, to: str | None = None
 ) -> AsyncIterator[list[FileRef]]:
-    """Upload them for the request in the block, once the hub has confirmed the node `to`."""
+    """Upload the files for the request in the block, after the hub has checked the node `to`."""
     if paths and to:
         await check_uploads(client.hub, to, sum(map(_size, paths)))
     async with cleared_if_refused(client.hub) as files:
@@ -110,7 +110,7 @@ async def pull(
 
 
 def _places(task: Task, folder: Path) -> dict[Path, FileRef]:
-    """No harmless name has an @, so no file of the result is in a subfolder's way."""
+    """Choose a path for each file. Subfolders start with @, which no sanitized file name has."""
     by_folder = {
         folder: task.result_files,
         folder / "@sender": [file for words in task.asked for file in words.files],
@@ -132,7 +132,7 @@ def _places(task: Task, folder: Path) -> dict[Path, FileRef]:
 
 
 def _is_there(path: Path, file: FileRef) -> bool:
-    """From an earlier pull. Anything else of that name is in the way."""
+    """Return whether the file was already pulled. Raise if something else has its name."""
     if not (path.is_symlink() or path.exists()):
         return False
     alike = not path.is_symlink() and path.is_file() and path.stat().st_size == file.size

@@ -70,7 +70,7 @@ Ttl = Annotated[float | None, typer.Option(help="Expire if not started within th
 async def canceled_if_cut_short(
     client: Client, sending: Awaitable[TaskSummary]
 ) -> AsyncIterator[TaskSummary]:
-    """A signal lets the send finish, since only its answer says which task to cancel."""
+    """Send a task and cancel it if the block fails. The send always finishes, to get its id."""
     sent = asyncio.ensure_future(sending)
     try:
         yield await asyncio.shield(sent)
@@ -80,7 +80,7 @@ async def canceled_if_cut_short(
 
 
 async def give_up_on(client: Client, task: TaskSummary) -> bool:
-    """False if it has ended by itself."""
+    """Cancel a task that the command stops waiting for. Return False if it already ended."""
     if task.state.ended:
         return False
     if task.state is State.HELD:
@@ -280,7 +280,7 @@ async def _given_up(client: Client, before: TaskSummary, as_json: bool) -> Exit:
 
 
 async def _notify(client: Client, task_id: str | None) -> None:
-    """Without a task, this only checks that a phone is paired."""
+    """Have the task's result posted to the paired phone. Without a task, only check pairing."""
     from channels.control.client import ChannelClient  # A plain send starts sooner without it.
 
     try:
@@ -304,7 +304,7 @@ def _skill_call(skill: str, typed: str | None) -> SkillCall:
 
 @contextlib.contextmanager
 def _named_if_cut_short(task: TaskSummary) -> Iterator[None]:
-    """Its id may not have been printed yet."""
+    """Print the task's id if the block is interrupted before anything is printed."""
     before = writes()
     try:
         yield
@@ -316,7 +316,7 @@ def _named_if_cut_short(task: TaskSummary) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _sending(message_id: str | None, goes_on: bool = True) -> Iterator[str]:
-    """Yields the send's message id, and names it if the hub's answer is lost."""
+    """Yield the message id for a send, and print it if the hub's reply is lost."""
     once = str(uuid.uuid4()) if message_id is None else message_id
     advice = f"It may have arrived; to be safe, send it again with --message-id {once}."
     try:

@@ -1,4 +1,4 @@
-"""A whole task, written out for a person."""
+"""Formats a task's full details as text."""
 
 from collections.abc import Iterator, Sequence
 

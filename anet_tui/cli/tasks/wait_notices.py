@@ -1,4 +1,4 @@
-"""Telling whoever waits for a task that a pause, a broken node or an earlier turn is in its way."""
+"""Notes about what delays an awaited task: a pause, a broken node or an earlier turn."""
 
 import contextlib
 
@@ -17,7 +17,7 @@ _told: set[str] = set()
 
 
 async def explain_pause(client: Client, task: TaskSummary) -> None:
-    """Once for each pause."""
+    """Print a note if the task's node is paused, once for each pause."""
     if not task.node_paused:
         return
     try:
@@ -51,7 +51,7 @@ async def interrupt_with(client: Client, task: TaskSummary) -> None:
 
 
 async def watch_for_pauses(client: Client, top: TaskSummary, event: Event) -> None:
-    """Given every event while `top` is awaited."""
+    """Print a note if the event shows a paused or broken node. Call it for every event."""
     if event.task and top.id in (event.task.id, event.task.root_id):
         await explain_pause(client, event.task)
     elif event.kind == "reset" or (event.node and event.node.id == top.node_id):

@@ -20,7 +20,7 @@ def say(line: str) -> None:
 
 
 def hand_on(node: str, text: str) -> "subprocess.Popen[str]":
-    """The run's own token is in the environment, so the hub files this under the present task."""
+    """Send a subtask to `node`. The run's token in the environment links it to this task."""
     say(f"Asking {node}.")
     return subprocess.Popen(
         [*_ANET, "send", node, text, "--wait"], stdout=subprocess.PIPE, text=True
@@ -28,7 +28,7 @@ def hand_on(node: str, text: str) -> "subprocess.Popen[str]":
 
 
 def files_in(task: str) -> list[Path]:
-    """Those of the project that the task names, or else all."""
+    """Return the project's Python files that the task names, or else all of them."""
     files = sorted(Path().glob("*.py"))
     return [file for file in files if file.name in task.split()] or files
 
