@@ -25,7 +25,7 @@ def demo(
         return _save_picture(picture, after)
     require_terminal()
     from anet_tui.tui.app import ControlRoom
-    from anet_tui.tui.shell.terminal import run_in_terminal
+    from anet_tui.tui.terminal import run_in_terminal
 
     note("Starting two daemons in a temporary folder. Their agents are small programs, not AI.")
     with running_demo() as home:

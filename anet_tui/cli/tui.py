@@ -22,7 +22,7 @@ def tui(readonly: bool = False) -> None:
         return open_remote(None, readonly=readonly)
     from anet_tui.tui.app import ControlRoom
     from anet_tui.tui.input.access import Access
-    from anet_tui.tui.shell.terminal import run_in_terminal
+    from anet_tui.tui.terminal import run_in_terminal
     from node.home import Home
 
     return run_in_terminal(ControlRoom(Home.from_environment(), Access(readonly=readonly)))

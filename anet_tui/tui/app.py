@@ -16,7 +16,7 @@ from anet_tui.formatting.safe_text import safe
 from anet_tui.tui.input.access import LOCAL, Access
 from anet_tui.tui.input.actions import dispatch
 from anet_tui.tui.input.input_priority import InputPriority
-from anet_tui.tui.shell.room import Connect, Room
+from anet_tui.tui.shell.main_screen import Connect, Room
 from anet_tui.tui.state.saved import Memory, Preferences
 from anet_tui.tui.widgets.spans import PALETTES, SafeLines
 from hub.protocol.errors import AnetError

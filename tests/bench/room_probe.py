@@ -13,7 +13,7 @@ import time
 from textual import events
 
 from anet_tui.tui.app import ControlRoom
-from anet_tui.tui.shell.terminal import run_in_terminal
+from anet_tui.tui.terminal import run_in_terminal
 from node.home import Home
 
 

@@ -8,11 +8,11 @@ from textual.widgets import Static
 from anet_tui.formatting.safe_text import safe_line
 from anet_tui.formatting.values import counted
 from anet_tui.tui.dialogs.bulk import listed
-from anet_tui.tui.dialogs.comparison import Comparison
 from anet_tui.tui.dialogs.form import Form
 from anet_tui.tui.dialogs.node_picker import node_picker
 from anet_tui.tui.input.actions import action, first_key
-from anet_tui.tui.shell.room import Room
+from anet_tui.tui.panes.tasks.comparison import Comparison
+from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.draft import Draft
 from anet_tui.tui.widgets.composer import Composer
 from anet_tui.tui.widgets.notice import tell

@@ -10,7 +10,7 @@ from textual.widgets import Static
 from anet_tui.tui.dialogs.form import Form
 from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action
-from anet_tui.tui.shell.room import Room
+from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.widgets.fields import Field, Selector
 from anet_tui.tui.widgets.spans import Span, content, muted
 from hub.protocol.errors import AnetError, Reason

@@ -5,7 +5,7 @@ from textual.screen import Screen
 from anet_tui.tui.dialogs.dialog import Dialog
 from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action
-from anet_tui.tui.shell.room import Room
+from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.jobs import attempt
 from anet_tui.tui.widgets.fields import Problem
 from hub.protocol.errors import AnetError

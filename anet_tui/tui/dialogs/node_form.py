@@ -10,7 +10,7 @@ from anet_tui.client.current_folder import absolute
 from anet_tui.tui.dialogs.choose import Choice
 from anet_tui.tui.dialogs.fields_form import FieldsForm
 from anet_tui.tui.input.actions import action
-from anet_tui.tui.shell.room import Room
+from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.widgets.fields import Field, Selector
 from hub.protocol.errors import AnetError, Reason
 from node.config.models import EnvRef

@@ -9,7 +9,7 @@ from anet_tui.tui.dialogs.bulk import listed
 from anet_tui.tui.dialogs.choose import Choice, Confirm
 from anet_tui.tui.input.actions import app_of
 from anet_tui.tui.input.external_editor import lent_terminal
-from anet_tui.tui.shell.room import Room
+from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.jobs import attempt
 from anet_tui.tui.state.network import NetworkState
 from anet_tui.tui.state.rights import cannot_reach

@@ -13,7 +13,7 @@ from anet_tui.tui.dialogs.fields_form import FieldsForm
 from anet_tui.tui.dialogs.node_control import control_node
 from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action, app_of
-from anet_tui.tui.shell.room import Room
+from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.jobs import Coalesced
 from anet_tui.tui.widgets.fields import Field, Selector
 from anet_tui.tui.widgets.notice import tell

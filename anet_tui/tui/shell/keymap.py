@@ -19,13 +19,13 @@ Keymap = dict[str, tuple[str, ...]]
 """By the actions' ids."""
 
 _AROUND_PANES = {
-    "Everywhere": "anet_tui.tui.shell.room:Room",
+    "Everywhere": "anet_tui.tui.shell.main_screen:Room",
     "Lists and text": "anet_tui.tui.widgets.table:Table",
 }
 _APART = {
     "Text boxes": "anet_tui.tui.widgets.composer:Composer",
     "Forms for a task": "anet_tui.tui.dialogs.compose:TaskForm",
-    "Side by side": "anet_tui.tui.dialogs.comparison:Comparison",
+    "Side by side": "anet_tui.tui.panes.tasks.comparison:Comparison",
     "Search": "anet_tui.tui.dialogs.search:Search",
     "Servers": "anet_tui.tui.panes.servers.drawer:ServersDrawer",
 }

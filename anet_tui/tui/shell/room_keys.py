@@ -13,7 +13,7 @@ from anet_tui.tui.widgets.notice import tell
 from hub.protocol.errors import Reason
 
 if TYPE_CHECKING:
-    from anet_tui.tui.shell.room import Room
+    from anet_tui.tui.shell.main_screen import Room
     from anet_tui.tui.state.network import NetworkState
 
 

@@ -225,7 +225,9 @@ def test_schedule_form(picture):
 )
 def test_paused(picture, monkeypatch, keys, landmark):
     # The passing notice goes by the real clock.
-    monkeypatch.setattr("anet_tui.tui.shell.room.Room._tell_of_new_pauses", lambda room: None)
+    monkeypatch.setattr(
+        "anet_tui.tui.shell.main_screen.Room._tell_of_new_pauses", lambda room: None
+    )
     assert picture(SMALL, keys, landmark, **PAUSED)
 
 

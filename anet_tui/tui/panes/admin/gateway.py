@@ -12,7 +12,7 @@ from anet_tui.tui.dialogs.secret import Secret
 from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action, keyed
 from anet_tui.tui.panes.base.fetched_view import Facts, FetchedView
-from anet_tui.tui.shell.room import Room
+from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.jobs import attempt
 from anet_tui.tui.widgets import labels
 from anet_tui.tui.widgets.blocks import Block, Heading, fact, note

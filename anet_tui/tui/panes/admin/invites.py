@@ -9,7 +9,7 @@ from anet_tui.tui.dialogs.fields_form import Ask, Typed
 from anet_tui.tui.dialogs.secret import Secret
 from anet_tui.tui.input.actions import action
 from anet_tui.tui.panes.base.fetched_view import Facts, FetchedView
-from anet_tui.tui.shell.room import Room
+from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.rights import lacks_role
 from anet_tui.tui.widgets.fields import Field
 from anet_tui.tui.widgets.labels import local_time

@@ -6,7 +6,7 @@ from functools import partial
 from anet_tui.formatting.safe_text import exposed, safe_line
 from anet_tui.formatting.values import sender_of
 from anet_tui.tui.panes.tasks.facts import file_lines, sender_check
-from anet_tui.tui.shell.room import Room
+from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.approvals import QueueItem
 from anet_tui.tui.state.jobs import Job, attempt
 from anet_tui.tui.widgets.blocks import Block, Exact, Heading, fact

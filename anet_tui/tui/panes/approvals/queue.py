@@ -15,7 +15,7 @@ from anet_tui.tui.panes.approvals.permission import Permission
 from anet_tui.tui.panes.approvals.quote import Quote
 from anet_tui.tui.panes.approvals.replies import ByHand, NodeQuestion
 from anet_tui.tui.panes.base.list_pane import LOADING, ListPane
-from anet_tui.tui.shell.room import Room
+from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.approvals import QueueItem, QueueKind
 from anet_tui.tui.state.jobs import Coalesced
 from anet_tui.tui.state.network import is_fresh_start

@@ -7,7 +7,7 @@ from anet_tui.tui.dialogs.bulk import Deed, confirm_for_marked
 from anet_tui.tui.dialogs.choose import Choice, Confirm
 from anet_tui.tui.input.actions import keyed
 from anet_tui.tui.panes.base.list_pane import ListPane
-from anet_tui.tui.shell.room import Room
+from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.jobs import Coalesced
 from anet_tui.tui.state.network import is_fresh_start
 from anet_tui.tui.widgets.blocks import GAP, Block, fact, note

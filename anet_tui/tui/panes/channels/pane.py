@@ -12,7 +12,7 @@ from anet_tui.tui.input.actions import action, keyed
 from anet_tui.tui.panes.base.list_pane import LOADING, ListPane
 from anet_tui.tui.panes.channels import dialogs, documents
 from anet_tui.tui.panes.channels.board import Board, BoardItem
-from anet_tui.tui.shell.room import Room
+from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.draft import Draft
 from anet_tui.tui.state.jobs import Coalesced, attempt
 from anet_tui.tui.widgets.blocks import GAP, Block, note

@@ -14,7 +14,7 @@ from anet_tui.tui.input.actions import action, keyed
 from anet_tui.tui.panes.base.list_pane import LOADING, ListPane
 from anet_tui.tui.panes.nodes.document import matching
 from anet_tui.tui.panes.tasks.document import chat_turn
-from anet_tui.tui.shell.room import Room
+from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.conversation import ChatConversation, my_tasks
 from anet_tui.tui.state.draft import Draft
 from anet_tui.tui.state.jobs import attempt

@@ -7,7 +7,7 @@ from anet_tui.tui.panes.base.list_pane import LOADING
 from anet_tui.tui.panes.base.sending_pane import SendingPane
 from anet_tui.tui.panes.nodes.document import matching, node_document
 from anet_tui.tui.panes.nodes.welcome import Welcome
-from anet_tui.tui.shell.room import Room
+from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.addresses import NodeAddress, address_of
 from anet_tui.tui.state.jobs import Coalesced
 from anet_tui.tui.state.network import is_fresh_start

@@ -10,8 +10,8 @@ from anet_tui.formatting.safe_text import safe_line
 from anet_tui.formatting.values import counted
 from anet_tui.tui.dialogs.fields_form import Ask, Typed
 from anet_tui.tui.panes.payments.charts import MEANINGS
-from anet_tui.tui.panes.payments.view import NO_REAL_MONEY
-from anet_tui.tui.shell.room import Room
+from anet_tui.tui.panes.payments.credit_view import NO_REAL_MONEY
+from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.jobs import Job
 from anet_tui.tui.state.network import NetworkState
 from anet_tui.tui.widgets.fields import Field

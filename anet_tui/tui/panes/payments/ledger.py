@@ -14,9 +14,9 @@ from anet_tui.tui.input.actions import action
 from anet_tui.tui.panes.base.fetched_view import Facts
 from anet_tui.tui.panes.base.list_pane import LOADING
 from anet_tui.tui.panes.payments.accounts import Posting, name_of, postings
-from anet_tui.tui.panes.payments.view import NO_REAL_MONEY, CreditView
+from anet_tui.tui.panes.payments.credit_view import NO_REAL_MONEY, CreditView
 from anet_tui.tui.panes.tasks.facts import receipt_fact
-from anet_tui.tui.shell.room import Room
+from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.task_watch import TaskWatch
 from anet_tui.tui.state.usage import today
 from anet_tui.tui.widgets.blocks import Block, fact, note

@@ -10,8 +10,8 @@ from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action
 from anet_tui.tui.panes.base.fetched_view import Facts
 from anet_tui.tui.panes.payments.accounts import accounts, name_of
-from anet_tui.tui.panes.payments.view import CreditView
-from anet_tui.tui.shell.room import Room
+from anet_tui.tui.panes.payments.credit_view import CreditView
+from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.widgets.fields import Field, Selector
 from anet_tui.tui.widgets.notice import tell
 from anet_tui.tui.widgets.spans import Span, muted

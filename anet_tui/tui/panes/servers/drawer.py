@@ -16,7 +16,7 @@ from anet_tui.tui.dialogs.node_control import control_node
 from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action, keyed
 from anet_tui.tui.panes.servers.document import alert_label, seen_label, server_document
-from anet_tui.tui.shell.room import Room
+from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.shell.room_keys import nothing_waits
 from anet_tui.tui.state.jobs import Coalesced
 from anet_tui.tui.state.rights import cannot_control, cannot_reach

@@ -17,11 +17,11 @@ from anet_tui.tui.dialogs.bulk import (
     report,
 )
 from anet_tui.tui.dialogs.choose import Choice, Confirm
-from anet_tui.tui.dialogs.comparison import Comparison
 from anet_tui.tui.dialogs.node_picker import node_picker
 from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action, keyed
 from anet_tui.tui.panes.base.tabbed_pane import TabbedPane
+from anet_tui.tui.panes.tasks.comparison import Comparison
 from anet_tui.tui.panes.tasks.schedules import SchedulesView
 from anet_tui.tui.panes.tasks.task_list import TaskList
 from anet_tui.tui.state.jobs import attempt

@@ -10,7 +10,7 @@ from anet_tui.tui.input.actions import keyed
 from anet_tui.tui.panes.base.list_pane import LOADING
 from anet_tui.tui.panes.base.paged_pane import PagedPane, hub_order
 from anet_tui.tui.panes.tasks.document import result_of, task_document
-from anet_tui.tui.shell.room import Room
+from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.jobs import attempt
 from anet_tui.tui.state.task_watch import TaskWatch
 from anet_tui.tui.state.trees import Trees, root_of

@@ -13,7 +13,7 @@ from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action
 from anet_tui.tui.input.external_editor import page
 from anet_tui.tui.panes.tasks.document import answer_document, result_of
-from anet_tui.tui.shell.room import Room
+from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.task_watch import TaskWatch
 from anet_tui.tui.widgets.bars import KeyBar
 from anet_tui.tui.widgets.blocks import Block, note

@@ -216,7 +216,7 @@ class Room(RoomKeys):
     def leave(self) -> None:
         async def leave_once_attached() -> None:
             await self._attached.wait()  # A daemon that is still starting is ours to stop too.
-            from anet_tui.tui.shell.quit_dialog import leave
+            from anet_tui.tui.dialogs.quit import leave
 
             await leave(self)
 

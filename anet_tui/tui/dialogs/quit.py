@@ -1,7 +1,7 @@
 """Quitting: a daemon that the control room started ends with it, unless something needs it."""
 
 from anet_tui.tui.dialogs.choose import Choice, Confirm
-from anet_tui.tui.shell.room import Room
+from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.widgets.notice import tell
 
 
