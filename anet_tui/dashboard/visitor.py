@@ -11,8 +11,9 @@ from anet_tui.client.direct_hub import DirectHub
 from anet_tui.client.hub_session import HubSession
 from anet_tui.tui.app import ControlRoom
 from anet_tui.tui.input.access import VISITOR
-from anet_tui.tui.input.paste import keep_pastes_whole
+from anet_tui.tui.input.paste import PasteParser
 from anet_tui.tui.remote import RemoteRoom
+from anet_tui.tui.textual_internals import use_parser
 from hub.support.background import spawn
 
 
@@ -41,5 +42,5 @@ async def _end_with(server: int, session: HubSession) -> None:
 
 
 if __name__ == "__main__":
-    keep_pastes_whole()
+    use_parser(PasteParser)
     asyncio.run(_host(*sys.argv[1:]))

@@ -13,8 +13,8 @@ from anet_tui.settings import HomeConfig
 from anet_tui.tui.app import ControlRoom
 from anet_tui.tui.dialogs.sign_in import SignIn
 from anet_tui.tui.input.access import REMOTE
-from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.terminal import run_in_terminal
+from anet_tui.tui.widgets.room import Room
 from hub.protocol.errors import AnetError, Reason
 from node.home import Home
 

@@ -7,25 +7,19 @@ import signal
 import sys
 import threading
 import time
-from typing import TYPE_CHECKING
 
-import textual.screen
-
-from anet_tui.tui.input.paste import keep_pastes_whole
+from anet_tui.tui.app import ControlRoom
+from anet_tui.tui.input.paste import PasteParser
+from anet_tui.tui.textual_internals import draw_frames_sooner, use_parser
 from hub.protocol.errors import AnetError
-
-if TYPE_CHECKING:
-    from anet_tui.tui.app import ControlRoom
 
 _CHECK_SECONDS = 0.5
 _STARTING_SECONDS = 5
 _OBJECTS_PER_COLLECTION = 20_000
 """At Python's usual 700, a busy network brings a full collection, and a stall, every second."""
-_FRAME_SECONDS = 1 / 240
-"""Textual holds a frame back for up to two of these after the last, which at its 1/60 is felt."""
 
 
-def run_in_terminal(app: "ControlRoom") -> None:
+def run_in_terminal(app: ControlRoom) -> None:
     """A signal or a closed terminal ends only the control room; its daemon goes on."""
 
     def leave(number: int) -> None:
@@ -41,8 +35,8 @@ def run_in_terminal(app: "ControlRoom") -> None:
 
     # With young collections this rare, old garbage would pile up for ten middle ones.
     gc.set_threshold(_OBJECTS_PER_COLLECTION, 10, 0)
-    textual.screen.UPDATE_PERIOD = _FRAME_SECONDS  # type: ignore[misc]
-    keep_pastes_whole()
+    draw_frames_sooner()
+    use_parser(PasteParser)
     threading.Thread(target=_watch_terminal, daemon=True).start()
     try:
         if error := asyncio.run(run()):

@@ -1,6 +1,7 @@
 """Dialogs that end in one choice."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from textual.app import ComposeResult
@@ -11,8 +12,10 @@ from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action
 from anet_tui.tui.state.jobs import Job, attempt
 from anet_tui.tui.widgets.fields import Field
+from anet_tui.tui.widgets.labels import status_label
 from anet_tui.tui.widgets.spans import Span, content, muted
 from anet_tui.tui.widgets.table import Column, Table
+from hub.protocol.nodes.models import Node
 
 
 class Choice(NamedTuple):
@@ -112,3 +115,13 @@ class Picker(_Choosing):
         found.sort(key=lambda choice: not choice.label.casefold().startswith(typed))
         self.table.show(found, "Nothing matches.")
         self.table.top()
+
+
+def node_picker(
+    title: str, nodes: Iterable[Node], chosen: Callable[[Node], Awaitable[None]]
+) -> Picker:
+    def choice(node: Node) -> Choice:
+        note = f"{status_label(node.status).text:<10} {node.runtime or ''}"
+        return Choice(node.alias, partial(chosen, node), note)
+
+    return Picker(title, [choice(node) for node in nodes])

@@ -3,25 +3,25 @@
 from collections.abc import Awaitable, Callable, Sequence
 
 from textual.app import ComposeResult
+from textual.screen import Screen
 from textual.widgets import Static
 
 from anet_tui.formatting.safe_text import safe_line
 from anet_tui.formatting.values import counted
 from anet_tui.tui.dialogs.bulk import listed
+from anet_tui.tui.dialogs.choose import node_picker
 from anet_tui.tui.dialogs.form import Form
-from anet_tui.tui.dialogs.node_picker import node_picker
 from anet_tui.tui.input.actions import action, first_key
-from anet_tui.tui.panes.tasks.comparison import Comparison
-from anet_tui.tui.shell.main_screen import Room
-from anet_tui.tui.state.draft import Draft
+from anet_tui.tui.state.saved import Draft
 from anet_tui.tui.widgets.composer import Composer
 from anet_tui.tui.widgets.notice import tell
+from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span, content, muted
 from hub.protocol.base import build
 from hub.protocol.errors import AnetError
 from hub.protocol.messages import NewMessage
 from hub.protocol.nodes.models import Node
-from hub.protocol.tasks.models import NewTask, Priority, Work
+from hub.protocol.tasks.models import NewTask, Priority, TaskSummary, Work
 
 _NEXT_PRIORITY = {
     Priority.NORMAL: Priority.HIGH,
@@ -104,8 +104,12 @@ class _ComposeForm(Form):
 class TaskForm(_ComposeForm):
     SCOPE = "task_form"
 
-    def __init__(self, room: Room, *to: Node) -> None:
+    def __init__(
+        self, room: Room, to: Sequence[Node], compare: Callable[[list[TaskSummary]], Screen[None]]
+    ) -> None:
+        """`compare` makes the screen that opens once several nodes have the task."""
         super().__init__(room, "New task", "What should it do?", to, Priority.NORMAL)
+        self._compare = compare
 
     async def deliver(self, **fields: object) -> None:
         """A message id holds for one target, so after a refusal a second try repeats no task."""
@@ -121,7 +125,7 @@ class TaskForm(_ComposeForm):
                 raise AnetError(error.reason, f"{done} {error.message}") from None
         await self.room.show("tasks", sent[0])
         if len(sent) > 1:
-            self.following = Comparison(self.room, sent)
+            self.following = self._compare(sent)
 
     @action("ctrl+o", "also to", "Add a node, to see the answers side by side")
     async def add_node(self) -> None:

@@ -11,10 +11,11 @@ from textual.screen import Screen
 from anet_tui.tui.dialogs.choose import Choice, Picker
 from anet_tui.tui.dialogs.dialog import Dialog
 from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import Offered, action, app_of, key_name, offered
-from anet_tui.tui.shell.main_screen import Room
+from anet_tui.tui.input.actions import Offered, action, key_name, offered
+from anet_tui.tui.input.app_protocol import app_of
 from anet_tui.tui.widgets.blocks import GAP, Block, Heading, Styled
 from anet_tui.tui.widgets.reader import Reader
+from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span, muted
 from anet_tui.tui.widgets.table import Table
 

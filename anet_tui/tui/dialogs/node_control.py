@@ -2,9 +2,9 @@
 
 from anet_tui.formatting.values import counted
 from anet_tui.tui.dialogs.choose import Choice, Confirm
-from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.jobs import attempt
 from anet_tui.tui.widgets.notice import tell
+from anet_tui.tui.widgets.room import Room
 from hub.protocol.nodes.models import Node, NodeAction
 
 _DONE = {"start": "Started", "stop": "Stopped", "restart": "Restarted"}

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from anet_tui.client.current_folder import absolute
 from anet_tui.tui.dialogs.choose import Choice
-from anet_tui.tui.dialogs.fields_form import FieldsForm
+from anet_tui.tui.dialogs.form import FieldsForm
 from anet_tui.tui.input.actions import action
-from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.widgets.fields import Field, Selector
+from anet_tui.tui.widgets.room import Room
 from hub.protocol.errors import AnetError, Reason
 from node.config.models import EnvRef
 from node.runtimes.catalog import RUNTIMES, RuntimeOffer, agents_on_path

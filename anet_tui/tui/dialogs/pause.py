@@ -3,18 +3,18 @@
 import re
 from functools import partial
 
-from anet_tui.client import pause as steering
+from anet_tui.client.pause import pause as pause_nodes
 from anet_tui.formatting.values import counted
 from anet_tui.tui.dialogs.bulk import listed
 from anet_tui.tui.dialogs.choose import Choice, Confirm
-from anet_tui.tui.input.actions import app_of
+from anet_tui.tui.input.app_protocol import app_of
 from anet_tui.tui.input.external_editor import lent_terminal
-from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.jobs import attempt
 from anet_tui.tui.state.network import NetworkState
 from anet_tui.tui.state.rights import cannot_reach
 from anet_tui.tui.widgets.labels import pause_sentence
 from anet_tui.tui.widgets.notice import copy_text, tell
+from anet_tui.tui.widgets.room import Room
 from hub.protocol.errors import AnetError
 from hub.protocol.nodes.models import Node, NodeStatus
 
@@ -44,7 +44,7 @@ def cannot_attach(network: NetworkState, node: Node | None) -> str | None:
 
 async def pause(room: Room, node: Node | None) -> None:
     """None stands for all the user's nodes."""
-    nodes = await steering.pause(room.network.client, node.id if node else None)
+    nodes = await pause_nodes(room.network.client, node.id if node else None)
     if away := [each.alias for each in nodes if each.status is NodeStatus.OFFLINE]:
         late = f"{listed(away)} cannot be reached, and may work on until reconnected."
         tell(room, f"{_done('Paused', nodes)} {late}", "warning")
@@ -66,7 +66,7 @@ def _done(verb: str, nodes: list[Node]) -> str:
     return f"{verb} {names}." if nodes else "You have no node that anet runs."
 
 
-def brake(room: Room) -> Confirm:
+def pause_all_dialog(room: Room) -> Confirm:
     network = room.network
     mine = [node for node in network.nodes.values() if network.is_mine(node.owner_id)]
     paused = sum(map(resumable, mine))
@@ -81,16 +81,14 @@ def brake(room: Room) -> Confirm:
 def attach(room: Room, node: Node, task_id: str | None = None) -> None:
     from anet_tui.client import takeover
 
-    app = app_of(room)
-
     async def take_over() -> None:
-        if app.terminal_is_lent:  # The key came twice.
+        if app_of(room).terminal_is_lent:  # The key came twice.
             return
         try:
-            with lent_terminal(app):
+            with lent_terminal(room.app):
                 detached = await takeover.attach(room.network.client, node.id, task_id)
         except AnetError as error:
-            await app.push_screen(_refusal(room, node, error.message))
+            await room.app.push_screen(_refusal(room, node, error.message))
         else:
             failed = f" The agent ended with status {detached.status}." if detached.status else ""
             tell(room, detached.text + failed, "error" if failed else "news")

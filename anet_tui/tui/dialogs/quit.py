@@ -1,14 +1,12 @@
 """Quitting: a daemon that the control room started ends with it, unless something needs it."""
 
 from anet_tui.tui.dialogs.choose import Choice, Confirm
-from anet_tui.tui.shell.main_screen import Room
+from anet_tui.tui.state.daemon_session import DaemonSession
 from anet_tui.tui.widgets.notice import tell
+from anet_tui.tui.widgets.room import Room
 
 
-async def leave(room: Room) -> None:
-    session = room.session
-    assert session, "a control room without one just ends"
-
+async def quit_room(room: Room, session: DaemonSession) -> None:
     async def stop() -> None:
         tell(room, "Stopping the daemon…")
         await session.stop_daemon()

@@ -9,10 +9,10 @@ from anet_tui.formatting.safe_text import safe_line
 from anet_tui.tui.dialogs.dialog import Dialog
 from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action
-from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.jobs import Coalesced, attempt
 from anet_tui.tui.widgets.fields import Field
 from anet_tui.tui.widgets.labels import age_label, state_label
+from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span, content, dotted, muted
 from anet_tui.tui.widgets.table import Column, Table
 from hub.protocol.errors import AnetError, Reason

@@ -9,14 +9,15 @@ from textual.widgets import Static
 
 from anet_tui.client.options import WHOLE, Options, OptionsChange, ask_daemon
 from anet_tui.tui.dialogs.choose import Choice, Picker
-from anet_tui.tui.dialogs.fields_form import FieldsForm
+from anet_tui.tui.dialogs.form import FieldsForm
 from anet_tui.tui.dialogs.node_control import control_node
 from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action, app_of
-from anet_tui.tui.shell.main_screen import Room
+from anet_tui.tui.input.actions import action
+from anet_tui.tui.input.app_protocol import app_of
 from anet_tui.tui.state.jobs import Coalesced
 from anet_tui.tui.widgets.fields import Field, Selector
 from anet_tui.tui.widgets.notice import tell
+from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span, content, muted
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.nodes.models import Node, NodeStatus

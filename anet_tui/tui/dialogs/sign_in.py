@@ -2,11 +2,11 @@
 
 from collections.abc import Awaitable, Callable
 
-from anet_tui.tui.dialogs.fields_form import FieldsForm
+from anet_tui.tui.dialogs.form import FieldsForm
 from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action
-from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.widgets.fields import Field
+from anet_tui.tui.widgets.room import Room
 
 
 class SignIn(FieldsForm):

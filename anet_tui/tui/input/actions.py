@@ -8,19 +8,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from operator import methodcaller
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar
 
 from textual import events
-from textual._context import active_app
 from textual.screen import Screen
 from textual.widget import Widget
 
 from anet_tui.tui.input.access import Need
-from anet_tui.tui.widgets.notice import tell
+from anet_tui.tui.input.app_protocol import app_of
+from anet_tui.tui.textual_internals import active_app
 from hub.protocol.errors import AnetError
-
-if TYPE_CHECKING:
-    from anet_tui.tui.app import ControlRoom
 
 Method = TypeVar("Method", bound=Callable[[Any], object])
 
@@ -109,10 +106,6 @@ def actions_of(kind: type) -> tuple[Action, ...]:
     return tuple(found.values())
 
 
-def app_of(widget: Widget) -> "ControlRoom":
-    return cast("ControlRoom", widget.app)
-
-
 def key_name(key: str) -> str:
     return SHORT_KEY_NAMES.get(key, key)
 
@@ -124,7 +117,7 @@ def first_key(widget: Widget, action_id: str, usual: str) -> list[str]:
 
 def keyed(sentence: str) -> str:
     """Our own sentence, with the user's key in place of each `{action.id:usual key}`."""
-    keymap = cast("ControlRoom", active_app.get()).keymap
+    keymap = app_of(active_app.get()).keymap
 
     def key(found: re.Match[str]) -> str:
         keys = keymap.get(found[1], (found[2],))
@@ -150,13 +143,13 @@ class Offered(NamedTuple):
 
     async def perform(self) -> None:
         if obstacle := self.obstacle:
-            tell(self.owner, obstacle, "warning")
+            app_of(self.owner).show_refusal(obstacle, "warning")
             return
         try:
             if inspect.isawaitable(result := self.action.run(self.owner)):
                 await result
         except AnetError as error:
-            tell(self.owner, error.message, "error")
+            app_of(self.owner).show_refusal(error.message, "error")
         self.owner.refresh_bindings()
 
 

@@ -6,33 +6,30 @@ import shlex
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from textual.app import App, SuspendNotSupported
 
 from anet_tui.formatting.safe_text import safe
+from anet_tui.tui.input.app_protocol import app_of
 from hub.protocol.errors import AnetError, Reason
-
-if TYPE_CHECKING:
-    from anet_tui.tui.app import ControlRoom
 
 
 @contextlib.contextmanager
-def lent_terminal(app: "ControlRoom") -> Iterator[None]:
+def lent_terminal(app: App[object]) -> Iterator[None]:
     """For a program that is awaited: meanwhile the room follows the hub, and writes nothing."""
     suspension = app.suspend()
     try:
         suspension.__enter__()
     except SuspendNotSupported:
         raise AnetError(Reason.TTY_REQUIRED, "This terminal cannot be handed over.") from None
-    app.terminal_is_lent = True
+    app_of(app).terminal_is_lent = True
     with app.batch_update():
         try:
             yield
         finally:
             # Told of an exception, Textual would never take the terminal back.
             suspension.__exit__(None, None, None)
-            app.terminal_is_lent = False
+            app_of(app).terminal_is_lent = False
 
 
 def edit(app: App[object], text: str) -> str:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import math
 import time
 from collections.abc import Callable
@@ -10,8 +9,6 @@ from collections.abc import Callable
 _LONGEST_FRAME = 0.5
 _KEY_IN_TRANSIT = 0.001
 """A key that came during the last step takes a few turns of the loop to reach the app."""
-_FRAME_IN_TRANSIT = 0.005
-"""Another thread writes it to the terminal."""
 _LULL = 0.6
 """Without a key for this long, the user is reading."""
 
@@ -26,20 +23,17 @@ class InputPriority:
 
     def key_pressed(self) -> Callable[[], None]:
         """Returns what to call once its frame is drawn."""
-        loop = asyncio.get_running_loop()
         self.key_drawn.clear()
         self._last_key = time.monotonic()
-        gc.disable()  # A frame's own objects would set it off, and it takes as long as the frame.
 
         def drawn() -> None:
             overdue.cancel()
-            loop.call_later(_FRAME_IN_TRANSIT, gc.enable)
             self.key_drawn.set()
             self._next_frame.set()
             self._next_frame.clear()
 
         # A screen that closes never calls back.
-        overdue = loop.call_later(_LONGEST_FRAME, drawn)
+        overdue = asyncio.get_running_loop().call_later(_LONGEST_FRAME, drawn)
         return drawn
 
     async def after_keys(self) -> None:

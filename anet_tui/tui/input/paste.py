@@ -1,24 +1,12 @@
 """A paste is text, never keys. Textual's own parser acts on the escapes inside one."""
 
-import codecs
 from collections.abc import Iterator
-from functools import partial
 
 from textual import events
-from textual._xterm_parser import BRACKETED_PASTE_END, BRACKETED_PASTE_START, XTermParser
-from textual.drivers import linux_driver
 from textual.message import Message
 
 from anet_tui.formatting.safe_text import safe
-
-
-def keep_pastes_whole() -> None:
-    """Textual's driver, on macOS too, has no hook for these but the names in its module."""
-    vars(linux_driver).update(
-        XTermParser=PasteParser,
-        # A pasted byte that is not UTF-8 would end the program.
-        getincrementaldecoder=lambda name: partial(codecs.getincrementaldecoder(name), "replace"),
-    )
+from anet_tui.tui.textual_internals import BRACKETED_PASTE_END, BRACKETED_PASTE_START, XTermParser
 
 
 class PasteParser(XTermParser):

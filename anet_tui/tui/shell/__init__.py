@@ -1,1 +1,1 @@
-"""The frame around the panes: the main screen, its keys and its terminal."""
+"""The frame around the panes: the main screen, its header, and the user's keymap."""

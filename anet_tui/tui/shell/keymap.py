@@ -1,6 +1,5 @@
 """Every action by the place where it works, and the user's own keys for them."""
 
-import pkgutil
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -11,55 +10,58 @@ from typing import Any
 
 from textual.keys import Keys
 
+from anet_tui.tui.dialogs.compose import TaskForm
+from anet_tui.tui.dialogs.search import Search
 from anet_tui.tui.input.actions import SHORT_KEY_NAMES, Action, actions_of
-from anet_tui.tui.panes import PANES
+from anet_tui.tui.panes.registry import PANES
+from anet_tui.tui.panes.servers.drawer import ServersDrawer
+from anet_tui.tui.panes.tasks.comparison import Comparison
+from anet_tui.tui.widgets.composer import Composer
+from anet_tui.tui.widgets.table import Table
 from themes.loader import BadFile, read_toml
 
 Keymap = dict[str, tuple[str, ...]]
 """By the actions' ids."""
 
-_AROUND_PANES = {
-    "Everywhere": "anet_tui.tui.shell.main_screen:Room",
-    "Lists and text": "anet_tui.tui.widgets.table:Table",
-}
-_APART = {
-    "Text boxes": "anet_tui.tui.widgets.composer:Composer",
-    "Forms for a task": "anet_tui.tui.dialogs.compose:TaskForm",
-    "Side by side": "anet_tui.tui.panes.tasks.comparison:Comparison",
-    "Search": "anet_tui.tui.dialogs.search:Search",
-    "Servers": "anet_tui.tui.panes.servers.drawer:ServersDrawer",
+_AROUND_PANES = ("Everywhere", "Lists and text")
+_APART: dict[str, type] = {
+    "Text boxes": Composer,
+    "Forms for a task": TaskForm,
+    "Side by side": Comparison,
+    "Search": Search,
+    "Servers": ServersDrawer,
 }
 _LONG_KEY_NAMES = {short: long for long, short in SHORT_KEY_NAMES.items()}
 _NAMED_KEYS = {key.value for key in Keys if "<" not in key.value} - {"return"}
 _MODIFIED = re.compile(r"(?:(?:alt|ctrl|shift)\+)+(\w+)")
 
 
-def places() -> dict[str, type]:
-    """By title."""
-    found = {title: pkgutil.resolve_name(name) for title, name in _AROUND_PANES.items()}
+def places(main_screen: type) -> dict[str, type]:
+    """Every class that has actions, by the title of its place."""
+    found = {"Everywhere": main_screen, "Lists and text": Table}
     for pane in PANES:
         found[pane.title] = pane.load()
         found |= {view.TITLE: view for view in getattr(pane.load(), "VIEWS", ())}
-    return found | {title: pkgutil.resolve_name(name) for title, name in _APART.items()}
+    return found | _APART
 
 
-def load_keymap(file: Path) -> tuple[Keymap, list[str]]:
+def load_keymap(file: Path, main_screen: type) -> tuple[Keymap, list[str]]:
     """All of it or, with a sentence that says why, none: half a swap of keys would mislead."""
     try:
-        return _read(file), []
+        return _read(file, places(main_screen)), []
     except BadFile as flaw:
         return {}, [f"{file} {flaw}; the usual keys hold until you correct it."]
 
 
-def _read(file: Path) -> Keymap:
-    known = {each.id for kind in places().values() for each in actions_of(kind)}
+def _read(file: Path, found: dict[str, type]) -> Keymap:
+    known = {each.id for kind in found.values() for each in actions_of(kind)}
     keymap = {}
     for name, keys in _entries(read_toml(file)):
         if name not in known:
             near = "".join(f" (but {id} is)" for id in get_close_matches(name, known, 1))
             raise BadFile(f"names {name!r:.60}, which is no action{near}")
         keymap[name] = tuple(_key(name, key) for key in (keys if type(keys) is list else [keys]))
-    _refuse_clashes(keymap)
+    _refuse_clashes(keymap, found)
     return keymap
 
 
@@ -85,11 +87,10 @@ def _key(action_id: str, given: object) -> str:
     )
 
 
-def _refuse_clashes(keymap: Keymap) -> None:
+def _refuse_clashes(keymap: Keymap, found: dict[str, type]) -> None:
     def keys(each: Action) -> set[str]:
         return set(keymap.get(each.id, each.keys))
 
-    found = places()
     around = [each for title in _AROUND_PANES for each in actions_of(found[title])]
     for title, kind in found.items():
         beside = [] if title in _APART or title in _AROUND_PANES else around

@@ -1,4 +1,4 @@
-"""The room: header, tabs, the current pane and the keys. It is drawn before it is connected."""
+"""The main screen: its header, the current pane, and the keys that work in every pane."""
 
 import asyncio
 import contextlib
@@ -6,6 +6,7 @@ import pkgutil
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+from operator import methodcaller
 from typing import TYPE_CHECKING, Any
 
 from textual.app import ComposeResult
@@ -13,16 +14,19 @@ from textual.containers import Container
 from textual.timer import Timer
 from textual.widgets import Static
 
-from anet_tui.tui.input.actions import app_of
-from anet_tui.tui.panes import PANES
-from anet_tui.tui.shell.room_keys import RoomKeys
-from anet_tui.tui.state.draft import Draft
+from anet_tui.tui.input.access import Need
+from anet_tui.tui.input.actions import Action, action
+from anet_tui.tui.input.app_protocol import app_of
+from anet_tui.tui.panes.registry import PANES
+from anet_tui.tui.shell.header import Counts, PaneTabs
 from anet_tui.tui.state.jobs import attempt
-from anet_tui.tui.state.saved import Memory
+from anet_tui.tui.state.saved import Draft, Memory, Preferences
 from anet_tui.tui.widgets.banner import Banner
-from anet_tui.tui.widgets.bars import Counts, KeyBar, PaneTabs, Tabs
+from anet_tui.tui.widgets.bars import KeyBar, Tabs
 from anet_tui.tui.widgets.notice import Notice, tell
-from hub.protocol.errors import AnetError
+from anet_tui.tui.widgets.room import Room
+from hub.protocol.errors import AnetError, Reason
+from node.home import Home
 
 if TYPE_CHECKING:
     from anet_tui.client.client import Client
@@ -30,7 +34,7 @@ if TYPE_CHECKING:
     from anet_tui.tui.state.daemon_session import DaemonSession
     from anet_tui.tui.state.network import NetworkState
 
-Connect = Callable[["Room"], contextlib.AbstractAsyncContextManager["Client"]]
+Connect = Callable[[Room], contextlib.AbstractAsyncContextManager["Client"]]
 
 _REMEMBER_SECONDS = 0.5
 
@@ -39,25 +43,53 @@ async def _import(name: str) -> Any:
     return await asyncio.to_thread(pkgutil.resolve_name, name)
 
 
-class Room(RoomKeys):
-    def __init__(self, memory: Memory, connect: Connect | None, problems: list[str]) -> None:
+def _problem_is(reason: Reason, room: Room) -> bool:
+    problem = room.network.problem if room.attached else None
+    return problem is not None and problem.reason is reason
+
+
+class MainScreen(Room):
+    """It is drawn before it is connected."""
+
+    SCOPE = "room"
+    ACTIONS = tuple(
+        Action(
+            f"show_{pane.name}",
+            (pane.key,),
+            pane.name,
+            f"Go to {pane.title}",
+            methodcaller("show", pane.name),
+            footer=False,
+            needs=Need.NOTHING,
+        )
+        for pane in PANES
+    )
+
+    def __init__(
+        self,
+        home: Home | None,
+        preferences: Preferences,
+        connect: Connect | None,
+        problems: list[str],
+    ) -> None:
         """`problems` are those of the user's files."""
         super().__init__()
         self.session: DaemonSession | None = None
+        self._memory = memory = Memory(home)
         self.bookmarks = memory.recall("bookmarks")
-        """Where the user was in each pane, by the name of its class."""
         last = self.bookmarks.get("Room", {}).get("pane")
         self.current = next((pane for pane in PANES if pane.name == last), PANES[0])
         self.panes: dict[str, Pane] = {}
         """Those that have been opened."""
         drafts = {name: Draft.restored(saved) for name, saved in memory.recall("drafts").items()}
         self.drafts = defaultdict(Draft, drafts)
-        self._memory = memory
+        self._home = home
+        self._preferences = preferences
         self._remembering: Timer | None = None
         self._connect = connect
         self._problems = problems
         self._pauses_told: set[str] = set()
-        self._unsteered = True
+        self._no_pane_chosen = True
         """Until a pane is chosen, a network without nodes opens where they are added."""
         self._attached = asyncio.Event()
         self._switching = asyncio.Lock()
@@ -71,6 +103,10 @@ class Room(RoomKeys):
     @property
     def attached(self) -> bool:
         return self._attached.is_set()
+
+    @property
+    def front_pane(self) -> "Pane | None":
+        return self.panes.get(self.current.name)
 
     def compose(self) -> ComposeResult:
         yield from (self._counts, self._tabs, self._banner, self._body, self._notice, KeyBar())
@@ -111,16 +147,14 @@ class Room(RoomKeys):
         session_type: type[DaemonSession] = await _import(
             "anet_tui.tui.state.daemon_session:DaemonSession"
         )
-        home = app_of(self).home
-        assert home, "a control room without a home is given `connect`"
-        self.session = await stack.enter_async_context(session_type.open(home))
+        assert self._home, "a control room without a home is given `connect`"
+        self.session = await stack.enter_async_context(session_type.open(self._home))
         return self.session.client
 
     async def _read_keymap(self) -> None:
-        app = app_of(self)
-        if app.home and (file := app.home.path / "keys.toml").exists():
+        if self._home and (file := self._home.path / "keys.toml").exists():
             load = await _import("anet_tui.tui.shell.keymap:load_keymap")
-            app.keymap, problems = await asyncio.to_thread(load, file)
+            app_of(self).keymap, problems = await asyncio.to_thread(load, file, MainScreen)
             self._problems += problems
             self._tabs.redraw()
 
@@ -151,12 +185,11 @@ class Room(RoomKeys):
             await self._body.remove_children(self.panes.values())
             self.panes, self.bookmarks = {}, {name: {} for name in self.bookmarks}
             self._opening.display = True
-            self.current, self._unsteered = PANES[0], True
+            self.current, self._no_pane_chosen = PANES[0], True
 
     async def show(self, name: str, subject: object = None) -> None:
-        """Bring a pane to the front, at `subject` if one is given."""
         self.current = next(pane for pane in PANES if pane.name == name)
-        self._unsteered = False
+        self._no_pane_chosen = False
         self._notice.drop_warning()
         await self._open_current(subject)
 
@@ -186,8 +219,8 @@ class Room(RoomKeys):
         self._banner.show_problem(self.network.problem, self.session is not None)
         self._banner.show_health([] if self.network.problem else self.network.health.problems)
         self.set_class(self.network.problem is not None, "-stale")
-        if self._unsteered and self.network.loaded:
-            self._unsteered = False
+        if self._no_pane_chosen and self.network.loaded:
+            self._no_pane_chosen = False
             if not self.network.nodes and self.current is PANES[0]:
                 attempt(self, partial(self.show, "nodes"))
         self._tell_of_new_pauses()
@@ -209,18 +242,114 @@ class Room(RoomKeys):
 
         async def remember() -> None:
             await self._attached.wait()  # By then the home exists.
-            app_of(self).preferences.remember(theme=theme)
+            self._preferences.remember(theme=theme)
 
         attempt(self, remember)
 
-    def leave(self) -> None:
-        async def leave_once_attached() -> None:
-            await self._attached.wait()  # A daemon that is still starting is ours to stop too.
-            from anet_tui.tui.dialogs.quit import leave
+    @action(
+        "U",
+        "start daemon",
+        "Start the daemon again, once it has stopped",
+        needs=Need.DAEMON,
+        when=partial(_problem_is, Reason.DAEMON_NOT_RUNNING),
+        essential=True,
+    )
+    def start_daemon(self) -> None:
+        if self.session:
+            tell(self, "Starting the daemon…")
+            attempt(self, self.session.start_daemon)
 
-            await leave(self)
+    @action(
+        "w ctrl+l",
+        "waiting",
+        "Go to what waits for you",
+        needs=Need.NOTHING,
+        unless=Room.nothing_waits,
+    )
+    async def show_waiting(self) -> None:
+        """To what holds up the task in view, or else to the oldest."""
+        waiting, pane = self.network.waiting, self.front_pane
+        in_view = waiting.about(pane.tasks_in_view()) if pane else None
+        await self.show("approvals", in_view or next(iter(waiting.items), "Waiting"))
+
+    @action(
+        "s ctrl+s",
+        "servers",
+        "Open the drawer of servers",
+        needs=Need.NOTHING,
+        unless=Room.not_attached,
+    )
+    async def show_servers(self) -> None:
+        from anet_tui.tui.panes.servers.drawer import ServersDrawer
+
+        await self.app.push_screen(ServersDrawer(self))
+
+    @action(
+        "P", "pause all", "Pause or resume all your nodes", unless=Room.not_attached, footer=False
+    )
+    async def pause_all(self) -> None:
+        from anet_tui.tui.dialogs.pause import pause_all_dialog
+
+        await self.app.push_screen(pause_all_dialog(self))
+
+    @action(
+        "F ctrl+f",
+        "search",
+        "Search all tasks and messages",
+        needs=Need.NOTHING,
+        unless=Room.not_attached,
+        footer=False,
+    )
+    async def search(self) -> None:
+        from anet_tui.tui.dialogs.search import Search
+
+        await self.app.push_screen(Search(self))
+
+    @action(
+        ",",
+        "settings",
+        "Change the theme, or the hub's and nodes' options",
+        unless=Room.not_attached,
+        footer=False,
+    )
+    async def show_settings(self) -> None:
+        from anet_tui.tui.dialogs.settings import settings_picker
+
+        await self.app.push_screen(settings_picker(self))
+
+    @action(
+        "N", "networks", "Switch network, or create or join one", needs=Need.NOTHING, footer=False
+    )
+    async def show_networks(self) -> None:
+        await self.show("admin", "Networks")
+
+    @action("T", "theme", "Switch to the next theme", needs=Need.NOTHING, footer=False)
+    def next_theme(self) -> None:
+        names = list(app_of(self).palettes)
+        self.use_theme(names[(names.index(self.app.theme) + 1) % len(names)])
+
+    @action(":", "go to", "Go to any pane, node or action by name", needs=Need.NOTHING)
+    async def go_to(self) -> None:
+        from anet_tui.tui.dialogs.help import palette
+
+        await self.app.push_screen(palette(self))
+
+    @action("? f1", "help", "Show the keys that work here", needs=Need.NOTHING, essential=True)
+    async def show_help(self) -> None:
+        from anet_tui.tui.dialogs.help import Help
+
+        await self.app.push_screen(Help(self, self.current.title))
+
+    @action("q ctrl+c", "quit", "Quit", needs=Need.NOTHING, essential=True)
+    def quit(self) -> None:
+        async def quit_once_attached() -> None:
+            await self._attached.wait()  # A daemon that is still starting is ours to stop too.
+            from anet_tui.tui.dialogs.quit import quit_room
+
+            assert self.session, "a control room without `connect` has one"
+            await quit_room(self, self.session)
 
         if self._connect:
             self.app.exit()
         else:
-            attempt(self, leave_once_attached)
+            attempt(self, quit_once_attached)

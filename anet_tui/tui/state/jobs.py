@@ -6,8 +6,7 @@ from collections.abc import Awaitable, Callable
 
 from textual.widget import Widget
 
-from anet_tui.tui.input.actions import app_of
-from anet_tui.tui.widgets.notice import tell
+from anet_tui.tui.input.app_protocol import app_of
 from hub.protocol.errors import AnetError
 
 Job = Callable[[], Awaitable[object]]
@@ -26,7 +25,7 @@ def attempt(owner: Widget, job: Job) -> None:
         try:
             await job()
         except AnetError as error:
-            tell(owner, error.message, "error")
+            app_of(owner).show_refusal(error.message, "error")
 
     owner.run_worker(run)  # type: ignore[arg-type]
 
@@ -57,13 +56,13 @@ class Coalesced:
         try:
             while self._requests:
                 if self._paced:
-                    await app_of(self._owner).turns.after_keys()
+                    await app_of(self._owner).input_priority.after_keys()
                 requests, self._requests, began = self._requests, 0, time.thread_time()
                 await self._job()
                 for_work = (time.thread_time() - began) * _REST_PER_WORK
                 rest = min(max(for_work, requests * _REST_PER_REQUEST), _LONGEST_REST)
                 await asyncio.sleep(max(self._pause, rest * self._paced))
                 if self._paced and self._requests > _FEW_REQUESTS:
-                    await app_of(self._owner).turns.between_keys()
+                    await app_of(self._owner).input_priority.between_keys()
         finally:
             self.busy = False

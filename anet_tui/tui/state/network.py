@@ -9,7 +9,7 @@ from textual.widget import Widget
 from textual.worker import Worker
 
 from anet_tui.client.client import Client, Disconnected
-from anet_tui.tui.input.actions import app_of
+from anet_tui.tui.input.app_protocol import app_of
 from anet_tui.tui.state.approvals import ApprovalQueue
 from anet_tui.tui.state.gateway import GatewayWatch
 from anet_tui.tui.state.health import HealthWatch
@@ -96,7 +96,7 @@ class NetworkState:
     async def _listen(self) -> None:
         async with contextlib.aclosing(self.client.follow()) as events:
             async for event in events:
-                await app_of(self._owner).turns.key_drawn.wait()
+                await app_of(self._owner).input_priority.key_drawn.wait()
                 self.following = not isinstance(event, Disconnected)
                 if isinstance(event, Disconnected):
                     self.problem = event.error
@@ -118,7 +118,7 @@ class NetworkState:
         try:
             me = await self.hub.whoami() if ask_who or not self.me else self.me
             nodes = await self.hub.nodes()
-            await app_of(self._owner).turns.after_keys()
+            await app_of(self._owner).input_priority.after_keys()
         except AnetError as error:
             self.problem, self._me_is_stale = error, True
             self._changed()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from textual.widget import Widget
 
-from anet_tui.tui.input.actions import app_of
+from anet_tui.tui.input.app_protocol import app_of
 from anet_tui.tui.state.jobs import Coalesced
 from hub.protocol.errors import AnetError
 from hub.protocol.nodes.models import Node
@@ -59,7 +59,7 @@ class Credits:
         stale, self._stale = self._stale, set()
         for aid, node in self.holders.items():
             if aid in stale:
-                await self._app.turns.key_drawn.wait()
+                await self._app.input_priority.key_drawn.wait()
                 try:
                     query = LedgerQuery(node=node.id, limit=0)
                     self._balances[aid] = await self._network.hub.balance(query)

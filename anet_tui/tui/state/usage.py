@@ -2,23 +2,19 @@
 
 import contextlib
 from collections.abc import Callable
-from datetime import date, datetime, time, timedelta
+from datetime import datetime, time, timedelta
 
 from textual.timer import Timer
 from textual.widget import Widget
 
 from anet_tui.client.client import Client
+from anet_tui.tui.state import clock
 from anet_tui.tui.state.jobs import Coalesced
-from anet_tui.tui.widgets import labels
 from hub.protocol.errors import AnetError
 from hub.protocol.reports import DailyUsage, Usage
 from hub.protocol.tasks.models import TaskSummary
 
 DAYS = 7
-
-
-def today() -> date:
-    return labels.now().astimezone().date()
 
 
 class UsageState:
@@ -34,7 +30,7 @@ class UsageState:
 
     @property
     def today(self) -> Usage:
-        day = today()
+        day = clock.today()
         return sum((row for row in self.days if row.day == day), Usage())
 
     def notice(self, task: TaskSummary) -> None:
@@ -50,7 +46,7 @@ class UsageState:
         # A new day brings no event.
         if self._midnight:
             self._midnight.stop()
-        tomorrow = datetime.combine(today() + timedelta(days=1), time()).astimezone()
+        tomorrow = datetime.combine(clock.today() + timedelta(days=1), time()).astimezone()
         self._midnight = self._owner.set_timer(
-            (tomorrow - labels.now()).total_seconds() + 1, self.reload
+            (tomorrow - clock.now()).total_seconds() + 1, self.reload
         )

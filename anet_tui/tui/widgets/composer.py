@@ -7,7 +7,7 @@ from textual.widgets import TextArea
 from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action
 from anet_tui.tui.input.external_editor import edit
-from anet_tui.tui.state.draft import Draft
+from anet_tui.tui.state.saved import Draft
 
 
 class Composer(TextArea):

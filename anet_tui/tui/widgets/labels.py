@@ -1,9 +1,10 @@
 """States and times as the panes show them. A state is always a glyph, a word and a colour."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 
 from anet_tui.client.task_tree import Branch
 from anet_tui.formatting.values import STATE_GLYPHS, STATUS_GLYPHS, age, duration
+from anet_tui.tui.state import clock
 from anet_tui.tui.widgets.spans import Span, muted, ranked
 from hub.protocol.nodes.models import NodeStatus, Pause
 from hub.protocol.tasks.lifecycle import State
@@ -39,10 +40,6 @@ PRIVATE = Span("private", "italic $muted")
 UNREACHABLE = Span("! unreachable", "$warning")
 
 
-def now() -> datetime:
-    return datetime.now(UTC)
-
-
 def state_label(state: State) -> Span:
     return Span(f"{STATE_GLYPHS[state]} {state}", _STATE_TONES.get(state, ""))
 
@@ -61,7 +58,7 @@ def status_label(status: NodeStatus) -> Span:
 
 def age_label(moment: datetime) -> Span:
     """No seconds, or a list of new rows would be drawn again each second."""
-    text = age(moment, now())
+    text = age(moment, clock.now())
     return ranked(muted("<1m" if text.endswith("s") else text), -moment.timestamp())
 
 
@@ -69,16 +66,16 @@ def run_time(task: TaskSummary) -> str:
     """How long the present attempt ran, or has run so far."""
     if task.started_at is None:
         return ""
-    return duration(max(0.0, ((task.ended_at or now()) - task.started_at).total_seconds()))
+    return duration(max(0.0, ((task.ended_at or clock.now()) - task.started_at).total_seconds()))
 
 
 def branch_time(branch: Branch) -> str:
     """From when a task was sent until it, and all that it handed on, had ended."""
-    return duration(branch.seconds(now()))
+    return duration(branch.seconds(clock.now()))
 
 
 def local_time(moment: datetime) -> str:
-    today = moment.astimezone().date() == now().astimezone().date()
+    today = moment.astimezone().date() == clock.today()
     return moment.astimezone().strftime("%H:%M:%S" if today else "%Y-%m-%d %H:%M:%S")
 
 

@@ -13,7 +13,8 @@ from textual.strip import Strip
 
 from anet_tui.formatting.safe_text import safe_line
 from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action, app_of, perform_enter
+from anet_tui.tui.input.actions import action, perform_enter
+from anet_tui.tui.input.app_protocol import app_of
 from anet_tui.tui.widgets.columns import Column, Grid, Row
 from anet_tui.tui.widgets.spans import PALETTES, Span, muted, rich_style
 
@@ -106,7 +107,7 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
         self.set_interval(1, self._redraw_times)
 
     async def _redraw_times(self) -> None:
-        await app_of(self).turns.between_keys()
+        await app_of(self).input_priority.between_keys()
         self._redraw_changed_cells()
 
     def show(self, rows: Sequence[Row], placeholder: str = "") -> None:

@@ -1,5 +1,4 @@
 import contextlib
-import gc
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -96,13 +95,6 @@ def in_colour_and_still(monkeypatch):
     monkeypatch.setattr("textual.constants.TEXTUAL_ANIMATIONS", "none")
     monkeypatch.setattr("anet_tui.tui.panes.approvals.queue.GLANCE_SECONDS", 0.001)
     monkeypatch.delenv("NO_COLOR", raising=False)
-
-
-@pytest.fixture(autouse=True)
-def collecting_again():
-    """A key pauses the collector, and a test's loop may end before it would resume."""
-    yield
-    gc.enable()
 
 
 @pytest.fixture

@@ -9,11 +9,12 @@ from anet_tui.tui.input.access import REMOTE, VISITOR, Access, Need
 from anet_tui.tui.input.actions import actions_of
 from anet_tui.tui.remote import RemoteRoom
 from anet_tui.tui.shell.keymap import places
+from anet_tui.tui.shell.main_screen import MainScreen
 from hub.protocol.accounts.models import NewUser
 
 
 def test_only_these_actions_reach_the_hosts_files_or_programs():
-    every = {each for kind in places().values() for each in actions_of(kind)}
+    every = {each for kind in places(MainScreen).values() for each in actions_of(kind)}
     theirs = {each.id for each in every if Need.MACHINE in each.needs}
     assert theirs >= {"composer.open_editor", "list.open_pager", "ledger.export"}
     for access in (VISITOR, Access(readonly=True)):

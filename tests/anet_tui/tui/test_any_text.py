@@ -13,7 +13,7 @@ from rich.cells import cell_len
 
 from anet_tui.formatting.safe_text import safe
 from anet_tui.tui.app import ControlRoom
-from anet_tui.tui.panes import PANES
+from anet_tui.tui.panes.registry import PANES
 from hub.protocol.errors import AnetError, Reason
 from tests.anet_tui.tui.market_records import MarketRecords
 from tests.anet_tui.tui.records import PAUSED

@@ -246,11 +246,11 @@ def test_a_crash_prints_no_local_variable(tui, anet):
     anet.up()
     program = """
 from anet_tui.cli.main import main
-from anet_tui.tui.state.network import Network
+from anet_tui.tui.state.network import NetworkState
 async def follow(self):
     token = self.hub.connection.token
     raise RuntimeError("on purpose")
-Network.follow = follow
+NetworkState.follow = follow
 main()
 """
     with tui([sys.executable, "-c", program]) as terminal:

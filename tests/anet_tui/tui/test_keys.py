@@ -5,6 +5,7 @@ import pytest
 
 from anet_tui.tui.input.actions import KEY_IN_SENTENCE, actions_of, key_name
 from anet_tui.tui.shell.keymap import load_keymap, places
+from anet_tui.tui.shell.main_screen import MainScreen
 
 MANUAL = Path(__file__).parents[3] / "docs" / "keys.md"
 HEADING = "| Where | Keys | Action | Name |\n"
@@ -12,7 +13,7 @@ HEADING = "| Where | Keys | Action | Name |\n"
 
 def keys_table():
     described = {}
-    for place, kind in places().items():
+    for place, kind in places(MainScreen).items():
         for each in actions_of(kind):
             described.setdefault(each, []).append(place)
     rows = ["|---|---|---|---|"]
@@ -32,9 +33,13 @@ def test_the_manual_lists_every_key(request):
 
 
 def test_sentences_name_real_actions_and_their_usual_keys():
-    usual = {(a.id, key) for kind in places().values() for a in actions_of(kind) for key in a.keys}
-    folders = [MANUAL.parents[1] / "anet_tui" / name for name in ("panes", "screens", "widgets")]
-    sources = [file.read_text() for folder in folders for file in folder.rglob("*.py")]
+    usual = {
+        (a.id, key)
+        for kind in places(MainScreen).values()
+        for a in actions_of(kind)
+        for key in a.keys
+    }
+    sources = [file.read_text() for file in (MANUAL.parents[1] / "anet_tui/tui").rglob("*.py")]
     plain = [text for source in sources for text in re.findall(r'(?<!f)"[^"\n]*"', source)]
     scopes = {action_id.partition(".")[0] for action_id, _ in usual}
     named = {pair for text in plain for pair in KEY_IN_SENTENCE.findall(text)}
@@ -81,14 +86,14 @@ async def test_a_bad_keymap_is_named_and_the_usual_keys_hold(control_room, home,
 )
 def test_a_keymap_is_refused_whole(tmp_path, text, complaint):
     (file := tmp_path / "keys.toml").write_text(text)
-    keymap, [problem] = load_keymap(file)
+    keymap, [problem] = load_keymap(file, MainScreen)
     assert (keymap, complaint in problem) == ({}, True), problem
 
 
 def test_keys_may_be_swapped_and_written_as_the_manual_writes_them(tmp_path):
     text = '\ufefftasks.cancel = "r"\r\ntasks.retry = ["c", "Ctrl+R"]\r\nmove.top = ["↑"]\r\n'
     (file := tmp_path / "keys.toml").write_text(text + 'move.up = "k"')
-    keymap, problems = load_keymap(file)
+    keymap, problems = load_keymap(file, MainScreen)
     assert problems == []
     assert keymap["tasks.retry"] == ("c", "ctrl+r")
     assert keymap["move.top"] == ("up",)

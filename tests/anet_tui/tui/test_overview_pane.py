@@ -91,7 +91,7 @@ async def test_a_quiet_hour_empties_the_charts(control_room, echo, send, monkeyp
     async with control_room(pane="1") as me:
         await me.see("Throughput 1 task")
         later = datetime.now(UTC) + timedelta(hours=1)
-        monkeypatch.setattr("anet_tui.tui.widgets.labels.now", lambda: later)
+        monkeypatch.setattr("anet_tui.tui.state.clock.now", lambda: later)
         await me.press("tab", "tab")
         await me.see("Throughput 0 tasks")
 

@@ -58,7 +58,7 @@ def picture(snap_compare, home, person, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     offered = {name: RUNTIMES[name] for name in ("claude-code-cli", "openai", "command", "manual")}
     monkeypatch.setattr("anet_tui.tui.dialogs.node_form.RUNTIMES", offered)
-    monkeypatch.setattr("anet_tui.tui.widgets.labels.now", lambda: NOW)
+    monkeypatch.setattr("anet_tui.tui.state.clock.now", lambda: NOW)
     with monkeypatch.context() as zone:
         zone.setenv("TZ", "UTC")
         time.tzset()
@@ -226,7 +226,7 @@ def test_schedule_form(picture):
 def test_paused(picture, monkeypatch, keys, landmark):
     # The passing notice goes by the real clock.
     monkeypatch.setattr(
-        "anet_tui.tui.shell.main_screen.Room._tell_of_new_pauses", lambda room: None
+        "anet_tui.tui.shell.main_screen.MainScreen._tell_of_new_pauses", lambda room: None
     )
     assert picture(SMALL, keys, landmark, **PAUSED)
 

@@ -7,8 +7,8 @@ from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action
 from anet_tui.tui.panes.base.fetched_view import Facts, FetchedView
 from anet_tui.tui.panes.base.paged_pane import hub_order, page_place
-from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.widgets.labels import age_label, local_time
+from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span, muted
 from anet_tui.tui.widgets.table import Column, Table
 from hub.protocol.accounts.audit import AuditQuery

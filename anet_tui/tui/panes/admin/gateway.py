@@ -7,17 +7,17 @@ from functools import partial
 from anet_tui.formatting.safe_text import safe_line
 from anet_tui.formatting.values import counted
 from anet_tui.tui.dialogs.choose import Choice
-from anet_tui.tui.dialogs.fields_form import Ask, Typed
+from anet_tui.tui.dialogs.form import Ask, Typed
 from anet_tui.tui.dialogs.secret import Secret
 from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action, keyed
 from anet_tui.tui.panes.base.fetched_view import Facts, FetchedView
-from anet_tui.tui.shell.main_screen import Room
+from anet_tui.tui.state import clock
 from anet_tui.tui.state.jobs import attempt
-from anet_tui.tui.widgets import labels
 from anet_tui.tui.widgets.blocks import Block, Heading, fact, note
 from anet_tui.tui.widgets.fields import Field, Selector
 from anet_tui.tui.widgets.labels import local_time
+from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span, content, dotted, muted
 from anet_tui.tui.widgets.table import Column, Table
 from hub.protocol.base import build
@@ -39,7 +39,7 @@ def _reach(holder: Holder) -> str:
 def _expiry(holder: Holder) -> Span:
     if isinstance(holder, Device):
         return muted("never")
-    live = holder.expires_at > labels.now()
+    live = holder.expires_at > clock.now()
     return muted(local_time(holder.expires_at)) if live else Span("! expired", "$warning")
 
 

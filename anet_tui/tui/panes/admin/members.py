@@ -7,10 +7,10 @@ from anet_tui.tui.dialogs.choose import Choice, Confirm
 from anet_tui.tui.input.actions import action
 from anet_tui.tui.panes.admin.invites import ROLE_NOTES, invite_picker
 from anet_tui.tui.panes.base.fetched_view import Facts, FetchedView
-from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.rights import lacks_role
 from anet_tui.tui.widgets.labels import age_label, local_time
 from anet_tui.tui.widgets.notice import tell
+from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span, muted
 from anet_tui.tui.widgets.table import Column, Table
 from hub.protocol.accounts.models import Member, Role

@@ -5,13 +5,13 @@ from functools import partial
 
 from anet_tui.formatting.safe_text import safe_line
 from anet_tui.tui.dialogs.choose import Choice, Picker
-from anet_tui.tui.dialogs.fields_form import Ask, Typed
+from anet_tui.tui.dialogs.form import Ask, Typed
 from anet_tui.tui.dialogs.secret import Secret
 from anet_tui.tui.input.actions import action
 from anet_tui.tui.panes.base.fetched_view import Facts, FetchedView
-from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.widgets.fields import Field
 from anet_tui.tui.widgets.labels import age_label, local_time
+from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span, muted
 from anet_tui.tui.widgets.table import Column, Table
 from hub.protocol.accounts.models import NewToken, TokenInfo

@@ -6,12 +6,12 @@ from functools import partial
 from anet_tui.formatting.safe_text import exposed, safe_line
 from anet_tui.formatting.values import sender_of
 from anet_tui.tui.panes.tasks.facts import file_lines, sender_check
-from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.approvals import QueueItem
 from anet_tui.tui.state.jobs import Job, attempt
 from anet_tui.tui.widgets.blocks import Block, Exact, Heading, fact
 from anet_tui.tui.widgets.labels import local_time
 from anet_tui.tui.widgets.notice import tell
+from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span, dotted
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.tasks.models import Remark, Task

@@ -5,7 +5,7 @@ from functools import partial
 
 from anet_tui.formatting.values import counted
 from anet_tui.tui.dialogs.choose import Choice, Confirm
-from anet_tui.tui.dialogs.fields_form import Ask, Typed
+from anet_tui.tui.dialogs.form import Ask, Typed
 from anet_tui.tui.input.actions import action
 from anet_tui.tui.panes.approvals.case import TaskCase, named
 from anet_tui.tui.widgets.blocks import Block, Styled

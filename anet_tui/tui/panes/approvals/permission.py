@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from anet_tui.formatting.values import sender_of, short_id
-from anet_tui.tui.dialogs.fields_form import Ask, Typed
+from anet_tui.tui.dialogs.form import Ask, Typed
 from anet_tui.tui.input.actions import action
 from anet_tui.tui.panes.approvals.case import Case, named
 from anet_tui.tui.state.jobs import Job

@@ -15,13 +15,13 @@ from anet_tui.tui.panes.approvals.permission import Permission
 from anet_tui.tui.panes.approvals.quote import Quote
 from anet_tui.tui.panes.approvals.replies import ByHand, NodeQuestion
 from anet_tui.tui.panes.base.list_pane import LOADING, ListPane
-from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.approvals import QueueItem, QueueKind
 from anet_tui.tui.state.jobs import Coalesced
 from anet_tui.tui.state.network import is_fresh_start
 from anet_tui.tui.widgets.blocks import Block, note
 from anet_tui.tui.widgets.labels import age_label
 from anet_tui.tui.widgets.notice import tell
+from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span, content, muted
 from anet_tui.tui.widgets.table import Column, Table
 from hub.protocol.errors import AnetError

@@ -5,8 +5,7 @@ from functools import partial
 
 from anet_tui.formatting.safe_text import safe_line
 from anet_tui.formatting.values import counted
-from anet_tui.tui.dialogs.choose import Choice, Confirm
-from anet_tui.tui.dialogs.node_picker import node_picker
+from anet_tui.tui.dialogs.choose import Choice, Confirm, node_picker
 from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action
 from anet_tui.tui.panes.approvals.case import TaskCase, named

@@ -8,10 +8,10 @@ from anet_tui.tui.dialogs.choose import Choice
 from anet_tui.tui.input.actions import action
 from anet_tui.tui.panes.approvals.case import named
 from anet_tui.tui.panes.base.fetched_view import Facts, FetchedView
-from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.jobs import Job, attempt
 from anet_tui.tui.state.network import is_fresh_start
 from anet_tui.tui.widgets.blocks import Block, Exact, note
+from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span
 from anet_tui.tui.widgets.table import Column, Table
 from hub.protocol.approvals import Rule

@@ -7,11 +7,11 @@ from anet_tui.tui.dialogs.bulk import Deed, confirm_for_marked
 from anet_tui.tui.dialogs.choose import Choice, Confirm
 from anet_tui.tui.input.actions import keyed
 from anet_tui.tui.panes.base.list_pane import ListPane
-from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.jobs import Coalesced
 from anet_tui.tui.state.network import is_fresh_start
 from anet_tui.tui.widgets.blocks import GAP, Block, fact, note
 from anet_tui.tui.widgets.notice import tell
+from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span, content
 from anet_tui.tui.widgets.table import Row, Table
 from hub.client.accounts_client import AccountsClient
@@ -75,7 +75,7 @@ class FetchedView(ListPane[Row]):
         self.reload()
 
     def reload(self) -> None:
-        if self.display and self.parent is self.room.panes.get(self.room.current.name):
+        if self.display and self.parent is self.room.front_pane:
             self._reload.request()
 
     def notice(self, event: Event) -> None:

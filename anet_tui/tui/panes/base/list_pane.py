@@ -13,10 +13,10 @@ from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action, keyed
 from anet_tui.tui.input.external_editor import page
 from anet_tui.tui.panes.base.pane import FilterField, Pane
-from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.widgets.blocks import Block
 from anet_tui.tui.widgets.notice import copy_text
 from anet_tui.tui.widgets.reader import Reader
+from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span, content, dotted
 from anet_tui.tui.widgets.table import Row, Table
 

@@ -10,9 +10,9 @@ from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action, keyed
 from anet_tui.tui.panes.base.list_pane import LOADING
 from anet_tui.tui.panes.base.sending_pane import SendingPane, without_nodes
-from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.jobs import Coalesced, attempt
 from anet_tui.tui.state.network import is_fresh_start
+from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.table import Table
 from hub.protocol import limits
 from hub.protocol.errors import AnetError

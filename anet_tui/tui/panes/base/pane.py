@@ -7,8 +7,8 @@ from textual.widget import Widget
 
 from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action
-from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.widgets.fields import Field
+from anet_tui.tui.widgets.room import Room
 from hub.protocol.events import Event
 
 _LONGEST_FILTER = 200

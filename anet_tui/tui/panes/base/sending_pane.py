@@ -1,9 +1,12 @@
 """A list pane from which tasks and messages can be sent."""
 
+from functools import partial
+
 from anet_tui.tui.dialogs.compose import BroadcastForm, MessageForm, TaskForm
 from anet_tui.tui.input.actions import action, keyed
 from anet_tui.tui.panes.base.list_pane import ListPane
 from anet_tui.tui.panes.base.pane import Pane
+from anet_tui.tui.panes.tasks.comparison import Comparison
 from anet_tui.tui.state.rights import cannot_send
 from anet_tui.tui.widgets.table import Row
 from hub.protocol.nodes.models import Node
@@ -34,7 +37,8 @@ class SendingPane(ListPane[Row]):
         essential=True,
     )
     async def new_task(self) -> None:
-        await self.app.push_screen(TaskForm(self.room, *self.marked_nodes() or [self._recipient()]))
+        to = self.marked_nodes() or [self._recipient()]
+        await self.app.push_screen(TaskForm(self.room, to, partial(Comparison, self.room)))
 
     @action("m", "message", "Send a message, which starts no run", unless=without_nodes)
     async def new_message(self) -> None:

@@ -9,8 +9,8 @@ from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action
 from anet_tui.tui.panes.base.list_pane import ListPane
 from anet_tui.tui.panes.base.pane import Pane
-from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.widgets.bars import Tabs
+from anet_tui.tui.widgets.room import Room
 
 
 class TabbedPane(Pane):

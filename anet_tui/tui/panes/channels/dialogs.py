@@ -7,11 +7,11 @@ from textual.screen import Screen
 
 from anet_tui.formatting.safe_text import safe_line
 from anet_tui.tui.dialogs.choose import Choice, Confirm, Picker
-from anet_tui.tui.dialogs.fields_form import Ask, Typed
+from anet_tui.tui.dialogs.form import Ask, Typed
 from anet_tui.tui.panes.channels.documents import name_of
-from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.widgets.fields import Field, Selector
 from anet_tui.tui.widgets.notice import tell
+from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span
 from channels.catalog import Kind
 from channels.control.client import ChannelClient

@@ -12,12 +12,12 @@ from anet_tui.tui.input.actions import action, keyed
 from anet_tui.tui.panes.base.list_pane import LOADING, ListPane
 from anet_tui.tui.panes.channels import dialogs, documents
 from anet_tui.tui.panes.channels.board import Board, BoardItem
-from anet_tui.tui.shell.main_screen import Room
-from anet_tui.tui.state.draft import Draft
 from anet_tui.tui.state.jobs import Coalesced, attempt
+from anet_tui.tui.state.saved import Draft
 from anet_tui.tui.widgets.blocks import GAP, Block, note
 from anet_tui.tui.widgets.composer import Composer
 from anet_tui.tui.widgets.fields import Problem
+from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.table import Table
 from channels.control.client import ChannelClient
 from channels.models import ChannelStatus

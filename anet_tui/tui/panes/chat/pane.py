@@ -14,17 +14,17 @@ from anet_tui.tui.input.actions import action, keyed
 from anet_tui.tui.panes.base.list_pane import LOADING, ListPane
 from anet_tui.tui.panes.nodes.document import matching
 from anet_tui.tui.panes.tasks.document import chat_turn
-from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.conversation import ChatConversation, my_tasks
-from anet_tui.tui.state.draft import Draft
 from anet_tui.tui.state.jobs import attempt
 from anet_tui.tui.state.network import NetworkState
 from anet_tui.tui.state.rights import cannot_send
+from anet_tui.tui.state.saved import Draft
 from anet_tui.tui.widgets.blocks import GAP, Block, note
 from anet_tui.tui.widgets.composer import Composer
 from anet_tui.tui.widgets.fields import Problem
 from anet_tui.tui.widgets.labels import age_label, status_label
 from anet_tui.tui.widgets.notice import tell
+from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span, content, dotted, muted
 from anet_tui.tui.widgets.table import Column, Table
 from hub.protocol.errors import AnetError

@@ -10,11 +10,11 @@ from anet_tui.tui.input.actions import action
 from anet_tui.tui.panes.base.list_pane import LOADING
 from anet_tui.tui.panes.base.paged_pane import PagedPane, hub_order
 from anet_tui.tui.panes.tasks.document import WITHHELD
-from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.jobs import Coalesced, attempt
 from anet_tui.tui.state.network import is_fresh_start
 from anet_tui.tui.widgets.blocks import GAP, Block, Plain, Styled, note
 from anet_tui.tui.widgets.labels import PRIVATE, age_label, local_time
+from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span, dotted, muted
 from anet_tui.tui.widgets.table import Column, Table
 from hub.protocol.base import build

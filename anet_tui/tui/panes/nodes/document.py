@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from anet_tui.formatting.values import counted, dollars, tokens
 from anet_tui.tui.input.actions import keyed
 from anet_tui.tui.state.addresses import NodeAddress
+from anet_tui.tui.state.clock import today
 from anet_tui.tui.state.network import NetworkState
-from anet_tui.tui.state.usage import today
 from anet_tui.tui.widgets.blocks import GAP, Block, Heading, Styled, fact, note
 from anet_tui.tui.widgets.labels import local_time, pause_sentence, status_label
 from anet_tui.tui.widgets.spans import Span, dotted, muted

@@ -7,13 +7,13 @@ from anet_tui.tui.panes.base.list_pane import LOADING
 from anet_tui.tui.panes.base.sending_pane import SendingPane
 from anet_tui.tui.panes.nodes.document import matching, node_document
 from anet_tui.tui.panes.nodes.welcome import Welcome
-from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.addresses import NodeAddress, address_of
 from anet_tui.tui.state.jobs import Coalesced
 from anet_tui.tui.state.network import is_fresh_start
 from anet_tui.tui.state.rights import cannot_add_node, cannot_reach
 from anet_tui.tui.widgets.blocks import GAP, Block, Heading, Plain, note
 from anet_tui.tui.widgets.labels import status_label
+from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span, muted
 from anet_tui.tui.widgets.table import Column, Table
 from hub.protocol.errors import AnetError

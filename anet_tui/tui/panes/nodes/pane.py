@@ -8,7 +8,7 @@ from anet_tui.formatting.values import counted
 from anet_tui.tui.dialogs import pause as steering
 from anet_tui.tui.dialogs.bulk import Deed, confirm_for_marked, none_can
 from anet_tui.tui.dialogs.choose import Choice, Confirm, Picker
-from anet_tui.tui.dialogs.fields_form import Ask, Typed
+from anet_tui.tui.dialogs.form import Ask, Typed
 from anet_tui.tui.dialogs.node_control import control_node
 from anet_tui.tui.dialogs.node_form import agent_choices
 from anet_tui.tui.dialogs.settings import open_node_settings

@@ -8,7 +8,7 @@ from anet_tui.tui.dialogs.choose import choice_table
 from anet_tui.tui.dialogs.node_form import agent_choices, suggested
 from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action
-from anet_tui.tui.shell.main_screen import Room
+from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span, content, muted
 
 

@@ -14,7 +14,7 @@ from textual.widget import Widget
 from anet_tui.formatting.values import counted, dollars, tokens
 from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action
-from anet_tui.tui.widgets import labels
+from anet_tui.tui.state import clock
 from anet_tui.tui.widgets.spans import Span, muted, rich_style
 from hub.protocol.reports import ActivityQuery, Period
 
@@ -146,7 +146,7 @@ class Charts(Widget, can_focus=True):
     def _charts(self) -> list[Chart]:
         """Time that has passed without an event was time in which nothing happened."""
         last = self._periods[-1]
-        passed = int((labels.now() - last.start).total_seconds()) // 60 // self.reach.query.minutes
+        passed = int((clock.now() - last.start).total_seconds()) // 60 // self.reach.query.minutes
         quiet = [Period(start=last.start)] * min(passed, len(self._periods))
         return charts_of([*self._periods, *quiet][len(quiet) :], self.reach.period)
 

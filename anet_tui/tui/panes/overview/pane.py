@@ -15,9 +15,9 @@ from anet_tui.tui.panes.base.pane import FilterField, Pane
 from anet_tui.tui.panes.overview import rows
 from anet_tui.tui.panes.overview.charts import REACHES, Charts
 from anet_tui.tui.panes.overview.traffic import KEPT, Traffic
-from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.jobs import Coalesced, Job
 from anet_tui.tui.state.network import is_fresh_start
+from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span, content, dotted
 from anet_tui.tui.widgets.table import Column, Row, Table
 from hub.protocol.errors import AnetError

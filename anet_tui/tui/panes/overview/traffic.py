@@ -6,6 +6,7 @@ from datetime import datetime
 from operator import attrgetter
 from typing import NamedTuple
 
+from anet_tui.tui.state import clock
 from anet_tui.tui.widgets import labels
 from anet_tui.tui.widgets.spans import Span
 from hub.protocol.events import Event
@@ -89,7 +90,7 @@ class Traffic:
             if before not in (None, node.status) and {before, node.status} & {*_OUT_OF_WORK}:
                 label = labels.status_label(node.status)
                 self._add(
-                    Happening(event.id, labels.now(), label, node.alias, node.detail or "", node)
+                    Happening(event.id, clock.now(), label, node.alias, node.detail or "", node)
                 )
 
     def links(self) -> list[Handoff]:

@@ -7,8 +7,8 @@ from anet_tui.tui.panes.payments.accounts import NodeAccount, accounts, spent_to
 from anet_tui.tui.panes.payments.charts import chart, limit_lines
 from anet_tui.tui.panes.payments.credit_view import NO_REAL_MONEY, CreditView
 from anet_tui.tui.panes.payments.forms import LimitsForm, cannot_grant, grant_form
-from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.widgets.blocks import GAP, Block, Heading, note
+from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span, muted
 from anet_tui.tui.widgets.table import Column, Table
 

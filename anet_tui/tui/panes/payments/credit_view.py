@@ -1,8 +1,8 @@
 """A view that is loaded again when credit moves."""
 
 from anet_tui.tui.panes.base.fetched_view import FetchedView
+from anet_tui.tui.state.clock import today
 from anet_tui.tui.state.rights import lacks_role
-from anet_tui.tui.state.usage import today
 from anet_tui.tui.widgets.table import Row
 from hub.protocol.accounts.models import Role
 from hub.protocol.events import Event

@@ -8,14 +8,14 @@ from textual.widgets import Static
 
 from anet_tui.formatting.safe_text import safe_line
 from anet_tui.formatting.values import counted
-from anet_tui.tui.dialogs.fields_form import Ask, Typed
+from anet_tui.tui.dialogs.form import Ask, Typed
 from anet_tui.tui.panes.payments.charts import MEANINGS
 from anet_tui.tui.panes.payments.credit_view import NO_REAL_MONEY
-from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.jobs import Job
 from anet_tui.tui.state.network import NetworkState
 from anet_tui.tui.widgets.fields import Field
 from anet_tui.tui.widgets.notice import tell
+from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import content, muted
 from hub.protocol.base import build
 from hub.protocol.errors import AnetError, Reason

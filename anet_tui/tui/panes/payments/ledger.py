@@ -8,7 +8,7 @@ from pathlib import Path
 
 from anet_tui.formatting.safe_text import exposed, safe_line
 from anet_tui.formatting.values import short_id
-from anet_tui.tui.dialogs.fields_form import Ask, Typed
+from anet_tui.tui.dialogs.form import Ask, Typed
 from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action
 from anet_tui.tui.panes.base.fetched_view import Facts
@@ -16,13 +16,13 @@ from anet_tui.tui.panes.base.list_pane import LOADING
 from anet_tui.tui.panes.payments.accounts import Posting, name_of, postings
 from anet_tui.tui.panes.payments.credit_view import NO_REAL_MONEY, CreditView
 from anet_tui.tui.panes.tasks.facts import receipt_fact
-from anet_tui.tui.shell.main_screen import Room
+from anet_tui.tui.state.clock import today
 from anet_tui.tui.state.task_watch import TaskWatch
-from anet_tui.tui.state.usage import today
 from anet_tui.tui.widgets.blocks import Block, fact, note
 from anet_tui.tui.widgets.fields import Field
 from anet_tui.tui.widgets.labels import age_label, local_time, task_label
 from anet_tui.tui.widgets.notice import tell
+from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span, dotted, muted
 from anet_tui.tui.widgets.table import Column, Table
 from hub.protocol.errors import AnetError, Reason

@@ -10,7 +10,7 @@ from anet_tui.tui.dialogs.dialog import Dialog
 from anet_tui.tui.panes.payments.accounts import account_of, spent_today
 from anet_tui.tui.panes.payments.charts import MEANINGS
 from anet_tui.tui.panes.payments.forms import LimitsForm, cannot_grant, grant_form
-from anet_tui.tui.shell.main_screen import Room
+from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span, muted
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.nodes.models import Node

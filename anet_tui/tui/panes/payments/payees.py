@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 from anet_tui.formatting.safe_text import safe_line
 from anet_tui.tui.dialogs.choose import Choice
-from anet_tui.tui.dialogs.fields_form import Ask, Typed
+from anet_tui.tui.dialogs.form import Ask, Typed
 from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action
 from anet_tui.tui.panes.base.fetched_view import Facts
 from anet_tui.tui.panes.payments.accounts import accounts, name_of
 from anet_tui.tui.panes.payments.credit_view import CreditView
-from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.widgets.fields import Field, Selector
 from anet_tui.tui.widgets.notice import tell
+from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span, muted
 from anet_tui.tui.widgets.table import Column, Table
 from hub.protocol.nodes.models import Node

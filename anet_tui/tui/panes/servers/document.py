@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import cycle
 
 from anet_tui.formatting.servers import ALERT_GLYPHS, CHARTS, gigabytes, percent, sparkline
+from anet_tui.tui.state import clock
 from anet_tui.tui.widgets import labels
 from anet_tui.tui.widgets.blocks import Block, Styled
 from anet_tui.tui.widgets.spans import Span, muted
@@ -38,7 +39,7 @@ def server_document(server: Server, health: ServerHealth | None) -> Iterator[Blo
     # Full bars touch the row above, so neighbours differ in colour.
     for chart, colour in zip(CHARTS, cycle(("$accent", "$muted"))):
         lines = "".join(
-            f"{sparkline(health, span, chart, labels.now()) if health else '':<{width}}  "
+            f"{sparkline(health, span, chart, clock.now()) if health else '':<{width}}  "
             for span, width in widths.items()
         )
         yield Styled((Span(lines, colour), Span(latest[chart])), muted(f"{chart:<8}"))

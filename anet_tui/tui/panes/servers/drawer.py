@@ -16,8 +16,6 @@ from anet_tui.tui.dialogs.node_control import control_node
 from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action, keyed
 from anet_tui.tui.panes.servers.document import alert_label, seen_label, server_document
-from anet_tui.tui.shell.main_screen import Room
-from anet_tui.tui.shell.room_keys import nothing_waits
 from anet_tui.tui.state.jobs import Coalesced
 from anet_tui.tui.state.rights import cannot_control, cannot_reach
 from anet_tui.tui.widgets.bars import KeyBar
@@ -26,6 +24,7 @@ from anet_tui.tui.widgets.fields import Problem
 from anet_tui.tui.widgets.labels import status_label
 from anet_tui.tui.widgets.notice import Notice
 from anet_tui.tui.widgets.reader import Reader
+from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span, content, dotted, muted
 from anet_tui.tui.widgets.table import Column, Table
 from hub.protocol.errors import AnetError
@@ -223,7 +222,7 @@ class ServersDrawer(ModalScreen[None]):
         "waiting",
         "Close the drawer, and go to what waits for you",
         needs=Need.NOTHING,
-        unless=lambda drawer: nothing_waits(drawer._room),
+        unless=lambda drawer: drawer._room.nothing_waits(),
     )
     async def show_waiting(self) -> None:
         self.close()

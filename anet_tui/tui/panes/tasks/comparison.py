@@ -9,16 +9,17 @@ from textual.screen import ModalScreen
 from textual.widgets import Static
 
 from anet_tui.formatting.safe_text import safe_line
+from anet_tui.tui.dialogs.help import Help
 from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action
 from anet_tui.tui.input.external_editor import page
 from anet_tui.tui.panes.tasks.document import answer_document, result_of
-from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.task_watch import TaskWatch
 from anet_tui.tui.widgets.bars import KeyBar
 from anet_tui.tui.widgets.blocks import Block, note
 from anet_tui.tui.widgets.notice import Notice, copy_text
 from anet_tui.tui.widgets.reader import Reader
+from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span, content, dotted, muted
 from hub.protocol.events import Event
 from hub.protocol.tasks.models import TaskSummary
@@ -133,8 +134,6 @@ class Comparison(ModalScreen[None]):
 
     @action("? f1", "help", "Show the keys that work here", needs=Need.NOTHING)
     async def show_help(self) -> None:
-        from anet_tui.tui.dialogs.help import Help
-
         await self.app.push_screen(Help(self, "Side by side"))
 
     @action("escape q ctrl+c", "close", "Close the answers", needs=Need.NOTHING, essential=True)

@@ -16,8 +16,7 @@ from anet_tui.tui.dialogs.bulk import (
     none_can,
     report,
 )
-from anet_tui.tui.dialogs.choose import Choice, Confirm
-from anet_tui.tui.dialogs.node_picker import node_picker
+from anet_tui.tui.dialogs.choose import Choice, Confirm, node_picker
 from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action, keyed
 from anet_tui.tui.panes.base.tabbed_pane import TabbedPane

@@ -5,20 +5,19 @@ from functools import partial
 
 from anet_tui.formatting.schedules import interval_in, local_zone, timing_text
 from anet_tui.formatting.values import short_id
-from anet_tui.tui.dialogs.choose import Choice
-from anet_tui.tui.dialogs.fields_form import Ask, Typed
-from anet_tui.tui.dialogs.node_picker import node_picker
+from anet_tui.tui.dialogs.choose import Choice, node_picker
+from anet_tui.tui.dialogs.form import Ask, Typed
 from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action, keyed
 from anet_tui.tui.panes.base.fetched_view import Facts, FetchedView
 from anet_tui.tui.panes.base.sending_pane import without_nodes
-from anet_tui.tui.shell.main_screen import Room
 from anet_tui.tui.state.jobs import Coalesced
 from anet_tui.tui.state.network import is_fresh_start
 from anet_tui.tui.widgets.blocks import Block, Heading, Plain, note
 from anet_tui.tui.widgets.fields import Field, Selector
 from anet_tui.tui.widgets.labels import PRIVATE, local_time, state_label
 from anet_tui.tui.widgets.notice import tell
+from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span, muted, ranked
 from anet_tui.tui.widgets.table import Column, Table
 from hub.protocol.base import build

@@ -10,7 +10,7 @@ from anet_tui.tui.input.actions import keyed
 from anet_tui.tui.panes.base.list_pane import LOADING
 from anet_tui.tui.panes.base.paged_pane import PagedPane, hub_order
 from anet_tui.tui.panes.tasks.document import result_of, task_document
-from anet_tui.tui.shell.main_screen import Room
+from anet_tui.tui.state import clock
 from anet_tui.tui.state.jobs import attempt
 from anet_tui.tui.state.task_watch import TaskWatch
 from anet_tui.tui.state.trees import Trees, root_of
@@ -20,10 +20,10 @@ from anet_tui.tui.widgets.labels import (
     UNREACHABLE,
     age_label,
     branch_time,
-    now,
     status_label,
     task_label,
 )
+from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span, muted, ranked
 from anet_tui.tui.widgets.table import Column, Table
 from hub.protocol.base import build
@@ -199,7 +199,7 @@ class TaskList(PagedPane[TaskSummary]):
 
     def _time(self, task: TaskSummary) -> Span:
         branch = self._branches[task.id]
-        return ranked(muted(branch_time(branch)), branch.seconds(now()))
+        return ranked(muted(branch_time(branch)), branch.seconds(clock.now()))
 
     def _cost(self, task: TaskSummary) -> Span:
         usage = self._branches[task.id].usage
