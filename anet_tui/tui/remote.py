@@ -57,7 +57,7 @@ def open_remote(
     plain_http: bool = False,
     readonly: bool = False,
 ) -> None:
-    """Without `url`, the hub that ANET_HUB names."""
+    """Run the control room on the hub at `url` or, without one, the hub in ANET_HUB."""
     home = None if "ANET_HUB" in os.environ else Home.from_environment()
     home = home if home and home.path.is_dir() else None
     visit = RemoteRoom(_destination(url, fingerprint, plain_http, home))
@@ -70,7 +70,7 @@ def open_remote(
 def _destination(
     url: str | None, fingerprint: str | None, plain_http: bool, home: Home | None
 ) -> DirectHub:
-    """A token that is at hand goes only to the hub that it was kept for."""
+    """Choose the hub to connect to. Use a known token only for the hub that it belongs to."""
     known = DirectHub.from_environment()
     if home and (config := HomeConfig.read(home)).remote_hub:
         known = DirectHub(config.remote_hub, config.token or "", config.certificate)

@@ -1,4 +1,4 @@
-"""One deed, done to every marked row."""
+"""Confirms an action and applies it to every marked row."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
@@ -27,7 +27,7 @@ class Deed(NamedTuple, Generic[Row]):
 
 
 class BulkQuestion(NamedTuple, Generic[Row]):
-    """What the confirmation says of a deed."""
+    """The text and the row filter for the confirmation of a bulk action."""
 
     verb: str
     noun: str
@@ -37,7 +37,7 @@ class BulkQuestion(NamedTuple, Generic[Row]):
 
 
 def none_can(rows: Sequence[Row], unless: Callable[[Row], str | None]) -> str | None:
-    """The first row's obstacle, if every row has one."""
+    """Return why the first row cannot be acted on, if no row can. Otherwise return None."""
     return unless(rows[0]) if all(map(unless, rows)) else None
 
 
@@ -51,7 +51,7 @@ def listed(names: Sequence[str]) -> str:
 
 
 async def confirm_for_marked(table: Table[Row], deed: Deed[Row]) -> None:
-    """Rows that it failed on, or does not apply to, stay marked."""
+    """Confirm, then apply `deed` to each marked row. Failed or skipped rows stay marked."""
 
     async def run(rows: list[Row]) -> None:
         remarks, done = [], 0
@@ -83,7 +83,7 @@ async def report(table: Table[Row], summary: str, remarks: Sequence[str]) -> Non
 async def confirm_together(
     table: Table[Row], deed: BulkQuestion[Row], run: Callable[[list[Row]], Awaitable[object]]
 ) -> None:
-    """`run` gets all the marked rows that the deed applies to."""
+    """Confirm, then call `run` once with all the marked rows that the action applies to."""
     marked = table.marked
     rows = [row for row in marked if not deed.unless(row)]
     lines = [f"· {_short(deed.name(row))}" for row in rows[:_MOST_NAMED]]

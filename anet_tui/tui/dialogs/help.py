@@ -1,4 +1,4 @@
-"""Help and the palette: two views of the actions on offer where the focus was."""
+"""The help dialog and the command palette. Both list the actions available at the focus."""
 
 from collections.abc import Iterable, Sequence
 from functools import partial

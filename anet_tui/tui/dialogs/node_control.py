@@ -11,7 +11,7 @@ _DONE = {"start": "Started", "stop": "Stopped", "restart": "Restarted"}
 
 
 async def control_node(room: Room, node: Node, verb: NodeAction) -> None:
-    """Asks first if that would interrupt work."""
+    """Start, stop or restart the node. Ask first if that would interrupt a running task."""
 
     async def control() -> None:
         await room.network.client.control_node(node.id, verb)

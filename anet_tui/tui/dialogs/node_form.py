@@ -1,4 +1,4 @@
-"""Adding a node: what there is to choose from, and the form."""
+"""The list of runtimes and the form for adding a node."""
 
 import shlex
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ from node.runtimes.providers import KEY_VARIABLE, PROVIDERS
 
 
 def agent_choices(room: Room) -> list[Choice]:
-    """The agents installed here, then every runtime, with those that lack something last."""
+    """List the agents installed here, then every runtime, with unavailable ones last."""
 
     async def fill_in(offer: RuntimeOffer) -> None:
         await room.app.push_screen(NodeForm(room, offer))
@@ -39,7 +39,7 @@ def agent_choices(room: Room) -> list[Choice]:
 
 
 def suggested(choices: list[Choice]) -> int:
-    """The place of an agent found on PATH, or else of a runtime whose form needs no typing."""
+    """Return the index of an agent found on PATH, or else of a runtime that needs no input."""
 
     def ready(choice: Choice) -> bool:
         info = RUNTIMES.get(choice.label)

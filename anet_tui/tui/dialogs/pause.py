@@ -1,4 +1,4 @@
-"""Pausing, resuming and taking over, from whichever pane."""
+"""Pausing, resuming and attaching to nodes, from any pane."""
 
 import re
 from functools import partial
@@ -22,7 +22,7 @@ PAUSE_HARM = "Runs are interrupted, and go on when you resume. No task ends."
 
 
 def resumable(node: Node) -> bool:
-    """A terminal's hold and a drain end by themselves."""
+    """Return whether the user can end the node's pause. An attach or a drain ends by itself."""
     return node.pause is not None and (node.pause.cause == "operator" or node.pause.by_provider)
 
 
@@ -43,7 +43,7 @@ def cannot_attach(network: NetworkState, node: Node | None) -> str | None:
 
 
 async def pause(room: Room, node: Node | None) -> None:
-    """None stands for all the user's nodes."""
+    """Pause the node or, given None, all the user's nodes, and show the outcome."""
     nodes = await pause_nodes(room.network.client, node.id if node else None)
     if away := [each.alias for each in nodes if each.status is NodeStatus.OFFLINE]:
         late = f"{listed(away)} cannot be reached, and may work on until reconnected."

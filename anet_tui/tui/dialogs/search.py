@@ -114,7 +114,7 @@ class Search(Dialog):
 
     @action("enter", "open", "Go to the task or message", needs=Need.NOTHING)
     def open_hit(self) -> None:
-        """Once the list is that of what has been typed."""
+        """Open the selected match, once the list has caught up with the typed words."""
         self._opening = True
         self._fetch.request()
 

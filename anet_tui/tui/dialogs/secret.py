@@ -1,4 +1,4 @@
-"""A line that is shown once. It has the screen to itself, so that a selection holds no frame."""
+"""Shows a secret once. It fills the screen, so that a mouse selection includes no borders."""
 
 import textwrap
 
@@ -19,7 +19,7 @@ _HOW = (
 
 
 def continued(line: str, width: int) -> str:
-    """A command in rows that a shell joins again.
+    """Wrap a command into lines that end in a backslash, so that a shell joins them again.
 
     Each backslash is in the last column, so that no selection can put a space after it.
     """

@@ -81,7 +81,7 @@ async def open_node_settings(room: Room, node: Node) -> None:
 
 
 class OptionsForm(FieldsForm):
-    """The daemon checks what is typed, by the rules that it starts a node or a hub by."""
+    """A form for a node's or the hub's options. The daemon checks them by its startup rules."""
 
     def __init__(
         self,

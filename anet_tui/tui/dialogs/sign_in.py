@@ -1,4 +1,4 @@
-"""The first thing that someone without a token sees."""
+"""The sign-in form, shown first to a user without a token."""
 
 from collections.abc import Awaitable, Callable
 

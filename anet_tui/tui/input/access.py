@@ -1,4 +1,4 @@
-"""What a control room may touch. Each action names what it needs, and this one rule answers."""
+"""What a control room may access, checked against what each action says it needs."""
 
 from dataclasses import dataclass
 from enum import Flag, auto

@@ -1,4 +1,4 @@
-"""All that waits for the user, from every machine, as one queue."""
+"""One queue of everything that waits for the user, from every machine."""
 
 import asyncio
 from collections.abc import Callable, Collection
@@ -34,7 +34,7 @@ class QueueKind(StrEnum):
 
 @dataclass(frozen=True)
 class QueueItem:
-    """Two are equal only if they ask exactly the same."""
+    """One request in the queue. Two are equal only if they ask for exactly the same thing."""
 
     kind: QueueKind
     id: str
@@ -67,7 +67,7 @@ class ApprovalQueue:
         self._refresh = Coalesced(owner, self._catch_up)
 
     def about(self, task_ids: Collection[str]) -> QueueItem | None:
-        """The oldest that holds up one of these tasks, or else one of their branches."""
+        """Return the oldest item that blocks one of these tasks, or else one of their subtasks."""
         own = (item for item in self.items if item.task_id in task_ids)
         below = (item for item in self.items if item.root_id in task_ids)
         return next(own, None) or next(below, None)
@@ -77,7 +77,7 @@ class ApprovalQueue:
         self._refresh.request()
 
     def nodes_changed(self) -> None:
-        """A task's event may have come before its node was known."""
+        """Reload if the user's nodes changed, since a task's event may precede its node's."""
         network = self._network
         mine = [node for node in network.nodes.values() if network.is_mine(node.owner_id)]
         by_hand = {node.id: network.by_hand(node) for node in mine}

@@ -22,14 +22,14 @@ TURNS_AT_A_TIME = 20
 async def my_tasks(
     network: NetworkState, node: Node, limit: int = limits.PAGE_ROWS
 ) -> list[TaskSummary]:
-    """What this user has sent to a node, newest first."""
+    """Return the tasks that this user has sent to a node, newest first."""
     sender = network.me.username if network.me else None
     wanted = TaskFilter(node=node.id, sender=sender, limit=limit)
     return (await network.hub.tasks(wanted)).tasks
 
 
 class ChatConversation:
-    """The given one, a `new` one, or else the user's latest with this node."""
+    """A conversation with a node: the given one, a `new` one, or else the user's latest."""
 
     def __init__(
         self,
@@ -64,7 +64,7 @@ class ChatConversation:
 
     @property
     def waiting_turns(self) -> list[TaskSummary]:
-        """Those that wait for a turn which is under way, oldest first."""
+        """The queued turns that wait behind a turn in progress, oldest first."""
         tasks = self.open_tasks
         queued = [task for task in tasks if task.state is State.QUEUED and not task.under_way]
         return queued if any(task.under_way for task in tasks) else []

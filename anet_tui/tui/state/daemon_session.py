@@ -1,4 +1,4 @@
-"""The control room's hold on a daemon: starting one, and deciding its fate on quitting."""
+"""Starts a daemon for the control room, and tracks whether to stop it on quitting."""
 
 import asyncio
 import contextlib

@@ -1,4 +1,4 @@
-"""This machine's gateway, as the daemon pushes it, from when a pane first asks."""
+"""The status of this machine's gateway, streamed from the daemon once a pane asks for it."""
 
 import contextlib
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""What keeps the hub or the daemon from working. No event tells of it, so it is asked for."""
+"""Polls for problems that keep the hub or the daemon from working. No event reports them."""
 
 import asyncio
 import contextlib

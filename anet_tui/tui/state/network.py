@@ -58,14 +58,14 @@ class NetworkState:
 
     @property
     def unloaded(self) -> str:
-        """What stands in for anything that has not been loaded."""
+        """The placeholder text for anything that has not been loaded."""
         return "Nothing can be shown; the banner says why." if self.problem else "Loading…"
 
     def is_mine(self, user_id: str) -> bool:
         return self.me is not None and self.me.user_id == user_id
 
     async def follow(self) -> None:
-        """Until the home is in another network or account, which takes another `NetworkState`."""
+        """Follow events until the network or account changes, which needs a new `NetworkState`."""
         listening = self._owner.run_worker(self._listen())
         watching: Worker[None] = self._owner.run_worker(self.health.follow)
         try:
@@ -165,7 +165,7 @@ class NetworkState:
 
     @property
     def _has_screen(self) -> bool:
-        """On quitting, the panes are taken down while answers still arrive."""
+        """Whether the app still runs. On quitting, replies can arrive after the panes are gone."""
         return self._owner.app.is_running
 
     def unreachable(self, task: TaskSummary) -> bool:
@@ -173,13 +173,13 @@ class NetworkState:
         return not task.state.ended and node is not None and node.status is NodeStatus.OFFLINE
 
     def pause_of(self, task: TaskSummary) -> Pause | None:
-        """What keeps it in the queue. A skill's call needs no provider."""
+        """Return the pause that keeps the task queued. A provider's does not stop a skill call."""
         node = self.nodes.get(task.node_id)
         pause = node.pause if node and task.state is State.QUEUED else None
         return None if pause and pause.by_provider and task.skill else pause
 
     async def aids_here(self) -> set[str | None]:
-        """The nodes whose keys are on this machine."""
+        """Return the AIDs of the nodes whose keys are on this machine."""
         if not self.access.daemon:
             return set()
         return {node["aid"] for node in (await self.client.daemon.status())["nodes"]}

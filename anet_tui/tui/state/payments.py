@@ -1,4 +1,4 @@
-"""What each of the user's nodes has on the hub's books."""
+"""The credit balance on the hub of each of the user's nodes."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -30,7 +30,7 @@ class Credits:
 
     @property
     def holders(self) -> dict[str, Node]:
-        """By AID. The hub shows a balance to the node's owner alone."""
+        """The user's nodes, by AID. The hub shows a balance only to the node's owner."""
         nodes = self._network.nodes.values()
         return {n.aid: n for n in nodes if n.aid and self._network.is_mine(n.owner_id)}
 
@@ -46,7 +46,7 @@ class Credits:
         self._mark(self._known - before)
 
     def notice(self, task: TaskSummary) -> None:
-        """A hold and its end are moves of a task, and bring no event of their own."""
+        """Reload the balances that a paid task affects. Holds have no event of their own."""
         if task.payer:
             self._mark({aid for aid in (task.payer, task.node_aid) if aid and aid in self._known})
 

@@ -1,4 +1,4 @@
-"""Why the hub would refuse, said before the key is pressed. The hub alone decides."""
+"""Predicts why the hub would refuse an action, to show it early. Only the hub enforces this."""
 
 from anet_tui.tui.input.access import Need
 from anet_tui.tui.state.network import NetworkState
@@ -26,7 +26,7 @@ def cannot_add_node(network: NetworkState) -> str | None:
 
 
 def cannot_reach(network: NetworkState, node: Node, deed: str) -> str | None:
-    """For what the hub passes on to the node's own machine."""
+    """Return why the user cannot run an action that the hub forwards to the node's machine."""
     if node.aid is None:
         return "anet does not run this outside worker; manage it where it runs."
     if not network.is_mine(node.owner_id):

@@ -39,7 +39,7 @@ class Trees:
                 self._members, self._drawn = {}, {}
 
     def arrange(self, page: Sequence[TaskSummary]) -> list[Branch]:
-        """Whole trees, the newest first."""
+        """Return the rows of the whole trees that the page's tasks are in, newest tree first."""
         for task in page:
             self._take(task)
         roots, listed = dict.fromkeys(map(root_of, page)), {task.id for task in page}
@@ -54,7 +54,7 @@ class Trees:
         return [branch for tree in trees for branch in tree]
 
     def around(self, task: TaskSummary, fetch: bool = False) -> list[Branch]:
-        """The tree that a task is in. With `fetch`, the hub is asked for the rest of it."""
+        """Return the tree that a task is in. With `fetch`, also ask the hub for the rest of it."""
         self._take(task)
         if fetch:
             self._want(root_of(task))

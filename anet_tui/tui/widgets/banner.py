@@ -1,4 +1,4 @@
-"""The line that says why the screen cannot be trusted or does not fit, or why no work is done."""
+"""The banner that reports a lost connection, a terminal that is too small, or a health problem."""
 
 from textual.geometry import Size
 from textual.widgets import Static

@@ -36,7 +36,7 @@ class Plain:
 
 @dataclass(frozen=True)
 class Prose:
-    """Markdown."""
+    """Text rendered as Markdown."""
 
     text: str
 
@@ -83,7 +83,7 @@ class Heading:
 
 @dataclass(frozen=True)
 class Exact:
-    """What a person is to judge: every character shows, behind a margin that it cannot imitate."""
+    """Text for the user to review. Every character shows, behind a margin that it cannot fake."""
 
     text: str
     form: Literal["code", "diff", "prose"] = "code"

@@ -50,7 +50,7 @@ class Grid(Generic[Row]):
         return rows[::-1] if descending else rows
 
     def measure(self, room: int, margin: int, rows: Sequence[Row], whole: bool) -> None:
-        """Unless `rows` are the `whole` list, columns only grow, so scrolling shakes nothing."""
+        """Set the widths. Unless `rows` is the `whole` list they only grow, to scroll steadily."""
         if whole:
             self._widest.clear()
         columns = self.shown_in(room)

@@ -1,4 +1,4 @@
-"""Where text for a node is written."""
+"""The text box for writing to a node."""
 
 from collections.abc import Callable
 
@@ -11,7 +11,7 @@ from anet_tui.tui.state.saved import Draft
 
 
 class Composer(TextArea):
-    """What is typed goes into its draft at once, so nothing that ends the box can lose it."""
+    """A text box that copies each edit to its draft at once, so that closing it loses nothing."""
 
     def __init__(self, send: Callable[[], None], draft: Draft, placeholder: str = "") -> None:
         super().__init__(

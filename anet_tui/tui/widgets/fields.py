@@ -1,4 +1,4 @@
-"""A line to type in, a value to choose, and the place where a refusal appears."""
+"""Form widgets: a text field, a value selector, and a line for errors."""
 
 import re
 from collections.abc import Mapping

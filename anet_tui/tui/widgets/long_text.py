@@ -51,7 +51,7 @@ class Chopped:
 
 
 class Joined(Generic[Item]):
-    """The lines of several blocks, numbered through."""
+    """The lines of several blocks, as one sequence."""
 
     def __init__(self, parts: Sequence[Lines[Item]] = ()) -> None:
         self.parts = parts

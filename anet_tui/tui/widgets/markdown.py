@@ -83,7 +83,7 @@ def markdown_lines(text: str, width: int, theme: str) -> list[list[Segment]]:
 
 
 def _make_safe(tokens: Iterable[Token]) -> None:
-    """Parsing decodes `&#x202e;` and `%1B`, so safe source can still yield unsafe text."""
+    """Filter the parsed tokens again, since parsing decodes `&#x202e;` and `%1B`."""
     for token in tokens:
         token.content = safe(token.content)
         if token.type == "softbreak":  # Agents mean their line breaks.

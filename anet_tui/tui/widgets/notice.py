@@ -1,4 +1,4 @@
-"""One passing sentence above the footer. The next replaces it."""
+"""A temporary one-line message above the footer. Each one replaces the last."""
 
 from typing import Literal
 
@@ -31,18 +31,18 @@ class Notice(Static):
         self._timer = self.set_timer(seconds, lambda: self.set_classes(""))
 
     def drop_warning(self) -> None:
-        """A warning says why a key did nothing, which misleads once something else is shown."""
+        """Hide a warning about a key that did nothing. It would mislead once the view changes."""
         self.remove_class("-warning")
 
 
 def tell(widget: Widget, sentence: str, severity: Severity = "news") -> None:
-    """On the topmost screen that has a place for it."""
+    """Show a notice on the topmost screen that has a place for one."""
     notices = [notice for screen in widget.app.screen_stack for notice in screen.query(Notice)]
     for notice in notices[-1:]:
         notice.show(sentence, severity)
 
 
 def copy_text(widget: Widget, text: str) -> None:
-    """By OSC 52, which reaches the user's own clipboard over ssh too."""
+    """Copy text to the clipboard with OSC 52, which also works over ssh."""
     widget.app.copy_to_clipboard(safe(text))
     tell(widget, f"Sent {counted(len(text), 'character')} to your terminal's clipboard.")

@@ -82,7 +82,7 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
 
     @property
     def text(self) -> str:
-        """As it is drawn, or is about to be."""
+        """The document as plain text, as it is drawn or is about to be."""
         blocks = [*map(self._as_chosen, self._source())]
         width = max(self.scrollable_content_region.width, _NARROWEST)
         laid_out, _, _ = _lay_out(blocks, width, self.app.theme, self._layouts)
@@ -90,7 +90,7 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
         return "\n".join(line.rstrip() for line in lines)
 
     def begin(self, follow: bool = False) -> None:
-        """The source now tells of something else."""
+        """Reset the scroll position and folds for a new document."""
         self._opened, self._current_fold = {}, None
         self._move_to(0)
         self.follows, self._at_end = follow, True
@@ -106,7 +106,7 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
         self.update()
 
     def unfold_next(self, by: int) -> None:
-        """Close the fold that was last opened so, and open its neighbour; at first, the last."""
+        """Close the fold that this last opened, and open its neighbour. Start at the last fold."""
         keys = [fold.key for fold, _ in self._folds]
         place = keys.index(self._current_fold) + by if self._current_fold in keys else len(keys) - 1
         self._opened.pop(self._current_fold, None)

@@ -50,7 +50,7 @@ def muted(text: str) -> Span:
 
 
 def dotted(*spans: Span | None) -> tuple[Span, ...]:
-    """The spans that are there, with a dot between them."""
+    """Join the spans with a dot between them, skipping None."""
     return tuple(part for span in spans if span for part in (DOT, span))[1:]
 
 
@@ -64,13 +64,13 @@ def rich_style(tone: str, theme: str) -> Style:
 
 
 def _with_simple_emoji(text: str) -> str:
-    """Terminals disagree on the width of a composed emoji, and agree on that of its first part."""
+    """Replace each composed emoji with its first part, whose width all terminals agree on."""
     simple = _EMOJI.sub(lambda found: set_cell_size(found[0][0], cell_len(found[0])), text)
     return simple if cell_len(simple) == cell_len(text) else text  # A stray joiner misleads.
 
 
 class SafeLines(LineFilter):
-    """The last step of every line. It also covers what Textual's own widgets draw unaided."""
+    """A final filter that makes every drawn line safe, also those of Textual's own widgets."""
 
     def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
         return [

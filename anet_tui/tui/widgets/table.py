@@ -260,7 +260,7 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
         return max(1, self.size.height - self._heading)
 
     def _scroll(self, top: int) -> None:
-        """To `top`, or as near to it as keeps the cursor in view."""
+        """Scroll to `top`, or as near to it as keeps the cursor in view."""
         top = min(max(top, self.cursor - self._page + 1), self.cursor)
         self.scroll_to(y=top, animate=False, immediate=True, force=True)
         self.vertical_scrollbar.position = self.scroll_y  # Even if it is about to appear.

@@ -1,4 +1,4 @@
-"""Who changed what: in this network, and in accounts, which belong to no network."""
+"""The audit log view: changes in this network, and to accounts, which belong to no network."""
 
 from zoneinfo import ZoneInfo
 
@@ -57,7 +57,7 @@ class AuditView(FetchedView[AuditRow]):
         return sorted(page.logs, key=lambda row: row.id, reverse=True)
 
     def matches(self, row: AuditRow) -> bool:
-        """The hub has applied the filter."""
+        """Return True, since the hub has already applied the filter."""
         return True
 
     def facts(self, row: AuditRow) -> Facts:

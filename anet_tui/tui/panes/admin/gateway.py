@@ -1,4 +1,4 @@
-"""This machine's gateway, and whom it lets in."""
+"""The view of this machine's gateway, with its tokens and paired device."""
 
 import shlex
 from collections.abc import Iterator
@@ -95,7 +95,7 @@ class GatewayView(FetchedView[Holder]):
         return [*filter(None, [status.device]), *status.clients] if status else []
 
     def notice(self, event: Event) -> None:
-        """The daemon tells of its changes, not the hub."""
+        """Ignore hub events. The gateway's changes come from the daemon."""
 
     def network_changed(self) -> None:
         if (latest := (self.status, self.network.gateway.problem)) != self._listed:

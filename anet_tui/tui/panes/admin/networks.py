@@ -45,7 +45,7 @@ class NetworksView(FetchedView[Network]):
         super().__init__(room, Table(columns, lambda network: network.network_id))
 
     def closed_because(self) -> None:
-        """Never: it is the way out for someone who was removed from the current network."""
+        """Always return None, so that a user removed from the current network can switch."""
 
     def is_current(self, network: Network) -> bool:
         return self.network.me is not None and self.network.me.network_id == network.network_id

@@ -1,4 +1,4 @@
-"""One item of the queue, opened. Its answers can only ever go to that item."""
+"""Base classes for an opened queue item. Its answers apply only to that item."""
 
 from collections.abc import Collection, Iterator
 from functools import partial
@@ -18,12 +18,12 @@ from hub.protocol.tasks.models import Remark, Task
 
 
 def named(name: str, tone: str = "") -> Span:
-    """A name that is someone else's choice, and must pass neither for another nor for a line."""
+    """Show an untrusted name on one line, so that it cannot imitate another name or a line."""
     return Span(" ".join(exposed(name).split()), tone)
 
 
 class Case:
-    """A subclass's actions are offered while its item is selected."""
+    """An opened queue item. A subclass's actions are offered while the item is selected."""
 
     def __init__(self, room: Room, item: QueueItem) -> None:
         self.room = room
@@ -76,7 +76,7 @@ class TaskCase(Case):
         yield fact("Identity", *sender_check(task))
 
     def exchange(self, without: Collection[Remark] = ()) -> Iterator[Block]:
-        """All that has been said in the task, oldest first."""
+        """Yield the task's request and remarks, oldest first."""
         task = self.task
         yield from (Heading("Request"), Exact(task.text, "prose"), *file_lines(task.files))
         for remark in (each for each in task.remarks if each not in without):

@@ -1,4 +1,4 @@
-"""Someone else's task, which one of the user's nodes holds until it is admitted."""
+"""Another user's task, which one of the user's nodes holds until it is approved."""
 
 from collections.abc import Iterator
 from functools import partial

@@ -1,4 +1,4 @@
-"""What waits for the user, and what no longer has to."""
+"""The Approvals pane: the requests that wait for the user, and the saved rules."""
 
 from anet_tui.tui.panes.approvals.queue import QueueView
 from anet_tui.tui.panes.approvals.rules import RulesView

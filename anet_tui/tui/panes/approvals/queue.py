@@ -1,4 +1,4 @@
-"""The queue, and the guard that keeps a key from answering anything but what the user has seen."""
+"""The approval queue view. A key can answer only a request that the user has had time to see."""
 
 import inspect
 from collections.abc import Sequence
@@ -45,7 +45,7 @@ _ABOUT = (
 
 
 def _offer(kind: QueueKind, answer: Action) -> Action:
-    """A case's action, as one of the view's."""
+    """Wrap a case's action as an action of the queue view."""
 
     def applies(view: "QueueView") -> bool:
         return view.table.selected is not None and view.table.selected.kind is kind

@@ -1,4 +1,4 @@
-"""A price that a skill asks of the user, or of a node that may not pay it by itself."""
+"""A skill's quote that the user must decide on, for their own task or for a node's."""
 
 from collections.abc import Iterator
 from functools import partial

@@ -1,4 +1,4 @@
-"""Standing answers: what agents may do unasked, and whose tasks a node always or never takes."""
+"""The Rules view: what agents may do without asking, and each node's allowed and denied peers."""
 
 from collections.abc import Sequence
 from functools import partial

@@ -1,4 +1,4 @@
-"""A view in a tabbed pane, whose list is loaded only while it is in front."""
+"""A view in a tabbed pane, whose list is loaded only while it is visible."""
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 
@@ -34,15 +34,15 @@ class FetchedView(ListPane[Row]):
         self._reload = Coalesced(self, self._load, pause=0.1)
 
     async def fetch(self) -> Sequence[Row] | None:
-        """None if the answer is no longer wanted."""
+        """Load the rows. Return None if they are no longer wanted."""
         raise NotImplementedError
 
     def facts(self, row: Row) -> Facts:
-        """What the reader shows and the filter searches. The first names the row."""
+        """Return the fields that are shown and searched for a row. The first is its name."""
         raise NotImplementedError
 
     def closed_because(self) -> str | None:
-        """Why there is no list to ask for."""
+        """Return why the list is unavailable, or None if it can be loaded."""
         return None if self.network.me else self.network.unloaded
 
     def place(self) -> str:

@@ -72,7 +72,7 @@ class ListPane(Pane, Generic[Row]):
         self._frame()
 
     def text(self) -> str:
-        """What is copied, or read in the pager."""
+        """Return the text to copy or to open in the pager."""
         return self.reader.text
 
     def use_text(self, use: Callable[[str], None]) -> None:
@@ -83,11 +83,11 @@ class ListPane(Pane, Generic[Row]):
         return self.reader
 
     def document(self) -> Sequence[Block]:
-        """What the reader shows."""
+        """Return the blocks that the detail reader shows."""
         raise NotImplementedError
 
     def selection_changed(self) -> None:
-        """The cursor may be on another row."""
+        """Update the detail, since the cursor may be on another row."""
         raise NotImplementedError
 
     def search_changed(self) -> None:

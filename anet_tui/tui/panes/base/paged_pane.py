@@ -44,7 +44,7 @@ def page_place(page: int, has_older: bool, table: Table[Any]) -> str:
 
 
 def hub_order(table: Table[Any], sorts: Mapping[str, str]) -> dict[str, object]:
-    """A table's order as fields of a query. `sorts` has the hub's name for each column."""
+    """Convert a table's order to query fields. `sorts` has the hub's name for each column."""
     return {"sort": sorts.get(table.sorted_by), "reverse": table.descending}
 
 
@@ -70,18 +70,18 @@ class PagedPane(SendingPane[Row]):
         self._redraw_soon = Coalesced(self, self._draw_later, pause=0.1, paced=True)
 
     async def fetch(self, cursor: str | None) -> tuple[list[Row], str | None]:
-        """A page that matches `self.search`, in the table's order, and the cursor of the next."""
+        """Load a page that matches `self.search` in the table's order, and the next cursor."""
         raise NotImplementedError
 
     def row_in(self, event: Event) -> Row | None:
         raise NotImplementedError
 
     def later(self, known: Row, heard: Row) -> Row:
-        """Of two copies of a row, the later."""
+        """Return the newer of two copies of a row."""
         raise NotImplementedError
 
     def rows_for(self, page: list[Row]) -> list[Row]:
-        """The rows to show for a page, which comes newest first."""
+        """Return the rows to show for a page, which is given newest first."""
         return page
 
     @property

@@ -1,4 +1,4 @@
-"""What every pane has: its place in the room, and a field to filter by."""
+"""The base class of all panes, and the filter field."""
 
 from collections.abc import Collection
 from typing import Any, Protocol
@@ -32,7 +32,7 @@ class Pane(Widget):
         return self.display and isinstance(self.parent, Widget) and self.parent.display
 
     def catch_up(self) -> None:
-        """A hidden pane draws nothing until it returns."""
+        """Apply network changes now or, if the pane is hidden, when it is next shown."""
         self._behind = not self.in_front
         if self.in_front:
             self.network_changed()
@@ -46,17 +46,17 @@ class Pane(Widget):
         return {}
 
     def enter(self, subject: object = None) -> None:
-        """The pane has come to the front: take the focus, and go to `subject` if there is one."""
+        """Take the focus when the pane is shown, and go to `subject` if there is one."""
         raise NotImplementedError
 
     def notice(self, event: Event) -> None:
-        """The hub has told of a change."""
+        """Handle an event from the hub."""
 
     def network_changed(self) -> None:
-        """The nodes have changed, or the connection, the spending or what waits."""
+        """Handle a change of the nodes, the connection, the spending or the approval queue."""
 
     def tasks_in_view(self) -> Collection[str]:
-        """The ids of the tasks that the user is looking at."""
+        """Return the ids of the tasks that the user is looking at."""
         return ()
 
     def take_focus(self, widget: Widget) -> None:

@@ -20,7 +20,7 @@ def without_nodes(pane: Pane) -> str | None:
 
 class SendingPane(ListPane[Row]):
     def selected_node(self) -> Node | None:
-        """The node that the selected row is about."""
+        """Return the node that the selected row is about."""
         raise NotImplementedError
 
     def marked_nodes(self) -> list[Node]:

@@ -30,7 +30,7 @@ class TabbedPane(Pane):
         yield from self._views.values()
 
     def enter(self, subject: object = None) -> None:
-        """`subject` is a view's title, or something for the first view."""
+        """Show a view. `subject` is a view's title, or an item to select in the first view."""
         if isinstance(subject, str) and subject in self._views:
             self._current, subject = subject, None
         elif subject is not None:

@@ -1,4 +1,4 @@
-"""Adding a channel, and the choices about one."""
+"""Dialogs to add, configure and remove a channel, and to approve or refuse its users."""
 
 from collections.abc import Callable
 from functools import partial

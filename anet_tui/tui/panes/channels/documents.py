@@ -1,4 +1,4 @@
-"""What the pane shows of a channel, a stranger and a chat."""
+"""The rows and detail views for a channel, an unknown sender and a chat."""
 
 from collections.abc import Sequence
 

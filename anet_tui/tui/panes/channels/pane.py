@@ -1,4 +1,4 @@
-"""Each channel with its chats and strangers, the transcript, and a box to write as the bot."""
+"""The Channels pane: chats, access requests, the transcript, and a box to write as the bot."""
 
 from functools import partial
 

@@ -313,7 +313,7 @@ class ChatPane(ListPane[Node]):
         self.reader.unfold_next(1)
 
     def text(self) -> str:
-        """The last answer."""
+        """Return the last answer or, if there is none, the whole conversation as shown."""
         turns = self.conversation.turns.values() if self.conversation else ()
         answers = [turn.task.result for turn in turns if turn.task and turn.task.result]
         return answers[-1] if answers else super().text()

@@ -1,4 +1,4 @@
-"""What can be done to a node."""
+"""The Nodes pane, with the actions on a node."""
 
 from collections.abc import Callable
 from functools import partial

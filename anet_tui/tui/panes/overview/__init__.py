@@ -1,1 +1,1 @@
-"""The Overview: what waits, who works for whom, and how it has been going."""
+"""The Overview pane: what waits for the user, who sends tasks to whom, and recent activity."""

@@ -144,7 +144,7 @@ class Charts(Widget, can_focus=True):
         self.call_next(self._draw)
 
     def _charts(self) -> list[Chart]:
-        """Time that has passed without an event was time in which nothing happened."""
+        """Build the charts, adding an empty period for each that has passed since the load."""
         last = self._periods[-1]
         passed = int((clock.now() - last.start).total_seconds()) // 60 // self.reach.query.minutes
         quiet = [Period(start=last.start)] * min(passed, len(self._periods))

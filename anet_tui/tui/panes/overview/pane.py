@@ -1,4 +1,4 @@
-"""The Overview. It loads while it is in front, and otherwise only keeps up with events."""
+"""The Overview pane. It loads data while visible, and otherwise only records events."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

@@ -33,7 +33,7 @@ def _about(link: Handoff) -> Span:
 
 
 class Alert(NamedTuple):
-    """A host that is unwell, or the nodes that one cause has paused."""
+    """A host with a problem, or the nodes that are paused for the same cause."""
 
     key: str
     label: Span
@@ -61,7 +61,7 @@ def host_alerts(servers: Iterable[Server]) -> list[Alert]:
 
 
 def pause_alerts(nodes: Iterable[Node]) -> list[Alert]:
-    """Limits and logins first: the user did not ask for those."""
+    """Return an alert per pause. Limits and logins come first, as the user did not cause them."""
     paused = {node.alias: node for node in nodes if node.pause}
     found = sorted(notices(paused.values()), key=lambda notice: not notice.pause.by_provider)
     label = status_label(NodeStatus.PAUSED)

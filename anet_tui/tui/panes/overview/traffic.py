@@ -1,4 +1,4 @@
-"""The latest tasks, as a map of who hands work to whom and as a list of what happened."""
+"""The latest tasks, as a map of who sends work to whom and as a list of events."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
@@ -23,7 +23,7 @@ _OUT_OF_WORK = (NodeStatus.OFFLINE, NodeStatus.ERROR, NodeStatus.STOPPED)
 
 
 class Handoff(NamedTuple):
-    """A line of the map: a node under someone who sent it tasks, or such a sender at the top."""
+    """A line of the map: a top-level sender, or a node under someone who sent it tasks."""
 
     key: tuple[str, str]
     lead: str
@@ -32,7 +32,7 @@ class Handoff(NamedTuple):
 
     @property
     def foremost(self) -> TaskSummary:
-        """The latest that is open, or else the latest."""
+        """The latest open task, or else the latest task."""
         return max(self.tasks, key=lambda task: (not task.state.ended, task.created_at))
 
 
@@ -60,7 +60,7 @@ class Traffic:
         self._statuses: dict[str, NodeStatus] = {}
 
     def take_in(self, tasks: Iterable[TaskSummary], messages: Iterable[MessageSummary]) -> None:
-        """What was loaded, beside any events that came while it was on its way."""
+        """Merge loaded tasks and messages with any events that arrived during the load."""
         loaded = sorted(tasks, key=lambda task: task.updated_at)
         for task in loaded:
             self._keep(task)
@@ -94,7 +94,7 @@ class Traffic:
                 )
 
     def links(self) -> list[Handoff]:
-        """People first, each with the nodes that they use, and those with theirs."""
+        """Return the map's lines: people first, then the nodes they use, and so on down."""
         sent: defaultdict[str, defaultdict[str, list[TaskSummary]]] = defaultdict(
             lambda: defaultdict(list)
         )
@@ -121,7 +121,7 @@ class Traffic:
         return links
 
     def _keep(self, task: TaskSummary) -> None:
-        """Open tasks have room of their own, so that a flood of short ones hides no long one."""
+        """Store the task. Open ones have their own limit, so short tasks push out no long one."""
         known = self._open.pop(task.id, None) or self._ended.pop(task.id, task)
         task = max(task, known, key=lambda copy: copy.version)
         kept = self._ended if task.state.ended else self._open

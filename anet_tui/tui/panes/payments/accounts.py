@@ -62,7 +62,7 @@ async def account_of(network: NetworkState, node: Node, *, is_here: bool = True)
 
 
 async def postings(network: NetworkState) -> AsyncGenerator[Posting, None]:
-    """The entries of all the user's nodes, newest first. A page is read when it is reached."""
+    """Yield the ledger entries of all the user's nodes, newest first, loading pages lazily."""
     streams = [_postings_of(network.hub, node) for node in network.credits.holders.values()]
     heads = {stream: head for stream in streams if (head := await anext(stream, None))}
     while heads:

@@ -1,4 +1,4 @@
-"""Spending, drawn: against each limit, and day by day."""
+"""Charts of a node's spending, against each limit and by day."""
 
 from collections.abc import Iterator
 

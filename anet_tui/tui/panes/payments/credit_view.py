@@ -17,7 +17,7 @@ class CreditView(FetchedView[Row]):
         return lacks_role(self.network, Role.MEMBER, "hold credit")
 
     def notice(self, event: Event) -> None:
-        """`network.credits` picks out the events that matter."""
+        """Ignore hub events, since `network.credits` already reacts to the relevant ones."""
 
     def network_changed(self) -> None:
         super().network_changed()

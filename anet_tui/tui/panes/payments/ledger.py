@@ -48,7 +48,7 @@ def _cell(value: object) -> object:
 
 
 async def export(postings: AsyncIterator[Posting], name: str) -> tuple[Path, int]:
-    """Writes a new file, whole or not at all. Returns it, and the number of entries."""
+    """Write the entries to a new CSV file, whole or not at all. Return its path and the count."""
     try:
         path = Path(os.path.expanduser(name)).absolute()  # noqa: PTH111 (Path's own can raise)
         # The byte order mark is what tells Excel that this is UTF-8.
@@ -109,7 +109,7 @@ class LedgerView(CreditView[Posting]):
         self._watch: TaskWatch | None = None
 
     async def fetch(self) -> list[Posting] | None:
-        """The first rows of the whole ledger, as it is filtered and sorted."""
+        """Load the first rows of the whole ledger, after filtering and sorting."""
         asked = self.search, self.table.order
         rows: list[Posting] = []
         async for posting in postings(self.network):
@@ -125,7 +125,7 @@ class LedgerView(CreditView[Posting]):
         return self._first(rows, self._depth)
 
     def _first(self, rows: list[Posting], count: int) -> list[Posting]:
-        """By the table's order. They stay newest first, as the table takes them."""
+        """Keep the first `count` rows by the table's order, but leave them newest first."""
         kept = set(map(id, self.table.in_order(rows)[:count]))
         return [row for row in rows if id(row) in kept]
 

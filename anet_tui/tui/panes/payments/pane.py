@@ -1,4 +1,4 @@
-"""Credit: what each node has and may spend, where it went, and whom it may go to."""
+"""The Payments pane: each node's balance and limits, its ledger, and its payees."""
 
 from anet_tui.tui.panes.base.tabbed_pane import TabbedPane
 from anet_tui.tui.panes.payments.balances import BalancesView

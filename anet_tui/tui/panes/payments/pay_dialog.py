@@ -1,4 +1,4 @@
-"""The dialog in which the user pays a quote, or clears what is in its way."""
+"""The dialog to pay a quote, or to fix the limits or missing credit that block it."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -22,7 +22,7 @@ Terms = dict[str, tuple[Span, ...]]
 async def offer_to_pay(
     room: Room, terms: Terms, price: int, pay: Callable[[Node], Awaitable[None]], payer: Node
 ) -> None:
-    """Each form that it leads to comes back here: changing a limit never pays."""
+    """Ask the user to confirm a payment. Changing a limit or credit only reopens this dialog."""
     _, funds, spending, problem = await account_of(room.network, payer)
     if spending is None:
         raise AnetError(Reason.BAD_CONFIG, problem or "")

@@ -1,4 +1,4 @@
-"""Whom a node may pay without the user's word."""
+"""The Payees view: the sellers that a node may pay without asking the user."""
 
 from functools import partial
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""One host as a document: why it alerts, and how it has fared."""
+"""The detail view of one host: its alerts and its usage history."""
 
 from collections.abc import Iterator
 from itertools import cycle
@@ -24,7 +24,7 @@ def seen_label(server: Server) -> Span:
 
 
 def server_document(server: Server, health: ServerHealth | None) -> Iterator[Block]:
-    """Without `health`, which loads a moment later, the charts are left blank."""
+    """Yield a host's alerts and charts. The charts are blank until `health` has loaded."""
     tone = _TONES[server.alert_level]
     if server.alerts:
         yield Styled((Span("; ".join(server.alerts), tone),), Span("! ", tone))

@@ -57,7 +57,7 @@ Section = tuple[str, list[Block]]
 def task_document(
     network: NetworkState, watch: TaskWatch, tree: Sequence[Branch], *, roomy: bool, expanded: bool
 ) -> Iterator[Block]:
-    """While it runs the output comes last, so that a view kept at the end follows it."""
+    """Yield a task's full detail. While it runs, the output is last so the view can follow it."""
     task = watch.task
     assert task
     yield Styled(
@@ -121,7 +121,7 @@ def answer_document(
     expanded: bool = False,
     key: str = _TO_WAITING,
 ) -> Iterator[Block]:
-    """`key` leads to what it waits for."""
+    """Yield the node's side of a task. `key` is the key that opens what the task waits for."""
     if task.remarks:
         yield from (*_remarks(task), GAP)
     outcome = muted(run_time(task)) if task.state is State.COMPLETED else task_label(task)

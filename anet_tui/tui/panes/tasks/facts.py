@@ -1,4 +1,4 @@
-"""What is known of a task beside its text: proof, cost, files and its place in a tree."""
+"""The facts shown beside a task's text: proof, cost, files and its place in a tree."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -49,7 +49,7 @@ def skill_and_payment(task: Task) -> Iterator[Block]:
 
 
 def three_facts(task: Task, receipt: Verification) -> Iterator[Block]:
-    """None of them implies another."""
+    """Yield the task's completion, effect and receipt. None of them implies another."""
     if task.state is State.COMPLETED:
         yield fact("Completed", Span("yes", "$success"))
     else:

@@ -1,4 +1,4 @@
-"""The Tasks pane, and what can be done to a task."""
+"""The Tasks pane, with the actions on a task."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -115,7 +115,7 @@ class TasksView(TaskList):
         await self.app.push_screen(Confirm(f"{label}?", question, choice, no="Go back"))
 
     async def _move_many(self, move: BulkMove, order: BulkOrder, expected: int = 0) -> None:
-        """Rows that were refused stay marked."""
+        """Cancel or retry several tasks and report the outcome. Refused rows stay marked."""
         result = await self.network.hub.move_many(move, order)
         done = {task.id for task in result.done}
         self.table.set_marks([task for task in self.table.rows if task.id in done], marked=False)
@@ -207,7 +207,7 @@ class TasksView(TaskList):
         attempt(self, run)
 
     def _follow(self, task: TaskSummary, again: TaskSummary) -> None:
-        """A task that came through A2A stays ended, and a new one takes its place."""
+        """Select the new task if a rerun made one, as it does for a task from A2A."""
         if again.id != task.id:
             self.enter(again)
             tell(self, f"{short_id(task.id)} stays ended; it runs again as {short_id(again.id)}.")

@@ -1,4 +1,4 @@
-"""The tasks that the hub sends again and again."""
+"""The Schedules view: tasks that the hub sends repeatedly."""
 
 import contextlib
 from functools import partial

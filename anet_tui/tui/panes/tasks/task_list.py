@@ -96,7 +96,7 @@ class TaskList(PagedPane[TaskSummary]):
         return [branch.task for branch in rows]
 
     def _apart(self, task: TaskSummary) -> Branch:
-        """Out of its tree, whose other tasks may be on any page."""
+        """Return the task as a row without its tree, whose other tasks may be on any page."""
         total = self._totals.get(task.id) or task
         return Branch(task, "", total.usage, total.ended_at)
 
@@ -194,7 +194,7 @@ class TaskList(PagedPane[TaskSummary]):
         return self._prefix(task) or ("… " if task.parent_id else "")
 
     def _prefix(self, task: TaskSummary) -> str:
-        """Sorting takes a tree apart."""
+        """Return the tree lines before the task, or none while the list is sorted."""
         return "" if self.table.order else self._branches[task.id].prefix
 
     def _time(self, task: TaskSummary) -> Span:
