@@ -1,1 +1,1 @@
-"""How nodes and people reach a hub."""
+"""The clients with which nodes and people connect to a hub."""

@@ -1,4 +1,4 @@
-"""Accounts, networks and tokens, through the routes that CommHub's clients use too."""
+"""The client for accounts, networks and tokens. It shares routes with CommHub's clients."""
 
 from hub.client.http import Connection, reads_answers, segment
 from hub.protocol.accounts.models import (
@@ -47,7 +47,7 @@ class AccountsClient:
         return HubUser.model_validate((await self._request("GET", "/api/auth/me"))["user"])
 
     async def change_password(self, change: PasswordChange) -> tuple[str, int]:
-        """The new token, and how many were revoked."""
+        """Change the password. Return the new token and the number of revoked tokens."""
         changed = await self._request("POST", "/api/auth/password", change)
         return changed["token"], changed["revoked"]
 
@@ -56,7 +56,7 @@ class AccountsClient:
         return [TokenInfo.model_validate(token) for token in found["tokens"]]
 
     async def create_token(self, token: NewToken) -> tuple[str, str]:
-        """Its id, and its secret."""
+        """Create a token. Return its id and its secret."""
         issued = await self._request("POST", "/api/auth/tokens", token)
         return issued["token_id"], issued["token"]
 
@@ -118,7 +118,7 @@ class AccountsClient:
         return Account.model_validate(await self._request("GET", "/v1/account"))
 
     async def clear_uploads(self, cids: list[str] | None = None) -> Cleared:
-        """All that no task has, or those of one failed send."""
+        """Remove all uploads that no task uses, or only those of one failed send."""
         body = {"cids": cids}
         return Cleared.model_validate(await self._request("POST", "/v1/uploads/clear", body))
 

@@ -1,4 +1,4 @@
-"""One SQLite file in WAL mode. What a write acknowledges is on disk."""
+"""One SQLite file in WAL mode. A write is on disk by the time it returns."""
 
 import asyncio
 import contextlib
@@ -52,10 +52,11 @@ class Database:
         health: WriteHealth | None = None,
         checked: bool = False,
     ) -> AsyncIterator["Database"]:
-        """`readers` long reads can run at once. With none, reads take their turn on the writer.
+        """Open the database, and create or migrate it if needed.
 
-        With `room`, it keeps track of the disk's free space, and can `shrink`. `checked` is for a
-        file that this process has had open, and that is unchanged since.
+        `readers` long reads can run at once; with 0, reads share the writer's connection. With
+        `room`, it tracks the disk's free space and can `shrink`. `checked` skips the checks, for a
+        file that this process has had open and that is unchanged since.
         """
         async with contextlib.AsyncExitStack() as stack:
             if room:
@@ -95,7 +96,7 @@ class Database:
         return next(iter(await self.all(sql, **parameters)), None)
 
     async def shrink(self) -> bool:
-        """Give a few unused pages back to the disk. True if it is worth calling again."""
+        """Release some unused pages to the disk. Return True if it is worth calling again."""
         unused = await self.one("PRAGMA freelist_count")
         with translating_errors(self._path):
             await self._writer.alone(f"PRAGMA incremental_vacuum({_PAGES_AT_ONCE})")
@@ -105,7 +106,7 @@ class Database:
         return False
 
     async def scrub(self) -> None:
-        """Leave nothing of deleted rows in the file or in its write-ahead log.
+        """Erase all traces of deleted rows from the file and its write-ahead log.
 
         `secure_delete` misses the copies that stay behind in a page when a row moves to another.
         Only rewriting the file removes those, and every writer waits for that.

@@ -18,7 +18,7 @@ def load_migrations(package: str) -> list[str]:
 
 
 def examine(path: Path, migrations: list[str]) -> int:
-    """The version of a file that is fit to open. One that is due to be migrated is copied."""
+    """Check that a file can be opened, and return its version. Back it up if it needs migrating."""
     if not (size := path.stat().st_size):
         return 0
     with snapshot(path) as reader:

@@ -1,7 +1,7 @@
-"""Reading beside the writer: on the event loop, unless the query turns out to be long.
+"""Run reads alongside the writer: on the event loop, or in a thread if they take long.
 
-Most reads take less time than handing them to a thread would. One that outlasts its share of the
-loop is stopped, and run again in a thread.
+Most reads take less time than passing them to a thread would. One that exceeds its time limit on
+the loop is stopped, and run again in a thread.
 """
 
 import contextlib

@@ -1,4 +1,4 @@
-"""Reading what can still be trusted in a database that may be damaged, without changing it."""
+"""Read the intact tables of a database that may be damaged, without changing it."""
 
 import contextlib
 import sqlite3
@@ -17,7 +17,7 @@ class Salvage:
     @classmethod
     @contextlib.contextmanager
     def open(cls, path: Path, *tables: str) -> Iterator["Salvage | None"]:
-        """None unless the file opens and each of `tables` is sound. The rest of it may not be."""
+        """Open the file, or yield None if it or any of `tables` is damaged. Others may be."""
         with contextlib.ExitStack() as stack:
             try:
                 salvage = cls(stack.enter_context(snapshot(path)))

@@ -1,4 +1,4 @@
-"""Whether a database takes writes, as its latest ones show."""
+"""Track whether a database accepts writes, judging by the latest ones."""
 
 import time
 

@@ -30,14 +30,14 @@ def fetch_all(
 
 
 class SqliteTransaction:
-    """Its methods never suspend. They are async so that a database server can offer the same."""
+    """A write transaction. Its methods never suspend, and are async only to match PostgreSQL's."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
         self.callbacks: list[Callable[[], None]] = []
 
     async def execute(self, sql: str, /, **parameters: object) -> int:
-        """Returns how many rows changed."""
+        """Run a statement, and return the number of changed rows."""
         return self._connection.execute(sql, parameters).rowcount
 
     async def all(self, sql: str, /, **parameters: object) -> list[Row]:
@@ -47,7 +47,7 @@ class SqliteTransaction:
         return next(iter(await self.all(sql, **parameters)), None)
 
     async def insert(self, table: str, row: Mapping[str, object]) -> int:
-        """Returns the new row's number."""
+        """Insert a row, and return its number."""
         sql = _insertion(table, tuple(row))
         return self._connection.execute(sql, tuple(row.values())).lastrowid or 0
 
@@ -56,7 +56,7 @@ class SqliteTransaction:
         return self._connection.execute(sql, (*changes.values(), *match.values())).rowcount
 
     def on_commit(self, callback: Callable[[], None]) -> None:
-        """Callbacks run in the order of their writes, even if the writer was cancelled."""
+        """Run `callback` after the commit, in write order, even if the writer was cancelled."""
         self.callbacks.append(callback)
 
 
@@ -94,7 +94,7 @@ class GroupedWriter:
 
     @contextlib.asynccontextmanager
     async def transaction(self) -> AsyncIterator[SqliteTransaction]:
-        """Leaves once the writes are on disk. An exception undoes them, and nobody else's."""
+        """Open a transaction that exits once on disk. An exception undoes only its own writes."""
         async with self._lock:
             group, commit = self._open or self._begin()
             transaction = SqliteTransaction(self._connection)
@@ -111,14 +111,14 @@ class GroupedWriter:
             raise group.failure
 
     async def alone(self, script: str) -> None:
-        """In a thread, and outside any transaction."""
+        """Run a script in a thread, outside any transaction."""
         await asyncio.shield(self._between_groups(lambda: self._connection.executescript(script)))
 
     async def close(self) -> None:
         await asyncio.shield(self._between_groups(self._connection.close))
 
     async def _between_groups(self, action: Callable[[], object]) -> None:
-        """Writers that are already waiting get their commit first."""
+        """Run `action` in a thread, after the writers that are already waiting have committed."""
         async with self._lock:
             if self._open:
                 await self._finish(self._open[0])

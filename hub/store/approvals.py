@@ -1,4 +1,4 @@
-"""Agents' requests for permission, and the standing rules that answer some of them."""
+"""SQL for agents' permission requests, and the saved rules that answer some of them."""
 
 import json
 import time
@@ -84,7 +84,7 @@ class ApprovalStore:
         title: str,
         decide: Callable[[TaskRecord | None, list[Rule]], Verdict | None],
     ) -> Verdict | None:
-        """`decide` may answer at once. Otherwise the owner's verdict, once there is one."""
+        """Return `decide`'s or the owner's verdict. Without one, store the request to wait."""
         async with self._db.write() as tx:
             found = await select_tasks(tx, "t.id = :id", id=question.attempt.task_id)
             task = next(iter(found), None)
@@ -137,7 +137,7 @@ class ApprovalStore:
         covered: Callable[[ApprovalRecord, list[Rule]], bool],
         audit: AuditEntry,
     ) -> bool:
-        """False if it no longer waits. New rules also answer whatever else they cover."""
+        """Answer a request and any that new rules cover. Return False if it no longer waits."""
         async with self._db.write() as tx:
             if not await self._settle(tx, approval.id, verdict):
                 return False
@@ -176,7 +176,7 @@ class ApprovalStore:
         return settled is not None
 
     async def _recount(self, tx: Transaction, task_seq: int) -> None:
-        """The task's event is what tells both its node and the control rooms."""
+        """Update the task's count of open requests. Its event notifies the node and viewers."""
         (task,) = await select_tasks(tx, "t.seq = :seq", seq=task_seq)
         (count,) = await tx.all(
             """SELECT count(*) AS approvals_waiting FROM approvals

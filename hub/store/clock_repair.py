@@ -1,4 +1,4 @@
-"""Correcting stored times that came from a clock which was ahead."""
+"""Correct stored times that came from a clock that was ahead."""
 
 from hub.store.engines.base import Engine
 
@@ -56,7 +56,7 @@ class FutureTimes:
         await self._write_if_any(_FUTURE_SAMPLES, f"DELETE FROM {_FUTURE_SAMPLES}", values)
 
     async def _write_if_any(self, rows: str, statement: str, values: dict[str, float]) -> None:
-        """It reads first, since there is almost never a row and a write holds up all others."""
+        """Run the statement only if a row matches, which is rare, as a write blocks all others."""
         if await self._db.one(f"SELECT 1 FROM {rows} LIMIT 1", **values):
             async with self._db.write() as tx:
                 await tx.execute(statement, **values)

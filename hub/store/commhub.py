@@ -1,4 +1,4 @@
-"""Outside workers' reports of finished work."""
+"""SQL for external workers' completion reports."""
 
 import time
 from collections.abc import Callable
@@ -71,7 +71,7 @@ class CompletionStore:
         limit: int,
         cursor: str | None = None,
     ) -> list[Completion]:
-        """Newest first, one row too many if there is another page, and content only for readers."""
+        """List newest first, with one extra row if there are more. Hide unreadable content."""
         where = Where()
         where.add("c.network_id = :network_id", network_id=scope.network_id)
         where.add("c.node_id = :me", me=scope.only_node_id)

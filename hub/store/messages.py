@@ -1,4 +1,4 @@
-"""Messages and replies."""
+"""SQL for messages and replies."""
 
 import json
 import time
@@ -47,7 +47,7 @@ async def _select_whole(
 
 @dataclass(frozen=True)
 class Mailbox:
-    """A node's, or without a node a person's own."""
+    """A node's mailbox, or a user's own if `node_id` is None."""
 
     network_id: str
     user_id: str
@@ -81,7 +81,7 @@ class MessageStore:
     async def create(
         self, draft: MessageDraft, check_repeat: Callable[[Message], None]
     ) -> MessageRecord:
-        """A repeated message id returns the first message, if `check_repeat` lets it."""
+        """Store a message. For a repeated id, call `check_repeat` and return the first one."""
         async with self._db.write(draft.sender_id) as tx:
             for earlier in await _select_whole(
                 tx,
@@ -101,7 +101,7 @@ class MessageStore:
         return await self._logged(tx, draft.id)
 
     async def mark_delivered(self, mailbox: Mailbox, message_id: str) -> bool:
-        """False if the mailbox has no such message."""
+        """Mark a message as delivered. Return False if the mailbox has no such message."""
         async with self._db.write(message_id) as tx:
             found = await select_messages(
                 tx, f"m.id = :id AND {_IN_MAILBOX}", id=message_id, **vars(mailbox)
@@ -124,7 +124,7 @@ class MessageStore:
         )
 
     async def unread(self, mailbox: Mailbox) -> int:
-        """Messages that are undelivered, and tasks that are unfetched."""
+        """Count the undelivered messages and the unfetched tasks."""
         (row,) = await self._db.all(
             f"""SELECT count(*) + (SELECT coalesce(sum(count), 0) FROM task_counts
                                    WHERE of_id = :node_id AND state = 'queued') AS count
@@ -137,7 +137,7 @@ class MessageStore:
     async def page(
         self, scope: Scope, wanted: MessageFilter, node_id: str | None
     ) -> list[MessageRecord]:
-        """Newest first, and one row more than asked for if there is another page."""
+        """List messages, newest first, with one extra row if there is another page."""
         where = _matching(scope, wanted, node_id)
         where.before("m.seq", wanted.cursor)
         return await select_messages(
@@ -150,7 +150,7 @@ class MessageStore:
     async def sorted(
         self, scope: Scope, wanted: MessageFilter, node_id: str | None
     ) -> tuple[list[MessageRecord], str | None]:
-        """A page, and the next one's cursor."""
+        """Return a sorted page of messages and the next cursor."""
         where = _matching(scope, wanted, node_id)
         query = f"""SELECT m.seq, {_SORTED_BY[wanted.sort or "age"]} AS value
                     FROM messages m {_JOINS}

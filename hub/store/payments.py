@@ -1,4 +1,4 @@
-"""The books. Every transaction is two entries that cancel, and none is ever changed."""
+"""The double-entry ledger. Each transfer is two entries that sum to zero and never change."""
 
 import time
 from collections.abc import Callable
@@ -59,7 +59,7 @@ class LedgerStore:
         decide: Callable[[int | None, int], bool],
         audit: AuditEntry,
     ) -> None:
-        """`decide` sees the amount booked under this reference before, and the source's balance."""
+        """Post a transfer if `decide(earlier amount for its reference, source balance)` holds."""
         async with self._db.write() as tx:
             before = await tx.one(
                 """SELECT amount FROM transfers t JOIN entries e ON e.transfer_seq = t.seq
@@ -74,7 +74,7 @@ class LedgerStore:
                 await insert_audit(tx, audit)
 
     async def balances(self, owner: str) -> tuple[int, int]:
-        """What can be spent, and what is held."""
+        """Return the spendable balance and the held balance."""
         rows = await self._db.all(
             "SELECT held, balance FROM balances WHERE owner = :owner", owner=owner
         )
@@ -84,7 +84,7 @@ class LedgerStore:
     async def statement(
         self, owner: str, limit: int, cursor: str | None
     ) -> tuple[int, int, list[LedgerEntry]]:
-        """The balances and, as of the same moment, up to `limit` entries, newest first."""
+        """Return both balances and up to `limit` entries, newest first, from one snapshot."""
         where = Where()
         where.add("e.owner = :owner", owner=owner)
         where.before("e.transfer_seq", cursor)

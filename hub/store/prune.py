@@ -24,13 +24,13 @@ _STAYS = """(
 
 
 class FateStore:
-    """Trees that ended before `due` count as pruned already. With 0, none does."""
+    """Looks up what was pruned. Trees that ended before `due` count as pruned; 0 means none."""
 
     def __init__(self, db: Engine) -> None:
         self._db = db
 
     async def record(self, at: float, older_than: float) -> None:
-        """It replaces each earlier prune that it covers, so the table stays a few rows."""
+        """Record a prune, replacing the earlier ones that it covers so the table stays small."""
         async with self._db.write() as tx:
             await tx.execute(
                 "DELETE FROM prunes WHERE at - older_than <= :before", before=at - older_than
@@ -55,7 +55,7 @@ class FateStore:
         return row["network_id"] if row else None
 
     async def tasks(self, ids: Sequence[str], due: float) -> tuple[set[str], set[str]]:
-        """Those that stay, and those that are pruned."""
+        """Split task ids into those that are kept and those that are pruned."""
         among, given = _among(ids)
         stored = await self._db.all(
             f"SELECT id, {_STAYS} AS stays FROM tasks t WHERE id {among}", due=due, **given
@@ -65,7 +65,7 @@ class FateStore:
         return kept, {row["id"] for row in stored + pruned} - kept
 
     async def pruned_contexts(self, network_id: str, ids: Sequence[str], due: float) -> set[str]:
-        """On any of the network's nodes, since a task may have moved to another."""
+        """Return the conversations with no task left on any node, since tasks can move."""
         among, given = _among(ids)
         stored = f"""SELECT DISTINCT context_id FROM tasks t INDEXED BY tasks_by_context
             WHERE context_id {among} AND network_id = :network_id"""
@@ -93,7 +93,7 @@ class FateStore:
 
 
 def _among(ids: Sequence[str]) -> tuple[str, dict[str, object]]:
-    """An `IN` and its values. Its length is rounded up, since each statement is kept prepared."""
+    """Build an `IN` clause and its values, padded so that few statements need to be prepared."""
     padded = [*ids, *[""] * (-len(ids) % 50 if ids else 50)]
     given: dict[str, object] = {f"id{number}": value for number, value in enumerate(padded)}
     return f"IN ({', '.join(f':{name}' for name in given)})", given
@@ -125,7 +125,7 @@ async def refuse_pruned_send(
 
 
 class PruningStore:
-    """A method that takes `after` returns the next one, or None at the end of its table."""
+    """Deletes in batches. A method that takes `after` returns the next one, or None at the end."""
 
     def __init__(self, db: Engine) -> None:
         self._db = db
@@ -133,7 +133,7 @@ class PruningStore:
         self.fates = FateStore(db)
 
     async def starter(self, node_id: str, context_id: str) -> Starter | None:
-        """Who began a conversation whose first task is gone. Its agent still remembers it."""
+        """Return who began a pruned conversation, which its agent still remembers."""
         row = await self._db.one(
             """SELECT sender_user_id, sender_id FROM pruned_conversations
                WHERE node_id = :node_id AND context_id = :context_id""",
@@ -143,7 +143,7 @@ class PruningStore:
         return Starter(**row) if row else None
 
     async def tasks(self, before: float, after: int, dry_run: bool) -> tuple[int | None, list[Row]]:
-        """Whole trees, and only those in which all has ended."""
+        """Remove a batch of whole trees in which every task ended before `before`."""
         async with self._db.write() as tx:
             last = await _batch_end(tx, "tasks", after)
             roots = """SELECT r.id FROM tasks r
@@ -166,7 +166,10 @@ class PruningStore:
     async def messages(
         self, before: float, after: int, dry_run: bool
     ) -> tuple[int | None, list[Row]]:
-        """Plain ones, which it returns, and pruned tasks' replies. Any in a node's inbox stays."""
+        """Remove a batch of old plain messages and pruned tasks' replies.
+
+        Return the plain ones. A message that still waits in a node's inbox is kept.
+        """
         async with self._db.write() as tx:
             last = await _batch_end(tx, "messages", after)
             found = await tx.all(
@@ -186,7 +189,7 @@ class PruningStore:
         return last, [row for row in found if row["task_id"] is None]
 
     async def node_texts(self, before: float) -> None:
-        """What a node's row and rules repeat of tasks that are gone."""
+        """Remove the text of pruned tasks from nodes' reports and permission rules."""
         async with self._db.write() as tx:
             await tx.execute(
                 """DELETE FROM rules WHERE context_id IS NOT NULL AND created_at < :before
@@ -217,7 +220,7 @@ class PruningStore:
         return last
 
     async def unused_files(self, before: float) -> list[str]:
-        """Attaching renews a file's time, so one on its way into a task is not among them."""
+        """List old files that no task uses. Attaching renews a file's time, which protects it."""
         old = await self._db.all("SELECT cid FROM files WHERE uploaded_at < :at", at=before)
         lists = await self._db.all(_WITH_FILES) if old else []
         used = {file["cid"] for row in lists for file in json.loads(row["files"])}

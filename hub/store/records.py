@@ -1,4 +1,4 @@
-"""Rows as the services see them: the wire models, plus what never leaves the hub."""
+"""The records that services use: the wire models, plus fields that never leave the hub."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -38,7 +38,7 @@ class TaskRecord(TaskSummary):
 
     @property
     def home_network_id(self) -> str:
-        """Its sender's."""
+        """The id of the sender's network."""
         return self.sender_network_id or self.network_id
 
 
@@ -61,7 +61,7 @@ class NodeRecord(Node):
 
 @dataclass(frozen=True)
 class TaskContent:
-    """The large parts of a task, and the ids by which outside workers know its two ends."""
+    """The large fields of a task, and the ids that external workers use for its two nodes."""
 
     text: str = ""
     context: str | None = None

@@ -1,4 +1,4 @@
-"""SQL for reports: tokens and dollars, and the activity that triggers count by the minute."""
+"""SQL for reports: token use, cost, and the per-minute activity that triggers count."""
 
 import time
 from collections.abc import Callable
@@ -72,7 +72,7 @@ class ActivityStore:
         self._db = db
 
     async def periods(self, network_id: str, wanted: ActivityQuery) -> list[Period]:
-        """Oldest first, and the quiet ones too."""
+        """Return each period's totals, oldest first, including the empty periods."""
         first = int(time.time()) // 60 // wanted.minutes - wanted.periods + 1
         rows = await self._db.all(
             """SELECT minute / :minutes AS period, sum(completed) AS completed,

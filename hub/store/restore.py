@@ -1,4 +1,4 @@
-"""What a restore reads from the restored database, and the writes that only a restore makes."""
+"""SQL that only a restore uses, to read and correct the restored database."""
 
 from collections.abc import Iterable
 
@@ -30,11 +30,11 @@ class RestoringStore:
         self.is_from_a_dump, self.mark_as_original = db.is_from_a_dump, db.mark_as_original
 
     async def grants(self, table: str) -> list[Row]:
-        """The rows of `table` that are in force, each with the names of what it refers to."""
+        """Return the active rows of `table`, each with the names of what it refers to."""
         return await self._db.all(f"SELECT * FROM ({_NAMED[table]}) named ORDER BY created_at")
 
     async def unstarted_tasks(self) -> list[Row]:
-        """The open tasks that no node is running."""
+        """Return the open tasks that no node is running."""
         return await self._db.all(
             f"""SELECT id, state, attempt, version, pay_state FROM tasks
                 WHERE state IN ({OPEN_STATES}) AND state <> 'running'"""
@@ -45,7 +45,7 @@ class RestoringStore:
         return [row["id"] for row in rows]
 
     async def audit_before(self, number: int | None) -> list[Row]:
-        """A page of the audit log's numbers and times, newest first."""
+        """Return a page of the audit log's ids and times, newest first."""
         return await self._db.all(
             f"""SELECT id, created_at FROM audit WHERE id < :number
                 ORDER BY id DESC LIMIT {_PAGE}""",
@@ -73,7 +73,7 @@ class RestoringStore:
                 await tx.update("messages", {"delivered_at": row["delivered_at"]}, id=row["id"])
 
     async def spend_message_ids(self, sends: Iterable[Row]) -> None:
-        """As for pruned tasks. One whose task is here already is left to that task."""
+        """Mark message ids as used, as pruning does. Skip those whose task exists here."""
         async with self._db.write() as tx:
             for send in sends:
                 await tx.execute(

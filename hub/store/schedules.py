@@ -1,4 +1,4 @@
-"""Schedules, and how each one's last turn went."""
+"""SQL for schedules and the outcome of each one's last run."""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -12,7 +12,7 @@ from hub.store.engines.base import Engine
 
 
 class ScheduleRecord(ScheduleSummary):
-    """With its creator's rights as they are now."""
+    """A schedule, with its creator's current rights."""
 
     network_id: str = Field(exclude=True)
     network: str = Field(exclude=True)
@@ -55,7 +55,7 @@ class ScheduleStore:
     async def create(
         self, draft: ScheduleDraft, check: Callable[[int], None], audit: AuditEntry
     ) -> None:
-        """`check` is shown how many its creator has in that network."""
+        """Store a schedule. `check` first gets how many its creator has in that network."""
         async with self._db.write() as tx:
             (counted,) = await tx.all(
                 """SELECT count(*) AS n FROM schedules
@@ -92,7 +92,7 @@ class ScheduleStore:
     async def advance(
         self, schedule: ScheduleRecord, turn: ScheduleTurn, next_at: float | None
     ) -> None:
-        """Of two hubs at one turn the first counts, unless only the second has sent a task."""
+        """Record a run. If two hubs race, the first wins, unless only the second sent a task."""
         async with self._db.write() as tx:
             await tx.execute(
                 f"""UPDATE schedules

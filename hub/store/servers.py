@@ -1,4 +1,4 @@
-"""Machines' latest readings, and a day of their history."""
+"""SQL for machines' latest readings and a day of their history."""
 
 import time
 from dataclasses import dataclass

@@ -1,8 +1,8 @@
-"""Pages in any order, by one pass over all rows, so that no write has an index to keep for them.
+"""Paginate in any sort order by scanning all rows, so that writes need no extra index.
 
-Rows are ranked in a thread, a chunk at a time, and only a page of them is kept. Ranking them here
-also gives one order on both engines. A cursor holds a value and a row's number, so rows that come
-or go shift no page.
+Rows are ranked in a thread, one chunk at a time, and only one page is kept. Ranking in Python also
+gives the same order on both engines. A cursor holds a value and a row number, so adding or removing
+rows does not shift the pages.
 """
 
 import asyncio
@@ -22,7 +22,7 @@ Value = str | float
 
 
 async def chunks(db: Queries, query: str, **values: object) -> AsyncIterator[list[Row]]:
-    """`query` gives the `:limit` newest rows whose `seq` is less than `:before`."""
+    """Yield all rows in chunks. `query` selects the `:limit` newest with `seq` below `:before`."""
     values = {"before": 2**62, **values, "limit": CHUNK}
     while rows := await db.all(query, **values):
         yield rows
@@ -60,7 +60,7 @@ async def sorted_page(
     place: SortPosition,
     limit: int,
 ) -> tuple[list[Row], str | None]:
-    """And the next cursor. Equal rows come newest first, and one without a value is left out."""
+    """Return a page and the next cursor. Ties go newest first; rows with no value are omitted."""
 
     def key(value: Value, seq: int) -> tuple[Rank, int]:
         return rank(value), seq if reverse else -seq

@@ -7,14 +7,14 @@ from hub.protocol.errors import AnetError, Reason
 
 
 class Where:
-    """Conditions and their values. Only the values ever come from a caller."""
+    """Builds a WHERE clause and its parameters. Only the values may come from user input."""
 
     def __init__(self) -> None:
         self._conditions: list[str] = []
         self.values: dict[str, object] = {}
 
     def add(self, condition: str, **values: object) -> None:
-        """Skipped when a value is None, which is how a filter says "any"."""
+        """Add a condition, unless one of its values is None, which means "any"."""
         if None not in values.values():
             self._conditions.append(f"({condition})")
             self.values |= values
@@ -40,24 +40,24 @@ def bad_cursor() -> AnetError:
 
 
 def literals(constants: Iterable[str | int]) -> str:
-    """Our own values as an SQL list, which the planner can see. Each list is prepared and kept."""
+    """Format trusted values as an SQL list that the planner can see. Each is prepared anew."""
     return (
         ", ".join(f"'{c}'" if isinstance(c, str) else str(c) for c in sorted(constants)) or "NULL"
     )
 
 
 def among(numbers: str) -> str:
-    """`IN` a parameter that holds a JSON list. Unlike with `literals`, the SQL is prepared once."""
+    """Build `IN` over a JSON list parameter. Unlike with `literals`, the SQL is prepared once."""
     return f"IN (SELECT value FROM json_each(:{numbers}))"
 
 
 def containing(text: str | None) -> str | None:
-    """A pattern for `LIKE ... ESCAPE '!'`."""
+    """Build a `LIKE ... ESCAPE '!'` pattern that matches any text containing `text`."""
     if text is None:
         return None
     return "%" + text.replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
 
 
 def seconds(moment: datetime | None) -> float | None:
-    """A time as it is stored. One without a zone is UTC."""
+    """Convert a time to its stored form, a Unix timestamp. A time without a zone is UTC."""
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else None

@@ -1,4 +1,4 @@
-"""Time that neither a sleeping machine nor a briefly wrong system clock can upset."""
+"""Clocks that are not affected by machine sleep or by a briefly wrong system clock."""
 
 import time
 
@@ -14,10 +14,10 @@ _UPTIME = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
 
 class AwakeClock:
-    """Seconds since its creation, less any sleep. Read it at least once a tick.
+    """Counts the seconds since its creation, excluding sleep. Read it at least once a tick.
 
-    No system clock leaves out both a suspended machine and a stopped process, so a long gap
-    between two readings is taken for sleep.
+    No system clock excludes both a suspended machine and a stopped process, so a long gap between
+    two readings counts as sleep.
     """
 
     def __init__(self) -> None:
@@ -39,7 +39,7 @@ class JumpWatch:
         self._jumped_at = 0.0
 
     def readings(self) -> tuple[float, float]:
-        """The system's time, and the time without any jump that is not yet believed."""
+        """Return the system time, and the time without any jump that is too recent to trust."""
         now, uptime = time.time(), time.clock_gettime(_UPTIME)
         before, self._offset = self._offset, now - uptime
         if abs(self._offset - before) > _DRIFT_SECONDS:

@@ -1,4 +1,4 @@
-"""Removing what a deleted account stored. One call is one short transaction."""
+"""Remove the data of a deleted account, in short transactions."""
 
 import json
 import time
@@ -52,7 +52,7 @@ class AccountRemoval:
                     await self._tasks.apply(tx, task, end_task(task))
 
     async def remove_tasks(self, user_id: str, sent: list[int]) -> set[str]:
-        """Returns their files. A task in a tree with other people's stays, without its content."""
+        """Remove tasks and return their file ids. One in a shared tree is only emptied."""
         cids: set[str] = set()
         for start in range(0, len(sent), _ROWS):
             async with self._db.write() as tx:
@@ -88,7 +88,7 @@ class AccountRemoval:
                     await tx.execute(f"DELETE FROM {table} WHERE seq IN ({numbers})")
 
     async def remove_file(self, cid: str, user_id: str, before: float) -> None:
-        """One that no task had at `before`, unless somebody else is about to send it."""
+        """Remove a file that no task used at `before`, unless another user is about to send it."""
         async with self._db.write() as tx:
             await tx.execute(
                 """DELETE FROM files WHERE cid = :cid AND uploaded_at < :at AND NOT EXISTS (
@@ -99,7 +99,7 @@ class AccountRemoval:
             )
 
     async def finish(self, user_id: str, admin_id: str, audit: AuditEntry) -> None:
-        """Leave only a row without a password or a claim to its name."""
+        """Remove the rest, and leave only a user row with no password and its name freed."""
         async with self._db.write() as tx:
             await remove_uploads(tx, "user_id = :id", id=user_id)
             await tx.execute(
@@ -174,7 +174,10 @@ async def _empty_tasks(tx: Transaction, numbers: str) -> None:
 
 
 async def _hand_on(tx: Transaction, network_id: str, admin_id: str) -> None:
-    """To its first admin, who reads all of it already, or else the hub's. An empty one ends."""
+    """Transfer a network to its first admin, or else to the hub's admin. Delete it if empty.
+
+    A network's admin is preferred because they can already read all of it.
+    """
     members = await tx.all(
         "SELECT user_id, role FROM members WHERE network_id = :id ORDER BY joined_at", id=network_id
     )

@@ -1,4 +1,4 @@
-"""Tokens, of which only the hashes are stored."""
+"""SQL for tokens. Only the hash of a token is stored."""
 
 import json
 import time
@@ -63,7 +63,7 @@ class TokenStore:
                 await tx.update("tokens", {"last_used_at": moment}, id=token_id)
 
     async def holder(self, token_hash: str) -> list[Row]:
-        """Who holds a token, with a row for each network that it reaches, oldest first."""
+        """Return a token's holder, as one row per network that it can access, oldest first."""
         return await self._db.all(
             """SELECT k.id AS token_id, k.kind, k.network_id AS confined_to, k.node_id,
                       k.send_to, k.name AS token_name, n.alias, n.aid,
@@ -79,7 +79,7 @@ class TokenStore:
         )
 
     async def rights(self, token_ids: Iterable[str]) -> list[Row]:
-        """A row for each network that one of these tokens reaches."""
+        """Return one row for each token and each network that it can access."""
         return await self._db.all(
             """SELECT k.id AS token_id, m.network_id, m.role, w.open_content
                FROM json_each(:ids) wanted CROSS JOIN tokens k ON k.id = wanted.key
@@ -91,7 +91,7 @@ class TokenStore:
         )
 
     async def run_holder(self, token_hash: str) -> Row | None:
-        """The node whose running task has this claim, as `holder` would show it, and that task."""
+        """Return the running task with this claim and its node, in the format of `holder`."""
         return await self._db.one(
             """SELECT t.id AS task_id, t.context_id, n.id AS node_id, n.alias, n.aid,
                       u.id AS user_id, u.username, m.network_id, m.role, w.name AS network

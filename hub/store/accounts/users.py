@@ -1,4 +1,4 @@
-"""People's accounts."""
+"""SQL for user accounts."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -49,7 +49,7 @@ class UserStore:
         return next(iter(await self._select("username_key = :key", key=name_key(username))), None)
 
     async def kinds_of_tokens(self, but_hash: str, but_name: str) -> set[str]:
-        """Of all tokens but those named, and those of nodes that anet runs."""
+        """Return the kinds of all tokens, except the given ones and those of anet's nodes."""
         rows = await self._db.all(
             """SELECT DISTINCT k.kind FROM tokens k LEFT JOIN nodes n ON n.id = k.node_id
                WHERE k.hash <> :hash AND k.name <> :name AND n.aid IS NULL""",
@@ -67,9 +67,10 @@ class UserStore:
         invite: tuple[str, Callable[[Invite | None, bool], InviteGrant]] | None = None,
         check_sponsored: Callable[[int], None] = lambda count: None,
     ) -> bool:
-        """False if the name is taken. A refused invite leaves no account behind.
+        """Create a user. Return False if the name is taken. A refused invite creates nothing.
 
-        `check_sponsored` is shown how many accounts the invite's sponsor then has, if it has one.
+        `check_sponsored` gets the number of accounts that the invite's sponsor then has, if it has
+        a sponsor.
         """
         key = name_key(user.username)
         async with self._db.write() as tx:
@@ -88,7 +89,7 @@ class UserStore:
             return True
 
     async def sign_in(self, user: UserRecord, token: TokenDraft, audit: AuditEntry) -> bool:
-        """False if the password has changed since it was checked."""
+        """Store a sign-in token. Return False if the password changed since it was checked."""
         async with self._db.write() as tx:
             row = await tx.one("SELECT password_hash FROM users WHERE id = :id", id=user.user_id)
             if row != {"password_hash": user.password_hash}:
@@ -105,7 +106,7 @@ class UserStore:
     async def set_password(
         self, user_id: str, password_hash: str, token: TokenDraft | None, audit: AuditEntry
     ) -> list[str]:
-        """Returns the ids of the tokens that this revokes: all but those of one network."""
+        """Set the password, revoke all account-wide tokens, and return their ids."""
         async with self._db.write() as tx:
             await tx.update("users", {"password_hash": password_hash}, id=user_id)
             revoked = await tx.all(
@@ -130,7 +131,7 @@ class UserStore:
         return await self._accounts("TRUE ORDER BY u.created_at")
 
     async def account(self, name: str) -> Account | None:
-        """By id or else by name, so that no name can pose as an id."""
+        """Find an account by id, or else by name, so that a name cannot impersonate an id."""
         found = await self._accounts("u.id = :id", id=name)
         found = found or await self._accounts("u.username_key = :key", key=name_key(name))
         return next(iter(found), None)
@@ -145,7 +146,7 @@ class UserStore:
             await insert_audit(tx, audit)
 
     async def set_disabled(self, user_id: str, disabled: bool, audit: AuditEntry) -> bool:
-        """False, and no change, if that would leave the hub without an admin."""
+        """Disable or enable a user. Return False instead of disabling the hub's last admin."""
         async with self._db.write() as tx:
             if disabled and not await tx.one(
                 "SELECT 1 FROM users WHERE hub_admin AND disabled_at IS NULL AND id <> :id",
@@ -164,7 +165,7 @@ class UserStore:
     async def assign_aid(
         self, aid: str, user_id: str, check: Callable[[bool, bool], None], audit: AuditEntry
     ) -> None:
-        """`check` is shown whether the hub knows the AID, and whether it has a node."""
+        """Assign an AID. `check` gets whether the hub knows it, and whether it has a node."""
         async with self._db.write() as tx:
             known = await tx.update("aid_owners", {"user_id": user_id}, aid=aid)
             node = await tx.one(
@@ -198,7 +199,10 @@ class UserStore:
 
 
 async def _note_sponsor(tx: Transaction, user_id: str, invite: Invite) -> int:
-    """An invite by the hub's admin, or to a network of theirs, gives no sponsor: then 0."""
+    """Record a new user's sponsor, and return the sponsor's number of accounts.
+
+    An invite from the hub's admin, or to one of their networks, has no sponsor and returns 0.
+    """
     sponsor = await tx.one(
         """SELECT coalesce(maker.sponsor_id, maker.id) AS id FROM users maker, users owner
            WHERE maker.id = :maker_id AND NOT maker.hub_admin AND NOT owner.hub_admin

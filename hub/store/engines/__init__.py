@@ -1,1 +1,1 @@
-"""The databases under the store: one interface, with SQLite and PostgreSQL behind it."""
+"""The database engines under the store: one interface, for SQLite and PostgreSQL."""

@@ -1,7 +1,7 @@
-"""What the store needs from a database. SQLite and PostgreSQL each provide it.
+"""The interface that the store needs from a database. SQLite and PostgreSQL implement it.
 
-The store's SQL is written once, in the part of SQLite's dialect that `postgres/dialect.py` can say
-for PostgreSQL too.
+The store's SQL is written once, in the subset of SQLite's dialect that `postgres/dialect.py` can
+translate.
 """
 
 from collections.abc import Collection, Mapping
@@ -23,16 +23,16 @@ class Queries(Protocol):
 
 class Transaction(Queries, Protocol):
     async def execute(self, sql: str, /, **parameters: object) -> int:
-        """Returns how many rows changed."""
+        """Run a statement, and return the number of changed rows."""
 
     async def insert(self, table: str, row: Mapping[str, object]) -> int:
-        """Returns the new row's number."""
+        """Insert a row, and return its number."""
 
     async def update(self, table: str, changes: Mapping[str, object], **match: object) -> int: ...
 
 
 class CommitListener(Protocol):
-    """The hub, as its database tells it what has happened."""
+    """The callbacks through which the database notifies the hub."""
 
     def announce(self, event: StoredEvent) -> None:
         """Called once for each event, in order, after its commit."""
@@ -40,7 +40,7 @@ class CommitListener(Protocol):
     async def hear(self, notice: str) -> None: ...
 
     def cut_off(self) -> None:
-        """Notices may have been missed, and the other hubs take this one for gone."""
+        """Called when notices may have been missed and other hubs consider this one gone."""
 
 
 class Peers(Protocol):
@@ -54,13 +54,13 @@ class Peers(Protocol):
 
     @property
     def leading(self) -> bool:
-        """True for one hub at a time, which does the sweeps."""
+        """Whether this hub is the leader, which runs the periodic jobs. Only one is."""
 
     def tell(self, notice: str, hub_id: int | None) -> None:
-        """One hub, or all the others. Notices arrive in order, but may be lost."""
+        """Send a notice to one hub, or to all others. Notices keep their order but may be lost."""
 
     async def tell_now(self, notice: str) -> None:
-        """Returns once every hub that responds has acted on it, and on all events before it."""
+        """Notify all hubs, and wait until each responsive one has handled it and prior events."""
 
 
 class Engine(Queries, Protocol):
@@ -68,31 +68,31 @@ class Engine(Queries, Protocol):
     def peers(self) -> Peers: ...
 
     def write(self, *about: str) -> AbstractAsyncContextManager[Transaction]:
-        """Runs alone. With `about`, it may run beside others that are about other ids."""
+        """Open an exclusive transaction. With `about`, writes about other ids may overlap it."""
 
     async def log(self, tx: Transaction, row: Row, event: StoredEvent) -> None:
-        """Store an event, which gets its number here, and have it announced."""
+        """Store and number an event, and announce it after the commit."""
 
     def listening(self, listener: CommitListener) -> AbstractAsyncContextManager[None]: ...
 
     def turn(self, job: str) -> AbstractAsyncContextManager[object]:
-        """For a job that one task of one hub may do at a time."""
+        """Lock a job, so that only one task on one hub runs it at a time."""
 
     def matching(self, kind: str, terms: Collection[Term]) -> tuple[str, str]:
-        """A query for each `seq` that is indexed under all the terms, and its `:terms`."""
+        """Return a query for each `seq` indexed under all the terms, and its `:terms` value."""
 
     def take_room(self, size: int) -> None:
-        """In a write that stores new work. Refuses it if the disk is nearly full."""
+        """Reserve space in a write that stores new work. Raise if the disk is nearly full."""
 
     async def shrink(self) -> bool:
-        """Give a little unused space back to the disk. True if there may be more."""
+        """Release some unused space to the disk. Return True if there may be more."""
 
     async def is_from_a_dump(self) -> bool:
-        """Whether it was loaded from a dump, and `mark_as_original` has not been called since."""
+        """Return whether the data came from a dump, with no `mark_as_original` call since."""
 
     async def mark_as_original(self) -> None: ...
 
     async def is_reachable(self) -> bool: ...
 
     def problem(self) -> AnetError | None:
-        """Why it takes no new work, as far as that is known without a query."""
+        """Return why the database refuses new work, as far as that is known without a query."""

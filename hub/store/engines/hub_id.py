@@ -1,4 +1,4 @@
-"""Which hub a database holds, found without changing it."""
+"""Find out which hub a database holds, without changing the database."""
 
 from pathlib import Path
 

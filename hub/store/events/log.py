@@ -1,4 +1,4 @@
-"""Every change is logged in its own transaction, and announced once that has committed."""
+"""Write each change's event in the same transaction, to be announced after the commit."""
 
 import time
 

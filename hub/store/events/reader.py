@@ -1,4 +1,4 @@
-"""Reading the event log back."""
+"""Read the event log, and remove superseded events."""
 
 import json
 
@@ -18,7 +18,7 @@ class EventStore:
         self._db = db
 
     async def head(self) -> tuple[str, int]:
-        """This hub's id, and the number of its latest event."""
+        """Return this hub's id and the number of its latest event."""
         (row,) = await self._db.all(
             "SELECT id, (SELECT coalesce(max(seq), 0) FROM events) AS seq FROM hub"
         )
@@ -37,7 +37,7 @@ class EventStore:
     async def moves(
         self, scope: Scope, task_seq: int | None, limit: int, cursor: str | None
     ) -> list[StoredEvent]:
-        """Newest first, and one row more than asked for if there is another page."""
+        """List state changes, newest first, with one extra row if there is another page."""
         where = Where()
         where.add("e.kind = 'task' AND e.state IS NOT NULL")
         where.add("e.network_id = :network_id", network_id=scope.network_id)
@@ -57,8 +57,10 @@ class EventStore:
         return await _with_subjects(self._db, rows)
 
     async def drop_superseded(self, after: int, before: float) -> int | None:
-        """Remove a batch of old events that only say that their node or task changed, if a later
-        one says so too. Returns the batch's last number, or None if nothing is old enough."""
+        """Remove a batch of old node and task updates that a later event replaces.
+
+        State changes stay. Return the batch's last number, or None if nothing is old enough.
+        """
         later = " OR ".join(
             f"""kind = '{kind}' AND EXISTS (SELECT 1 FROM events l WHERE l.kind = '{kind}'
                 AND l.subject_seq = events.subject_seq AND l.seq > events.seq
@@ -91,13 +93,13 @@ async def latest_event(db: Queries) -> int:
 
 
 async def events_since(db: Queries, seq: int, limit: int) -> list[StoredEvent]:
-    """Of all networks."""
+    """Return the events after `seq`, from all networks."""
     later = "SELECT * FROM events WHERE seq > :seq ORDER BY seq LIMIT :limit"
     return await _with_subjects(db, await db.all(later, seq=seq, limit=limit))
 
 
 async def _with_subjects(db: Queries, rows: list[Row]) -> list[StoredEvent]:
-    """Less any whose subject has just been pruned."""
+    """Load each event's subject, and omit the events whose subject has just been pruned."""
 
     def of(*kinds: str) -> list[int]:
         return list({row["subject_seq"] for row in rows if row["kind"] in kinds})

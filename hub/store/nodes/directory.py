@@ -1,4 +1,4 @@
-"""Nodes' key logs, cards and inbound policies."""
+"""SQL for nodes' key logs, cards and inbound policies."""
 
 import json
 from collections.abc import Callable
@@ -30,7 +30,7 @@ class ProfileStore:
         self._tasks = tasks
 
     async def key_log(self, aid: str) -> KeyLog | None:
-        """The longest that the hub has seen, though its node may have been deleted since."""
+        """Return the longest key log seen for the AID, even if its node has been deleted."""
         return await _key_log(self._db, aid)
 
     async def card(self, node_id: str) -> Card:
@@ -43,7 +43,7 @@ class ProfileStore:
         profile: NodeProfile,
         decide: Callable[[NodeRecord, KeyLog | None], Review | None],
     ) -> None:
-        """`decide` sees the node as it was, and may return a review of each of its open tasks."""
+        """Store a profile. `decide` gets the old node, and may return a rule for open tasks."""
         async with self._db.write() as tx:
             (node,) = await select_nodes(tx, "n.id = :id", id=node_id)
             review = decide(node, await _key_log(tx, node.aid or ""))
@@ -76,7 +76,7 @@ class ProfileStore:
     async def entries(
         self, network_id: str, wanted: EntryFilter, aid: str | None = None
     ) -> list[Entry]:
-        """In the order of their AIDs, and one more than asked for if there is another page."""
+        """List directory entries by AID, with one extra row if there is another page."""
         rows = await self._db.all(
             f"""SELECT n.aid, CASE WHEN n.network_id = :network_id THEN n.alias END AS alias,
                        n.published, n.online, n.last_seen_at, p.key_log, p.card

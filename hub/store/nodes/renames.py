@@ -1,4 +1,4 @@
-"""Renaming a node in two phases."""
+"""SQL for renaming a node in two phases."""
 
 import time
 from collections.abc import Callable
@@ -38,7 +38,7 @@ class RenameStore:
     async def prepare(
         self, rename: Rename, check: Callable[[list[NodeRecord]], None], audit: AuditEntry
     ) -> None:
-        """One that a crash left prepared is given up. `check` sees who has the new alias."""
+        """Prepare a rename and abort any earlier one. `check` gets the new alias's holders."""
         async with self._db.write() as tx:
             check(await namesakes(tx, rename.network_id, rename.new_alias))
             await tx.update(
@@ -55,7 +55,7 @@ class RenameStore:
         decide: Callable[[Rename, list[NodeRecord]], bool],
         audit: AuditEntry,
     ) -> bool:
-        """`decide` sees the rename as it is now, and says whether anything is left to do."""
+        """Commit or abort a rename, if `decide` returns True for its current state."""
         async with self._db.write() as tx:
             current = await _get(tx, rename.id) or rename
             if not decide(current, await namesakes(tx, rename.network_id, rename.new_alias)):

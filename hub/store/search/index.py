@@ -1,4 +1,4 @@
-"""The search index. A write only leaves a note in the backlog, which is indexed in batches."""
+"""The search index. A write only adds an entry to a backlog, which is indexed in batches."""
 
 import asyncio
 import json
@@ -55,7 +55,7 @@ class SearchStore:
         before: int | None,
         limit: int,
     ) -> Sequence[TaskRecord | MessageRecord]:
-        """Newest first. They have the terms, though perhaps not side by side."""
+        """List the items that contain all the terms, in any position, newest first."""
         matching, expression = self._db.matching(kind, terms)
         where = Where()
         reader = scope.content_of_user_id or ""
@@ -74,14 +74,14 @@ class SearchStore:
         return await select_messages(self._db, condition, **values)
 
     async def parts(self, kind: Kind, numbers: Collection[int]) -> dict[int, list[IndexedPart]]:
-        """What is searched of each item. One that has been pruned is left out."""
+        """Return the searchable text of each item, omitting pruned items."""
         parts: dict[int, list[IndexedPart]] = {}
         for row in await self._db.all(_TEXTS[kind].format(among("n")), n=json.dumps([*numbers])):
             parts.setdefault(row["seq"], []).append(IndexedPart(row["part"], row["text"]))
         return parts
 
     async def index_batch(self) -> bool:
-        """The latest first, since those are looked for most. True if it left some for later."""
+        """Index one batch, newest (most searched) first. Return True if more remain."""
         async with self._db.turn("indexing"):
             notes = await self._db.all(
                 """SELECT b.*, b.early AND t.ended_at IS NOT NULL AS overtaken

@@ -1,7 +1,7 @@
-"""Text as the terms of an index, cut up here so that every database finds the same.
+"""Split text into index terms. This is done here so that every database finds the same items.
 
-A term is a word, the rest of an identifier from any of its parts on, or two neighbouring characters
-of a script without spaces. The index only narrows a search; the text itself has the last word.
+A term is a word, the rest of an identifier from any of its parts on, or two adjacent characters of
+a script without spaces. The index only narrows a search; matches are then checked against the text.
 """
 
 import re
@@ -32,7 +32,7 @@ class Term(NamedTuple):
 
 
 def fold(text: str) -> str:
-    """Without differences of case, width or accent."""
+    """Remove differences of case, width and accent from the text."""
     return _plain(text).casefold()
 
 
@@ -49,7 +49,7 @@ def terms_of(texts: Iterable[str]) -> str:
 
 
 def terms_for(word: str) -> Iterator[Term]:
-    """What any text that has this folded word was indexed under."""
+    """Yield the terms under which any text that contains this folded word is indexed."""
     for run in _RUN.finditer(word):
         if len(unspaced := run[1] or "") > 1:
             yield from (Term(pair, False) for pair in _pairs(unspaced)[:-1])

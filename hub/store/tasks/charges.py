@@ -1,4 +1,4 @@
-"""Which account is charged for each thing that is stored with a task."""
+"""Charge the data that is stored with a task to the right account's quota."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ from hub.store.tasks.files import take_files
 async def charge_request(
     tx: Transaction, task_seq: int, user_id: str, size: int, files: Sequence[FileRef] = ()
 ) -> None:
-    """For new work, which must fit in the quota. `size` includes the files."""
+    """Charge the user for new work, which must fit in the quota. `size` includes the files."""
     allowance = await allowance_of(tx, user_id)
     uploaded = await take_files(tx, files)
     allowance.require_room(size - uploaded[user_id])
@@ -22,7 +22,7 @@ async def charge_request(
 async def charge_answer(
     tx: Transaction, task: TaskRecord, size: int, files: Sequence[FileRef] = ()
 ) -> None:
-    """To the account that asked for it, or to the node's owner once that one is overdrawn."""
+    """Charge an answer to the requester, or to the node's owner if the requester is overdrawn."""
     payer = await payer_of(tx, task.id)
     if not payer or payer.overdrawn():
         return await charge_node(tx, task, size, files)
@@ -33,7 +33,7 @@ async def charge_answer(
 async def charge_node(
     tx: Transaction, task: TaskRecord, size: int, files: Sequence[FileRef] = ()
 ) -> None:
-    """To the node's owner, for what a node can add any number of times without being asked."""
+    """Charge the node's owner, for data that a node can add repeatedly without being asked."""
     owner = await allowance_of(tx, task.node_owner_id)
     uploaded = await take_files(tx, files)
     owner.require_overdraft(apart_from=uploaded[owner.user_id])

@@ -17,14 +17,14 @@ _RUNNING_CLAIMS = "SELECT claim FROM tasks INDEXED BY tasks_by_claim WHERE state
 
 
 async def _tree_of(db: Queries, task: TaskRecord) -> list[TaskRecord]:
-    """Parents before their children."""
+    """Return all tasks in the task's tree, parents before their children."""
     return await select_tasks(
         db, "t.id = :root OR t.root_id = :root ORDER BY t.seq", root=task.root_id or task.id
     )
 
 
 async def _with_all_below_their_roots(db: Queries, tops: Sequence[TaskRecord]) -> list[TaskRecord]:
-    """Parents before their children."""
+    """Return the tasks and all descendants of their roots, parents before their children."""
     numbers = json.dumps([top.seq for top in tops])
     roots = f"SELECT coalesce(root_id, id) FROM tasks WHERE seq {among('n')}"
     tasks = await select_tasks(db, f"t.seq {among('n')}", n=numbers)
@@ -48,7 +48,7 @@ class TreeStore:
         self._tasks = tasks
 
     async def lineage(self, task: TaskRecord) -> set[str]:
-        """The ids of the task and of all above it."""
+        """Return the ids of the task and all its ancestors."""
         ids = {task.id}
         needed = task.parent_id
         for other in reversed(await _tree_of(self._db, task) if needed else []):
@@ -66,7 +66,10 @@ class TreeStore:
     async def change_branches(
         self, tops: Sequence[TaskRecord], decide: BranchRule
     ) -> list[list[TaskRecord] | AnetError]:
-        """In one transaction. For each top: its refusal, or it and all that changed below it."""
+        """Apply `decide` to each task and its descendants, all in one transaction.
+
+        For each of `tops`, return its error, or the task followed by its changed descendants.
+        """
         outcomes: list[list[TaskRecord] | AnetError] = []
         async with self._db.write() as tx:
             tasks = {task.id: task for task in await _with_all_below_their_roots(tx, tops)}
@@ -90,7 +93,7 @@ class TreeStore:
         return await select_tasks(self._db, condition, "tasks_by_node", node_id=node_id)
 
     async def excused(self, node_id: str) -> list[Attempt]:
-        """A node's runs that have, further down their tree, a task that waits or is paused."""
+        """List a node's runs that have a deeper task waiting for approval or a paused node."""
         rows = await self._db.all(
             f"""SELECT id AS task_id, attempt AS number FROM tasks t INDEXED BY tasks_by_node
                WHERE node_id = :node_id AND state = 'running' AND EXISTS (
@@ -110,7 +113,7 @@ class TrailStore:
         self._db = db
 
     async def run_marked(self, mark: str) -> TaskRecord | None:
-        """The running task whose claim begins with `mark`."""
+        """Return the running task whose claim begins with `mark`."""
         found = await select_tasks(
             self._db,
             """t.state = 'running' AND t.claim >= :mark AND t.claim < :mark || '~'
@@ -127,7 +130,7 @@ class TrailStore:
         )
 
     async def queued_and_awaited(self, limit: int) -> list[TaskRecord]:
-        """Newest first, since that is the one which closes a loop."""
+        """List queued tasks that a run waits for, newest first, as the newest closes a loop."""
         return await select_tasks(
             self._db,
             f"""t.state = 'queued' AND t.awaited_by IS NOT NULL

@@ -1,4 +1,4 @@
-"""Files, stored once each under their hash, and the uploads that no task has taken yet."""
+"""SQL for files, each stored once under its hash, and for uploads that no task uses yet."""
 
 import time
 from collections import Counter
@@ -26,7 +26,7 @@ def not_uploaded(file: FileRef) -> AnetError:
 
 
 async def take_files(tx: Transaction, files: Sequence[FileRef]) -> Counter[str]:
-    """Keep them until they are pruned. Returns, by account, the bytes of uploads that this used."""
+    """Attach files, keeping them until pruned. Return the upload bytes used, by account."""
     used: Counter[str] = Counter()
     for file in sorted(files, key=lambda file: file.cid):  # Writes lock their rows in one order.
         if not await tx.update(
@@ -41,7 +41,7 @@ async def take_files(tx: Transaction, files: Sequence[FileRef]) -> Counter[str]:
 
 
 async def remove_uploads(tx: Transaction, condition: str, **values: object) -> Cleared:
-    """With their files, unless a task or another uploader has the same."""
+    """Remove uploads, and their files unless a task or another uploader uses them."""
     removed = await tx.all(f"DELETE FROM uploads WHERE {condition} RETURNING cid, size", **values)
     for row in removed:
         await tx.execute(
@@ -53,7 +53,7 @@ async def remove_uploads(tx: Transaction, condition: str, **values: object) -> C
 
 
 async def _unused(db: Queries, uploader: Uploader, cid: str) -> tuple[int, int]:
-    """The bytes of this uploader's other unused uploads, and of this very file if it is one."""
+    """Return the size of the uploader's other unused uploads, and of `cid` if it is one."""
     (row,) = await db.all(
         """SELECT coalesce(sum(CASE WHEN cid <> :cid THEN size END), 0) AS others,
                   coalesce(sum(CASE WHEN cid = :cid THEN size END), 0) AS same
@@ -76,7 +76,7 @@ class FileStore:
         check: Callable[[Allowance, int, int], None],
         is_result: bool,
     ) -> None:
-        """`check` is shown the account, the uploader's other unused bytes, and what this adds."""
+        """Store an upload. `check` gets the allowance, other unused bytes, and added bytes."""
         async with self._db.write() as tx:
             others, same = await _unused(tx, uploader, cid)
             check(await allowance_of(tx, uploader.user_id), others, len(data) - same)
@@ -104,7 +104,7 @@ class FileStore:
         return (await _unused(self._db, uploader, ""))[0]
 
     async def missing(self, files: Sequence[FileRef], uploader_id: str) -> list[FileRef]:
-        """Any that this uploader has not uploaded. The rest are renewed, so no sweep takes them."""
+        """Return the files the uploader has not uploaded. Renew the rest against cleanup."""
         async with self._db.write() as tx:
             return [
                 file

@@ -1,7 +1,7 @@
 """Pages of tasks, at a cost that does not depend on how many are stored.
 
-Each mix of filters has an index that ends in the state, so one state's matches lie together, in
-order. A page merges one such run for each wanted state, and reads no further than it needs.
+Each combination of filters has an index that ends in the state, so one state's matches are adjacent
+and in order. A page merges one such range for each wanted state, and reads only as far as it needs.
 """
 
 import json
@@ -54,14 +54,14 @@ _TEXTS = {
 
 
 def ranked_columns(sort: TaskSort) -> str:
-    """Of the task `t` and its node `n`."""
+    """Return the SQL columns needed for sorting, from the task `t` and its node `n`."""
     return f"""t.seq, t.id, t.parent_id, t.created_at, t.ended_at, t.cost,
         t.input_tokens, t.output_tokens, {_TEXTS.get(sort, "''")} AS text,
         t.network_id <> :network_id AND n.owner_id <> :user_id AS outsider"""
 
 
 class TaskValues:
-    """Is given rows newest first, and so each task after all that are below it."""
+    """Computes tasks' sort values. It needs rows newest first, so descendants come first."""
 
     def __init__(self, sort: TaskSort, moment: float, with_branches: bool) -> None:
         self._sort = sort
@@ -70,7 +70,7 @@ class TaskValues:
         self._children: dict[str, list[Row]] = {}
 
     def __call__(self, row: Row) -> Value:
-        """Also adds the usage and the end of its branches to the row, and marks it `branched`."""
+        """Return the sort value. Add descendants' usage and end time, and set `branched`."""
         if row["outsider"]:
             row.update(cost=None, input_tokens=0, output_tokens=0)
         for child in self._children.pop(row["id"], ()):
@@ -102,7 +102,7 @@ class TaskPages:
     async def page(
         self, scope: Scope, wanted: TaskFilter, node_id: str | None, sender_node_id: str | None
     ) -> list[TaskRecord]:
-        """Newest first, and one row more than asked for if there is another page."""
+        """List tasks, newest first, with one extra row if there is another page."""
         where = Where()
         where.before("t.seq", wanted.cursor)
         runs, values = await self._matching(scope, wanted, node_id, sender_node_id, where)
@@ -111,7 +111,7 @@ class TaskPages:
     async def selected(
         self, scope: Scope, wanted: TaskFilter, node_id: str | None, as_of: int, oldest_first: bool
     ) -> list[TaskRecord]:
-        """A page of the tasks that have matched ever since the event `as_of`."""
+        """Return a page of the tasks that have matched continuously since the event `as_of`."""
         where = _matched_since(wanted, as_of)
         if oldest_first:
             where.add("t.seq > :cursor", cursor=cursor_number(wanted.cursor or "0"))
@@ -123,7 +123,7 @@ class TaskPages:
     async def count(
         self, scope: Scope, wanted: TaskFilter, node_id: str | None, as_of: int
     ) -> dict[State, int]:
-        """Of all that `selected` would give."""
+        """Count, by state, all the tasks that `selected` would return."""
         where = _matched_since(wanted, as_of)
         runs, values = await self._matching(scope, wanted, node_id, None, where)
         rows = await self._db.all(
@@ -142,7 +142,7 @@ class TaskPages:
     async def by_change(
         self, scope: Scope, wanted: TaskFilter, node_id: str | None, sender_node_id: str | None
     ) -> tuple[list[TaskRecord], str | None, int]:
-        """A page, the next one's cursor and the total. Unlike `page`, it visits every match."""
+        """Return a page by last change, the next cursor and the total. It reads every match."""
         runs, values = await self._matching(scope, wanted, node_id, sender_node_id, Where())
         matches = " UNION ".join(runs)
         (counted,) = await self._db.all(f"SELECT count(*) AS total FROM ({matches}) m", **values)
@@ -165,7 +165,10 @@ class TaskPages:
     async def sorted(
         self, scope: Scope, wanted: TaskFilter, node_id: str | None, sender_node_id: str | None
     ) -> tuple[list[TaskRecord], str | None, dict[str, BranchTotal]]:
-        """A page and the next one's cursor. Unfiltered, time and cost cover a task's branches."""
+        """Return a sorted page, the next cursor, and the totals of each task's branch.
+
+        Time and cost include a task's descendants only if there is no filter.
+        """
         where, sort, place = Where(), wanted.sort or "age", SortPosition.of(wanted.cursor)
         where.add("t.seq < :before")
         runs, values = await self._matching(scope, wanted, node_id, sender_node_id, where)
@@ -200,7 +203,7 @@ class TaskPages:
         sender_node_id: str | None,
         where: Where,
     ) -> tuple[list[str], dict[str, Any]]:
-        """Queries for the numbers of the wanted tasks, and their parameters."""
+        """Build the queries for the numbers of the wanted tasks, and their parameters."""
         where.add("TRUE")
         where.add("t.admitted OR t.sender_node_id = :me", me=scope.only_node_id)
         where.add(f"{_OWNER} = :owner_id", owner_id=scope.user_id if wanted.inbound else None)
@@ -225,7 +228,7 @@ class TaskPages:
         return runs, {**caller, **given, **where.values}
 
     async def _sides(self, given: dict[str, str | None], me: str | None) -> list[Filters]:
-        """A node's page has two sides: what it was sent, and what it sent."""
+        """Return the filter sets to query. A node has two: tasks received and tasks sent."""
         filters = {column: column for column, value in given.items() if value}
         sides = [filters]
         if me:
@@ -244,13 +247,13 @@ class TaskPages:
 
 
 def _merged(runs: list[str], direction: str) -> str:
-    """Each run is cut by itself, or PostgreSQL would read all of it before it merges them."""
+    """Merge ordered queries. Each has its own LIMIT, or PostgreSQL would read it in full."""
     cut = (f"SELECT * FROM ({run} ORDER BY t.seq {direction} LIMIT :limit) run" for run in runs)
     return f"{' UNION '.join(cut)} ORDER BY 1 {direction} LIMIT :limit"
 
 
 def _matched_since(wanted: TaskFilter, as_of: int) -> Where:
-    """Leaves out a task that has come to match since: by a send, a new attempt or a move."""
+    """Exclude tasks that began to match after `as_of`, by a send, a new attempt or a move."""
     arrived = f"e.state = 'queued' OR e.previous NOT IN ({literals(set(wanted.state))})"
     if wanted.search:
         arrived += f" OR NOT ({_SEARCH.replace('t.state', 'e.previous')})"
@@ -281,7 +284,7 @@ def _runs(filters: Filters, states: set[State], where: Where) -> list[str]:
 def _outbound_run(
     given: dict[str, str | None], states: set[State], where: Where, me: str | None
 ) -> str:
-    """What the caller has sent to other networks, where those tasks live."""
+    """Build the query for tasks that the caller sent to other networks, where they are stored."""
     conditions = [f"t.{column} = :{column}" for column, value in given.items() if value]
     conditions += ["t.sender_node_id = :me" if me else "t.sender_user_id = :user_id", str(where)]
     if states:

@@ -1,4 +1,4 @@
-"""Reading tasks."""
+"""SQL for reading tasks."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -24,7 +24,7 @@ _MOST_URGENT_FIRST = "t.priority <> 'high', t.priority = 'low', t.seq"
 
 
 def as_one_run(outputs: Sequence[Mapping[str, Any]]) -> dict[str, object]:
-    """`outputs` are oldest first."""
+    """Merge the outputs of several attempts, given oldest first, into one."""
     written = [output["partial_output"] for output in outputs if output["partial_output"]]
     diffs = [Diff.model_validate_json(output["diff"]) for output in outputs if output["diff"]]
     return {
@@ -35,7 +35,7 @@ def as_one_run(outputs: Sequence[Mapping[str, Any]]) -> dict[str, object]:
 
 
 def _in_sequence(diffs: list[Diff]) -> Diff:
-    """`git apply` takes several patches of one file in a row."""
+    """Concatenate diffs. `git apply` accepts several patches of one file in a row."""
     patch = "".join(diff.patch or "" for diff in diffs)
     whole = all(diff.patch is not None for diff in diffs) and len(patch) <= limits.TEXT_BYTES
     summary = "; then ".join(diff.summary for diff in diffs)
@@ -74,7 +74,7 @@ class TaskQueries:
         self._db = db
 
     async def starting_with(self, network_id: str, prefix: str) -> list[TaskRecord]:
-        """At most two, which is enough to tell that a prefix is ambiguous."""
+        """Find tasks by id prefix. Return at most two, enough to detect an ambiguous prefix."""
         return await select_tasks(
             self._db,
             """t.id >= :prefix AND t.id < :prefix || '~'
@@ -84,7 +84,7 @@ class TaskQueries:
         )
 
     async def whole(self, task: TaskRecord) -> Task:
-        """The task as of `task`, even if it has moved on since that was read."""
+        """Load a task's content for the state in `task`, even if it has changed since."""
         keys_of = "SELECT key_log FROM node_papers WHERE node_id ="
         (body,) = await self._db.all(
             f"""SELECT x.text, x.files, x.signature, x.guest, o.steps, o.result, o.partial_output,
@@ -127,7 +127,7 @@ class TaskQueries:
         return as_one_run(rows)
 
     async def partial_files(self, task: Task, network_id: str) -> list[PartialFile]:
-        """The files of the task's unfinished runs in one network, latest first and each once."""
+        """List the files of the task's unfinished runs in one network, latest first, once each."""
         if task.attempt == 1 and task.state not in UNFINISHED:
             return []
         rows = await self._db.all(
@@ -149,7 +149,7 @@ class TaskQueries:
         return await select_remarks(self._db, task.seq)
 
     async def in_conversation(self, node_id: str, context_id: str) -> TaskRecord | None:
-        """The task that began it."""
+        """Return the first task of a conversation with a node."""
         condition = "t.context_id = :context_id AND t.node_id = :node_id ORDER BY t.seq LIMIT 1"
         found = await select_tasks(
             self._db, condition, "tasks_by_context", context_id=context_id, node_id=node_id
@@ -169,7 +169,7 @@ class TaskQueries:
         return await select_tasks(self._db, "t.pay_state = 'held'", "tasks_paid")
 
     async def first_attempt_unanswered(self, task: TaskRecord) -> bool:
-        """Whether the task's node also had the first attempt, and has never replied to that."""
+        """Return whether the task's node also had the first attempt, and never answered it."""
         return bool(
             await self._db.one(
                 """SELECT 1 FROM tasks t WHERE seq = :seq AND first_node_id = node_id
@@ -180,7 +180,7 @@ class TaskQueries:
         )
 
     async def held_too_long(self) -> list[TaskRecord]:
-        """Those that have waited longer than their node lets them."""
+        """Return the held tasks that have waited longer than their node's policy allows."""
         nodes = await self._db.all(
             """SELECT id, gatekeeping FROM nodes
                WHERE id IN (SELECT node_id FROM tasks INDEXED BY tasks_held WHERE state = 'held')"""
@@ -214,7 +214,7 @@ class TaskQueries:
         return {row.pop("seq"): TaskContent(**row) for row in rows}
 
     async def counts(self, of_id: str | None) -> dict[State, int]:
-        """Of one node or network, or with None of the whole hub."""
+        """Count tasks by state for a node or a network, or for the whole hub if None."""
         whose = "= :id" if of_id else "IN (SELECT id FROM networks)"
         rows = await self._db.all(
             f"""SELECT state, sum(count) AS count FROM task_counts WHERE of_id {whose}
@@ -240,7 +240,7 @@ class TaskQueries:
     async def oldest_saying(
         self, node_id: str, state: State, text: str, whole: bool
     ) -> TaskRecord | None:
-        """A node's task whose text is, or only begins with, `text`."""
+        """Return the node's oldest task whose text is `text`, or unless `whole` begins with it."""
         compared = "text = :text" if whole else "text >= :text AND text < :beyond"
         found = await select_tasks(
             self._db,
@@ -255,7 +255,7 @@ class TaskQueries:
         return next(iter(found), None)
 
     async def assignments(self, node_id: str, limit: int, skills_only: bool) -> list[Assignment]:
-        """Most urgent first. A conversation's turns come one at a time, in the order sent."""
+        """List startable tasks, most urgent first. A conversation's run singly and in order."""
         rows = await self._db.all(
             f"""SELECT t.seq, t.id, t.attempt, t.context_id, t.sender, t.sender_id, t.hands,
                       t.sender_user_id, t.sender_node_id IS NOT NULL AS from_agent,
@@ -336,7 +336,7 @@ class TaskQueries:
         )
 
     async def stranded(self) -> list[TaskRecord]:
-        """Tasks that wait on an unreachable node which is not their sender's own."""
+        """Return the tasks that wait on an unreachable node that their sender does not own."""
         return await select_tasks(
             self._db,
             """t.node_id IN (SELECT id FROM nodes WHERE NOT online AND deleted_at IS NULL)

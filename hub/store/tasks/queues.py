@@ -1,4 +1,4 @@
-"""What a task is about to join: a node's queue, a skill's recent calls, a tree."""
+"""Load what the rules need to accept a task: its node's queue, recent skill calls, its tree."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ _MINUTE, _DAY = 60, 86_400
 
 @dataclass(frozen=True)
 class Calls:
-    """Of one skill. Only those that were let in count."""
+    """Counts of one skill's open and recent calls. Only accepted calls count."""
 
     skill: str
     args_bytes: int
@@ -38,7 +38,7 @@ class Queue:
 
     @property
     def price(self) -> int:
-        """Of the skill that is called."""
+        """The price of the called skill, or 0."""
         terms = self.gatekeeping.skills.get(self.calls.skill) if self.calls else None
         return terms.price if terms else 0
 

@@ -1,4 +1,4 @@
-"""Writing tasks. A service passes in its rule, which then decides inside the transaction."""
+"""SQL for writing tasks. A service passes a `decide` function, which runs in the transaction."""
 
 import json
 import time
@@ -110,7 +110,7 @@ class TaskStore:
         draft: TaskDraft,
         decide: Callable[[TaskRecord | None, Queue, Tree], TaskChange | TaskRecord],
     ) -> TaskRecord:
-        """`decide` is shown the send that this one may repeat, and can return that instead."""
+        """Store a new task. `decide` gets any earlier matching send, and may return it instead."""
         # Its node has limits, and so has its tree.
         async with self._db.write(draft.node_id, draft.root_id or draft.node_id) as tx:
             call = SkillCall.parse(draft.text) if draft.skill else None
@@ -138,7 +138,10 @@ class TaskStore:
     async def change(
         self, task_id: str, decide: Callable[[TaskRecord], TaskChange | None]
     ) -> TaskRecord | None:
-        """None if there is no such task. `decide` returns None to leave the task as it is."""
+        """Apply `decide` to the task in one transaction. Return None if it does not exist.
+
+        `decide` returns None to leave the task as it is.
+        """
         async with self._db.write(task_id) as tx:
             for task in await select_tasks(tx, "t.id = :id", id=task_id):
                 change = decide(task)
@@ -155,7 +158,7 @@ class TaskStore:
     async def requeue_each(
         self, wanted: Sequence[tuple[TaskRecord, str, QueueRule]]
     ) -> dict[str, TaskRecord | AnetError]:
-        """`requeue` for several, in one transaction. A refusal leaves the others alone."""
+        """Requeue several tasks in one transaction. One's error does not affect the others."""
         outcomes: dict[str, TaskRecord | AnetError] = {}
         open_tasks: dict[str, int] = {}  # PostgreSQL updates its own counts only at the commit.
         asked = {task.seq: (node_id, decide) for task, node_id, decide in wanted}
@@ -179,7 +182,7 @@ class TaskStore:
         payer: LedgerAccount,
         decide: Callable[[TaskRecord, int], TaskChange | None],
     ) -> None:
-        """`decide` is also shown the payer's balance."""
+        """Apply `decide` to the task and the payer's balance, in one transaction."""
         async with self._db.write() as tx:
             (current,) = await select_tasks(tx, "t.seq = :seq", seq=task.seq)
             if change := decide(current, await balance_of(tx, payer)):
@@ -255,7 +258,7 @@ async def _request_and_keys(tx: Transaction, task: TaskRecord) -> tuple[Words, K
 
 
 async def _charge_change(tx: Transaction, task: TaskRecord, change: TaskChange) -> None:
-    """Charge whoever caused it. What the hub or a cancel does to a task is never refused."""
+    """Charge a change to whoever caused it. A cancel or a change by the hub is never refused."""
     output, remark = change.output, change.remark
     state = State(str(change.columns.get("state", task.state)))
     if payer := change.columns.get("charged_to"):
@@ -292,7 +295,7 @@ async def _lineage(tx: Transaction, task: TaskRecord) -> list[TaskRecord]:
 
 
 async def _store_output(tx: Transaction, task: TaskRecord, output: RunOutput) -> bool:
-    """An attempt's output is written once; False says that it already was."""
+    """Store an attempt's output. Return False if it was already stored."""
     stored = await tx.execute(
         """INSERT INTO task_outputs
                (task_seq, attempt, steps, result, partial_output, late_result, diff, files, receipt,

@@ -1,4 +1,4 @@
-"""Connections to PostgreSQL, and what is said when they fail."""
+"""Connect to PostgreSQL, and turn its failures into clear errors."""
 
 import contextlib
 import ssl
@@ -37,7 +37,7 @@ _FAILURES = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClie
 
 
 class PostgresSession:
-    """The store's queries, on one connection."""
+    """Runs the store's queries on one connection."""
 
     def __init__(self, connection: asyncpg.Connection) -> None:
         self.connection = connection
@@ -51,7 +51,7 @@ class PostgresSession:
 
 
 async def connect(url: DatabaseUrl, patience: float | None = None) -> asyncpg.Connection:
-    """A statement that takes longer than `patience` fails."""
+    """Open a connection on which a statement fails after `patience` seconds."""
     with failing_clearly(url):
         try:
             connection = await asyncpg.connect(

@@ -1,4 +1,4 @@
-"""Copying a SQLite hub into an empty PostgreSQL database: all of it, or nothing."""
+"""Copy a SQLite hub into an empty PostgreSQL database, in one transaction."""
 
 import contextlib
 import hashlib
@@ -47,7 +47,7 @@ class _Table:
 
 @dataclass
 class _Tally:
-    """The same for the same rows, in whatever order they come."""
+    """A row count and checksum that do not depend on the order of the rows."""
 
     rows: int = 0
     digest: int = 0
@@ -61,7 +61,7 @@ class _Tally:
 
 
 async def copy_hub(source: Path, url: DatabaseUrl, progress: Progress) -> int:
-    """Returns how many rows it copied. Each was read back and compared before the commit."""
+    """Copy a hub and return the row count. Each row is read back and compared before the commit."""
     target = await connect(url)
     try:
         with failing_clearly(url), files.translating_errors(source), _unfit_rows(source):
@@ -118,7 +118,7 @@ async def _fill(
 
 
 def _shared_tables(reader: sqlite3.Connection, tables: list[_Table]) -> list[_Table]:
-    """Each engine builds its own search index from the terms, and nothing else is left out."""
+    """Return the tables to copy: all but the search index, which each engine builds itself."""
     names = reader.execute(
         """SELECT name FROM pragma_table_list
            WHERE schema = 'main' AND type = 'table' AND name NOT LIKE 'sqlite%'"""
@@ -178,7 +178,7 @@ def _as_in_sqlite(value: object) -> object:
 
 
 async def _continue_numbering(target: asyncpg.Connection, reader: sqlite3.Connection) -> None:
-    """Also past the numbers of events that have been pruned."""
+    """Advance each sequence past the copied rows, and past the numbers of pruned events."""
     spent = dict(reader.execute("SELECT name, seq FROM sqlite_sequence"))
     for table, column in (await numbered_columns(target)).items():
         await target.execute(
@@ -190,7 +190,7 @@ async def _continue_numbering(target: asyncpg.Connection, reader: sqlite3.Connec
 
 @contextlib.contextmanager
 def _up_to_date(source: Path) -> Iterator[sqlite3.Connection]:
-    """A source of an older format is upgraded in a copy."""
+    """Open the source for reading. If its format is old, upgrade and open a temporary copy."""
     scripts = migrations.load_migrations("hub.store.engines.sqlite")
     with files.snapshot(source) as reader:
         version = migrations.stored_version(reader, source, scripts)
@@ -221,7 +221,7 @@ def _unchanging(source: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _unfit_rows(source: Path) -> Iterator[None]:
-    """SQLite lets an edit by hand leave a wrong type, or a reference to nothing."""
+    """Report a wrong type or a broken reference, which SQLite allows in a manual edit."""
     try:
         yield
     except (asyncpg.IntegrityConstraintViolationError, asyncpg.DataError, TypeError) as error:

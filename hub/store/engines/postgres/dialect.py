@@ -1,4 +1,4 @@
-"""The store's SQL, said for PostgreSQL."""
+"""Translate the store's SQL to PostgreSQL's dialect."""
 
 import functools
 import re
@@ -37,14 +37,14 @@ def unescaped(text: str) -> str:
 
 
 def translated(sql: str, parameters: Mapping[str, object]) -> tuple[str, *tuple[object, ...]]:
-    """The statement, and then its arguments."""
+    """Return the PostgreSQL statement, followed by its arguments."""
     statement, names = _translate(sql, tuple(parameters), tuple(map(type, parameters.values())))
     return statement, *(parameters[name] for name in names)
 
 
 @functools.lru_cache(1024)
 def _translate(sql: str, given: tuple[str, ...], types: tuple[type, ...]) -> tuple[str, list[str]]:
-    """As in SQLite, a parameter has the type of its value, and not that of its place."""
+    """Rewrite a statement. As in SQLite, a parameter's type comes from its value."""
     type_of, names = dict(zip(given, types, strict=True)), []
 
     def placeholder(found: re.Match[str]) -> str:

@@ -1,9 +1,9 @@
-"""Telling a database that was loaded from a dump from the one in which the hub last ran.
+"""Detect whether a database was loaded from a dump since the hub last ran in it.
 
-The mark is where a row lies and who wrote it: its table's OID and its transaction's id. A restart,
-a vacuum, a standby's promotion and `pg_upgrade` keep both, and a dump holds neither. The OID alone
-would not do, as two new servers number their tables alike. The server's system identifier would not
-do either, as `pg_upgrade` changes it.
+The mark is one row's table OID and transaction id. A restart, a vacuum, a standby's promotion and
+`pg_upgrade` keep both, and a dump holds neither. The OID alone is not enough, as two new servers
+number their tables alike. The server's system identifier does not work either, as `pg_upgrade`
+changes it.
 """
 
 import asyncpg
@@ -18,8 +18,11 @@ async def is_from_a_dump(connection: asyncpg.Connection) -> bool:
 
 
 async def mark_first_time(connection: asyncpg.Connection) -> None:
-    """Format 1 kept no mark, but each hub wrote a row as it started. So no hub has run since a
-    restore if those rows all came in one transaction with the format's own."""
+    """Set the first mark of a database.
+
+    Format 1 had no mark, but each hub wrote a row when it started. If those rows all come from the
+    same transaction as the format's own row, no hub has run since a restore.
+    """
     untouched = await connection.fetchval(
         """SELECT bool_and(hubs.xmin = anet_format.xmin) FROM hubs, anet_format
            WHERE version = 1"""
@@ -31,7 +34,7 @@ async def mark_first_time(connection: asyncpg.Connection) -> None:
 
 
 async def mark_as_original(connection: asyncpg.Connection) -> None:
-    """The row is written anew, since the next restore may get the same id as the last one did."""
+    """Set the mark. Rewrite its row first, as the next restore may repeat the last one's id."""
     await connection.execute(
         f"""UPDATE anet_format SET version = 1 WHERE version = 1;
             UPDATE origin SET mark = ({_MARK})"""

@@ -1,4 +1,4 @@
-"""The store's database, on a PostgreSQL server."""
+"""The store's engine for a PostgreSQL server."""
 
 import asyncio
 import contextlib
@@ -87,7 +87,7 @@ class PostgresEngine:
         return self._health.problem
 
     async def log(self, tx: Transaction, row: Row, event: StoredEvent) -> None:
-        """Every hub announces it when it reads it back, this one too."""
+        """Store an event at commit. Every hub, even this one, reads it back to announce it."""
         assert isinstance(tx, Writing)
         tx.log(row)
 
@@ -110,10 +110,10 @@ class PostgresEngine:
         )
 
     def take_room(self, size: int) -> None:
-        """The server's disk cannot be seen from here."""
+        """Do nothing, since the hub cannot see the server's disk."""
 
     async def shrink(self) -> bool:
-        """Autovacuum makes the space ready for new rows."""
+        """Do nothing, since autovacuum makes the space reusable."""
         return False
 
     async def is_from_a_dump(self) -> bool:

@@ -1,4 +1,4 @@
-"""The advisory locks by which hubs keep out of each other's way, each as its two keys."""
+"""The advisory locks that coordinate hubs. Each is written as its two keys."""
 
 import zlib
 from collections.abc import Iterable
@@ -21,7 +21,7 @@ def of_job(job: str) -> str:
 
 
 def for_writing(about: Iterable[str]) -> str:
-    """Always taken in the same order, so that no two writes wait for each other."""
+    """Return the SQL that locks a write. The locks have a fixed order, to avoid deadlocks."""
     numbers = sorted(set(map(_number, about)))
     if not numbers:
         return f"SELECT pg_advisory_xact_lock({WRITING})"

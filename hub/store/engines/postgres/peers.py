@@ -1,7 +1,7 @@
-"""A hub's standing line to the database, on which it learns what every hub has done.
+"""A hub's long-lived database connection, on which it receives all hubs' events and notices.
 
-A NOTIFY only says that it is worth looking. Events are read from their table, and notices from a
-mailbox, so a lost one costs a moment and nothing else.
+A NOTIFY is only a hint to read. Events are read from their table, and notices from a mailbox table,
+so a lost NOTIFY only causes a short delay.
 """
 
 import asyncio
@@ -70,7 +70,7 @@ class SharedPeers:
             self._disconnect()
 
     async def catch_up(self) -> None:
-        """Returns once what has been committed so far is announced here, or never will be."""
+        """Wait until all committed events are announced here, or the connection is lost."""
         if self.connected:
             self._news.set()
             await self._next_reading.wait()
@@ -81,7 +81,7 @@ class SharedPeers:
             self._outbox_filled.set()
 
     async def tell_now(self, notice: str) -> None:
-        """A hub that is slower acts on it when it can, or is cut off and forgets all it knew."""
+        """Notify all hubs and wait briefly. A slow hub acts later, or is cut off and resets."""
         self._outbox.append((None, notice))
         self._outbox_filled.set()
         with contextlib.suppress(AnetError, TimeoutError):
@@ -97,7 +97,7 @@ class SharedPeers:
             return bool(await connection.fetch(unread, last_id))
 
     async def _post(self) -> None:
-        """All that waits, in order. What fails stays in the outbox."""
+        """Send the outbox in order. On failure, the notices stay in it."""
         async with self._posting:
             if notices := self._outbox.copy():
                 async with self._pool.connection() as connection:
@@ -112,7 +112,7 @@ class SharedPeers:
         await self._post()
 
     async def _join(self) -> asyncpg.Connection:
-        """Under a new id each time, since the others may have written the last one off."""
+        """Connect and register under a new id, since other hubs may have removed the last one."""
         line = await connect(self._url, PATIENCE_SECONDS)
         try:
             with failing_clearly(self._url):
@@ -178,7 +178,7 @@ class SharedPeers:
                 reading.set()
 
     async def _read(self, line: asyncpg.Connection, listener: CommitListener) -> None:
-        """Notices are read first and acted on last, so that none overtakes an earlier event."""
+        """Deliver events, then notices. Notices are read first, so none overtakes an event."""
         notices = []
         if self._notices_wait:
             self._notices_wait = False
@@ -198,7 +198,7 @@ class SharedPeers:
             await line.execute("DELETE FROM notices WHERE id = ANY ($1)", read)
 
     async def _look_after_the_rest(self, line: asyncpg.Connection) -> None:
-        """A hub whose lock is free has gone."""
+        """Try to become the leader. As the leader, remove dead hubs, whose locks are free."""
         if not self.leading:
             self.leading = await line.fetchval(f"SELECT pg_try_advisory_lock({locks.LEADING})")
         if self.leading:

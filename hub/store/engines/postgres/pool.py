@@ -1,4 +1,4 @@
-"""Connections that a hub's requests take turns with.
+"""A small PostgreSQL connection pool.
 
 asyncpg's own pool starts a task for each release. Even with a `reset` that does nothing, a hub then
 spends a fifth more CPU on each task of `tests/bench/postgres.py`.
@@ -26,7 +26,7 @@ class Pool:
 
     @contextlib.asynccontextmanager
     async def connection(self) -> AsyncIterator[asyncpg.Connection]:
-        """One that is left in any doubtful state is closed, which also undoes what it had begun."""
+        """Borrow a connection. One left in an unknown state is closed, which rolls it back."""
         async with self._room:
             self.guard.require_clear()
             self._idle = [each for each in self._idle if not each.is_closed()]

@@ -1,4 +1,4 @@
-"""Bringing a database up to this version's format, once, whichever hub comes first."""
+"""Migrate a PostgreSQL database to the current format. Only the first hub to start does it."""
 
 import asyncio
 import functools
@@ -39,7 +39,7 @@ async def migrate(connection: asyncpg.Connection, url: DatabaseUrl) -> None:
 
 
 async def _require_no_first_format_hubs(connection: asyncpg.Connection, url: DatabaseUrl) -> None:
-    """Hubs of later formats stop by themselves once the database is too new for them."""
+    """Raise if format 1 hubs are connected. Later ones stop by themselves after an upgrade."""
     for _ in range(_LOOKS):
         if not (hubs := await connection.fetch(_UNGUARDED_HUBS)):
             return
@@ -54,7 +54,7 @@ async def _require_no_first_format_hubs(connection: asyncpg.Connection, url: Dat
 
 
 async def stored_format(connection: asyncpg.Connection, url: DatabaseUrl) -> int:
-    """0 if the database holds no hub. One that is too new is refused."""
+    """Return the format version, or 0 if the database holds no hub. Raise if it is too new."""
     if not await connection.fetchval("SELECT to_regclass('anet_format') IS NOT NULL"):
         return 0
     version: int = await connection.fetchval("SELECT max(version) FROM anet_format") or 0
@@ -68,7 +68,7 @@ async def stored_format(connection: asyncpg.Connection, url: DatabaseUrl) -> int
 
 
 async def numbered_columns(connection: asyncpg.Connection) -> dict[str, str]:
-    """By table, the column that the database numbers."""
+    """Return the identity column of each table that has one."""
     rows = await connection.fetch(
         """SELECT table_name, column_name FROM information_schema.columns
            WHERE table_schema = current_schema() AND is_identity = 'YES'"""

@@ -1,4 +1,4 @@
-"""One write on PostgreSQL."""
+"""A write transaction on PostgreSQL."""
 
 import functools
 import json
@@ -34,10 +34,11 @@ class Writing(PostgresSession):
         self.events.append({k: escaped(v) if isinstance(v, str) else v for k, v in event.items()})
 
     async def commit(self) -> None:
-        """Events are numbered under a lock that the commit ends, so none appears behind another.
+        """Store the events and commit.
 
-        It is all one request, so that the lock never waits for the network or for this hub. Such a
-        request takes no parameters, hence the hexadecimal.
+        Events are numbered under a lock that the commit releases, so they become visible in order.
+        It is all one request, so the lock never waits for the network or for this hub. Such a
+        request takes no parameters, so the events are sent as hexadecimal.
         """
         if not self.events:
             await self.connection.execute("COMMIT")

@@ -1,4 +1,4 @@
-"""The store in one SQLite file, which one hub has to itself."""
+"""The store's engine for a SQLite file, which only one hub uses."""
 
 import asyncio
 import contextlib
@@ -22,10 +22,10 @@ class NoPeers:
     possible, own_id, leading = False, 0, True
 
     def tell(self, notice: str, hub_id: int | None) -> None:
-        """Nobody is there to tell."""
+        """Do nothing, since there are no other hubs."""
 
     async def tell_now(self, notice: str) -> None:
-        """Nobody is there to tell."""
+        """Do nothing, since there are no other hubs."""
 
 
 class SqliteEngine:
@@ -71,7 +71,7 @@ class SqliteEngine:
         )
 
     async def shrink(self) -> bool:
-        """FTS5 only marks what is deleted, until its segments are merged."""
+        """Merge index segments, then free pages. FTS5 keeps deleted rows until a merge."""
         async with self._file.write() as tx:
             before = await tx.all(_CHANGES)
             for index in ("task_index", "message_index"):
@@ -81,11 +81,11 @@ class SqliteEngine:
         return merged or await self._file.shrink()
 
     async def is_from_a_dump(self) -> bool:
-        """A file comes back through `anet restore`, which prepares it."""
+        """Return False, since a file is restored by `anet restore`, which prepares it."""
         return False
 
     async def mark_as_original(self) -> None:
-        """A file has no such mark."""
+        """Do nothing, since a SQLite file has no such mark."""
 
     def problem(self) -> AnetError | None:
         return self._file.health.problem or self._room.problem()
