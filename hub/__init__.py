@@ -1,1 +1,1 @@
-"""The hub: the one place where tasks, nodes and accounts are stored and ruled."""
+"""The hub, which stores all tasks, nodes and accounts and enforces their rules."""

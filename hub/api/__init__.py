@@ -1,1 +1,1 @@
-"""Doors onto the services. They translate and decide nothing."""
+"""The hub's HTTP and in-process interfaces. They only translate; the services hold the rules."""

@@ -62,7 +62,7 @@ _COMMHUB = (auth, networks, commhub_tasks, commhub_nodes, commhub_servers, event
 
 class _App(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        """Tokens are the gate's business, so the routes themselves do not declare them."""
+        """Add the token scheme to the document. `Gate` checks tokens, so no route declares it."""
         if self.openapi_schema is None:
             document = get_openapi(title=self.title, version=self.version, routes=self.routes)
             document["components"]["securitySchemes"] = {

@@ -1,4 +1,4 @@
-"""What a route is handed: the services, and who is calling."""
+"""FastAPI dependencies that give a route the services and the caller."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""The links for a hub in the same process: the same services and tokens, without HTTP."""
+"""`HubLink` and `OwnerLink` for a hub in the same process: the same tokens, without HTTP."""
 
 import contextlib
 from collections.abc import AsyncGenerator

@@ -1,4 +1,4 @@
-"""What every request passes before any route sees it: host, token, then size."""
+"""Middleware that checks every request's host, token and size before any route sees it."""
 
 import re
 from itertools import accumulate
@@ -40,7 +40,7 @@ _ALL_BUT_BRACKETS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[^][{}"]++', re.DOTALL)
 
 
 class Gate:
-    """A route is private unless it is listed here, so none can forget to ask for a token."""
+    """Checks each request. Every route needs a token unless it is in `PUBLIC_PATHS`."""
 
     def __init__(self, app: ASGIApp, authenticator: Authenticator, hosts: KnownHosts) -> None:
         self._app = app

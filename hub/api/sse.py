@@ -33,7 +33,7 @@ def data_frame(model: BaseModel) -> str:
 
 
 class EventStream(Response, Generic[T]):
-    """Unlike Starlette's stream it closes its source at once, which is how presence is known."""
+    """An SSE response. Unlike Starlette's, it closes its source at once, as presence needs."""
 
     media_type = "text/event-stream"
 

@@ -1,4 +1,4 @@
-"""One client for several hubs that share a database. It stays with a hub until that fails."""
+"""An HTTP client for several hubs that share a database. It uses one hub until that fails."""
 
 from typing import Any
 
@@ -17,14 +17,14 @@ def _prefix(address: httpx.URL) -> str:
 
 
 class Failover(httpx.AsyncClient):
-    """`base_url` is the hub in use."""
+    """An httpx client that moves to the next hub on an outage. `base_url` is the hub in use."""
 
     def __init__(self, addresses: list[httpx.URL], **options: Any) -> None:
         super().__init__(base_url=addresses[0], **options)
         self._hubs = list(map(_prefix, addresses))
 
     async def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
-        """Tries each hub once, and no further one after a request that may have taken effect."""
+        """Try each hub once, but stop if an unrepeatable request may have taken effect."""
         repeatable = request.method == "GET" or request.extensions.get(REPEATABLE)
         url = str(request.url)
         first = max((hub for hub in self._hubs if url.startswith(hub)), key=len)

@@ -1,4 +1,4 @@
-"""Freeing the bodies of an HTTP exchange as soon as it is over.
+"""Free the bodies of an HTTP exchange as soon as it is over.
 
 httpx ties a response and its stream into a cycle. The request's and the response's bodies would
 then stay until the next full collection, which is rare where the bodies are few but large.
@@ -11,7 +11,7 @@ import httpx
 
 
 def releasing() -> dict[str, list[Any]]:
-    """The `event_hooks` for every `httpx.AsyncClient` that may carry large bodies."""
+    """Return the `event_hooks` for any `httpx.AsyncClient` that may carry large bodies."""
     return {"response": [_release_at_close]}
 
 

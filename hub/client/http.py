@@ -1,4 +1,4 @@
-"""HTTP to a hub. Foreign errors stop here and leave as `AnetError`."""
+"""The HTTP connection to a hub. It converts transport and HTTP errors to `AnetError`."""
 
 import contextlib
 import functools
@@ -36,9 +36,9 @@ _SENT_ONCE = ("/v1/tasks", "/v1/messages")
 
 
 def connection_pool(urls: str, certificate: str | None = None) -> httpx.AsyncClient:
-    """One pool serves a whole process: making one costs as much as twenty requests.
+    """Create an HTTP client for `urls`: one hub's address, or several separated by commas.
 
-    `urls` is a hub's address, or those of several with commas between them.
+    Share it across the process, since creating one costs as much as twenty requests.
     """
     addresses = [httpx.URL(url) for url in urls.split(",")]
     options: dict[str, Any] = {
@@ -57,7 +57,7 @@ def connection_pool(urls: str, certificate: str | None = None) -> httpx.AsyncCli
 
 
 def segment(name: str) -> str:
-    """A name as one piece of a path, whatever it contains."""
+    """Encode any name as one segment of a URL path."""
     # Servers decode a path before they route it, so a slash has to be encoded twice.
     return quote(name.replace("/", "%2F"), errors="replace").replace(".", "%2E")
 
@@ -70,7 +70,7 @@ class Connection:
 
     @property
     def url(self) -> str:
-        """Of the hub in use."""
+        """The URL of the hub in use."""
         return str(self.pool.base_url).rstrip("/")
 
     @property
@@ -102,7 +102,7 @@ class Connection:
             raise foreign_answer(response) from None
 
     async def upload(self, data: bytes) -> str:
-        """The file's hash, by which a task can then carry it."""
+        """Upload a file. Return its hash, with which a task can refer to it."""
         headers = self._headers() | {"Content-Type": "application/octet-stream"}
         with self._translating_errors():
             response = await self.pool.post(
@@ -165,7 +165,7 @@ class Connection:
 
 
 def reads_answers(client: C) -> C:
-    """For a client's class: an answer with a value from a newer version says to upgrade."""
+    """Decorate a client class so that a response it cannot parse raises an upgrade error."""
 
     def guarded(method: Callable[..., Awaitable[object]]) -> Callable[..., Awaitable[object]]:
         @functools.wraps(method)
@@ -183,7 +183,7 @@ def reads_answers(client: C) -> C:
 
 
 def _read_frame(model: type[M], data: str) -> M | None:
-    """None for a whole kind of event, or of request, that came after this version."""
+    """Parse a stream frame. Return None for an event or request kind from a newer version."""
     try:
         return model.model_validate_json(data)
     except ValidationError as error:

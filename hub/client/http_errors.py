@@ -1,4 +1,4 @@
-"""Turning an HTTP refusal back into the error that caused it."""
+"""Convert an HTTP error response back into the `AnetError` that caused it."""
 
 import httpx
 

@@ -1,4 +1,4 @@
-"""What a node and its daemon need from a hub, wherever that hub runs."""
+"""The interfaces that a node and its daemon use to call a local or a remote hub."""
 
 from collections.abc import AsyncGenerator
 from typing import Protocol
@@ -14,18 +14,18 @@ from hub.protocol.tasks.work import Answer, Claim, Inbox, Outcome, Reply, Signal
 
 
 class HubLink(Protocol):
-    """One node's line to the hub. Every call may raise `AnetError`, and is safe to repeat."""
+    """A node's interface to the hub. Every call may raise `AnetError`, and is safe to repeat."""
 
     def signals(self) -> AsyncGenerator[Signal, None]:
-        """Pushes, starting with `connected`. The node counts as reachable while this is open."""
+        """Stream pushes, starting with `connected`. The node is online while this is open."""
 
     async def report(self, presence: Presence) -> None: ...
 
     async def inbox(self, limit: int, skills_only: bool = False) -> Inbox:
-        """Up to `limit` assignments. Reading changes nothing."""
+        """Return the inbox, with up to `limit` assignments. Reading it changes nothing."""
 
     async def start(self, claim: Claim) -> None:
-        """Take an attempt. Once this returns, no other claim on it can succeed."""
+        """Claim an attempt. Once this returns, no other claim on it can succeed."""
 
     async def finish(self, outcome: Outcome) -> None: ...
 
@@ -34,7 +34,7 @@ class HubLink(Protocol):
     async def node(self, aid: str) -> Node: ...
 
     async def ask(self, question: Question) -> Verdict | None:
-        """None while the owner has not answered. A hint comes when they have."""
+        """Ask for permission. Return None until the owner answers, which sends a signal."""
 
     async def spend(self, spending: Spending) -> None: ...
 
@@ -58,16 +58,16 @@ class HubLink(Protocol):
     async def acknowledge(self, message_id: str) -> None: ...
 
     async def answer(self, request_id: str, answer: Answer) -> bool:
-        """Returns whether anyone still listens."""
+        """Answer a request from the hub. Return whether anyone is still waiting for it."""
 
 
 class OwnerLink(Protocol):
-    """A daemon's line to the hub, as the person who owns its nodes."""
+    """A daemon's interface to the hub, acting as the user who owns its nodes."""
 
     async def whoami(self) -> Whoami: ...
 
     async def register_node(self, registration: Registration) -> NodeCredentials:
-        """Registering the same identity again replaces its token."""
+        """Register a node. Registering the same identity again replaces its token."""
 
     async def delete_node(self, node: str) -> None: ...
 

@@ -1,4 +1,4 @@
-"""Lets a program know while a request that may change something is on its way."""
+"""A hook that tells a program while a request that may change data is in progress."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext

@@ -1,4 +1,4 @@
-"""Trusting a hub's certificate: through the system's authorities, or that one certificate alone."""
+"""Verify a hub's certificate, either with the system's authorities or against a pinned one."""
 
 import hashlib
 import ssl
@@ -28,9 +28,9 @@ def fingerprint(certificate: str) -> str:
 
 
 def fetch_certificate(urls: str, expected: str) -> str:
-    """The hub's certificate, if it has that fingerprint. Nothing secret is sent to find out.
+    """Fetch the hub's certificate and check its fingerprint, without sending any secret.
 
-    Of several hubs, each that answers has to present it.
+    With several hubs, each one that answers must present the same certificate.
     """
     found, silent = [], []
     for url in urls.split(","):

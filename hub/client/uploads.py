@@ -1,4 +1,4 @@
-"""Uploading the files of one send, so that a send which fails leaves none behind."""
+"""Check and clean up the uploads of a send, so that a failed send leaves no files behind."""
 
 import contextlib
 from collections.abc import AsyncIterator
@@ -19,7 +19,7 @@ async def check_uploads(hub: HubClient, to: str, size: int = 0) -> None:
 
 @contextlib.asynccontextmanager
 async def cleared_if_refused(hub: HubClient) -> AsyncIterator[list[FileRef]]:
-    """Add each upload to the list. If the block fails, the hub drops those that no task has."""
+    """Yield a list for uploads. If the hub refuses the send, remove those that no task uses."""
     uploaded: list[FileRef] = []
     try:
         yield uploaded
@@ -31,7 +31,7 @@ async def cleared_if_refused(hub: HubClient) -> AsyncIterator[list[FileRef]]:
 
 
 async def clear_uploads(hub: HubClient, files: list[FileRef]) -> None:
-    """If this fails too, the hub drops them after a day."""
+    """Remove uploads, ignoring errors, since the hub removes them after a day anyway."""
     if files:
         with contextlib.suppress(AnetError):
             await hub.accounts.clear_uploads([file.cid for file in files])

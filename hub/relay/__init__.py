@@ -1,1 +1,1 @@
-"""The `agent://` relay, through which clients reach gateways that can only dial out."""
+"""The `agent://` relay, through which clients reach gateways that only connect outward."""

@@ -1,4 +1,4 @@
-"""An aginx node leaves a prompt's chunks and result untagged, so it is given one at a time."""
+"""The relay's link to an aginx node. It sends one prompt at a time, as replies have no tags."""
 
 import asyncio
 import secrets
@@ -62,16 +62,16 @@ class AginxLink(GatewayLink):
         return None
 
     def _pass_on(self, frame: Frame) -> None:
-        """It does not tell us who has signed in, but its answers show it."""
+        """Route a frame. aginx does not report sign-ins, so infer them from its answers."""
         match frame:
             case {"result": {"authenticated": True} | {"token": str()}} | {"method": "chunk"}:
                 self._signed_in(frame.get("clientId"))
         super()._route(frame)
 
     def _left(self, client_id: str) -> None:
-        """Not during its prompt: the node might end that without a word."""
+        """Report a disconnect, but not during its prompt, which the node might end silently."""
         if not (self._prompt and self._prompt.client_id == client_id):
             super()._left(client_id)
 
     def _pace(self, what: str, client_id: str) -> None:
-        """It knows no such words. A client that falls too far behind is cut."""
+        """Do nothing, as aginx has no flow control. A client too far behind is disconnected."""

@@ -1,4 +1,4 @@
-"""One gateway and its clients. A line goes to the client that it is tagged for, or to nobody."""
+"""Route lines between one gateway and its clients. A line with no valid client tag is dropped."""
 
 import asyncio
 import contextlib
@@ -29,7 +29,7 @@ class RelayClient:
 
 class GatewayLink:
     def __init__(self, name: str, socket: Accepted, established: Slots) -> None:
-        """A client moves to `established` once the gateway says that it has signed in."""
+        """A client moves to `established` once the gateway reports that it has signed in."""
         self.socket = socket
         self._established = established
         self._waiting = Slots(WAITING_CLIENTS)
@@ -88,7 +88,7 @@ class GatewayLink:
         self.socket.write(encode({"type": what, "client_id": client_id}))
 
     def _route(self, frame: Frame) -> None:
-        """Never waits, so a slow client holds up no other."""
+        """Send a frame to its client without waiting, so that a slow client delays no other."""
         client = self._clients.get(str(frame.pop("clientId", None)))
         if client is None:
             return

@@ -1,4 +1,4 @@
-"""What an operator chooses for a relay."""
+"""The options for running a relay."""
 
 import ssl
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Who gets in: a connection's first line makes it a gateway or a client. Nothing is stored."""
+"""The stateless relay server. A connection's first line makes it a gateway or a client."""
 
 import contextlib
 import hmac

@@ -70,6 +70,8 @@ class HubOptions:
 
 
 class Hub:
+    """All of the hub's services. `Hub.open` connects them to a database and starts their jobs."""
+
     def __init__(self, store: Store, options: HubOptions) -> None:
         clock, cluster = options.clock, Cluster(store.peers)
         self._background = Background(log)

@@ -59,7 +59,7 @@ class LedgerStore:
         decide: Callable[[int | None, int], bool],
         audit: AuditEntry,
     ) -> None:
-        """Post a transfer if `decide(earlier amount for its reference, source balance)` holds."""
+        """Post a transfer if `decide` agrees, given its reference's past amount and the balance."""
         async with self._db.write() as tx:
             before = await tx.one(
                 """SELECT amount FROM transfers t JOIN entries e ON e.transfer_seq = t.seq

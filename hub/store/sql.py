@@ -40,7 +40,7 @@ def bad_cursor() -> AnetError:
 
 
 def literals(constants: Iterable[str | int]) -> str:
-    """Format trusted values as an SQL list that the planner can see. Each is prepared anew."""
+    """Format trusted values as an SQL list for the planner. Each list caches a new statement."""
     return (
         ", ".join(f"'{c}'" if isinstance(c, str) else str(c) for c in sorted(constants)) or "NULL"
     )

@@ -1,1 +1,1 @@
-"""Each node as an A2A 1.0 agent."""
+"""The A2A 1.0 interface, which serves each node as an agent."""

@@ -1,4 +1,4 @@
-"""`/a2a/<node>`: its card, its key and its JSON-RPC endpoint."""
+"""The `/a2a/<node>` routes: a node's card, its key and its JSON-RPC endpoint."""
 
 import asyncio
 import importlib
@@ -21,7 +21,7 @@ _NODE = "/a2a/{node:path}"  # An outside worker's alias may hold a slash.
 
 
 class A2aEndpoint:
-    """The SDK takes most of a second to load, so that waits for the first call."""
+    """The A2A routes. They import the SDK on the first call, as it takes most of a second."""
 
     def __init__(self, hub: Hub) -> None:
         self._hub = hub

@@ -1,4 +1,4 @@
-"""A2A's methods, each translated onto the services."""
+"""Implement A2A's methods by calling the services."""
 
 import contextlib
 from collections.abc import AsyncGenerator

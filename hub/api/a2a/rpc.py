@@ -1,4 +1,4 @@
-"""a2a-sdk's JSON-RPC route, over our handler."""
+"""Dispatch JSON-RPC requests to our handler through a2a-sdk."""
 
 import json
 import logging
@@ -18,7 +18,7 @@ from hub.api.a2a.request import A2aRequest
 
 
 class _StrictRequest(Request):
-    """Python's parser takes NaN and half a surrogate pair, which the SDK cannot write back."""
+    """A request whose JSON may not hold NaN or lone surrogates, which the SDK cannot write."""
 
     async def json(self) -> Any:
         try:
@@ -40,7 +40,7 @@ class _Dispatcher(JsonRpcDispatcher):
     async def _handle_send_message(
         self, request_obj: SendMessageRequest, context: ServerCallContext
     ) -> dict[str, Any]:
-        """Spares the busiest method a trip from JSON to protobuf and back."""
+        """Handle the busiest method directly, without a round trip through protobuf."""
         return {"task": await send_message(request_obj, context)}
 
 

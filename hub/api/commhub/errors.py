@@ -1,4 +1,4 @@
-"""Our refusals under the names that CommHub's clients look for. `reason` keeps our own code."""
+"""Map `AnetError` to the error names that CommHub's clients expect. `reason` keeps our code."""
 
 import contextlib
 from collections.abc import Iterator, Mapping
@@ -39,13 +39,13 @@ def contract_body(error: AnetError, path: str = "") -> dict[str, object]:
 
 
 def contract_status(error: AnetError) -> int:
-    """The contract has no 409: a rule that stands in the way is a 400."""
+    """Return the HTTP status for CommHub's clients, whose API uses 400 in place of 409."""
     return 400 if error.http_status == 409 else error.http_status
 
 
 @contextlib.contextmanager
 def naming(names: Mapping[Reason, str], **facts: object) -> Iterator[None]:
-    """Names for one call alone. A name may quote the error's facts, as `{task_status}`."""
+    """Override error names within a block. A name may use error facts, such as `{task_status}`."""
     try:
         yield
     except AnetError as error:

@@ -1,4 +1,4 @@
-"""`POST /mcp`, for every client in the field: with or without a handshake, as JSON or as SSE."""
+"""`POST /mcp`, for all known clients: with or without a handshake, as JSON or as SSE."""
 
 import asyncio
 import contextlib
@@ -26,7 +26,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class McpEndpoint:
-    """The SDK takes a second to load, so that waits for the first call."""
+    """The MCP endpoint. It imports the SDK on first use, as that takes a second."""
 
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
@@ -70,7 +70,7 @@ class McpEndpoint:
 
 
 def _whole_characters(body: bytes) -> bytes:
-    """JavaScript workers cut text through emoji, and the SDK refuses the half that is left."""
+    """Replace the half emoji that JavaScript workers leave in cut text. The SDK rejects them."""
     if _ESCAPED_SURROGATE.search(body):
         with contextlib.suppress(ValueError):
             return _SURROGATE.sub(

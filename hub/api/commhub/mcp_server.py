@@ -1,4 +1,4 @@
-"""The tools, as a server on the `mcp` SDK."""
+"""Serve the tools through the `mcp` SDK."""
 
 import functools
 from importlib.metadata import version

@@ -1,7 +1,7 @@
-"""A well-formed `tools/call`, answered without the SDK.
+"""Answer a well-formed `tools/call` without the SDK.
 
 For the protocol versions that have a handshake, the SDK sets up a session for each request, which
-costs several times what a tool does. Every other request, and every malformed one, is still its.
+costs several times what a tool does. The SDK still handles all other and all malformed requests.
 """
 
 from typing import Any, Literal

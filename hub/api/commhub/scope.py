@@ -1,4 +1,4 @@
-"""Which network a call is about. The token decides; a parameter can only narrow it."""
+"""Choose the networks that a call applies to. The token decides; a parameter can only narrow it."""
 
 import contextlib
 from collections.abc import Awaitable, Callable
@@ -19,7 +19,7 @@ def readers(principal: Principal, network_id: str | None) -> list[Caller]:
 
 
 def writer(principal: Principal, network_id: str | None) -> Caller:
-    """Guessing between two networks could hand a task to the wrong people."""
+    """Return the caller for a write. Never guess a network, as the wrong people could get it."""
     callers = readers(principal, network_id)
     if len(callers) != 1:
         raise AnetError(
@@ -30,7 +30,7 @@ def writer(principal: Principal, network_id: str | None) -> Caller:
 
 
 async def gather(callers: list[Caller], read: Callable[[Caller], Awaitable[list[T]]]) -> list[T]:
-    """A filter that names something which a network lacks matches nothing there."""
+    """Collect results from each network, skipping those that lack the named item."""
     found: list[T] = []
     for caller in callers:
         with contextlib.suppress(_Absent):
@@ -39,7 +39,7 @@ async def gather(callers: list[Caller], read: Callable[[Caller], Awaitable[list[
 
 
 async def locate(callers: list[Caller], find: Callable[[Caller], Awaitable[T]]) -> tuple[Caller, T]:
-    """The first network that has it."""
+    """Return the first network's caller for which `find` succeeds, and its result."""
     if not callers:
         raise AnetError(Reason.NETWORK_DENIED, "You are in no network; create or join one.")
     for caller in callers[:-1]:

@@ -1,4 +1,4 @@
-"""Nodes as CommHub shows them: as sessions."""
+"""Convert nodes to CommHub's session format."""
 
 import time
 from typing import Any
@@ -99,7 +99,7 @@ async def sessions(hub: Hub, callers: list[Caller]) -> list[Session]:
 
 
 async def own_id(hub: Hub, caller: Caller, name: str) -> str:
-    """Our id for a node, given the one that its worker has chosen; any other name as it is."""
+    """Map a worker's self-chosen id or name to our node id. Return an unknown name unchanged."""
     nodes = await hub.directory.all(caller)
     named = [node for node in nodes if name in (node.id, node.alias)]
     chosen = [n for n in nodes if name in (public_id(n), (n.report or {}).get("node_name"))]

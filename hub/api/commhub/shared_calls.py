@@ -149,9 +149,10 @@ async def broadcast(hub: Hub, caller: Caller, given: ToBroadcast) -> Body:
 async def find_task(
     hub: Hub, callers: list[Caller], task_id: str, given_away: bool = False
 ) -> tuple[Caller, TaskRecord]:
-    """By its id, or by the id that an inbox showed for it.
+    """Find a task by its id, or by the delivery id that an inbox showed.
 
-    With `given_away` a node also finds what was reassigned from it, so that it can be told so.
+    With `given_away`, a node also finds a task that was reassigned from it, so that it can be told
+    so.
     """
 
     async def find(caller: Caller) -> TaskRecord:

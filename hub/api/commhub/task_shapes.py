@@ -1,4 +1,4 @@
-"""Tasks as CommHub shows them."""
+"""Convert tasks to CommHub's format."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping

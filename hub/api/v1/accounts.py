@@ -1,4 +1,4 @@
-"""An account's storage and unused uploads, and what the hub's admin does to accounts."""
+"""Routes for an account's storage and unused uploads, and for account administration."""
 
 from typing import Annotated
 

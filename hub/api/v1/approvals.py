@@ -1,4 +1,4 @@
-"""Agents' requests for permission, standing rules, and what agents have used."""
+"""Routes for agents' permission requests, saved rules, and model usage."""
 
 from typing import Annotated
 

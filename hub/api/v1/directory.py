@@ -1,4 +1,4 @@
-"""The directory of cards and key logs, and files."""
+"""Routes for the directory of cards and key logs, and for files."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""Messages."""
+"""Routes for messages."""
 
 from typing import Annotated
 

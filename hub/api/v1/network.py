@@ -1,4 +1,4 @@
-"""The caller's network: who they are in it, and what happens there."""
+"""Routes for the caller's identity in a network, and for that network's events."""
 
 from typing import Annotated
 

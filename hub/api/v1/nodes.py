@@ -1,4 +1,4 @@
-"""Nodes, as people manage them. An alias travels in the query or the body, never in a path."""
+"""Routes with which users manage nodes. An alias goes in the query or body, never in a path."""
 
 from collections.abc import Sequence
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""Credits and payments."""
+"""Routes for credits and payments."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""Removing old finished tasks."""
+"""Routes for removing old finished tasks."""
 
 from fastapi import APIRouter, Request
 

@@ -1,4 +1,4 @@
-"""Throughput, failures and cost over time."""
+"""The route for throughput, failures and cost over time."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""Schedules."""
+"""Routes for schedules."""
 
 from fastapi import APIRouter
 

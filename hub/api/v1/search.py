@@ -1,4 +1,4 @@
-"""Full-text search."""
+"""The route for full-text search."""
 
 from typing import Annotated
 

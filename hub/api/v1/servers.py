@@ -1,4 +1,4 @@
-"""Machines and their health."""
+"""Routes for machines and their health."""
 
 from fastapi import APIRouter
 

@@ -1,4 +1,4 @@
-"""Tasks."""
+"""Routes for tasks."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""The server side of `HttpLink`: what a node does with its own token."""
+"""The server side of `HttpLink`: the routes that a node calls with its own token."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""Accepting connections so that each is counted and timed from its first moment.
+"""Accept connections so that each is counted and timed from the start.
 
 asyncio's own server shows a connection only after its TLS handshake, which a peer need not finish.
 """
@@ -20,7 +20,7 @@ _EXHAUSTED = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 
 
 class Acceptor:
-    """Each connection starts in `lobby`. Its protocol takes the slot over, and has to close it."""
+    """Accepts connections into `lobby`. Each protocol then owns its slot, and must close it."""
 
     def __init__(
         self,
@@ -73,7 +73,7 @@ class Acceptor:
             await asyncio.sleep(0)
 
     async def _make_room(self, listener: socket.socket, error: OSError) -> None:
-        """Descriptors have run out. Whoever has waited longest to sign in gives one up."""
+        """Free a file descriptor by closing a connection that is still waiting to sign in."""
         if not self._lobby:
             raise AnetError(
                 Reason.BUSY, f"{error.strerror}; raise the limit that `ulimit -n` shows."
@@ -100,7 +100,7 @@ class Acceptor:
 
 
 def _hang_up(connection: socket.socket, why: str = "") -> None:
-    """The transport that owns it then reads its end, and closes it."""
+    """Shut down a socket, so that the transport that owns it reads EOF and closes it."""
     with contextlib.suppress(OSError):
         connection.shutdown(socket.SHUT_RDWR)
 

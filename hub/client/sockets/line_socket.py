@@ -1,4 +1,4 @@
-"""Lines of JSON over TCP or TLS, with a bound on what either direction holds."""
+"""JSON lines over TCP or TLS, with limited buffers in both directions."""
 
 import asyncio
 import contextlib
@@ -82,7 +82,7 @@ class LineSocket:
         await self.drain()
 
     async def drain(self) -> None:
-        """A peer may be as slow as it likes, but has to keep reading."""
+        """Wait for the peer to read. A slow peer is fine, but one that stalls raises `Broken`."""
         while True:
             sent = self._written - self.unsent
             try:
@@ -96,7 +96,7 @@ class LineSocket:
                 raise Broken("the connection was lost") from None
 
     def close(self, last_words: Frame | None = None, linger: float = LINGER_SECONDS) -> None:
-        """What is unsent has `linger` seconds to go out."""
+        """Close the socket, allowing `linger` seconds to send the remaining data."""
         if last_words:
             self.write(encode(last_words))
         if not self._writer.is_closing():  # asyncio's TLS transport cannot take a second close.

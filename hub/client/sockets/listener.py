@@ -1,4 +1,4 @@
-"""A server of line sockets, with a bound on how many wait to sign in and on what they all hold."""
+"""A server for line sockets that limits unauthenticated connections and total buffered data."""
 
 import asyncio
 import contextlib
@@ -33,7 +33,7 @@ class _Reader(asyncio.StreamReader):
 
 
 class Accepted(LineSocket):
-    """It is in its listener's lobby until whoever serves it moves or releases `slot`."""
+    """An accepted connection. It stays in the lobby until its handler moves or releases `slot`."""
 
     task: asyncio.Task[None]
 
@@ -44,12 +44,12 @@ class Accepted(LineSocket):
 
     @property
     def held(self) -> int:
-        """The bytes that are in memory on its behalf."""
+        """The number of bytes buffered for this connection."""
         unread = self._counter.received - self._read
         return unread + self.lines.held + self._in_hand + (self.unsent or self._left_unsent)
 
     def cut(self, last_words: Frame | None = None) -> None:
-        """Stop serving it, and do not wait for the peer."""
+        """Close the connection and cancel its handler, without waiting for the peer."""
         self.close(last_words, _LAST_WORDS_SECONDS)
         self.task.cancel()
 
@@ -59,7 +59,7 @@ class Accepted(LineSocket):
 
 
 class Listener:
-    """A server that ends its connections as it closes."""
+    """A server that closes its connections when it closes."""
 
     def __init__(
         self,
@@ -67,7 +67,7 @@ class Listener:
         lobby: Slots | None = None,
         budget: int | None = None,
     ) -> None:
-        """`budget` is how many bytes all connections together may hold."""
+        """`budget` limits the bytes that all connections together may buffer."""
         self.lobby = Slots.lobby() if lobby is None else lobby
         self._serve = serve
         self._budget = budget
@@ -75,7 +75,7 @@ class Listener:
         self._connections: set[Accepted] = set()
 
     async def open(self, host: str, port: int, tls: ssl.SSLContext | None = None) -> int:
-        """Returns the port, which 0 leaves to the system."""
+        """Start listening, and return the port. With port 0, the system chooses one."""
         try:
             listeners = await _bind(host, port)
         except (OSError, ValueError) as error:
@@ -130,14 +130,14 @@ class Listener:
         del connection.task  # A cancelled task refers back to its frames.
 
     def _arrived(self, size: int) -> None:
-        """Adding up takes a pass over all connections, so it is done only now and then."""
+        """Count received bytes, and check the budget only now and then, as that is slow."""
         self._since_count += size
         if self._budget and self._since_count > self._budget // 16:
             self._since_count = 0
             self._shed(self._budget)
 
     def _shed(self, budget: int) -> None:
-        """Those that have not signed in go first, and then the source that holds the most."""
+        """Close connections until within budget: unauthenticated first, then largest source."""
         held = {each: each.held for each in self._connections if each.slot.drop}
         total, by_source = sum(held.values()), Counter[str]()
         if total <= budget:
@@ -156,7 +156,7 @@ class Listener:
 
 
 async def _bind(host: str, port: int) -> list[socket.socket]:
-    """On every address of `host` that this machine has, all with one port."""
+    """Listen on every local address of `host`, all on the same port."""
     found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
     listeners: list[socket.socket] = []
     with contextlib.ExitStack() as opened:

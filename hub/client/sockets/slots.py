@@ -12,7 +12,7 @@ _CROWDED = "there are too many connections"
 
 
 def share_of_open_files(share: float, at_most: int) -> int:
-    """`at_most`, or fewer if that would take more than `share` of this process's descriptors."""
+    """Return `at_most`, or less if that is more than `share` of the process's open-file limit."""
     allowed, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
     if allowed == resource.RLIM_INFINITY:
         return at_most
@@ -20,7 +20,7 @@ def share_of_open_files(share: float, at_most: int) -> int:
 
 
 def source_of(address: str) -> str:
-    """What counts as one sender. With IPv6 that is a whole /64, as anyone can have one."""
+    """Return the key that groups an address's connections. For IPv6 it is the /64 prefix."""
     if ":" not in address:
         return address
     parsed = ipaddress.IPv6Address(address.partition("%")[0])
@@ -28,10 +28,10 @@ def source_of(address: str) -> str:
 
 
 class Slots:
-    """Room for `size` connections. Past that, the source that holds the most loses one.
+    """A limit of `size` connections. Above it, the source with the most connections loses one.
 
-    It loses its oldest, so that silent connections cannot keep a newcomer out. With `keep_oldest`
-    it loses its newest, so that newcomers cannot end work that is under way.
+    It loses its oldest, so that idle connections cannot keep a new one out. With `keep_oldest` it
+    loses its newest, so that new connections cannot end running work.
     """
 
     def __init__(self, size: int, seconds: float | None = None, keep_oldest: bool = False) -> None:
@@ -43,11 +43,11 @@ class Slots:
 
     @classmethod
     def lobby(cls, size: int | None = None) -> "Slots":
-        """For connections that have not signed in. A daemon has several, so each gets a tenth."""
+        """Create slots for unauthenticated connections, using at most a tenth of open files."""
         return cls(share_of_open_files(0.1, size or LOBBY_SLOTS), SIGN_IN_SECONDS)
 
     def untimed(self) -> "Slots":
-        """As many again, with no time limit."""
+        """Return new slots of the same size, with no time limit."""
         return Slots(self._size)
 
     def __len__(self) -> int:
@@ -77,7 +77,7 @@ class Slots:
 
 
 class Slot:
-    """One connection's place in one `Slots` at a time. `drop` ends it, and is told why."""
+    """One connection's place in one `Slots` at a time. `drop(reason)` closes the connection."""
 
     def __init__(self, address: str, drop: Callable[[str], None]) -> None:
         self.source = source_of(address)
@@ -108,7 +108,7 @@ class Slot:
             self.held_in = None
 
     def close(self) -> None:
-        """Release it for good. This also ends its reference cycle with the connection."""
+        """Release the slot permanently, which breaks its reference cycle with the connection."""
         self.release()
         self.drop = None
 

@@ -73,7 +73,7 @@ class InboundPolicy(Model):
     skills: dict[SkillId, Terms] = Field(default_factory=dict, max_length=100)
 
     def serves(self, skill: str, strangers: list[Participant]) -> bool:
-        """Return whether these senders may call the skill. The general policy does not apply."""
+        """Return whether they may call the skill. Any policy allows it, but not if denied."""
         if skill not in self.skills or self.ruling(strangers) is Ruling.DENIED:
             return False
         peers = self.inbound.peers

@@ -52,7 +52,7 @@ class AccountRemoval:
                     await self._tasks.apply(tx, task, end_task(task))
 
     async def remove_tasks(self, user_id: str, sent: list[int]) -> set[str]:
-        """Remove tasks and return their file ids. One in a shared tree is only emptied."""
+        """Remove tasks and return their files. In a tree shared with others, only empty them."""
         cids: set[str] = set()
         for start in range(0, len(sent), _ROWS):
             async with self._db.write() as tx:

@@ -240,7 +240,7 @@ class TaskQueries:
     async def oldest_saying(
         self, node_id: str, state: State, text: str, whole: bool
     ) -> TaskRecord | None:
-        """Return the node's oldest task whose text is `text`, or unless `whole` begins with it."""
+        """Return the node's oldest task with this text. Without `whole`, match it as a prefix."""
         compared = "text = :text" if whole else "text >= :text AND text < :beyond"
         found = await select_tasks(
             self._db,
@@ -255,7 +255,7 @@ class TaskQueries:
         return next(iter(found), None)
 
     async def assignments(self, node_id: str, limit: int, skills_only: bool) -> list[Assignment]:
-        """List startable tasks, most urgent first. A conversation's run singly and in order."""
+        """List the tasks that can start, most urgent first: only the next of each conversation."""
         rows = await self._db.all(
             f"""SELECT t.seq, t.id, t.attempt, t.context_id, t.sender, t.sender_id, t.hands,
                       t.sender_user_id, t.sender_node_id IS NOT NULL AS from_agent,

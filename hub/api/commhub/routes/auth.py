@@ -1,4 +1,4 @@
-"""Accounts and tokens."""
+"""CommHub's routes for accounts and tokens."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""What the routes share."""
+"""The router factory and parameter types that CommHub's routes share."""
 
 from typing import Annotated, Any
 

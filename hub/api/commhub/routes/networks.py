@@ -1,4 +1,4 @@
-"""Networks, members, invites and the audit log."""
+"""CommHub's routes for networks, members, invites and the audit log."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""Sessions, nodes and renaming."""
+"""CommHub's routes for sessions, nodes and renaming."""
 
 from collections import Counter
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""Hosts and their health."""
+"""CommHub's routes for hosts and their health."""
 
 from hub.api.commhub import scope
 from hub.api.commhub.errors import naming

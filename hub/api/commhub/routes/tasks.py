@@ -1,4 +1,4 @@
-"""Tasks, their moves, messages and completions."""
+"""CommHub's routes for tasks, their state changes, messages and completions."""
 
 from dataclasses import replace
 

@@ -1,6 +1,6 @@
-"""The tools that a run's token gets, in place of all others: for handing parts of a task on.
+"""The only MCP tools that a run's token gets, for delegating parts of its task.
 
-They keep CommHub's names, and say no more than a model needs, since it pays for every word.
+They keep CommHub's names. Their texts are minimal, since every word costs the model tokens.
 """
 
 from pydantic import AliasChoices, Field, JsonValue

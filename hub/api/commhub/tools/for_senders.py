@@ -1,4 +1,4 @@
-"""Tools for whoever hands out work."""
+"""MCP tools for sending and managing tasks."""
 
 from pydantic import AliasChoices, Field
 

@@ -84,7 +84,7 @@ class SendReply(FromSession):
 
 
 async def _mailbox_owner(call: ToolCall, given: Own) -> Caller:
-    """The node that `alias` names, if the token may act as it, or else the person themself."""
+    """Return the caller as the node `alias`, if the token may act as it, or as the user."""
 
     async def own(caller: Caller) -> Caller:
         if caller.node_id is None and given.alias != caller.username:
@@ -96,7 +96,7 @@ async def _mailbox_owner(call: ToolCall, given: Own) -> Caller:
 
 
 async def _assignee(call: ToolCall, given: FromSession, task_id: str) -> Caller:
-    """A person may answer in the name of their own node."""
+    """Return the caller as the task's node. A user may answer on behalf of their own node."""
     caller, task = await shared_calls.find_task(
         call.hub, call.readers(given), task_id, given_away=True
     )

@@ -1,4 +1,4 @@
-"""Which tools a token is offered, and calling one by its name."""
+"""List the tools that a token may use, and call one by name."""
 
 import json
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ from hub.services.callers import Principal, TokenKind
 
 
 class InvalidCall(Exception):
-    """JSON-RPC's "invalid params". What a tool itself refuses is its result instead."""
+    """JSON-RPC's "invalid params" error. A tool's own error is returned as its result instead."""
 
 
 def _tools_in(*modules: ModuleType) -> dict[str, Tool]:
@@ -32,7 +32,7 @@ def offered(principal: Principal) -> dict[str, Tool]:
 
 
 async def run_tool(call: ToolCall, name: str, arguments: Mapping[str, Any] | None) -> str:
-    """The result, as one line of JSON."""
+    """Call a tool, and return its result as one line of JSON."""
     if (tool := offered(call.principal).get(name)) is None:
         raise InvalidCall(f"There is no tool {name[:80]!r}; list the tools.")
     try:

@@ -1,4 +1,4 @@
-"""How a tool is declared: its docstring is its description, and its model its schema."""
+"""Declare an MCP tool. Its docstring is its description, and its argument model its schema."""
 
 import inspect
 from collections.abc import Awaitable, Callable
