@@ -22,7 +22,7 @@ from themes.loader import DEFAULT_THEME, shipped, users_themes
 
 
 class ControlRoom(PatchedApp[AnetError | None], inherit_bindings=False):
-    """Ends with the error that kept it from opening, if one did."""
+    """The Textual app. Its return value is the error that kept it from opening, if any."""
 
     TITLE = "anet"
     CSS_PATH = Path(__file__).with_suffix(".tcss")
@@ -33,7 +33,7 @@ class ControlRoom(PatchedApp[AnetError | None], inherit_bindings=False):
     def __init__(
         self, home: Home | None, access: Access = LOCAL, connect: Connect | None = None
     ) -> None:
-        """`connect` takes the place of the home's daemon."""
+        """Create the app. If given, `connect` supplies the client instead of the home's daemon."""
         # Otherwise Textual meets NO_COLOR with greys, some too dark to read.
         super().__init__(ansi_color="NO_COLOR" in os.environ or None)
         self.access = access

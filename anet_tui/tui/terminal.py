@@ -1,4 +1,4 @@
-"""Running the control room for as long as its terminal is there, and no longer."""
+"""Runs the control room in a terminal, and exits when that terminal closes."""
 
 import asyncio
 import gc
@@ -20,7 +20,7 @@ _OBJECTS_PER_COLLECTION = 20_000
 
 
 def run_in_terminal(app: ControlRoom) -> None:
-    """A signal or a closed terminal ends only the control room; its daemon goes on."""
+    """Run the app. A signal or a closed terminal ends it but leaves its daemon running."""
 
     def leave(number: int) -> None:
         if not (number == signal.SIGINT and app.terminal_is_lent):  # That ctrl+c is the agent's.

@@ -49,5 +49,5 @@ def use_parser(parser: type[XTermParser]) -> None:
 
 
 def draw_frames_sooner() -> None:
-    """Textual holds a frame back for up to two periods after the last, which at 1/60 s is felt."""
+    """Shorten Textual's update period. It delays a frame by up to two, noticeable at 1/60 s."""
     vars(textual.screen).update(UPDATE_PERIOD=1 / 240)

@@ -60,7 +60,7 @@ class _Choosing(Dialog):
 
 
 class Confirm(_Choosing):
-    """Opens on the choice that does nothing."""
+    """A question with choices. The cursor starts on the choice that does nothing."""
 
     def __init__(
         self, title: str, question: str | Sequence[Span], *choices: Choice, no: str = "Cancel"
@@ -80,7 +80,7 @@ class Confirm(_Choosing):
 
 
 class Picker(_Choosing):
-    """Typing narrows the choices."""
+    """A list of choices that typing filters."""
 
     def __init__(self, title: str, choices: Sequence[Choice]) -> None:
         super().__init__(title, choices)

@@ -112,7 +112,7 @@ class TaskForm(_ComposeForm):
         self._compare = compare
 
     async def deliver(self, **fields: object) -> None:
-        """A message id holds for one target, so after a refusal a second try repeats no task."""
+        """Send the task to each node. A retry duplicates none, as message ids are per target."""
         sent = []
         for node in self.to:
             try:
@@ -160,7 +160,7 @@ class BroadcastForm(_ComposeForm):
 
 
 class ReplyForm(_ComposeForm):
-    """`send` gets the text and its message id."""
+    """A form for a reply. It calls `send` with the text and its message id."""
 
     def __init__(
         self,

@@ -31,7 +31,7 @@ class Form(Dialog):
         self._submitting = False
 
     async def request(self) -> None:
-        """Do what the form is for. An `AnetError` appears in the form."""
+        """Perform the form's request. An `AnetError` is shown in the form."""
         raise NotImplementedError
 
     def submit(self) -> None:
@@ -115,7 +115,7 @@ class FieldsForm(Form):
 
 
 class Ask(FieldsForm):
-    """Hands what was typed to `answer`, and makes way for the screen that this returns, if any."""
+    """A form that passes its values to `answer`, then opens any screen that this returns."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Quitting: a daemon that the control room started ends with it, unless something needs it."""
+"""The quit dialog. A daemon that the control room started is stopped, unless it is in use."""
 
 from anet_tui.tui.dialogs.choose import Choice, Confirm
 from anet_tui.tui.state.daemon_session import DaemonSession

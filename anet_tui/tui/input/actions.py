@@ -1,4 +1,4 @@
-"""Each action is described once. Keys, footer, help, palette and the manual derive from that."""
+"""Declares actions. Keys, the footer, help, the palette and the manual derive from them."""
 
 import asyncio
 import contextlib
@@ -95,7 +95,7 @@ def action(
 
 @cache
 def actions_of(kind: type) -> tuple[Action, ...]:
-    """A class's own actions, then those it inherits. `ACTIONS` holds any that are computed."""
+    """Return a class's own actions, then inherited ones. `ACTIONS` holds any computed ones."""
     found: dict[str, Action] = {}
     for base in kind.__mro__:
         methods = filter(inspect.isfunction, vars(base).values())
@@ -111,12 +111,12 @@ def key_name(key: str) -> str:
 
 
 def first_key(widget: Widget, action_id: str, usual: str) -> list[str]:
-    """For a hint outside the footer. Empty if the user has taken the action's keys away."""
+    """Return a list of the action's first key, for a hint. It is empty if the user unbound it."""
     return [key_name(key) for key in app_of(widget).keymap.get(action_id, (usual,))[:1]]
 
 
 def keyed(sentence: str) -> str:
-    """Our own sentence, with the user's key in place of each `{action.id:usual key}`."""
+    """Replace each `{action.id:usual key}` with the user's key. Pass only anet's own text."""
     keymap = app_of(active_app.get()).keymap
 
     def key(found: re.Match[str]) -> str:
@@ -129,7 +129,7 @@ def keyed(sentence: str) -> str:
 
 
 class Offered(NamedTuple):
-    """An action as it stands where the focus is."""
+    """An action that is available at the current focus, with its widget and usable keys."""
 
     action: Action
     owner: Widget
@@ -154,7 +154,7 @@ class Offered(NamedTuple):
 
 
 def offered(screen: Screen[Any]) -> Iterator[Offered]:
-    """From the focused widget outwards."""
+    """Yield the available actions, from the focused widget outwards."""
     typing, keymap = _is_typing(screen), app_of(screen).keymap
     taken: set[str] = set()
     for owner in (screen.focused or screen).ancestors_with_self:
@@ -179,7 +179,7 @@ async def dispatch(screen: Screen[Any], event: events.Key) -> bool:
 
 
 async def perform_enter(screen: Screen[Any]) -> None:
-    """For a double click, which does what enter does, whatever key that has been moved to."""
+    """Perform the action whose default key is enter, even if rebound. Used for a double click."""
     for each in offered(screen):
         if "enter" in each.action.keys:
             await each.perform()
@@ -187,7 +187,7 @@ async def perform_enter(screen: Screen[Any]) -> None:
 
 
 async def _edit_in_order(screen: Screen[Any], key: str) -> bool:
-    """Left to Textual, a backspace takes effect after the letters that were typed behind it."""
+    """Apply an editing key now. Textual would apply a backspace after letters typed later."""
     bound = screen.active_bindings.get(key) if _is_typing(screen) else None
     if bound is None or bound.node is not screen.focused:
         return False
@@ -204,7 +204,7 @@ def _is_typing(screen: Screen[Any]) -> bool:
 
 
 async def _finish_typing(screen: Screen[Any]) -> None:
-    """Let a field take in the characters that came just before this key."""
+    """Wait until the focused field has processed the characters typed before this key."""
     done = asyncio.Event()
     if screen.focused and _is_typing(screen) and screen.focused.call_later(done.set):
         with contextlib.suppress(TimeoutError):  # A field that is being removed never answers.

@@ -1,4 +1,4 @@
-"""Lending the terminal to the user's editor or pager, or to an agent."""
+"""Runs the user's editor or pager, or an agent, in the control room's terminal."""
 
 import contextlib
 import os
@@ -16,7 +16,7 @@ from hub.protocol.errors import AnetError, Reason
 
 @contextlib.contextmanager
 def lent_terminal(app: App[object]) -> Iterator[None]:
-    """For a program that is awaited: meanwhile the room follows the hub, and writes nothing."""
+    """Release the terminal to an awaited program. The app follows the hub but draws nothing."""
     suspension = app.suspend()
     try:
         suspension.__enter__()
@@ -43,7 +43,7 @@ def page(app: App[object], text: str) -> None:
 
 
 def _run(app: App[object], variable: str, default: str, form: str, text: str) -> bytes:
-    """What the program left in its file. The variable is a shell's command, as git takes it."""
+    """Run the variable's shell command on a file with `text`, as git does. Return the file."""
     program = os.environ.get(variable) or default
     try:
         with tempfile.TemporaryDirectory(prefix="anet-") as folder:

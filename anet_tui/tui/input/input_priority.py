@@ -1,4 +1,4 @@
-"""Keys and the work that follows the hub share one thread, and keys go first."""
+"""Gives keys priority over the work that follows the hub, since both share one thread."""
 
 import asyncio
 import contextlib
@@ -22,7 +22,7 @@ class InputPriority:
         self._last_key = -math.inf
 
     def key_pressed(self) -> Callable[[], None]:
-        """Returns what to call once its frame is drawn."""
+        """Record a key press. Return a function to call once its frame is drawn."""
         self.key_drawn.clear()
         self._last_key = time.monotonic()
 
@@ -37,12 +37,12 @@ class InputPriority:
         return drawn
 
     async def after_keys(self) -> None:
-        """Between the steps of a job."""
+        """Wait until any pending key has been drawn. Call this between the steps of a job."""
         await asyncio.sleep(_KEY_IN_TRANSIT)
         await self.key_drawn.wait()
 
     async def between_keys(self) -> None:
-        """While someone types, the next key is furthest off just after the last one's frame."""
+        """While the user types, wait for a key's frame, when the next key is furthest off."""
         if (until_lull := self._last_key + _LULL - time.monotonic()) > 0:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._next_frame.wait(), until_lull)

@@ -1,4 +1,4 @@
-"""A paste is text, never keys. Textual's own parser acts on the escapes inside one."""
+"""Treats a paste as text, never as keys. Textual's own parser acts on escapes inside one."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ from anet_tui.tui.textual_internals import BRACKETED_PASTE_END, BRACKETED_PASTE_
 
 
 class PasteParser(XTermParser):
-    """Keeps what lies between the paste markers from the parser of keys."""
+    """A terminal parser that hides the text between paste markers from the key parser."""
 
     def __init__(self, debug: bool = False) -> None:
         super().__init__(debug)
@@ -45,7 +45,7 @@ class PasteParser(XTermParser):
             yield from super().tick()
 
     def _through_marker(self, data: str) -> tuple[str, bool, str]:
-        """The data up to the next marker's end, whether there was one, and what follows it."""
+        """Return the data through the next marker, whether there was one, and the rest."""
         marker = BRACKETED_PASTE_START if self._pasted is None else BRACKETED_PASTE_END
         before, found, after = (self._begun + data).partition(marker)
         last = before[before.rfind("\x1b") :]

@@ -21,7 +21,7 @@ _LONGEST_NAME = 20
 
 
 def _shortened(name: str) -> str:
-    """A long name must not push the counts off the line."""
+    """Truncate a name, so that it cannot push the counts off the line."""
     return Content(safe_line(name)).truncate(_LONGEST_NAME, ellipsis=True).plain
 
 
@@ -82,7 +82,7 @@ class Counts(Static):
 
 
 class PaneTabs(Tabs):
-    """Where room is short the drawer's tab goes, and then titles are shortened."""
+    """The panes' tabs. If space is short, the Servers tab is dropped, then titles shortened."""
 
     def __init__(self, current: str) -> None:
         self._waiting = 0

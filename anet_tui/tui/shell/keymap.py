@@ -1,4 +1,4 @@
-"""Every action by the place where it works, and the user's own keys for them."""
+"""Lists the actions by where they work, and loads the user's keys for them from `keys.toml`."""
 
 import re
 import unicodedata
@@ -46,7 +46,7 @@ def places(main_screen: type) -> dict[str, type]:
 
 
 def load_keymap(file: Path, main_screen: type) -> tuple[Keymap, list[str]]:
-    """All of it or, with a sentence that says why, none: half a swap of keys would mislead."""
+    """Load the user's keys. On any error return none and a message, as half a swap misleads."""
     try:
         return _read(file, places(main_screen)), []
     except BadFile as flaw:

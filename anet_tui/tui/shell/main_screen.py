@@ -49,7 +49,7 @@ def _problem_is(reason: Reason, room: Room) -> bool:
 
 
 class MainScreen(Room):
-    """It is drawn before it is connected."""
+    """The control room's main screen. It is drawn before it connects to the hub."""
 
     SCOPE = "room"
     ACTIONS = tuple(
@@ -72,7 +72,7 @@ class MainScreen(Room):
         connect: Connect | None,
         problems: list[str],
     ) -> None:
-        """`problems` are those of the user's files."""
+        """Create the screen. `problems` are errors in the user's files, shown after connecting."""
         super().__init__()
         self.session: DaemonSession | None = None
         self._memory = memory = Memory(home)
@@ -175,7 +175,7 @@ class MainScreen(Room):
         return partial(self._memory.keep, bookmarks=dict(self.bookmarks), drafts=drafts)
 
     async def _forget_network(self) -> None:
-        """Panes and dialogs are made afresh, so nothing of one network is left in the next."""
+        """Close all panes and dialogs, so that nothing of one network is left in the next."""
         self._attached.clear()
         self._notice.set_classes("")
         while self.app.screen is not self:
@@ -227,7 +227,7 @@ class MainScreen(Room):
         self.refresh_bindings()
 
     def _tell_of_new_pauses(self) -> None:
-        """Once for a limit or a login, however many nodes it holds."""
+        """Show one notice per new usage limit or failed login, however many nodes it pauses."""
         from hub.protocol.nodes.pause import notices  # Its models would delay the first frame.
 
         network = self.network
@@ -267,7 +267,7 @@ class MainScreen(Room):
         unless=Room.nothing_waits,
     )
     async def show_waiting(self) -> None:
-        """To what holds up the task in view, or else to the oldest."""
+        """Go to the request that blocks the task in view, or else to the oldest one."""
         waiting, pane = self.network.waiting, self.front_pane
         in_view = waiting.about(pane.tasks_in_view()) if pane else None
         await self.show("approvals", in_view or next(iter(waiting.items), "Waiting"))

@@ -1,4 +1,4 @@
-"""Work that waits on the hub without holding up the keyboard."""
+"""Background jobs that wait on the hub without blocking the keyboard."""
 
 import asyncio
 import time
@@ -19,7 +19,7 @@ _FEW_REQUESTS = 5
 
 
 def attempt(owner: Widget, job: Job) -> None:
-    """Run a job in the background, and show its refusal if it meets one."""
+    """Run a job in the background, and show any `AnetError` that it raises."""
 
     async def run() -> None:
         try:
@@ -31,13 +31,13 @@ def attempt(owner: Widget, job: Job) -> None:
 
 
 class Coalesced:
-    """A job that starts at once when asked for, and once more for all who ask while it runs."""
+    """A job that starts when requested. All requests during a run cause one more run."""
 
     def __init__(self, owner: Widget, job: Job, pause: float = 0.05, paced: bool = False) -> None:
-        """A `paced` job follows the hub's events, and must leave the processor to the keys.
+        """Wrap `job`. Set `paced` for one that follows hub events and must yield to keys.
 
-        It rests longer the more it costs and the more often it is asked for, and it lets a key's
-        frame go first.
+        A paced job rests longer the more it costs and the more often it is requested, and it lets a
+        key's frame go first.
         """
         self._owner = owner
         self._job = job

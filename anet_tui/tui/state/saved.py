@@ -16,7 +16,7 @@ Section = dict[str, dict[str, Any]]
 
 
 class Memory:
-    """Only what this control room changed is written, so two on one home keep each other's."""
+    """Saved bookmarks and drafts. Only changes are written, so control rooms can share a home."""
 
     def __init__(self, home: Home | None) -> None:
         self._file = home.path / "control-room.state.json" if home else None
@@ -27,7 +27,7 @@ class Memory:
         return dict(self._known.get(section, {}))
 
     def keep(self, **sections: Mapping[str, dict[str, Any]]) -> None:
-        """An empty entry is removed."""
+        """Save the entries that have changed, and remove the empty ones."""
         from node.files import write_private
 
         with self._writing:
@@ -106,7 +106,7 @@ class Draft:
         return {"text": self.text, "message_ids": dict(self._message_ids)} if self.text else {}
 
     def message_id(self, *request: object) -> str:
-        """The same id for the same request: a send whose answer was lost may have arrived."""
+        """Return a stable id for the request, as a send whose reply was lost may have arrived."""
         digest = hashlib.sha256(ascii(request).encode()).hexdigest()
         return self._message_ids.setdefault(digest, uuid.uuid4().hex)
 

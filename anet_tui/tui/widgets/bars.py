@@ -44,7 +44,7 @@ class Tabs(Static):
                 return
 
     def _fitted(self) -> dict[str, str]:
-        """Where room is short, neighbours share a space, but the current tab keeps both."""
+        """Return labels that fit. If needed, neighbours share a space, except the current tab."""
         if self._room is None or sum(map(len, self._labels.values())) <= self._room:
             return self._labels
         fitted, previous = {}, None
@@ -60,7 +60,7 @@ class Tabs(Static):
 
 
 class KeyBar(Static):
-    """The keys that work now: from the focus outwards, as far as they fit."""
+    """The footer that lists the usable keys, from the focus outwards, as far as they fit."""
 
     _hints: Sequence[tuple[str, str]] = ()
     _shown: Sequence[Offered] = ()

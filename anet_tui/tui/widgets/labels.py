@@ -57,20 +57,20 @@ def status_label(status: NodeStatus) -> Span:
 
 
 def age_label(moment: datetime) -> Span:
-    """No seconds, or a list of new rows would be drawn again each second."""
+    """Format an age without seconds, so that new rows are not redrawn every second."""
     text = age(moment, clock.now())
     return ranked(muted("<1m" if text.endswith("s") else text), -moment.timestamp())
 
 
 def run_time(task: TaskSummary) -> str:
-    """How long the present attempt ran, or has run so far."""
+    """Format how long the current attempt ran, or has run so far."""
     if task.started_at is None:
         return ""
     return duration(max(0.0, ((task.ended_at or clock.now()) - task.started_at).total_seconds()))
 
 
 def branch_time(branch: Branch) -> str:
-    """From when a task was sent until it, and all that it handed on, had ended."""
+    """Format the time from a task's creation until it and all its subtasks ended, or until now."""
     return duration(branch.seconds(clock.now()))
 
 
@@ -90,6 +90,6 @@ def pause_end(pause: Pause) -> str:
 
 
 def pause_sentence(pause: Pause) -> str:
-    """Why, and until when."""
+    """Describe why a node is paused, and until when."""
     end = pause_end(pause)
     return f"{pause_cause(pause)}{f', {end}' if end else ''}. {pause.detail or ''}".rstrip()

@@ -13,7 +13,7 @@ if TYPE_CHECKING:  # Its models would delay the first frame.
 
 
 class Room(Screen[None]):
-    """A base class and not a protocol, because it also owns jobs, which takes a widget."""
+    """The main screen's interface. It is a base class, not a protocol, as jobs need a widget."""
 
     network: "NetworkState"
     """Set once the room is attached."""

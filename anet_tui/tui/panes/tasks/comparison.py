@@ -33,7 +33,7 @@ def _without_answer(screen: "Comparison") -> str | None:
 
 
 class Comparison(ModalScreen[None]):
-    """Only the tasks in view are followed."""
+    """A screen that shows answers side by side. It follows only the tasks in view."""
 
     def __init__(self, room: Room, tasks: Sequence[TaskSummary]) -> None:
         super().__init__()
