@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -12,7 +13,10 @@ from node.home import Home
 from tests.support.command import Anet
 from tests.support.hub import TestHub
 from tests.support.postgres import Postgres, require_postgres
+from tests.support.shortcuts import take_shortcuts
 
+take_shortcuts()
+Anet.forked = True
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
@@ -26,6 +30,12 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "slow: runs only with `-m slow`, or when its path is named")
     if config.args_source != pytest.Config.ArgsSource.ARGS and not config.option.markexpr:
         config.option.markexpr = "not slow"
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector everything that has been imported, as the daemon does."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)

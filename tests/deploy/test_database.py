@@ -27,6 +27,7 @@ def shown(url):
 
 def test_the_database_is_remembered_and_its_password_stays_private(machine, variable, database_url):
     anet = machine("hub")
+    anet.forked = False  # A fork would show the server's arguments and environment.
     said = anet.run("up", "--port", 0, env=variable).err
     assert shown(database_url) in said
     anet("node", "create", "env", "--runtime", "command", "--", "env")

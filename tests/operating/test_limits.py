@@ -32,7 +32,9 @@ pytestmark = pytest.mark.skipif(
 @pytest.fixture(scope="module")
 def anet():
     with throwaway_anet() as anet:
+        anet.forked = False  # A fork has more memory to spare than a new daemon.
         daemon = psutil.Process(anet.up())
+        anet.forked = True
         daemon.rlimit(psutil.RLIMIT_DATA, (daemon.memory_info().data + HEADROOM,) * 2)
         anet("node", "create", "echo", "--runtime", "echo")
         yield anet

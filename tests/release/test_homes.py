@@ -71,7 +71,9 @@ def frozen(release, database, tmp_path_factory):
     main, far = (Machine(folder / name, release.programs) for name in ("main", "far"))
     with ScriptedModel() as model, Telegram.open() as telegram:
         with stopped_afterwards(Installation(main, far, model, telegram)) as old:
+            main.forked = False  # So that the daemon's command line is its own.
             main("up", "--port", 0, env={"ANET_DATABASE_URL": database} if database else {})
+            main.forked = True
             daemon = psutil.Process(int(main.home.lock_file.read_text())).cmdline()
             old.add_finished_work()
             agents_anet = main("send", "shell", "command -v anet", "--wait").strip()

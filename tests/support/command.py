@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.support.forking import forked_anet
+
 BIN = Path(sys.executable).parent
 
 # Root ignores file modes and hard limits, which hides faults that everyone else would meet.
@@ -18,6 +20,9 @@ UNPRIVILEGED = (
 
 
 class Anet:
+    forked = False
+    """Whether commands come from a fork server: under pytest they do, in benchmarks they do not."""
+
     def __init__(self, home, cwd, programs=BIN):
         self.home = home
         self.cwd = cwd
@@ -29,10 +34,17 @@ class Anet:
             "LANG": "C.UTF-8",
         }
 
+    @property
+    def command(self):
+        """The words that stand for `anet` in a command line."""
+        if self.forked:
+            return [*UNPRIVILEGED, forked_anet(self.program.parent, *UNPRIVILEGED)]
+        return [*UNPRIVILEGED, self.program]
+
     def run(self, *arguments, input=b"", env=None):
         """The finished process, with stdout as bytes and `out` and `err` as text."""
         done = subprocess.run(
-            [*UNPRIVILEGED, self.program, *map(str, arguments)],
+            [*self.command, *map(str, arguments)],
             input=input.encode() if isinstance(input, str) else input,
             env=self.env | (env or {}),
             cwd=self.cwd,
@@ -61,7 +73,7 @@ class Anet:
 
     def start(self, *arguments):
         return subprocess.Popen(
-            [*UNPRIVILEGED, self.program, *map(str, arguments)],
+            [*self.command, *map(str, arguments)],
             env=self.env,
             cwd=self.cwd,
             stdin=subprocess.DEVNULL,

@@ -6,7 +6,7 @@ import json
 
 from mcp import Client, StdioServerParameters, stdio_client
 
-from tests.support.command import BIN, Anet
+from tests.support.command import Anet
 
 
 class Tools:
@@ -31,9 +31,9 @@ class Tools:
 
 @contextlib.asynccontextmanager
 async def anet_mcp(home, node):
-    server = StdioServerParameters(
-        command=str(BIN / "anet"), args=["--id", node, "mcp"], env=Anet(home, None).env
-    )
+    anet = Anet(home, None)
+    program, *arguments = map(str, [*anet.command, "--id", node, "mcp"])
+    server = StdioServerParameters(command=program, args=arguments, env=anet.env)
     opened, done = asyncio.Future(), asyncio.Event()
 
     async def hold():
