@@ -36,6 +36,7 @@ def upgrade(page):
 def dashboard(anet):
     anet.up()
     anet.env |= anet.as_operator | {"EDITOR": "my-editor"}
+    anet.forked = False  # The tests look at its children.
     with anet.start("hub", "dashboard", "--port", 0) as server:
         try:
             url = server.stdout.readline().strip()
