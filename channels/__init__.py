@@ -1,1 +1,1 @@
-"""Chat services as a way to the agents."""
+"""Channels: connect chat services, such as Telegram, to agents."""

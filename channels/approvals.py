@@ -1,4 +1,4 @@
-"""Put the approval queue to the owner in a chat. The hub decides whose answer came first."""
+"""Send approval requests to the owner's chat. The hub decides which answer came first."""
 
 import asyncio
 import contextlib
@@ -107,7 +107,7 @@ class Decisions:
             self.refresh()
 
     async def keep_current(self) -> None:
-        """Wait for a change, and catch up with it."""
+        """Wait for a change, then send new prompts and close those already decided."""
         await self._stale.wait()
         self._stale.clear()
         try:
@@ -181,7 +181,7 @@ class Decisions:
         return None
 
     async def _waiting(self) -> dict[str, tuple[str, Callable[[], Awaitable[ApprovalPrompt]]]]:
-        """By key: the task, and a way to put it, which may cost a request."""
+        """Return pending decisions by key: the task id, and a call that builds the prompt."""
         hub = self._context.hub
 
         async def permission(approval_id: str) -> ApprovalPrompt:

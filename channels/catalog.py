@@ -1,4 +1,4 @@
-"""The kinds of channel: ours, and those that other packages name in `anet.channels`."""
+"""The kinds of channel: built-in ones, and plugins from the `anet.channels` entry point."""
 
 import pkgutil
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""One running channel: its parts, and what its operator can do with it."""
+"""One running channel: its components and the operator's actions on it."""
 
 import asyncio
 import contextlib
@@ -114,7 +114,7 @@ class Channel:
         return lines if before else lines + self._outbox.drafts(chat)
 
     async def set_standing(self, user_id: str, standing: Literal["admitted", "refused"]) -> None:
-        """Refusing someone ends their work. Refusing the owner leaves the channel without one."""
+        """Allow or refuse a user. Refusing cancels their tasks, and can remove the owner."""
         self.context.platform.check_user_id(user_id)
         async with self.context.database.write() as tx:
             before = await self.people.find(tx, user_id)
@@ -149,7 +149,7 @@ class Channel:
             await self.turns.adopt(tx, await self._owner_chat(tx), task.id)
 
     async def call_tool(self, chat: str, task_id: str, tool: str, arguments: Json) -> Json:
-        """For the agent of a task from that chat. The transcript keeps the call."""
+        """Call a channel tool for a task from `chat`, and log the call in the transcript."""
         context = self.context
         words = arguments.get("text")
         is_reply = tool.endswith("reply") and isinstance(words, str)
@@ -175,7 +175,7 @@ class Channel:
             await self.chats.change(tx, chat, taken_over=taken)
 
     async def mark_read(self, chat: str) -> None:
-        """With nothing unread it announces nothing, so a viewer may call it on each change."""
+        """Mark a chat as read. If it already is, announce nothing, so viewers cannot loop."""
         if (await self.chats.get(self.context.database, chat))["unread"]:
             async with self.context.database.write() as tx:
                 await self.chats.change(tx, chat, unread=0)
@@ -200,7 +200,7 @@ class Channel:
             self.context.jobs.start(self._keep_alias(event.node))
 
     async def _keep_alias(self, node: Node) -> None:
-        """Nodes are addressed by id, so this is for display alone."""
+        """Update the stored alias of a node. It is for display only; routing uses the id."""
         config = self.context.config
         if node.id == config.node_id and node.alias != config.node:
             self.context.config = config.model_copy(update={"node": node.alias})

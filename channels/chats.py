@@ -16,7 +16,7 @@ from hub.sqlite.writer import Row, SqliteTransaction
 
 @dataclass(frozen=True)
 class TranscriptEntry:
-    """A line that is about to be written."""
+    """A line to be added to a chat's transcript."""
 
     text: str
     role: Role = "anet"

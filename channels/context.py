@@ -1,4 +1,4 @@
-"""What the parts of one running channel share."""
+"""The state shared by the components of one running channel."""
 
 import logging
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Where a channel keeps its settings and its database: `channels/NAME/` in the home."""
+"""A channel's folder, `channels/NAME/` in the home, with its settings and database."""
 
 import shutil
 from dataclasses import dataclass

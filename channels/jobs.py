@@ -1,4 +1,4 @@
-"""Background work that outlasts outages, and ends with its channel."""
+"""A channel's background jobs, which retry through outages and stop with the channel."""
 
 import asyncio
 import contextlib
@@ -27,7 +27,7 @@ class Jobs(Background):
         return super().start(work, what)
 
     async def uninterrupted(self, work: Coroutine[Any, Any, None]) -> None:
-        """Closing waits a moment for this: a message sent but not noted would be sent again."""
+        """Run `work` with a grace period at close, so a sent message is not sent again."""
         task = asyncio.create_task(work)
         self._finishing.add(task)
         task.add_done_callback(self._finished)

@@ -1,4 +1,4 @@
-"""Other people's text inside Markdown of our own, where it must stay text."""
+"""Escape untrusted text for use inside Markdown."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Channels, as the commands and the control room see them."""
+"""The channel models used by the command line and the control room."""
 
 from datetime import datetime
 from typing import Any, Literal
@@ -111,7 +111,7 @@ class Written(Model):
 
 
 class ChannelChange(Model):
-    """What is worth loading again: everything, a channel and its chats, or one transcript too."""
+    """What a viewer should reload: everything, a channel and its chats, or also a transcript."""
 
     channel: str | None = None
     chat: str | None = None

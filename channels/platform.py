@@ -1,4 +1,4 @@
-"""The one interface between anet and a chat service. A platform translates, and decides nothing."""
+"""The interface between anet and a chat service. A platform only translates."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -15,7 +15,7 @@ Json = dict[str, Any]
 
 
 class Address(Model):
-    """Where one conversation takes place."""
+    """A chat, and optionally a topic in it."""
 
     chat: str
     topic: str | None = None
@@ -31,7 +31,7 @@ class User(Model):
 
 
 class Upload(Model):
-    """A file that came with a message, and that is fetched only if its sender is admitted."""
+    """A file attached to a message. It is downloaded only if its sender has access."""
 
     handle: str
     name: str
@@ -71,7 +71,7 @@ class Button(NamedTuple):
 
 @dataclass(frozen=True)
 class Part:
-    """As much text as fits one message. A platform may add its markup in a subclass."""
+    """Text that fits in one message. A platform may subclass it to add markup."""
 
     text: str
 
@@ -83,7 +83,7 @@ class Toolbox(NamedTuple):
 
 
 class Throttled(Exception):
-    """Nothing was sent, and the same may be tried after `seconds`."""
+    """A rate limit was hit and nothing was sent. Retry after `seconds`."""
 
     def __init__(self, seconds: float) -> None:
         super().__init__(seconds)
@@ -91,21 +91,21 @@ class Throttled(Exception):
 
 
 class ChatClosed(AnetError):
-    """The chat takes nothing until someone there acts, as when the bot is blocked."""
+    """The chat accepts no messages until a user acts, for example by unblocking the bot."""
 
     def __init__(self, message: str) -> None:
         super().__init__(Reason.NOT_ACCEPTING, message)
 
 
 class Refused(AnetError):
-    """This message or file will never pass. Any other `AnetError` means: try again later."""
+    """The message or file was rejected permanently. Any other `AnetError` can be retried."""
 
     def __init__(self, message: str) -> None:
         super().__init__(Reason.INVALID_INPUT, message)
 
 
 class Platform(ABC):
-    """No error that leaves a platform, and nothing that it logs, may hold one of its secrets."""
+    """An adapter for one chat service. Its errors and logs must never contain its secrets."""
 
     posts = True
     """False if only the agent can write, with tools of the service's own. `post` is then unused."""
@@ -122,40 +122,40 @@ class Platform(ABC):
 
     @abstractmethod
     def __init__(self, settings: Mapping[str, Any]) -> None:
-        """Raises `AnetError` if the settings cannot be right."""
+        """Read the settings. Raise `AnetError` if they are invalid."""
 
     @abstractmethod
     async def connect(self, commands: Mapping[str, str]) -> User:
-        """Check the settings with the service, and return the bot. Repeated after any fault.
+        """Check the settings with the service and return the bot's user.
 
-        `commands` are the words that may follow a `/`, with what they do.
+        This is called again after any failure. `commands` maps slash commands to descriptions.
         """
 
     @abstractmethod
     async def listen(self, deliver: Deliver) -> NoReturn:
-        """Deliver what is meant for the bot, and confirm it only once `deliver` has returned.
+        """Pass incoming messages to `deliver`, and confirm them only after it returns.
 
-        Delivering nothing says that the connection is sound. A fault is raised as `AnetError`.
+        An empty batch reports that the connection works. Raise `AnetError` on failure.
         """
 
     @abstractmethod
     async def close(self) -> None: ...
 
     def check_user_id(self, user_id: str) -> None:  # noqa: B027 (any id will do by default)
-        """Raises `AnetError` for what cannot be a user's id on this service."""
+        """Raise `AnetError` if `user_id` is not a valid user id on this service."""
 
     def pairing_link(self, bot: User, code: str) -> str | None:
         return None
 
     def check_pace(self, at: Address, urgent: bool) -> None:  # noqa: B027 (no limits by default)
-        """Raises `Throttled` if a message would now, so that none is prepared in vain."""
+        """Raise `Throttled` if sending now would, so the caller can skip preparing a message."""
 
     def split(self, text: str, markdown: bool) -> Sequence[Part]:
-        """The same parts for the same text, since a delivery resumes by counting them."""
+        """Split text into messages. Be deterministic: a delivery resumes by counting parts."""
         return [Part(text)]
 
     async def post(self, to: Address, part: Part, buttons: Sequence[Button] = ()) -> str:
-        """Returns the message's id."""
+        """Send a message and return its id."""
         raise _unable("send messages")
 
     async def post_file(self, to: Address, name: str, data: bytes) -> str:
@@ -165,24 +165,24 @@ class Platform(ABC):
         raise _unable("take files")
 
     async def edit(self, at: Address, message: str, part: Part, urgent: bool = True) -> None:
-        """Also takes its buttons away. What is not urgent must leave room for what is."""
+        """Edit a message and remove its buttons. Leave rate capacity free unless `urgent`."""
         raise _unable("edit messages")
 
     async def remove(self, at: Address, message: str) -> None:
         raise _unable("remove messages")
 
     async def show_typing(self, at: Address) -> None:  # noqa: B027 (a courtesy)
-        """For the next five seconds."""
+        """Show a typing indicator for the next five seconds."""
 
     async def acknowledge(self, press: Pressed, text: str) -> None:  # noqa: B027 (likewise)
-        """Tell whoever pressed a button what came of it."""
+        """Show the result of a button press to the user who pressed it."""
 
     async def toolbox(self) -> Toolbox:
-        """What an agent is given for the runs of this channel's tasks."""
+        """Return the instructions and tools given to agents that run this channel's tasks."""
         raise _unable("lend tools")
 
     async def call_tool(self, name: str, arguments: Json) -> Json:
-        """Returns the result of MCP's `tools/call`."""
+        """Call one of the channel's tools, and return an MCP `tools/call` result."""
         raise _unable("lend tools")
 
 

@@ -1,4 +1,4 @@
-"""Removing the old lines of a channel's transcripts, after a prune."""
+"""Delete old lines from a channel's transcripts after the hub is pruned."""
 
 import json
 
@@ -14,7 +14,7 @@ _SETTLED = """id NOT IN (SELECT line FROM outbox UNION SELECT line FROM prompts
 
 
 async def erase_lines(database: Database, ask: Ask, age: Age) -> int:
-    """Returns how many went: those of tasks that are gone, and old ones that have no task."""
+    """Delete lines of pruned tasks, and old lines with no task on the hub. Return the count."""
     before, count, after = earliest_now() - age.older_than, 0, 0
     await ask(Holdings(**dict(age)))  # It is refused if this is not the channel's hub.
     while lines := await database.all(

@@ -1,6 +1,7 @@
-"""What a channel must not assume when it comes back from a backup.
+"""Make a channel's database safe to use after it is restored from a backup.
 
-The original may have gone on: answered what waited here, sent what was unsent, and shut people out.
+Since the backup, the original may have answered waiting messages, sent queued ones and revoked
+users' access.
 """
 
 import contextlib
@@ -43,7 +44,7 @@ class RestoredChannel:
 async def prepare_restored(
     file: Path, replaced: Path | None, *, replaced_is_newer: bool, keep_queue: bool
 ) -> RestoredChannel:
-    """`replaced` is the database of the same bot in the home that is being replaced."""
+    """Prepare a restored database. `replaced` is the same bot's database in the old home."""
     done = RestoredChannel()
     with Salvage.open(replaced, *_TABLES) if replaced else contextlib.nullcontext() as old:
         opening = Database.open(file, load_migrations("channels"), readers=0)
@@ -64,7 +65,7 @@ async def prepare_restored(
 
 
 async def _shut_out_again(tx: SqliteTransaction, old: Salvage) -> list[str]:
-    """Everyone gets the lesser of their two standings. A former owner has none at all."""
+    """Give each user the lower of their two access levels. A former owner loses all access."""
     revoked = []
     for person in await tx.all(f"SELECT * FROM people WHERE {_HEARD} ORDER BY since"):
         then = old.one("SELECT standing FROM people WHERE id = :id", id=person["id"])
@@ -115,7 +116,7 @@ async def _drop_what_was_sent(tx: SqliteTransaction, old: Salvage) -> None:
 
 
 async def _hold_back(tx: SqliteTransaction) -> int:
-    """Nothing that has yet to reach the hub is passed on."""
+    """Drop messages not yet sent to the hub, and tell their senders. Return the count."""
     unsent = await tx.all(
         f"""SELECT turns.chat, text FROM turns JOIN lines ON lines.id = line
         JOIN people ON people.id = turns.person

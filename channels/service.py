@@ -1,4 +1,4 @@
-"""All the channels of one home."""
+"""Add, run and remove the channels of one home."""
 
 import asyncio
 import contextlib
@@ -61,14 +61,14 @@ class Channels:
         return [slot.channel for slot in self._slots.values() if slot.channel]
 
     def streams(self, network_id: str | None) -> int:
-        """How many of that network's viewers are channels."""
+        """Count the channels that are following that network's event stream."""
         return sum(
             channel.feed.following and channel.context.config.network_id == network_id
             for channel in self.running
         )
 
     def get(self, name: str | None) -> Channel:
-        """With no name, the only one."""
+        """Return a running channel by name, or the only channel if `name` is None."""
         slot = self._slot(name)
         if slot.channel is None:
             raise slot.problem or AnetError(Reason.WRONG_STATE, "It is restarting; try again.")
@@ -78,7 +78,7 @@ class Channels:
         return [await self._status(self._slots[name]) for name in sorted(self._slots)]
 
     async def add(self, new: NewChannel) -> ChannelStatus:
-        """A bot that is here already gets the new settings, and keeps its people and chats."""
+        """Add and start a channel. A known bot gets the new settings, keeping users and chats."""
         node = await self._hubs(None).node(new.node)
         platform = await asyncio.to_thread(kind_named(new.kind).load, new.settings, self._processes)
         async with self._changing, contextlib.AsyncExitStack() as unless_added:
@@ -116,7 +116,7 @@ class Channels:
         self.changes.announce(ChannelChange())
 
     async def notify(self, task_id: str | None) -> None:
-        """Give every paired owner that task's outcome. With no task, only check that one could."""
+        """Send a task's outcome to paired owners. With no task, only check that one exists."""
         paired = [
             channel
             for channel in self.running
@@ -157,7 +157,7 @@ class Channels:
         return None
 
     def _slot_for(self, new: NewChannel, bot: User) -> _Slot:
-        """Two channels on one bot would take each other's messages."""
+        """Return the bot's slot, or a new one. Two channels on one bot would split messages."""
         if slot := self._slot_of(new.kind, bot.id):
             if new.name and name_key(new.name) != name_key(slot.folder.name):
                 raise AnetError(

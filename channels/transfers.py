@@ -1,4 +1,4 @@
-"""Files to and from a service. One that keeps failing must not hold up its chat for good."""
+"""Retry file transfers a limited number of times, so one file cannot block its chat."""
 
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
@@ -15,7 +15,7 @@ TRIES = 8
 
 
 async def transfer(context: Context, attempt: Callable[[], Awaitable[T]]) -> T:
-    """An outage is waited out: a try counts only while the service delivers messages."""
+    """Run a transfer, with up to `TRIES` tries. Failures during an outage do not count."""
     failures = 0
 
     async def counted() -> T:

@@ -1,4 +1,4 @@
-"""A node's standing connection to its hub."""
+"""A node's persistent connection to its hub."""
 
 import asyncio
 import contextlib
@@ -37,7 +37,7 @@ class HubConnection:
         self._reporting = asyncio.Lock()
 
     async def attend(self) -> None:
-        """Connect, and serve the hub's signals. Raises when the connection ends."""
+        """Connect and handle the hub's signals. Raise when the connection ends."""
         try:
             await self._listen()
         except* AnetError as errors:

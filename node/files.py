@@ -1,4 +1,4 @@
-"""The files of a home: private, written whole or not at all, and editable by hand."""
+"""Read and write the home's files, which are private, written atomically and hand-editable."""
 
 import contextlib
 import io
@@ -36,7 +36,7 @@ FullPath = Annotated[Path, AfterValidator(_absolute)]
 
 
 class _Flaw(Exception):
-    """The rest of a sentence that starts with the file's name."""
+    """A problem in a file. Its message completes a sentence that starts with the file's name."""
 
 
 def read_model(path: Path, model: type[M]) -> M:
@@ -54,7 +54,7 @@ def read_document(path: Path, model: type[M], parse: Callable[[bytes], object]) 
 
 
 def read_variables(path: Path) -> dict[str, str]:
-    """A `.env` file, if there is one. `$NAME` in a value is plain text."""
+    """Read a `.env` file, if it exists. `$NAME` in a value is not expanded."""
     variables = {}
     with _reading(path):
         text = _content(path).decode("utf-8-sig") if path.exists() else ""
@@ -111,7 +111,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _refuse_near_misses(parsed: BaseModel) -> None:
-    """Unknown keys are kept, but `Hub` for `hub` would leave a setting silently unread."""
+    """Reject misspelled keys such as `Hub` for `hub`, which would be silently ignored."""
 
     def letters(key: str) -> str:
         return "".join(filter(str.isalnum, key.lower()))

@@ -1,4 +1,4 @@
-"""All the nodes of one home."""
+"""Create, run and delete the nodes of one home."""
 
 import asyncio
 import contextlib
@@ -61,7 +61,7 @@ class FleetMember:
 
     @property
     def may_start_later(self) -> bool:
-        """Once it is registered, a failure of storage is its own journal's."""
+        """Whether a retry may start it. After registration, a storage error is permanent."""
         reason = self.problem and self.problem.reason
         return (
             reason is Reason.HUB_UNREACHABLE
@@ -71,7 +71,7 @@ class FleetMember:
 
 
 async def is_on_hub(owner: OwnerLink, credentials: StoredCredentials) -> bool:
-    """`owner` is in the node's network, unless they have lost that, and the node with it."""
+    """Return whether the hub lists the node. False if `owner` has lost access to its network."""
     try:
         return any(node.id == credentials.node_id for node in await owner.nodes())
     except AnetError as error:
@@ -81,7 +81,7 @@ async def is_on_hub(owner: OwnerLink, credentials: StoredCredentials) -> bool:
 
 
 def deleted_on_hub(alias: str, node_id: str) -> AnetError:
-    """The advice uses the id, because the name may be another node's by now."""
+    """Build the error for a deleted node. It gives the id, since the name may be reused."""
     return AnetError(
         Reason.NODE_DELETED,
         f"The hub no longer has {alias} in any network of yours; delete it here too with "
@@ -98,7 +98,7 @@ def shut_out(node_id: str) -> AnetError:
 
 
 def _explained(error: Exception, outcome: str) -> AnetError:
-    """`error` as a sentence. One that was not foreseen is logged with its traceback."""
+    """Convert `error` to an `AnetError`. Log an unexpected one with its traceback."""
     if refusal := ran_out(error) or (error if isinstance(error, AnetError) else None):
         return refusal
     log.error("%s", outcome, exc_info=error)
@@ -110,7 +110,7 @@ def _explained(error: Exception, outcome: str) -> AnetError:
 
 @contextlib.contextmanager
 def _logging_failure(outcome: str) -> Iterator[None]:
-    """For a step of cleaning up, which must not keep the next one from running."""
+    """Log and suppress an error in a cleanup step, so that the next step still runs."""
     try:
         yield
     except Exception:
@@ -159,7 +159,7 @@ class Fleet:
         return sorted(self._members, key=lambda member: name_key(member.folder.alias))
 
     def find(self, name: str) -> FleetMember:
-        """By alias, AID or node id."""
+        """Find a node by alias, AID or node id."""
         for member in self._members:
             if name in (member.aid, member.credentials and member.credentials.node_id):
                 return member
@@ -233,7 +233,7 @@ class Fleet:
                 await asyncio.to_thread(undefine, draft, config)
 
     async def _delete_stray_rows(self) -> None:
-        """By AID, since the hub may have registered a node whose answer was lost."""
+        """Delete failed creations from the hub. Use the AID: the node id may never have come."""
         for member, owner in list(self._stray_rows.items()):
             try:
                 if member.aid:
@@ -244,7 +244,7 @@ class Fleet:
             del self._stray_rows[member]
 
     async def delete(self, name: str) -> str | None:
-        """Returns what it has to say of anything that had to be kept."""
+        """Delete a node here and on the hub. Return a note on anything that was left."""
         async with self.changing:
             member, hub_checked = self.find(name), True
             try:
@@ -270,7 +270,7 @@ class Fleet:
         await self.running(name).control(action)
 
     async def redefine(self, name: str, rewrite: Callable[[NodeFolder], None]) -> None:
-        """Unless it is stopped, the node restarts with what `rewrite` left in its folder."""
+        """Call `rewrite` on the node's folder, then restart the node unless it is stopped."""
         async with self.changing:
             member = self.find(name)
             rewrite(member.folder)
@@ -278,7 +278,7 @@ class Fleet:
             await self.control(name, "restart")
 
     async def rename_unregistered(self, name: str, alias: str) -> None:
-        """For a node that the hub does not have, as when its name is taken there."""
+        """Rename a node that the hub has not registered, as when its name is taken there."""
         async with self.changing:
             member = self.find(name)
             await member.resources.aclose()
@@ -290,7 +290,7 @@ class Fleet:
             raise member.problem
 
     async def reissue_token(self, name: str, revive: bool = False) -> None:
-        """A node that was deleted on the hub returns only with `revive`, in the current network."""
+        """Get a new token. `revive` registers a deleted node again, in the current network."""
         async with self.changing:
             member = self.find(name)
             owner = self.owner_of(member)
@@ -304,7 +304,7 @@ class Fleet:
             raise member.problem
 
     async def _retry_waiting(self, backoff: Backoff) -> None:
-        """Nodes that lacked only the hub, its database, or open files."""
+        """Restart nodes that failed for lack of the hub, its database or file descriptors."""
         await backoff.wait()
         async with self.changing:
             await self._delete_stray_rows()

@@ -1,4 +1,4 @@
-"""Where one daemon keeps everything: `ANET_HOME`, by default `~/.anet`."""
+"""The home folder, where a daemon keeps all its data: `ANET_HOME`, by default `~/.anet`."""
 
 import hashlib
 import os
@@ -17,7 +17,7 @@ class Home:
 
     @classmethod
     def from_environment(cls) -> "Home":
-        """ANET_DATA_DIR names a home too, or a node's folder in one."""
+        """Find the home from ANET_DATA_DIR (a home or a node's folder), or else ANET_HOME."""
         if "ANET_HUB" in os.environ:  # Its token must not reach the home's hub.
             raise AnetError(
                 Reason.BAD_CONFIG,
@@ -43,17 +43,17 @@ class Home:
 
     @property
     def kept_keys(self) -> Path:
-        """Holds the keys of deleted nodes that may still own credit."""
+        """The folder for the keys of deleted nodes that may still own credit."""
         return self.path / "kept-keys"
 
     @property
     def work(self) -> Path:
-        """Holds the working directories of nodes that were given none."""
+        """The folder for the working directories of nodes that were given none."""
         return self.path / "work"
 
     @property
     def default_identity_file(self) -> Path:
-        """Holds an AID, which a rename does not change."""
+        """The file with the default identity's AID, which a rename does not change."""
         return self.path / "default-identity"
 
     @property

@@ -1,4 +1,4 @@
-"""This machine's place on the network, found without sending anything."""
+"""Find this machine's network address without sending any packets."""
 
 import ipaddress
 import socket
@@ -12,7 +12,7 @@ def is_loopback(host: str) -> bool:
 
 
 def outward_address() -> str | None:
-    """The IPv4 address of the first working interface that is not a container's bridge."""
+    """Return the IPv4 address of the first active interface that is not a container bridge."""
     import psutil
 
     up = {name for name, stats in psutil.net_if_stats().items() if stats.isup}

@@ -22,12 +22,12 @@ class LogFile(RotatingFileHandler):
         self.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
 
     def shouldRollover(self, record: logging.LogRecord) -> bool:
-        """The inherited one looks the file up twice, and formats each line a second time."""
+        """Check the file's size only. The base method stats twice and formats each line again."""
         self.stream = self.stream or self._open()
         return os.fstat(self.stream.fileno()).st_size >= self.maxBytes
 
     def doRollover(self) -> None:
-        """The daemon's log is also its stdout and stderr, which must not stay with the old file."""
+        """Rotate the file, and redirect stdout and stderr if they pointed to the old one."""
         old = Path(self.baseFilename)
         sharing = [number for number in (1, 2) if _is_open_on(number, old)]
         self._drop_stream()
@@ -51,7 +51,7 @@ class LogFile(RotatingFileHandler):
 
 
 class NodeLogFile(LogFile):
-    """Open only while a line is written, since a machine may have hundreds of nodes."""
+    """A log that is open only during a write, since a machine may have hundreds of nodes."""
 
     def emit(self, record: logging.LogRecord) -> None:
         super().emit(record)
@@ -59,7 +59,7 @@ class NodeLogFile(LogFile):
         self.stream = None
 
     def move_to(self, path: Path) -> None:
-        """After its folder was renamed."""
+        """Point the handler at a new path, after the node's folder is renamed."""
         self.baseFilename = str(path)
 
 
@@ -80,10 +80,11 @@ def tail(path: Path, lines: int) -> str:
 
 
 def drop_old_entries(log: Path, before: float, kept_tasks: Collection[str] = ()) -> None:
-    """Those written while one of `kept_tasks` ran stay, unless they name another task.
+    """Delete log entries older than `before`, except those of `kept_tasks`.
 
-    The file is rewritten in place, since its writer holds it open. Call it on the event loop,
-    so that no entry is written meanwhile.
+    An entry written while one of those tasks ran stays, unless it names another task. The file is
+    rewritten in place, since its writer holds it open. Call this on the event loop, so that no
+    entry is written meanwhile.
     """
     cutoff = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(max(before, 0))).encode()
     kept, running = {task[:8].encode() for task in kept_tasks}, set()

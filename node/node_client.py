@@ -1,4 +1,4 @@
-"""A node's own dealings, outside any run: it sends signed work, and answers by hand."""
+"""Act as a node outside any run: send signed tasks, and answer tasks manually."""
 
 import uuid
 from dataclasses import replace
@@ -57,7 +57,7 @@ class NodeClient:
         return await self._noted("message.sent", task, remark.message_id, remark.text)
 
     async def accept(self, task: Task) -> None:
-        """Record a result whose receipt has been verified, however often it is read."""
+        """Record a verified result in the audit chain, only once."""
         await self.node.notary.note_once(
             "result.accepted",
             task.id,
@@ -102,7 +102,7 @@ class NodeClient:
         return Sent(task, repeated=not first)
 
     async def _aid_of(self, name: str) -> str | None:
-        """None for an outside worker."""
+        """Return a node's AID, or None for an external worker, which has none."""
         try:
             return (await self.entry(name)).aid
         except AnetError as error:

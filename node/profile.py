@@ -1,4 +1,4 @@
-"""A node's face to others: its card, and whose tasks it takes. The node has the last word."""
+"""A node's public card and inbound policy. The node, not the hub, makes the final check."""
 
 import asyncio
 import contextlib
@@ -35,7 +35,7 @@ class PublishedProfile:
         self._publishing = asyncio.Lock()
 
     def inbound(self) -> Inbound:
-        """Read for each decision, so that an edit by hand counts at once."""
+        """Read the inbound policy from disk each time, so manual edits apply at once."""
         file = self._folder.path / "inbound.json"
         return read_model(file, Inbound) if file.exists() else Inbound()
 
@@ -72,7 +72,7 @@ class PublishedProfile:
         await self.publish()
 
     async def change_skill(self, name: str, skill: Skill | None) -> None:
-        """None removes it."""
+        """Add or replace a skill, or remove it if `skill` is None."""
         skills = self.skills()
         if name == CHAT_SKILL:
             raise AnetError(
@@ -103,7 +103,7 @@ class PublishedProfile:
             )
 
     async def publish_soon(self) -> None:
-        """Now if the hub is there, and otherwise on connecting."""
+        """Try to publish now. If that fails, the next connect publishes."""
         with contextlib.suppress(AnetError, TimeoutError):
             await asyncio.wait_for(self.publish(), _PUBLISH_SECONDS)
 

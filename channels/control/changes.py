@@ -1,4 +1,4 @@
-"""Telling viewers what to load again. A slow one gets each change once, however often it came."""
+"""Tell viewers what to reload. Repeated changes are merged for a slow viewer."""
 
 import asyncio
 from collections.abc import AsyncGenerator

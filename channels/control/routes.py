@@ -1,4 +1,4 @@
-"""The control socket's routes for channels. Where `channel` is left out, the only one is meant."""
+"""The control socket's routes for channels. Omitting `channel` selects the only channel."""
 
 import contextlib
 from collections.abc import AsyncIterator

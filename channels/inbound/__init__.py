@@ -1,1 +1,1 @@
-"""From a chat to anet: store each message, check its sender, and make a command or a task of it."""
+"""Incoming chat messages: store each, check its sender, and turn it into a command or task."""

@@ -37,7 +37,7 @@ class ChatCommand(NamedTuple):
 
 
 def command_in(said: Said) -> ChatCommand | None:
-    """Anything else that starts with `/`, such as a path, is for the agent."""
+    """Parse a known command, or return None. Other text starting with `/` goes to the agent."""
     found = _COMMAND.fullmatch(said.text.strip())
     if found and not said.uploads and (name := found[1].lower()) in (*COMMANDS, "start"):
         return ChatCommand(name, (found[2] or "").strip())
@@ -51,7 +51,7 @@ class Commands:
         self._turns = turns
 
     async def run(self, command: ChatCommand, said: Said, person: Person) -> str:
-        """Returns the reply, which is empty if the effect speaks for itself."""
+        """Run a chat command and return the reply, which is empty if none is needed."""
         is_owner = person.standing == "owner"
         by_id = command.name == "cancel" and command.argument
         if not is_owner and (command.name in FOR_THE_OWNER or by_id):

@@ -1,4 +1,4 @@
-"""What becomes of a message: a pairing, a request to admit, a command, or a task."""
+"""Handle an incoming message as a pairing code, an access request, a command or a task."""
 
 from collections.abc import Callable
 
@@ -54,7 +54,7 @@ class Reception:
                     self._context.note_error(_WRONG_CODE)
 
     async def _command_reply(self, said: Said) -> str | None:
-        """Outside the transaction, since a command waits for the hub."""
+        """Run the message's command, if any. It waits for the hub, so use no transaction."""
         if (command := command_in(said)) is None:
             return None
         person = await self._people.find(self._context.database, said.sender.id)
@@ -103,7 +103,7 @@ class Reception:
         tx.on_commit(self._on_paired)
 
     async def _turn_away(self, tx: SqliteTransaction, said: Said, known: Person | None) -> None:
-        """Once, and never in a group, so that the bot cannot be made to flood anyone."""
+        """Record an access request. Reply only once and never in a group, to prevent floods."""
         if known:
             if known.first_words == "/start":  # Which the app sent for them.
                 await self._people.note_words(tx, said)

@@ -1,4 +1,4 @@
-"""What the service delivers: stored before it is confirmed, and handled once."""
+"""The inbox of messages and button presses. Each is stored, then confirmed, and handled once."""
 
 import asyncio
 import contextlib
@@ -21,7 +21,7 @@ _ARRIVAL: TypeAdapter[Said | Pressed] = TypeAdapter(Arrival)
 
 @contextlib.asynccontextmanager
 async def settling(context: Context, arrival: Said | Pressed) -> AsyncIterator[SqliteTransaction]:
-    """What it writes and the arrival's being handled are one commit."""
+    """Open a transaction that also marks `arrival` as handled when it commits."""
     async with context.database.write() as tx:
         yield tx
         await tx.update("inbox", {"body": None}, id=_key(arrival))

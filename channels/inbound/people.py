@@ -1,4 +1,4 @@
-"""Who may talk to the agents. Nobody may until the operator has said so."""
+"""A channel's users, their access and owner pairing. By default nobody has access."""
 
 import re
 import secrets
@@ -68,7 +68,7 @@ class People:
         )
 
     async def note_request(self, tx: SqliteTransaction, said: Said) -> bool:
-        """False if too many wait already."""
+        """Record an access request. Return False if too many are pending."""
         if len(await tx.all("SELECT 1 FROM people WHERE standing = 'asking'")) >= OPEN_REQUESTS:
             self._context.note_error(
                 f"{OPEN_REQUESTS} strangers wait to be admitted, and further ones go unheard; "
@@ -105,7 +105,10 @@ class People:
         return self._pairing(code, expires_at)
 
     async def pair(self, tx: SqliteTransaction, said: Said) -> bool:
-        """Whether that was the code. An earlier owner may have lost their phone, so they go."""
+        """Make the sender the owner if they sent the pairing code. Return whether they did.
+
+        The previous owner is removed, since they may have lost their phone.
+        """
         pairing = await self.pairing(tx)
         typed = said.text.upper().removeprefix("/START").removeprefix("/PAIR").strip()
         if not (pairing and secrets.compare_digest(typed.encode(), pairing.code.encode())):

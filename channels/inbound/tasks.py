@@ -1,4 +1,4 @@
-"""From a message to a task: once, and in the order of its chat."""
+"""Turn each chat message into a task, exactly once and in the chat's order."""
 
 import asyncio
 import hashlib
@@ -27,7 +27,7 @@ from hub.sqlite.writer import Row, SqliteTransaction
 
 
 class ChatRequest(Model):
-    """Fixed before the hub is asked, so that asking again after a crash finds the same task."""
+    """A task to submit. It is stored first, so a retry after a crash finds the same task."""
 
     task: NewTask
     uploads: list[Upload]
@@ -73,12 +73,12 @@ class ChatTasks:
         line: int | None = None,
         person: str | None = None,
     ) -> None:
-        """Give a chat the outcome of a task that is on the hub already."""
+        """Follow a task that is already on the hub, and send its outcome to `chat`."""
         if not await self._has(tx, chat, task_id):
             await self._add(tx, chat, task_id=task_id, line=line, person=person)
 
     async def began(self, chat: str, task_id: str) -> bool:
-        """Whether a message in that chat became this task, which may be ahead of the record."""
+        """Return whether a message in `chat` created the task. Wait for pending submits."""
         if chat in self._in_order:
             async with self._in_order[chat]:
                 pass
@@ -91,7 +91,7 @@ class ChatTasks:
             self._context.jobs.start(self._follow_retry(event.task.id))
 
     async def cancel(self, chat: str, person: Person) -> int:
-        """How many were ended. Only the owner ends what others asked for."""
+        """Cancel the person's tasks in a chat (all, for the owner). Return the count."""
         async with self._in_order[chat]:
             turns = await self._context.database.all(
                 """SELECT task_id FROM turns WHERE chat = :chat AND task_id IS NOT NULL
@@ -103,7 +103,7 @@ class ChatTasks:
         return await self._cancel(turns)
 
     async def shut_out(self, tx: SqliteTransaction, person: Person) -> None:
-        """End their work, and send them nothing that still waits."""
+        """Cancel a person's tasks, and drop the unsent messages to them."""
         if person.chat:
             await self._outbox.withhold(tx, person.chat)
             await tx.update("chats", {"node": None, "node_id": None}, id=person.chat)
@@ -137,7 +137,7 @@ class ChatTasks:
     async def _destination(
         self, tx: SqliteTransaction, said: Said, person: Person, chat: Row
     ) -> dict[str, str]:
-        """The task that it replies to, or that asked its sender something; or else the chat's."""
+        """Route a message to the task it replies to or answers, or else the chat's node."""
         earlier = await tx.one(
             """SELECT task_id, node_id FROM posted JOIN lines ON lines.id = line
             WHERE posted.chat = :chat AND message = :message AND node_id IS NOT NULL""",
@@ -228,7 +228,7 @@ class ChatTasks:
             await patiently(partial(self._give_up, turn, error))
 
     async def _submit(self, turn: Row) -> TaskSummary | None:
-        """None if its sender has been shut out, or it answered a task that the chat follows."""
+        """Send the task. Return None if its sender lost access or the chat follows it already."""
         request, hub = ChatRequest.model_validate_json(turn["request"]), self._context.hub
         if await self._dropped(turn, request.task):
             return None
@@ -253,7 +253,7 @@ class ChatTasks:
         return task
 
     async def _dropped(self, turn: Row, task: NewTask) -> bool:
-        """End the turn if its sender has been shut out. An earlier try may have reached the hub."""
+        """End the turn if its sender lost access, and withdraw any task already sent."""
         if await self._people.hears(self._context.database, turn["person"]):
             return False
         await withdraw_unconfirmed(self._context.hub, task.to, task.message_id or "", None)

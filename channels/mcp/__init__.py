@@ -1,1 +1,1 @@
-"""Chat services behind a plugin that speaks the channel protocol of Claude Code."""
+"""Channels provided by MCP plugins that use Claude Code's channel protocol."""

@@ -1,4 +1,4 @@
-"""A channel plugin as a platform: its notifications come in, and the agent calls its tools."""
+"""A `Platform` for an MCP plugin: messages arrive as notifications, and agents call its tools."""
 
 import asyncio
 import contextlib
@@ -118,7 +118,7 @@ class Plugin(Platform):
         return await (await self._running()).request("tools/call", call, _CALL_SECONDS)
 
     async def _running(self) -> PluginProcess:
-        """Whoever first finds it dead starts it again."""
+        """Return the plugin's process, starting it if it is not running."""
         async with self._starting:
             if self._closed:
                 raise AnetError(Reason.WRONG_STATE, "The channel has been stopped or replaced.")

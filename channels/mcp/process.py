@@ -55,7 +55,7 @@ class PluginLaunch:
         return hashlib.sha256(ascii((self.command, str(self.workdir))).encode()).hexdigest()[:16]
 
     def environment(self) -> dict[str, str]:
-        """What any command would inherit as an agent, and the variables that were named."""
+        """Return the environment of a `command` agent, plus the configured variables."""
         plain = NodeConfig(runtime="command", workdir=self.workdir)
         return agent_environment(plain) | self.variables
 
@@ -190,6 +190,6 @@ class PluginProcess:
 
 
 def _hidden(text: str, variables: Mapping[str, str]) -> str:
-    """Any variable that was named may be a secret, whatever it is called."""
+    """Return the end of `text`, redacting every configured variable except PATH."""
     named = {f"secret {name}": value for name, value in variables.items() if name != "PATH"}
     return quote_end(text, named)

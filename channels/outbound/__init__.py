@@ -1,1 +1,1 @@
-"""From anet to a chat: answers and notices, queued until the service takes them."""
+"""Outgoing chat messages: answers and notices, queued until the service accepts them."""

@@ -1,4 +1,4 @@
-"""Carrying one chat's messages to the service, in order. No chat waits for another."""
+"""Send one chat's messages to the service, in order. Chats do not block each other."""
 
 import asyncio
 import contextlib
@@ -33,7 +33,7 @@ Piece = Callable[[], Awaitable[str | None]]
 
 
 class Parcel(Model):
-    """How a line is to be sent."""
+    """The delivery options of a line in the outbox."""
 
     buttons: Sequence[Button] = ()
     files: Sequence[FileRef] = ()
@@ -156,7 +156,7 @@ class Courier:
     async def _pieces(
         self, to: Address, row: Row, parcel: Parcel, draft: Row | None
     ) -> list[Piece]:
-        """Their number and order depend on the row alone, so a restart resumes at the right one."""
+        """List the calls that send a row. The list is stable, so a restart can resume it."""
         text, markdown, whole = row["text"], bool(row["markdown"]), []
         if len(text) > LONGEST_TEXT:
             name = "answer.md" if markdown else "answer.txt"

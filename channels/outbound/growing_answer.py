@@ -1,4 +1,4 @@
-"""An answer while it is being written."""
+"""A partial answer that the agent is still streaming."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime

@@ -1,4 +1,4 @@
-"""Bad news for the owner, of the kinds that they have asked for."""
+"""Notify the owner of failed tasks, offline nodes, host alerts and usage limits, if enabled."""
 
 import asyncio
 import time
@@ -74,7 +74,7 @@ class Notices:
             self.refresh()
 
     async def keep_current(self) -> None:
-        """Wait for a change or a due time, and catch up with it."""
+        """Wait for a change or a timer, then send any new notices."""
         due = [since + LOST_SECONDS - time.monotonic() for since in self._offline_since.values()]
         await rest(self._wake, min((wait for wait in due if wait > 0), default=_NEWS_SECONDS))
         self._wake.clear()
@@ -103,7 +103,7 @@ class Notices:
                     raise
 
     async def _correct_future_times(self) -> None:
-        """A time from a clock that was ahead would silence notices until that date."""
+        """Reset future timestamps left by a wrong clock, which would suppress notices."""
         database, now = self._context.database, latest_now()
         for table, column in (("notices", "since"), ("told", "at")):
             wrong = f"{column} > :now + {SKEW_SECONDS}"
@@ -129,7 +129,7 @@ class Notices:
                 await self._outbox.post(tx, chat, TranscriptEntry(text))
 
     async def _failed_tasks(self, since: float) -> News:
-        """Asked of the hub, since a task that a crash cut short fails before anyone listens."""
+        """Yield failed tasks. Query the hub, since events around a crash can be missed."""
         start = datetime.fromtimestamp(max(since, earliest_now() - _NEWS_SECONDS), UTC)
         wanted = TaskFilter(state=[State.FAILED], changed_since=start, limit=limits.PAGE_ROWS)
         for task in reversed((await self._context.hub.tasks(wanted)).tasks):

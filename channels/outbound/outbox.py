@@ -1,4 +1,4 @@
-"""What the bot has to say, kept until the service takes it. Each chat has a courier of its own."""
+"""The stored queue of the bot's outgoing messages, with one `Courier` for each chat."""
 
 from collections.abc import Sequence
 
@@ -37,7 +37,7 @@ class Outbox:
         files: Sequence[FileRef] = (),
         turn: int | None = None,
     ) -> int:
-        """Returns its line. With `turn`, it takes the place of that turn's draft."""
+        """Queue a message and return its line id. With `turn`, replace that turn's draft."""
         if not self._context.platform.posts:
             return await self._chats.write(tx, chat, entry, "withheld")
         line = await self._chats.write(tx, chat, entry, "waiting")
@@ -45,7 +45,7 @@ class Outbox:
         return line
 
     async def amend(self, tx: SqliteTransaction, line: int, text: str) -> None:
-        """Put a short text in the place of a line's buttons and last message."""
+        """Replace a line's last message with a short text, and remove its buttons."""
         (found,) = await tx.all("SELECT chat FROM lines WHERE id = :id", id=line)
         await tx.update("lines", {"text": text, "markdown": False}, id=line)
         tx.on_commit(lambda: self._context.changed(found["chat"]))
@@ -53,7 +53,7 @@ class Outbox:
             await self._enqueue(tx, found["chat"], line, Parcel(amends=True))
 
     async def withhold(self, tx: SqliteTransaction, chat: str) -> None:
-        """Give up what waits for that chat and its topics."""
+        """Drop the unsent messages for a chat and its topics."""
         there = "(chat = :chat OR chat LIKE :chat || '/%')"
         await tx.execute(
             f"UPDATE lines SET delivery = 'withheld' WHERE delivery = 'waiting' AND {there}",
@@ -63,7 +63,7 @@ class Outbox:
         tx.on_commit(lambda: self._context.changed(chat))
 
     def show(self, chat: str, turn: int, draft: GrowingAnswer | None) -> None:
-        """Only the latest draft is ever sent, and only while nothing else waits."""
+        """Set or clear a turn's draft. Only the latest is sent, after all queued messages."""
         self._courier(chat).show(turn, draft)
         self._context.changed(chat)
 

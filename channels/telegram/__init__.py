@@ -1,1 +1,1 @@
-"""Telegram, through python-telegram-bot."""
+"""The Telegram channel, built on python-telegram-bot."""

@@ -1,4 +1,4 @@
-"""The Bot API behind the channel interface."""
+"""The `Platform` for Telegram's Bot API."""
 
 import asyncio
 import contextlib
@@ -81,7 +81,7 @@ class Telegram(Platform):
         return User(id=str(me.id), name=f"@{me.username}")
 
     async def listen(self, deliver: Deliver) -> NoReturn:
-        """Not the library's updater, which confirms an update before it has been stored."""
+        """Poll for updates. The library's updater would confirm them before they are stored."""
         offset, seconds = None, 0
         while True:
             began = time.monotonic()
@@ -149,7 +149,7 @@ class Telegram(Platform):
         await self._styled(at, part, change, urgent)
 
     async def post_file(self, to: Address, name: str, data: bytes) -> str:
-        """As a document even if it is a picture, since Telegram compresses photos."""
+        """Send a file as a document, even an image, since Telegram compresses photos."""
         if not data:
             raise Refused("Telegram takes no empty file.")
 

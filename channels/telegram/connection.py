@@ -1,4 +1,4 @@
-"""The way to a bot: its token, its server, and a client for that."""
+"""Validate a bot's token and server URL, and build its HTTP client."""
 
 import contextlib
 import logging
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 class _Request(HTTPXRequest):
     @staticmethod
     def parse_json_payload(payload: bytes) -> dict[str, Any]:
-        """One update that the library cannot read would fail every poll, whoever sent it."""
+        """Parse a reply, skipping unreadable updates, which would otherwise fail every poll."""
         reply = HTTPXRequest.parse_json_payload(payload)
         if isinstance(reply.get("result"), list):  # Of our calls, only a poll gives one.
             reply["result"] = list(map(_readable, reply["result"]))

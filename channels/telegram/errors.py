@@ -19,7 +19,7 @@ _secrets: set[str] = set()
 
 
 def keep_secret(token: str) -> None:
-    """For the life of the process, since a request may end after its channel has."""
+    """Redact a token from logs until the process exits: a request can outlive its channel."""
     _secrets.add(token.partition(":")[2])  # What comes before is the bot's public id.
     for name in _LOGGERS:
         logging.getLogger(name).addFilter(_redact)

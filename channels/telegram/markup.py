@@ -25,7 +25,7 @@ MOST_ENTITIES = 100
 
 
 class TelegramSpan(NamedTuple):
-    """Counted in code points."""
+    """A styled range of text, with offsets in code points."""
 
     start: int
     end: int
@@ -113,7 +113,7 @@ class _Page:
                 self._write(node.content)
 
     def _link(self, node: SyntaxTreeNode) -> None:
-        """Telegram drops a link that is not to the web, so that is spelled out."""
+        """Write a link. Show a non-web address as text, since Telegram would drop it."""
         address = str(node.attrs.get("href") or node.attrs.get("src") or "")
         has_words = any(part.type == "text" and part.content.strip() for part in node.walk())
         if node.markup == "autolink":
@@ -126,7 +126,7 @@ class _Page:
             self._write(f" ({address})" if address else "")
 
     def _code(self, text: str, style: str, language: str | None = None) -> None:
-        """No other style may reach into code."""
+        """Write code, suspending the open styles, which must not overlap it."""
         for span in self._open:
             self._end(span)
         start = self._length
@@ -171,7 +171,7 @@ class StyledPart(Part):
 
     @property
     def plain(self) -> str:
-        """For when its markup is refused. The addresses of its links must not go with that."""
+        """The text with link addresses written out, for when Telegram rejects the markup."""
         text = self.text
         for span in sorted(self.spans, key=lambda span: -span.end):
             text = text[: span.end] + _spelled_out(span) + text[span.end :]

@@ -1,4 +1,4 @@
-"""Telegram's rate limits, kept before it has to enforce them."""
+"""Pace calls to stay within Telegram's rate limits."""
 
 import contextlib
 import random
@@ -24,7 +24,7 @@ class Pacing:
 
     @contextlib.contextmanager
     def message(self, chat: str, urgent: bool = True) -> Iterator[None]:
-        """Raises `Throttled` unless that chat may be written to now. Its topics share the limit."""
+        """Count a message, or raise `Throttled`. A chat's topics share one limit."""
         gap = GROUP_SECONDS if chat.startswith("-") else PRIVATE_SECONDS
         with self.courtesy(chat, urgent):
             self._hold(chat, gap)
@@ -35,7 +35,7 @@ class Pacing:
 
     @contextlib.contextmanager
     def courtesy(self, chat: str, urgent: bool = False) -> Iterator[None]:
-        """For a call that is no message, and so delays none in its chat."""
+        """Count a call that is not a message, and so does not delay the chat's next one."""
         self.check(chat, urgent)
         self._unanswered += 1
         try:

@@ -1,4 +1,4 @@
-"""Telegram's updates as what was said or pressed. What is not meant for the bot is dropped."""
+"""Convert Telegram updates to `Said` and `Pressed`, dropping those not meant for the bot."""
 
 import re
 from collections.abc import Sequence
@@ -36,7 +36,7 @@ def arrivals(updates: Sequence[Update], bot: telegram.User) -> list[Said | Press
 
 
 def _with_albums(updates: Sequence[Update]) -> list[tuple[Update, list[Message]]]:
-    """Each photo of an album comes as a message of its own, and one of them has the caption."""
+    """Group the messages of each album. Telegram sends one per photo, one with the caption."""
     grouped: dict[object, tuple[Update, list[Message]]] = {}
     for update in updates:
         message = update.message
@@ -82,7 +82,7 @@ def _said(album: list[Message], bot: telegram.User) -> Said | None:
 
 
 def _meant_for(bot: telegram.User, text: str, anyway: bool) -> str | None:
-    """The text without the bot's name in front, or None if it addresses someone else."""
+    """Strip the bot's name from the start. Return None if the text is not for the bot."""
     if command := re.match(r"(/\w+)(?:@(\w+))?(?=\s|$)", text):
         if command[2] and command[2].lower() != (bot.username or "").lower():
             return None
@@ -95,7 +95,7 @@ def _meant_for(bot: telegram.User, text: str, anyway: bool) -> str | None:
 
 
 def _words(message: Message) -> str:
-    """Telegram takes the backticks off code, and hides a link's address; the agent needs both."""
+    """Return a message's text with the backticks and link addresses that Telegram removed."""
     data = (message.text or message.caption or "").encode("utf-16-le")
     marks: list[tuple[int, str]] = []
     for entity in message.entities or message.caption_entities:

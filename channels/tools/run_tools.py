@@ -1,4 +1,4 @@
-"""Giving a run the tools of the channel that its task came from."""
+"""Add a channel's tools to a run, and ask for approval of calls that need it."""
 
 import contextlib
 import dataclasses
@@ -25,9 +25,9 @@ _ADDRESSES = {"chat_id", "channel_id", "user_id", "sender_id", "open_id", "recei
 
 
 def stays_in_its_chat(tool: str, arguments: Json, envelope: Mapping[str, str], turn: Turn) -> bool:
-    """Whether it answers where it was asked, and names no file but those meant to be sent.
+    """Return whether a call only replies in the task's chat, with only output files.
 
-    The protocol does not say what a tool's arguments mean, so this goes by their usual names.
+    The protocol does not define tool arguments, so this relies on their usual names.
     """
     here = {value for name, value in envelope.items() if name in _ADDRESSES}
     addressed = {str(value) for name, value in arguments.items() if name in _ADDRESSES}
@@ -48,7 +48,7 @@ def _looks_like_a_file(name: str, text: str) -> bool:
 
 
 def _texts(name: str, value: object) -> Iterator[tuple[str, str]]:
-    """Each text in it, with the names above it."""
+    """Yield each string in a JSON value, with its dotted path."""
     if isinstance(value, dict):
         for key, inner in value.items():
             yield from _texts(f"{name}.{key}", inner)
@@ -89,7 +89,7 @@ class Lender:
             yield dataclasses.replace(turn, text=_briefed(turn.text, toolbox), hub_tools=tools)
 
     async def _origin(self, task_id: str, chat: str) -> tuple[Channel, str]:
-        """By the channel's own record, since whoever sends a task writes its envelope."""
+        """Find a task's channel in the channels' records, since a sender can forge envelopes."""
         for channel in self._channels.running:
             if channel.context.platform.lends_tools and await channel.turns.began(chat, task_id):
                 return channel, chat

@@ -1,4 +1,4 @@
-"""From what a person asked for to a node that can run."""
+"""Validate a node's settings, and build its config and runtime."""
 
 import contextlib
 import os
@@ -58,7 +58,7 @@ def undefine(draft: NodeDraft, config: NodeConfig) -> None:
 
 
 def prepare(home: Home, config: NodeConfig) -> Runtime:
-    """Check a stored definition again: people edit it, and programs and folders go away."""
+    """Load a node's runtime. Check the config again, since it or its paths may have changed."""
     info = runtime_info(config.runtime)
     _check_fit(info, config)
     _check_workdir(home, config.workdir.resolve())

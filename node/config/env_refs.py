@@ -1,4 +1,4 @@
-"""The values behind a node's `_envRef`s, which live in the `.env` beside its definition."""
+"""Store and resolve a node's `_envRef` values, kept in the `.env` beside its config."""
 
 import os
 from collections.abc import Mapping

@@ -69,7 +69,7 @@ class NodeFolder:
     @classmethod
     @contextlib.contextmanager
     def _staged(cls, home: Home, alias: str) -> Iterator["NodeFolder"]:
-        """The folder appears whole or not at all."""
+        """Yield a temporary folder, then rename it into place atomically."""
         staging = cls(Path(tempfile.mkdtemp(dir=home.nodes, prefix=_STAGING)))
         try:
             yield staging
@@ -81,7 +81,7 @@ class NodeFolder:
 
     @staticmethod
     def clear_unfinished(home: Home) -> None:
-        """Remove the folders of creations that a crash cut short."""
+        """Remove the temporary folders left by a crash during node creation."""
         for path in home.nodes.glob(f"{_STAGING}*"):
             shutil.rmtree(path, ignore_errors=True)
 
@@ -95,7 +95,7 @@ class NodeFolder:
 
     @property
     def approval_file(self) -> Path:
-        """Only a node that was imported from a project has one."""
+        """The record of the approved import. Only a node imported from a project has one."""
         return self.path / "imported.json"
 
     @property
@@ -104,12 +104,12 @@ class NodeFolder:
 
     @property
     def clear_recovery_file(self) -> Path:
-        """Only until the identity is protected."""
+        """The unencrypted recovery key. It exists only until the identity is protected."""
         return self.path / "recovery.json"
 
     @property
     def recovery_file(self) -> Path:
-        """The one to copy elsewhere."""
+        """The encrypted recovery file, which the user should copy elsewhere."""
         return self.path / "recovery.anetrec"
 
     @property
@@ -127,7 +127,7 @@ class NodeFolder:
 
     @property
     def attached_file(self) -> Path:
-        """Leased by the terminal that has taken the node over."""
+        """The lock file held by the terminal that has taken the node over."""
         return self.path / "attached.lock"
 
     @property
@@ -144,7 +144,7 @@ class NodeFolder:
         return read_model(self.clear_recovery_file, Recovery)
 
     def settle_recovery(self) -> None:
-        """Bring the recovery files in step with `identity.json`, which a crash may have led."""
+        """Update the recovery files to match `identity.json`. They may lag after a crash."""
         identity, credentials = self.identity(), self.credentials()
         if identity.sealed is None:
             return
@@ -181,7 +181,7 @@ class NodeFolder:
 
     @property
     def stopped(self) -> bool:
-        """A node that the operator stopped stays stopped when the daemon restarts."""
+        """Whether the operator stopped the node. It stays stopped when the daemon restarts."""
         return (self.path / "stopped").exists()
 
     def set_stopped(self, stopped: bool) -> None:

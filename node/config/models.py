@@ -18,7 +18,7 @@ ServerName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 
 
 class EnvRef(Model):
-    """A value kept out of the definition: in the node's `.env`, or in the daemon's environment."""
+    """A reference to a variable in the node's `.env` or in the daemon's environment."""
 
     model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
 
@@ -26,7 +26,7 @@ class EnvRef(Model):
 
 
 class McpServer(Model):
-    """An entry as `.mcp.json` has it: a program to start, or a Streamable HTTP address."""
+    """An MCP server in `.mcp.json` format: a program to start, or a Streamable HTTP URL."""
 
     command: Argument | None = None
     args: list[Argument] = []
@@ -42,7 +42,7 @@ class McpServer(Model):
 
 
 class NodeSettings(Model):
-    """What a person chooses for a node."""
+    """The settings that a user chooses for a node."""
 
     runtime: Name
     model: Name | None = None
@@ -69,7 +69,7 @@ class NodeSettings(Model):
 
     @property
     def variables(self) -> dict[str, str]:
-        """`env`, as far as it is resolved. A runtime is given a config in which all of it is."""
+        """The resolved entries of `env`. In a runtime's config, all entries are resolved."""
         return {name: value for name, value in self.env.items() if isinstance(value, str)}
 
 
@@ -89,7 +89,7 @@ class NodeConfig(NodeSettings):
 
 
 class NodeDraft(NodeSettings):
-    """A node to be created, with what its creator's shell knows and the daemon does not."""
+    """A request to create a node, with context from the user's shell that the daemon lacks."""
 
     alias: str
     workdir: Path | None = None

@@ -1,4 +1,4 @@
-"""Making a node known to a hub."""
+"""Register a node with a hub and store its credentials."""
 
 import asyncio
 

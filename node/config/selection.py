@@ -1,4 +1,4 @@
-"""Which home, and which of its nodes, a command is meant for. A choice never falls back."""
+"""Select the identity that a command acts as. An invalid choice fails, with no fallback."""
 
 import os
 from pathlib import Path
@@ -12,7 +12,7 @@ from node.home import Home
 
 
 def named_folder(home: Home, name: str, advice: str = "`anet id ls` lists them") -> NodeFolder:
-    """By AID or alias. No alias can pose as an AID."""
+    """Find a node's folder by AID or alias. A name in AID format never matches an alias."""
     by_aid = AID.fullmatch(name)
     for folder in NodeFolder.all_in(home):
         if folder.aid_if_readable() == name if by_aid else name_key(folder.alias) == name_key(name):
@@ -23,7 +23,7 @@ def named_folder(home: Home, name: str, advice: str = "`anet id ls` lists them")
 
 
 def named_identity(home: Home) -> NodeFolder | None:
-    """The one that `--id`, ANET_ID or ANET_DATA_DIR calls by its name."""
+    """Return the identity named by `--id`, ANET_ID or ANET_DATA_DIR, if any."""
     advice = "correct {}, or leave it out and see `anet id ls`".format
     if name := os.environ.get("ANET_ID"):
         return named_folder(home, name, advice("--id or ANET_ID"))
@@ -34,7 +34,7 @@ def named_identity(home: Home) -> NodeFolder | None:
 
 
 def explicit_identity(home: Home) -> NodeFolder | None:
-    """The same, or the default one if ANET_DATA_DIR names the home."""
+    """Return the named identity, or the default one if ANET_DATA_DIR is the home."""
     named = named_identity(home)
     return default_identity(home) if not named and os.environ.get("ANET_DATA_DIR") else named
 
@@ -49,7 +49,7 @@ def choose_default(home: Home, folder: NodeFolder) -> None:
 
 
 def default_identity(home: Home) -> NodeFolder:
-    """The one chosen with `anet id use`, or else the home's only node."""
+    """Return the identity chosen with `anet id use`, or else the home's only node."""
     if (aid := chosen_default(home)) is not None:
         return named_folder(home, aid, "choose another default with `anet id use`")
     folders = NodeFolder.all_in(home)

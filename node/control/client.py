@@ -35,7 +35,7 @@ from node.project.approval import Import
 @reads_answers
 class ControlClient:
     def __init__(self, home: Home, token: str | None = None) -> None:
-        """With a token, the daemon allows only what its holder may do."""
+        """Create a client. With `token`, the daemon allows only what that token permits."""
         self._home = home
         bearer = f"Bearer {quote(os.fsencode(token.strip() or token))}" if token else None
         self._bearer = {"Authorization": bearer} if bearer else {}
@@ -58,7 +58,7 @@ class ControlClient:
         return str((await self.request("GET", "/hub"))["url"])
 
     async def dependents(self) -> list[str]:
-        """What stopping the daemon would cut short, such as "2 running tasks"."""
+        """List what stopping the daemon would interrupt, such as "2 running tasks"."""
         dependents: list[str] = await self.request("GET", "/dependents")
         return dependents
 
@@ -75,7 +75,7 @@ class ControlClient:
         return kept
 
     async def belongings(self, node: str) -> Erased:
-        """What deleting the node would remove from this machine."""
+        """Report what deleting the node would remove from this machine."""
         found = await self.request("GET", "/nodes/belongings", params={"node": node})
         return Erased.model_validate(found)
 
@@ -95,7 +95,7 @@ class ControlClient:
         await self.request("POST", "/nodes/vacate", json=order.model_dump(mode="json"))
 
     async def drain(self) -> list[Unfinished]:
-        """What still runs. Nothing new is taken on while the caller leases `drain_file`."""
+        """List unfinished runs. No new ones start while the caller leases `drain_file`."""
         # With no protocol number, since this is how a daemon of another version gets replaced.
         left = await self.request("POST", "/nodes/drain", headers=self._bearer)
         return [Unfinished.model_validate(turn) for turn in left]
@@ -107,7 +107,7 @@ class ControlClient:
         await self.request("POST", "/nodes/rename", params={"node": node, "alias": alias})
 
     async def faults(self) -> dict[str, str]:
-        """Why each node that could not start now could not, by alias."""
+        """Return, by alias, the reason for each node that could not be started now."""
         faults: dict[str, str] = await self.request("GET", "/nodes/faults")
         return faults
 
@@ -118,7 +118,7 @@ class ControlClient:
         await self.request("POST", "/hub/sign-in")
 
     async def reset_user(self, username: str) -> str:
-        """The user's new password."""
+        """Reset a user's password and return the new one."""
         reset = await self.request("POST", "/hub/reset-user", json={"username": username})
         return str(reset["password"])
 
@@ -136,7 +136,7 @@ class ControlClient:
         await self._as_node("POST", "reply", node, reply)
 
     async def send(self, node: str, task: NewTask) -> TaskSummary:
-        """As that node, and signed by it."""
+        """Send a task as `node`, signed with its key."""
         return TaskSummary.model_validate(await self._as_node("POST", "send", node, task))
 
     async def send_message(self, node: str, message: NewMessage) -> MessageSummary:
@@ -146,7 +146,7 @@ class ControlClient:
         return Broadcast.model_validate(await self._as_node("POST", "broadcast", node, work))
 
     async def attach(self, node: str, name: str, data: bytes) -> FileRef:
-        """A node can send only files that it has uploaded itself."""
+        """Upload a file as `node`, which can send only files that it uploaded itself."""
         named = {"node": node, "name": name}
         uploaded = await self.request("POST", "/nodes/files", params=named, content=data)
         return FileRef.model_validate(uploaded)
@@ -176,7 +176,7 @@ class ControlClient:
         return str(logs["text"])
 
     async def lines(self, path: str) -> AsyncGenerator[str, None]:
-        """A stream that may be silent for any time."""
+        """Yield the lines of a streamed response, with no timeout."""
         try:
             async with self._http.stream("GET", path, headers=self._headers, timeout=None) as reply:
                 if not reply.is_success:

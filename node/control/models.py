@@ -34,12 +34,12 @@ class Unfinished(Model):
 
 
 def drain_file(home: Home) -> Path:
-    """The daemon drains for as long as this is leased."""
+    """Return the path of the drain lock. The daemon drains while a command holds it."""
     return home.path / "drain.lock"
 
 
 class AgentFiles(Model):
-    """An agent's own record of conversations that anet forgets."""
+    """The agent program's own transcripts of conversations that anet is deleting."""
 
     node: str
     folder: str | None = Field(description="None if anet does not know this program.")

@@ -29,7 +29,7 @@ class MarketClient:
         return SpendingPolicy.model_validate(await self._call("POST", "spending", node, change))
 
     async def pay(self, node: str, quoted: TaskSummary) -> Payment:
-        """As the operator. A refusal by the node's limits is a result; the hub's is an error."""
+        """Pay as the operator. A refusal by spending limits is returned; the hub's is raised."""
         return Payment.model_validate(await self._call("POST", "pay", node, quoted))
 
     async def redeem(self, node: str, order: RedeemOrder) -> None:

@@ -1,4 +1,4 @@
-"""Whether a node could start now, found out without starting it."""
+"""Check whether a node could start now, without starting it."""
 
 from hub.protocol.errors import AnetError
 from node.config.definition import prepare

@@ -1,4 +1,4 @@
-"""Asking the daemon how it is. Kept apart so that `anet status` loads almost nothing."""
+"""Fetch the daemon's status. A separate module, so that `anet status` imports little."""
 
 from typing import NotRequired, TypedDict
 
@@ -25,7 +25,7 @@ class LocalNode(TypedDict):
 
 
 def remarks_on(node: LocalNode) -> list[str]:
-    """What a person should know of the node, a sentence a line."""
+    """Return the node's problem and its unsent-results notice, one line each."""
     return [f"{node['alias']}: {said}" for said in (node["detail"], node.get("unsent")) if said]
 
 
@@ -72,7 +72,7 @@ def not_answering(home: Home) -> AnetError:
 
 
 def _shortage_of_daemon(home: Home) -> AnetError | None:
-    """A daemon with no open file left cannot take the connection on which it would say so."""
+    """Return an error if the daemon is out of file descriptors, which it cannot report."""
     import psutil
 
     from hub.support.open_files import shortage

@@ -1,1 +1,1 @@
-"""`agent://`: this machine's nodes as JSON-RPC over TCP, and the client of that protocol."""
+"""The `agent://` gateway, which serves local nodes as JSON-RPC over TCP, and its client."""

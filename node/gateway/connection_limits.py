@@ -1,4 +1,4 @@
-"""How much room a connection gets. Until it signs in: little time, short lines, no fixed place."""
+"""Connection limits. Before sign-in, a client has little time, short lines and can be evicted."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -11,7 +11,7 @@ CONNECTIONS = 100
 
 
 class Seats(Counter[str]):
-    """How many connections each account has."""
+    """The number of open connections for each account."""
 
 
 class ConnectionLimits:
@@ -32,7 +32,7 @@ class ConnectionLimits:
         self._account: str | None = None
 
     def seat(self, account: str) -> None:
-        """Leave the lobby, and count towards that account's connections."""
+        """Move the connection from the unauthenticated pool to `account`'s quota."""
         if account == self._account:
             return
         if self._seats[account] >= CONNECTIONS:
@@ -48,7 +48,7 @@ class ConnectionLimits:
         self._on_seated()
 
     def stand(self) -> None:
-        """A stranger's prompts have ended. It may stay, until a newcomer needs the room."""
+        """Return an idle anonymous connection to the pool, where a new one may evict it."""
         self.leave()
         self.slot.take(self._lobby, timed=False)
 

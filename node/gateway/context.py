@@ -1,4 +1,4 @@
-"""One caller's view of this machine, which every method is given."""
+"""The context passed to each gateway method: the caller, and what it may access."""
 
 import contextlib
 from collections.abc import Callable
@@ -27,14 +27,14 @@ from node.runtimes.command.options import CliOptions
 
 
 class Params(Model):
-    """aginx's versions differ in whether they write `pairCode` or `pair_code`."""
+    """Base of method parameters. Accepts `pairCode` and `pair_code`, as aginx versions vary."""
 
     model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True)
 
 
 @dataclass(frozen=True)
 class GatewayHost:
-    """What all visits share."""
+    """The state shared by all connections."""
 
     fleet: Fleet
     operator: Callable[[str | None], HubClient]
@@ -99,7 +99,7 @@ class CallContext:
         return found
 
     def agent(self, name: str) -> ExposedAgent:
-        """One that is out of the caller's reach is like one that does not exist."""
+        """Find an agent by alias or AID. One the caller may not use is reported as unknown."""
         name = name.partition("#")[0]  # A client may take an address's key for part of its path.
         for agent in self.agents():
             if name == agent.aid or name_key(name) == name_key(agent.alias):

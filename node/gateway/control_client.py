@@ -14,7 +14,7 @@ class GatewayControl:
         return GatewayStatus.model_validate(await self._request("GET", "/gateway"))
 
     async def changes(self) -> AsyncGenerator[GatewayStatus, None]:
-        """The status now, and again whenever it differs. Raises once the daemon is gone."""
+        """Yield the status now and after each change. Raise when the daemon stops."""
         seen = ""
         while True:
             found = await self._request("GET", "/gateway", params={"after": seen})
@@ -24,7 +24,7 @@ class GatewayControl:
                 yield status
 
     async def start(self, **changes: object) -> GatewayStatus:
-        """`changes` are fields of `GatewaySettings`; the others stay as they were last."""
+        """Start the gateway. `changes` override fields of the last `GatewaySettings`."""
         started = await self._request("POST", "/gateway/start", json=changes)
         return GatewayStatus.model_validate(started)
 
@@ -35,7 +35,7 @@ class GatewayControl:
         return PairingCode.model_validate(await self._request("POST", "/gateway/pair"))
 
     async def unbind(self) -> None:
-        """Also withdraws a code that is still out."""
+        """Unbind the device, and cancel any unused pairing code."""
         await self._request("POST", "/gateway/unbind")
 
     async def authorize(self, new: NewClient) -> IssuedToken:
@@ -43,11 +43,11 @@ class GatewayControl:
         return IssuedToken.model_validate(issued)
 
     async def revoke(self, holder: str) -> None:
-        """A client's id, or the device's. Its connections end, and their prompts with them."""
+        """Revoke a client or the device by id, and end its connections and prompts."""
         await self._request("DELETE", "/gateway/clients", params={"holder": holder})
 
     async def start_relay(self, options: Mapping[str, object]) -> str:
-        """A relay in this daemon, for other gateways. Returns its address."""
+        """Start a relay for other gateways in this daemon, and return its address."""
         return str(await self._request("PUT", "/relay", json=options))
 
     async def stop_relay(self) -> None:

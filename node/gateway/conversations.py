@@ -1,4 +1,4 @@
-"""Whose each conversation is. To the hub all are the operator's; the words stay in its tasks."""
+"""Record which caller owns each conversation. The hub has the text, as the operator's tasks."""
 
 import contextlib
 import json
@@ -54,7 +54,7 @@ class Conversations:
         )
 
     async def of(self, account: str, among: Collection[str] | None) -> list[GatewayConversation]:
-        """Newest first."""
+        """List an account's conversations, newest first, optionally only those `among`."""
         narrowed = "" if among is None else "AND id IN (SELECT value FROM json_each(:ids))"
         rows = await self.db.all(
             f"SELECT * FROM conversations WHERE account = :account {narrowed} "
@@ -90,7 +90,7 @@ class Conversations:
             await tx.update("conversations", said | {"updated_at": time.time()}, id=conversation.id)
 
     async def latest_tasks(self, conversation: GatewayConversation, limit: int) -> list[str]:
-        """Newest first."""
+        """Return the ids of a conversation's latest tasks, newest first."""
         sql = "SELECT task_id FROM turns WHERE conversation_id = :id ORDER BY seq DESC LIMIT :limit"
         return [row["task_id"] for row in await self.db.all(sql, id=conversation.id, limit=limit)]
 

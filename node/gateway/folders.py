@@ -1,4 +1,4 @@
-"""The folders that a caller may reach: nodes' working directories, with links resolved."""
+"""Confine a caller's paths to the nodes' working directories, with symlinks resolved."""
 
 import contextlib
 import os
@@ -24,7 +24,7 @@ def starting_folder(workdir: Path, guest: Guest | None) -> Path:
 
 
 class AllowedFolders:
-    """`~` holds one folder for each agent. Full paths work too."""
+    """The folders a caller may read. `~` lists one for each agent; absolute paths work too."""
 
     def __init__(self, roots: Mapping[str, Path]) -> None:
         self.roots = roots
@@ -47,7 +47,7 @@ class AllowedFolders:
 
     @contextlib.contextmanager
     def open(self, resolved: Path) -> Iterator[int]:
-        """Step by step and through no link: an agent may have put one there since `resolve`."""
+        """Open a path without following symlinks, which an agent may add after `resolve`."""
         root = next(root for root in self.roots.values() if resolved.is_relative_to(root))
         flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
         with contextlib.ExitStack() as opened:

@@ -1,4 +1,4 @@
-"""The gateway as the operator runs it. While it is off, none of its serving code is loaded."""
+"""Start, stop and configure the gateway. Its server code is imported only when it starts."""
 
 import asyncio
 import contextlib
@@ -36,7 +36,7 @@ _RELAY_SECONDS = 5
 
 class Gateway:
     def __init__(self, fleet: Fleet, operator: Callable[[str | None], HubClient]) -> None:
-        """`operator` gives the hub as the operator, in a given network."""
+        """`operator` returns a hub client signed in as the operator, for a given network."""
         self._fleet = fleet
         self._home = fleet.home
         self._operator = operator
@@ -52,7 +52,7 @@ class Gateway:
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """As the operator left it. Its trouble keeps the daemon from nothing else."""
+        """Restore the gateway's saved state. A failure to start does not stop the daemon."""
         async with self._switching:
             await self._restore()
         try:
@@ -64,7 +64,7 @@ class Gateway:
 
     @contextlib.asynccontextmanager
     async def conversations(self) -> AsyncIterator["Conversations | None"]:
-        """The stored conversations, also while the gateway is off. None if it never ran."""
+        """Yield the conversation store, even while off. Yield None if it never ran."""
         async with self._switching:
             yield (await self._open_database())[0] if self._database.exists() else None
 
@@ -77,7 +77,7 @@ class Gateway:
         return self._server is not None
 
     async def start(self, changes: Mapping[str, object]) -> None:
-        """`changes` are fields of `GatewaySettings`. If they do not work, all stays as it was."""
+        """Start with `changes` applied to the settings. On failure, restore the old state."""
         async with self._switching:
             before = GatewaySettings.read(self._home)
             if "relay" in changes:
@@ -134,7 +134,7 @@ class Gateway:
         )
 
     async def status_after(self, digest: str, seconds: float) -> GatewayStatus:
-        """Once it differs from the one with that digest, or as it stands after `seconds`."""
+        """Wait up to `seconds` for the status to differ from `digest`, and return it."""
         status = self.status()
         if status.digest == digest and not self._closed:
             lapses = status.pairing.expires_at if status.pairing else status.pairing_locked_until
@@ -157,7 +157,7 @@ class Gateway:
             self._problem = error.message
 
     async def _open_database(self) -> "tuple[Conversations, OpenPrompts]":
-        """It then stays open until the daemon stops."""
+        """Open the database on first use. It stays open until the daemon stops."""
         from node.gateway.conversations import Conversations
         from node.gateway.open_prompts import OpenPrompts
 

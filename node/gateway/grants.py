@@ -1,4 +1,4 @@
-"""The gateway's keys, and whom the operator has let in: one device, and clients with a JWT."""
+"""The gateway's keys and authorized callers: one paired device, and clients with a JWT."""
 
 import hashlib
 import hmac
@@ -57,7 +57,7 @@ class Grants:
         )
 
     def private_key(self) -> bytes:
-        """X25519. It is stored before anyone can have pinned it."""
+        """Return the X25519 key, saving it first so that no client pins an unsaved key."""
         if not self._file.exists():
             self._change()
         return bytes.fromhex(self._stored.key)
@@ -100,7 +100,7 @@ class Grants:
         return pairing
 
     def bind(self, code: str, name: str) -> str | None:
-        """The device's token, if the code is right. With no code out, a guess locks nothing."""
+        """Bind a device and return its token. Wrong codes count only while a code is active."""
         if self.pairing is None:
             return None
         if not hmac.compare_digest(code.encode(), self.pairing.code.encode()):
@@ -160,7 +160,7 @@ class Grants:
         return self.caller(claims["sub"]) if claims["sub"] in self._stored.clients else None
 
     def caller(self, holder: str) -> GatewayCaller | None:
-        """A signature is not enough: the record has to be there, and it says what is allowed."""
+        """Return a token holder's rights from the stored record, or None if no longer valid."""
         if self.device and self.device.id == holder:
             return GatewayCaller(holder, self.device.name, "owner", sys=True)
         client = self._stored.clients.get(holder)

@@ -1,7 +1,7 @@
-"""The prompts whose tasks may still be open, kept on disk so that none outlives its caller.
+"""Track open prompts on disk, and cancel their tasks when the caller has gone.
 
-One whose caller has gone is canceled as soon as the hub can be reached, also after a restart and
-while the gateway is off.
+A task is canceled as soon as the hub can be reached, even after a restart or while the gateway is
+off.
 """
 
 import asyncio
@@ -124,7 +124,7 @@ class OpenPrompts:
         return not (row["asks"] and self._is_welcome(row["account"]))
 
     async def _cancel(self, message_id: str) -> None:
-        """Read afresh, since its prompt may have ended well while others were canceled."""
+        """Cancel a prompt. Reload it first, since it may have completed in the meantime."""
         row = await self._db.one("SELECT * FROM open_prompts WHERE message_id = :id", id=message_id)
         if row and self._is_abandoned(row):
             hub = self._operator(row["network_id"])

@@ -1,4 +1,4 @@
-"""Removing the gateway's conversations, which quote their first task and their last message."""
+"""Delete the gateway's conversations, which quote their first task and last message."""
 
 from hub.protocol.prune import Age, Holdings
 from hub.sqlite.database import Database
@@ -7,7 +7,7 @@ from node.prune import Ask, batches
 
 
 async def erase_pruned(db: Database, aid: str, node_id: str, ask: Ask, age: Age) -> int:
-    """Returns how many went: those with that node of which the hub has no task left."""
+    """Delete a node's conversations whose tasks were all pruned. Return the count."""
     rows = await db.all("SELECT * FROM conversations WHERE aid = :aid", aid=aid)
     pruned: set[str] = set()
     for batch in batches([*{row["context_id"] for row in rows}]):
@@ -26,7 +26,7 @@ async def erase_pruned(db: Database, aid: str, node_id: str, ask: Ask, age: Age)
 
 
 async def erase_old(db: Database, aid: str, age: Age) -> int:
-    """For a node that is no longer here, so that nobody can continue them."""
+    """Delete the old conversations of a node that is no longer here. Return the count."""
     these = "FROM conversations WHERE aid = :aid AND updated_at < :before"
     given = {"aid": aid, "before": earliest_now() - age.older_than}
     async with db.write() as tx:

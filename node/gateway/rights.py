@@ -1,4 +1,4 @@
-"""What a caller may do: by their token, or without one, by the gateway's mode."""
+"""What a caller may do, based on their token or else on the gateway's access mode."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -52,7 +52,7 @@ class GatewayCaller:
 
     @property
     def account(self) -> str:
-        """Whose a conversation is. Strangers have only its unguessable id to show."""
+        """The owner of the caller's conversations. Anonymous callers rely on secret ids."""
         return self.id if self.authenticated else ANONYMOUS
 
     def may_call(self, method: str, access: Access) -> bool:

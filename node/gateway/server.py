@@ -1,4 +1,4 @@
-"""The gateway while it is on: its port, its line to a relay, and their sessions."""
+"""The running gateway: its listening port, its relay connection and their sessions."""
 
 import contextlib
 from collections.abc import AsyncIterator, Callable
@@ -84,7 +84,7 @@ class GatewayServer:
     async def _serve(
         self, wire: Wire, origin: str, admission: ConnectionLimits, exposed: bool
     ) -> None:
-        """`exposed`: whether others could read what a plain client says."""
+        """Serve one connection. `exposed` means that others could read unencrypted traffic."""
         visit = CallContext(self._house, GatewayCaller.stranger(origin), admission)
         session = GatewaySession(visit, wire, exposed and not self._house.settings.allow_plain)
         self.sessions.add(session)
@@ -98,7 +98,7 @@ class GatewayServer:
 
 
 def _check_host(address: AgentAddress) -> None:
-    """What is handed out has to read back as it was meant."""
+    """Raise unless the address parses back to the same host."""
     with contextlib.suppress(AnetError):
         if AgentAddress.parse(str(address)).host == address.host.lower():
             return
@@ -110,7 +110,7 @@ def _check_host(address: AgentAddress) -> None:
 
 
 async def _listen(listener: Listener, host: str, port: int | None) -> int:
-    """With no port: the default one, or any that is free."""
+    """Listen and return the port. Without `port`, try the default, then any free one."""
     if port is None:
         with contextlib.suppress(AnetError):
             return await listener.open(host, DEFAULT_PORT)

@@ -1,4 +1,4 @@
-"""One connection, direct or relayed: from its lines to methods, and back."""
+"""Serve one direct or relayed connection: read requests, call methods and send replies."""
 
 import asyncio
 import contextlib
@@ -44,7 +44,7 @@ class GatewaySession:
             self._ending.set_result(why)
 
     async def serve(self) -> None:
-        """The tasks of prompts that are unfinished at its end are canceled."""
+        """Serve until the connection ends, then cancel its unfinished prompts."""
         reading = spawn(self._read(), "Reading a gateway's client", log)
         try:
             why = await self._ending

@@ -1,4 +1,4 @@
-"""What the operator has chosen for the gateway, and what they are shown of it."""
+"""The gateway's settings and status models."""
 
 import contextlib
 import hashlib
@@ -104,7 +104,7 @@ class GatewayStatus(Model):
     clients: list[AuthorizedClient]
 
     def address_of(self, alias: str) -> str | None:
-        """For a node of this machine."""
+        """Return the `agent://` address of a local node."""
         return self.address and str(AgentAddress.parse(self.address).of(alias))
 
     @property

@@ -25,7 +25,7 @@ _CLIENT_ID_CHARACTERS = 200
 
 
 class Relayed:
-    """One client's share of the connection."""
+    """One client's stream within the relay connection."""
 
     def __init__(self, client_id: str | int, socket: LineSocket, anet_relay: bool) -> None:
         self.tag = {"clientId": client_id}
@@ -42,12 +42,12 @@ class Relayed:
         self._limit = line_bytes
 
     def announce_sign_in(self) -> None:
-        """So that the relay does not drop it for a newcomer. aginx's knows no such line."""
+        """Tell the relay not to evict this client. aginx relays do not support this."""
         if self._anet_relay:
             self._socket.write(encode({"type": "signed_in", "client_id": self.tag["clientId"]}))
 
     def deliver(self, line: bytes) -> bool:
-        """False once it sends far more than it lets us answer."""
+        """Queue a line from the client. Return False if its backlog is over the limit."""
         self._inbox.put_nowait(line)
         self._backlog += len(line)
         return self._backlog <= _BACKLOG_LINES * self._limit

@@ -1,1 +1,1 @@
-"""A node's keys."""
+"""A node's keys, signed audit chain and recovery."""

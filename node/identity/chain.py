@@ -1,4 +1,4 @@
-"""A node's signed hash chain of what it did. It holds hashes and ids, never a task's content."""
+"""A node's signed audit log, a hash chain. It holds hashes and ids, never a task's content."""
 
 import time
 from typing import Any, Literal
@@ -32,12 +32,12 @@ class ChainEntry(Model):
 
     @property
     def statement(self) -> Statement:
-        """What both `id` and `sig` cover."""
+        """The fields that `id` hashes and `sig` signs."""
         return self.model_dump(exclude={"id", "sig"})
 
 
 class Head(Model):
-    """Where the chain ended when it was exported."""
+    """A signed record of the chain's length and last entry at the time of export."""
 
     type: Literal["anet.head/1"] = "anet.head/1"
     aid: str

@@ -1,4 +1,4 @@
-"""A chain as a folder of three files, and checking one with nothing else at hand."""
+"""The export format of an audit chain (three files), and its offline verification."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -30,7 +30,7 @@ def line_of(entry: ChainEntry) -> bytes:
 
 
 def verify_chain(folder: Path, known_head: str | None = None) -> WholeChain:
-    """`known_head` is the id of an entry that the reader has seen before, and that must be in."""
+    """Verify an exported chain. If given, the entry with id `known_head` must be in it."""
     for name in (KEY_LOG, HEAD, ENTRIES):
         if not (folder / name).is_file():
             raise AnetError(
@@ -70,7 +70,7 @@ def read_proof(path: Path, model: type[M], what: str) -> M:
 
 
 def _entries(file: BinaryIO, keys: Keys) -> Iterator[ChainEntry]:
-    """Each as its signer wrote it, whatever its place."""
+    """Yield each entry after verifying its hash and signature, but not its order."""
     for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE + 1), b""), 1):
         if len(line) > _LONGEST_LINE:
             raise unverified(f"Line {number} is over 1 MiB long, which no entry is")

@@ -11,7 +11,7 @@ from node.home import Home
 def may_have_credit(
     folder: NodeFolder, credentials: StoredCredentials | None, hub_checked: bool
 ) -> bool:
-    """`hub_checked` says that the present hub has deleted the node, and so found no credit."""
+    """Return whether a node may own credit. `hub_checked`: the current hub found none."""
     if credentials is None:  # Never registered, or not with the present hub.
         return folder.credentials_file.exists() or folder.kept_key_file.exists()
     return not (hub_checked and credentials.only_hub)

@@ -1,4 +1,4 @@
-"""A node's key, and the permanent name (AID) that follows from it."""
+"""A node's key, and the permanent identifier (AID) derived from it."""
 
 import secrets
 import time
@@ -35,7 +35,7 @@ class Recovery(Model):
 
 
 class Sealed(Model):
-    """A `Recovery` under a passphrase."""
+    """A `Recovery` encrypted with a passphrase."""
 
     salt: str = Field(pattern=r"^[A-Za-z0-9_-]{22}$")
     nonce: str = Field(pattern=r"^[A-Za-z0-9_-]{16}$")
@@ -50,7 +50,7 @@ class Identity(Model):
 
     @classmethod
     def generate(cls) -> tuple["Identity", Recovery]:
-        """The inception commits to the next key, so the AID can outlive the first one."""
+        """Create an identity. It commits to its next key, so the AID survives rotation."""
         recovery, key = Recovery.generate(), Ed25519PrivateKey.generate()
         inception = Inception(key=_public(key), next_key_hash=recovery.commitment(1))
         private_key = signing.encode(key.private_bytes_raw())
@@ -73,7 +73,7 @@ class Identity(Model):
 def rotated(
     log: KeyLog, recovery: Recovery, *, emergency: bool = False, successor: Recovery | None = None
 ) -> Identity:
-    """The same AID with a fresh key. `successor` takes the place of `recovery` from then on."""
+    """Return the identity with a new key. `successor`, if given, replaces `recovery`."""
     number, last = len(log.events), log.events[-1]
     if recovery.commitment(number) != last.next_key_hash:
         raise AnetError(

@@ -1,4 +1,4 @@
-"""Everything that a node signs, and the record that it keeps of doing so."""
+"""Sign a node's receipts, and append to its audit chain."""
 
 from collections.abc import Sequence
 
@@ -25,7 +25,7 @@ class Notary:
             await self.note_in(tx, event_type, **payload)
 
     async def note_once(self, event_type: str, task_id: str, /, **payload: object) -> bool:
-        """False, and no new entry, if the chain already says just that."""
+        """Append an entry unless an identical one exists. Return whether it was added."""
         payload["task_id"] = task_id
         async with self._journal.transaction() as tx:
             rows = await tx.all(
@@ -40,7 +40,7 @@ class Notary:
         return True
 
     async def note_in(self, tx: SqliteTransaction, event_type: str, /, **payload: object) -> None:
-        """In the transaction of whatever it records, which costs no further commit."""
+        """Append an entry within the caller's transaction, which saves a commit."""
         await self._append(tx, await self._caught_up(tx), event_type, payload)
 
     async def catch_up(self) -> None:
@@ -52,7 +52,7 @@ class Notary:
             return sign_head(self.signer, await self._caught_up(tx))
 
     async def _caught_up(self, tx: SqliteTransaction) -> Tip | None:
-        """The chain's tip, once it tells of every rotation. No crash can then leave one out."""
+        """Append entries for any unrecorded rotations, as after a crash. Return the tip."""
         row = await tx.one(
             "SELECT seq, id, json_extract(entry, '$.key') AS key FROM evidence "
             "ORDER BY seq DESC LIMIT 1"
@@ -77,7 +77,7 @@ class Notary:
     def receipt(
         self, task_id: str, requester: str, asked: Sequence[Words], result: Digest
     ) -> tuple[str, dict[str, object]]:
-        """The signed receipt, and what the chain should say of it."""
+        """Return a signed receipt, and the payload to record for it in the chain."""
         receipt = new_receipt(self.signer.aid, requester, task_id, asked, result)
         facts: dict[str, object] = {"task_id": task_id, "peer": requester}
         facts |= {"request_cid": receipt.requests[0].text_cid, "result_cid": result.text_cid}
@@ -92,7 +92,7 @@ class Notary:
         peer: str | None = None,
         not_before: int = 0,
     ) -> list[ChainEntry]:
-        """Oldest first: from the number `since` on, or without it the latest."""
+        """Return entries, oldest first: from number `since`, or else the latest ones."""
         async with self._journal.transaction() as tx:
             rows = await tx.all(
                 f"""SELECT entry FROM evidence

@@ -1,4 +1,4 @@
-"""The recovery secret under a passphrase, and the orders that carry one to the daemon."""
+"""Encrypt the recovery secret, and define the protect, rotate and recover requests."""
 
 import secrets
 import unicodedata
@@ -31,7 +31,7 @@ NewPassphrase = Annotated[Passphrase, AfterValidator(_check_length)]
 
 
 class RecoveryFile(Model):
-    """With its passphrase, all that it takes to get an identity back."""
+    """The file that restores an identity, given its passphrase."""
 
     type: Literal["anet.recovery/1"] = "anet.recovery/1"
     alias: Name

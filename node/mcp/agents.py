@@ -1,4 +1,4 @@
-"""The directory, with each card verified and searched on this machine."""
+"""The MCP directory tools. Cards are verified and searched on this machine."""
 
 from datetime import UTC, datetime
 
@@ -28,7 +28,7 @@ class _Skill(Model):
 
 
 class _Claims(Model):
-    """What a search reads of a card."""
+    """The fields of a card that a search reads."""
 
     name: str
     description: str = ""
@@ -66,13 +66,13 @@ async def card(desk: NodeClient, aid: str) -> Json:
 
 
 def _charge(card: Json) -> str:
-    """Of its skills other than chat, which is always free."""
+    """Return `free`, `paid` or `partial` for a card's skills. Chat is always free."""
     prices = signed_prices(card).values()
     return "free" if not any(prices) else "paid" if all(prices) else "partial"
 
 
 def _examined(entry: Entry) -> tuple[Json, _Claims | None]:
-    """Nothing that a card says is passed on unless its signature holds."""
+    """Verify an entry's card. Return its content only if the signature is valid."""
     if entry.card is None:
         return {"aid": entry.aid, "verification": "NONE"}, None
     try:

@@ -1,4 +1,4 @@
-"""What the tools take."""
+"""The argument models of the MCP tools."""
 
 from typing import Annotated, Literal
 

@@ -1,7 +1,7 @@
-"""What `anet mcp --channel` is to tell its session.
+"""Find the task updates that `anet mcp --channel` pushes to its session.
 
-The owner's events only say where to look. It reads with the node's own token, to which the hub
-shows no task that waits for approval.
+The owner's event stream only shows which tasks changed. They are read with the node's own token,
+which cannot see tasks that wait for approval.
 """
 
 import asyncio
@@ -25,7 +25,7 @@ class Position(Model):
 
 
 class Arrival(Model):
-    """A task as it stands: its sender's words, or its end."""
+    """A task's current state, with its sender's messages unless it has ended."""
 
     task_id: str
     state: State
@@ -88,7 +88,7 @@ async def _next_change(
 
 
 async def _waiting(desk: NodeClient) -> list[str]:
-    """Oldest first."""
+    """Return the ids of the node's unanswered tasks, oldest first."""
     task_ids: list[str] = []
     cursor = None
     while True:

@@ -1,4 +1,4 @@
-"""What a model may know of the node that it acts as."""
+"""The MCP tools that report on the node itself: status, audit chain and held tasks."""
 
 from datetime import timedelta
 from importlib.metadata import version
@@ -55,7 +55,7 @@ def status(desk: NodeClient, folder: NodeFolder) -> Json:
 
 
 async def pending(desk: NodeClient, owner: OwnerLink) -> Json:
-    """The hub shows held tasks to the owner alone, so this is where their content stops."""
+    """List held tasks. They are read as the owner, so their content must be removed here."""
     wanted = TaskFilter(node=desk.aid, state=[State.HELD], by_change=True, limit=_PENDING_SHOWN)
     page = await owner.tasks(wanted)
     patience = timedelta(hours=desk.node.public.inbound().pending_hours)

@@ -1,6 +1,6 @@
-"""Telling whether `anet mcp` was started by a node's agent, and so must not be served.
+"""Detect whether `anet mcp` was started by a node's agent, which may not use it.
 
-Agents start their MCP servers with only a few variables, so its own environment says little.
+Agents pass few variables to their MCP servers, so this inspects the parent processes.
 """
 
 import contextlib
@@ -26,7 +26,7 @@ def not_for_agents() -> AnetError:
 
 
 def descends_from_agent(pid: int, agents: Collection[int]) -> bool:
-    """For the daemon, whose own `agents` are given by their root processes."""
+    """Return whether `pid` runs under an agent. `agents` has this daemon's agents' root pids."""
     for process in _ancestors(pid):
         if process.pid in agents:
             return True
@@ -40,7 +40,7 @@ def descends_from_agent(pid: int, agents: Collection[int]) -> bool:
 
 
 def _is_lock_of_anet(file: Path) -> bool:
-    """Other programs have a daemon.lock too."""
+    """Return whether a lock file is anet's. Other programs have a daemon.lock too."""
     return file.name in _HELD_ABOVE_AGENTS and any(
         os.path.exists(file.with_name(name))  # noqa: PTH110 (Path's own raises on a closed folder)
         for name in ("nodes", "identity.json")
@@ -48,7 +48,7 @@ def _is_lock_of_anet(file: Path) -> bool:
 
 
 def _ancestors(pid: int) -> Iterator[psutil.Process]:
-    """The process, its parents and their sessions' leaders, which outlast a parent's exit."""
+    """Yield the process, its ancestors and their session leaders, which outlive a parent."""
     seen, waiting = {0, 1, os.getpid()}, [pid]
     while waiting:
         if (pid := waiting.pop()) not in seen:

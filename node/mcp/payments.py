@@ -1,4 +1,4 @@
-"""An agent's say in payments. Nothing here reads the policy, so no answer can hold a limit."""
+"""The MCP payment tools. They never read the spending policy, so they cannot reveal a limit."""
 
 from hub.protocol.a2a import Json, is_fresh_quote, state_name
 from hub.protocol.errors import AnetError, Reason

@@ -1,4 +1,4 @@
-"""The line from `anet mcp` to its daemon, which may restart at any time."""
+"""The client that forwards `anet mcp` calls to the daemon, which may restart at any time."""
 
 import socket
 import uuid
@@ -45,7 +45,7 @@ class Proxy:
             raise AnetError(error.reason, f"{error.message} {advice}") from None
 
     async def admit(self) -> None:
-        """Raise if the daemon will serve this process nothing. A broken node may yet be mended."""
+        """Raise if the daemon is down or rejects this process. Other errors may clear later."""
         try:
             await self.call("node_status", {})
         except AnetError as error:
@@ -53,7 +53,7 @@ class Proxy:
                 raise
 
     async def arrivals(self, after: str | None) -> dict[str, Any]:
-        """Waits a while for a change to a task that was sent to the node."""
+        """Long-poll for changes to the tasks that were sent to the node."""
         return await self._post("/tasks/arrivals", {"after": after})
 
     async def _post(self, route: str, body: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The 14 routes of the control socket that serve `anet mcp`, as the node whose token it shows."""
+"""The control socket's 14 routes for `anet mcp`. Each acts as the node that owns the token."""
 
 import asyncio
 import secrets

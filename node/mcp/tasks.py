@@ -1,4 +1,4 @@
-"""Sending, following and answering tasks, each shown as A2A JSON."""
+"""The MCP tools that send, follow and answer tasks. They return A2A JSON."""
 
 import base64
 import contextlib
@@ -137,7 +137,7 @@ def _skill_call(given: SendArguments) -> SkillCall | None:
 
 
 def _text(given: SendArguments) -> str:
-    """A task always has one."""
+    """Return the text to send. A task needs one, so use a default if there are only files."""
     return _ONLY_FILES if given.files and not given.text.strip() else given.text
 
 
@@ -192,7 +192,7 @@ def _decoded(file: FileArgument) -> bytes:
 async def _settle(
     desk: NodeClient, task: TaskSummary, seconds: int, after_seq: int | None = None
 ) -> Json:
-    """Waits until the task has ended or it is our turn, and gives the flag if time ran out."""
+    """Wait until the task ends or needs our answer. Return a flag if the wait timed out."""
 
     def our_turn() -> bool:
         if after_seq is not None and task.version <= after_seq:

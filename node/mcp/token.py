@@ -17,7 +17,7 @@ def issue_token(folder: Path) -> str:
 
 
 def stored_token(folder: Path) -> str:
-    """Empty if there is no usable one, which the daemon answers like any stale token."""
+    """Read the token, or return "" if it is unusable. The daemon treats that as stale."""
     try:
         token = (folder / _FILE).read_text("ascii").strip()
     except (OSError, UnicodeDecodeError):

@@ -1,4 +1,4 @@
-"""The 14 tools: what a model is told of each, and the daemon's route that serves it."""
+"""The 14 MCP tools: each one's description, arguments and daemon route."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""Fitting a task into a model's context. Whatever is left out, a notice says how to get."""
+"""Shorten a task to fit a model's context, with notices on how to get the omitted parts."""
 
 import base64
 import json
@@ -19,13 +19,15 @@ _MARK_BYTES = 256
 
 
 def size_of(value: object) -> int:
-    """As `anet mcp` writes it, with the comma after it."""
+    """Return a value's size in bytes as JSON, including the separator after it."""
     return len(json.dumps(value, ensure_ascii=False).encode()) + 2
 
 
 async def fitted(task: Json, limit: int, download: Download) -> Json:
-    """Takes `task_json` with `file_facts` for files. The result has first claim on the room, then
-    the status, then the history from its end."""
+    """Fit a task into `limit` bytes: the result first, then the status, then recent history.
+
+    `task` is the output of `task_json`, with `file_facts` for files.
+    """
     fitting = _Fitting(task["id"], download)
     metadata, history = task["metadata"], task.pop("history", [])
     if size_of(metadata.get("anet.receipt")) > limit // 4:
@@ -58,7 +60,7 @@ class _Fitting:
         self._download = download
 
     async def parts(self, parts: list[Json], room: int) -> list[Json]:
-        """In `room` bytes, apart from two notices."""
+        """Return the parts that fit in `room` bytes, plus notices for the rest."""
         kept, unnamed = [], 0
         for part in parts:
             shown = await self._file(part, room) if "filename" in part else part

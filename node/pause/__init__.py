@@ -1,1 +1,1 @@
-"""Keep a node from its queue: pauses, usage limits, draining and takeovers."""
+"""Stop a node from starting tasks: pauses, usage limits, draining and takeovers."""

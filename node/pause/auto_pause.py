@@ -1,8 +1,8 @@
-"""Waiting out what turns runs away: a usage limit, a login that has expired, a node's own fault.
+"""Pause and retry when runs are refused by a usage limit, an expired login or a node fault.
 
-A refusal does not say whether it is meant for one request or for all. So while only one task has
-been refused, that task steps aside and the next is tried. If that is refused too, all wait. If it
-is answered, the first becomes a suspect: it holds up no other, and after a few more tries it fails.
+A refusal does not say whether it applies to one request or to all. So while only one task has been
+refused, the next task is tried. If that is refused too, all tasks wait. If it succeeds, the first
+task becomes a suspect: it blocks no others, and fails after a few more tries.
 """
 
 import asyncio
@@ -23,7 +23,7 @@ _TASKS_REMEMBERED = 100
 
 
 class _Wait:
-    """A wait until a time of day."""
+    """A timer that ends at a wall-clock time."""
 
     def __init__(self, on_end: Callable[[], None]) -> None:
         self.until = 0.0
@@ -59,7 +59,7 @@ class _Wait:
 
 @dataclass
 class _Refused:
-    """A task that was turned away, and waits in its queue."""
+    """The retry state of a task that was refused and is queued again."""
 
     wait: _Wait
     """Its own, as a suspect."""
@@ -70,7 +70,7 @@ class _Refused:
 
 
 class AutoPause:
-    """The state of one thing that can turn runs away. Times are Unix seconds."""
+    """The pause state for one source of refusals, such as a login. Times are Unix seconds."""
 
     def __init__(self, on_change: Callable[[], None]) -> None:
         self.cause: AnetError | None = None
@@ -86,7 +86,7 @@ class AutoPause:
 
     @property
     def in_doubt(self) -> bool:
-        """Whether `cause` may be meant for one task alone."""
+        """Whether `cause` might apply to only one task."""
         return len(self._witnesses) == 1 and all(
             self._refused[task_id].steps_aside for task_id in self._witnesses
         )
@@ -102,7 +102,7 @@ class AutoPause:
         return not (self.stops_all or (refused and refused.wait.pending))
 
     def place_of(self, task_id: str) -> float:
-        """A key by which the tasks that step aside sort last, and take turns."""
+        """Return a sort key that puts refused tasks last, least recently tried first."""
         refused = self._refused.get(task_id)
         return refused.last_at if self.cause and refused and refused.steps_aside else 0
 
@@ -135,7 +135,7 @@ class AutoPause:
         return False
 
     def answered(self, began: float) -> None:
-        """Note that a run was answered. It `began` at that reading of the monotonic clock."""
+        """Record a run that was not refused. `began` is its start on the monotonic clock."""
         if self.cause is None:
             return
         soon = self.resets_at or time.time() + FIRST_WAIT_SECONDS

@@ -1,11 +1,11 @@
-"""Letting the runs of a daemon finish before it stops."""
+"""Let a daemon's runs finish before it stops."""
 
 from node.control.models import Unfinished
 from node.fleet import Fleet
 
 
 def unfinished(fleet: Fleet) -> list[Unfinished]:
-    """While the drain is leased, an empty answer is final."""
+    """List unfinished runs. While the drain lock is held, an empty list stays empty."""
     fleet.holds.drain.look()
     left = [
         Unfinished(node=member.folder.alias, task_id=attempt.task_id, waits_for_a_person=waits)

@@ -1,4 +1,4 @@
-"""All that keeps a node from its queue while it is otherwise ready to work."""
+"""The conditions (holds) that stop an otherwise ready node from starting tasks."""
 
 import hashlib
 import json
@@ -21,7 +21,7 @@ from node.runtimes.support.environment import agent_environment
 
 
 def login_of(config: NodeConfig) -> str:
-    """The same for nodes that would reach one provider as one account."""
+    """Return a hash that is equal for nodes that use the same provider account."""
     info, env = runtime_info(config.runtime), agent_environment(config)
     named = {*info.login_variables, "HOME", *(name for name in env if name.endswith("_KEY"))}
     login = {name: env[name] for name in sorted(named) if env.get(name)}
@@ -36,7 +36,7 @@ def login_of(config: NodeConfig) -> str:
 
 
 class MachineHolds:
-    """Those that several nodes share."""
+    """The holds shared by a machine's nodes: draining, usage limits and expired logins."""
 
     def __init__(self, home: Home) -> None:
         self.nodes: set[Holds] = set()
@@ -83,7 +83,7 @@ class Holds:
         self._told: Pause | None = None
 
     def use(self, config: NodeConfig) -> None:
-        """Share the setbacks of the nodes with this login. Each model may have its own limit."""
+        """Share auto-pauses with nodes on the same login. Usage limits are per model."""
         login = login_of(config)
         self.login = self.machine.setback(login)
         self.limit = self.machine.setback(f"{login} {config.model}")
@@ -91,12 +91,12 @@ class Holds:
 
     @property
     def setbacks(self) -> tuple[AutoPause, ...]:
-        """They hold the agent's tasks, but not the calls of skills."""
+        """The auto-pauses that apply to this node. They block agent tasks, not skill calls."""
         return self.login, self.limit, self.fault
 
     @property
     def own(self) -> Pause | None:
-        """What the hub does not know unless it is told."""
+        """The local pause, if any, which the node must report to the hub."""
         if self.machine.drain.held:
             return self.machine.draining
         if self.terminal.held:
@@ -108,7 +108,7 @@ class Holds:
         return self.paused or self.terminal.held or self.machine.drained
 
     def lets_start(self, work: Assignment) -> bool:
-        """In a drain only parts start: the turn that waits for one could not finish without it."""
+        """Return whether a task may start. In a drain only subtasks do, as parents need them."""
         task_id = work.attempt.task_id
         if self.everything or not (work.skill or all(s.lets_try(task_id) for s in self.setbacks)):
             return False

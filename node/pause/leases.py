@@ -1,4 +1,4 @@
-"""A command's hold on the daemon, as a file lock: it ends with the command, however that dies."""
+"""File locks that let a command hold the daemon. A lock ends however the command exits."""
 
 import asyncio
 import contextlib
@@ -38,7 +38,7 @@ def is_leased(file: Path) -> bool:
 
 
 class LeaseWatch:
-    """The daemon's side. It looks at the file only while that is leased."""
+    """Watches a lease from the daemon, polling the file only while it is locked."""
 
     def __init__(self, file: Callable[[], Path], on_change: Callable[[], None]) -> None:
         self.held = False

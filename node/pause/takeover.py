@@ -1,4 +1,4 @@
-"""Handing one of a node's conversations to a person."""
+"""Let a person take over one of a node's conversations in a terminal."""
 
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.tasks.work import new_run_token
@@ -12,7 +12,7 @@ from node.worker.journal import ADOPTED
 
 
 async def seat(fleet: Fleet, order: SeatOrder) -> Seat:
-    """Changes nothing."""
+    """Return the command and environment that open a conversation. This changes nothing."""
     node, folder = fleet.running(order.node), fleet.find(order.node).folder
     config = resolved(folder.config(), read_secrets(folder.path))
     runtime = interactive(fleet.home, config)
@@ -24,7 +24,7 @@ async def seat(fleet: Fleet, order: SeatOrder) -> Seat:
 
 
 async def vacate(fleet: Fleet, order: SeatOrder) -> None:
-    """Returns once the node's own agent has left the conversation. The seat is leased by now."""
+    """Suspend the agent and wait until it leaves the conversation. Take the lease first."""
     node = fleet.running(order.node)
     node.holds.terminal.look()
     await node.worker.suspend(order.context_id or ADOPTED)

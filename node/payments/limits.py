@@ -1,4 +1,4 @@
-"""How much a node may spend, and on whose word. Only the operator sets this."""
+"""A node's spending limits for automatic, agent and manual payments, set by the operator."""
 
 from typing import Annotated, Literal, NamedTuple
 
@@ -34,7 +34,7 @@ class PolicyChange(Model):
 
 
 class Spent(NamedTuple):
-    """Today, by this machine's clock. What was signed counts, even if it was later returned."""
+    """One local day's spending. Every signed payment counts, even if later refunded."""
 
     total: int
     by_agent: int

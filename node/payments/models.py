@@ -1,4 +1,4 @@
-"""What the wallet reports."""
+"""The results of payments and reconciliation."""
 
 from hub.protocol.base import Model
 from hub.protocol.errors import Reason
@@ -15,7 +15,7 @@ _REFUSALS = {
 
 
 class Payment(Model):
-    """What came of a wish to pay. A refusal by the node's own limits has signed nothing."""
+    """The result of a payment attempt. If spending limits refused it, nothing was signed."""
 
     authorization_id: str | None = None
     reused: bool = False

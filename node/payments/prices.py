@@ -1,4 +1,4 @@
-"""A quote is the hub's word. The price on the seller's card is the seller's own."""
+"""Check the hub's quote against the price on the seller's signed card."""
 
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""The hub's ledger held against what the node itself has signed."""
+"""Compare the hub's ledger with the node's signed audit chain."""
 
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ class _Evidence:
 
 
 async def reconcile(notary: Notary, hub: HubClient) -> Reconciliation:
-    """Grants are the hub's word alone. All else must have its counterpart in the chain."""
+    """Check that each ledger entry matches the audit chain. Grants cannot be checked."""
     # What was settled before the ledger was read must be in it; what is in it, in the chain after.
     settled = {entry.payload["task_id"] async for entry in _chain(notary, "payment.settled")}
     first = page = await hub.balance(LedgerQuery(limit=limits.PAGE_ROWS))
@@ -64,7 +64,7 @@ def _problems(entries: list[LedgerEntry], evidence: _Evidence) -> list[str]:
 
 
 def _problem(entry: LedgerEntry, holds: dict[str | None, int], evidence: _Evidence) -> str | None:
-    """Uses up the evidence that it matches, and keeps in `holds` what each task still holds."""
+    """Return an entry's problem, if any. Consume matched evidence, and update `holds`."""
     task, debit = entry.task_id, -entry.change
     if entry.kind == "hold":
         repeated, holds[task] = task in holds, debit

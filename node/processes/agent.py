@@ -1,4 +1,4 @@
-"""One running agent: its pipes, its exit, and its end."""
+"""One agent process: its pipes, exit status and termination."""
 
 import asyncio
 import os
@@ -34,12 +34,12 @@ class AgentProcess:
         return not self._exit.done()
 
     async def wait(self) -> int:
-        """Its exit status, negative for a signal, once its stderr has been delivered."""
+        """Wait for exit and all of stderr. Return the status, which is negative for a signal."""
         await asyncio.wait([self._forwarding])
         return await asyncio.shield(self._exit)
 
     async def end(self, *, thoroughly: bool) -> None:
-        """A search costs a look at every process, so a run that left no trace is spared it."""
+        """End the process tree. Skip the costly scan after a clean exit, unless `thoroughly`."""
         try:
             if thoroughly or self._left_a_trace():
                 await despite_cancellation(lambda: end_tree(self._mark, [self.session]))
@@ -60,7 +60,7 @@ class AgentProcess:
 
 
 async def _stop_reading_after(exit: asyncio.Future[int], *readers: PipeReader) -> None:
-    """It is no method, since a cancelled task keeps its frame, and would form a cycle."""
+    """Stop the readers soon after exit. As a method, this would form a cycle when cancelled."""
     await asyncio.wait([exit])
     await asyncio.sleep(_LINGER_SECONDS)
     for reader in readers:

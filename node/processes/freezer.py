@@ -1,4 +1,4 @@
-"""Stopping a run's processes where they are, and letting them go on."""
+"""Suspend and resume a run's processes."""
 
 import asyncio
 import time
@@ -27,7 +27,7 @@ class Freezer:
 
     @property
     def seconds(self) -> float:
-        """For how long it has been frozen in all."""
+        """The total time spent frozen."""
         return self._seconds + (time.monotonic() - self._frozen_at if self._frozen_at else 0)
 
     async def hold_back(self) -> None:

@@ -29,7 +29,7 @@ class GuardianLink:
         return self._keeper is not None
 
     def ensure(self) -> None:
-        """Call before a spawn. It guards at once: even a guardian still loading sees the EOF."""
+        """Start the guardian if needed, before a spawn. It sees EOF even while still loading."""
         if self._guardian is None or self._guardian.poll() is not None:
             self._start()
         if self._keeper is None:

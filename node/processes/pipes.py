@@ -13,7 +13,7 @@ _LARGEST_PIPE = 1024 * 1024
 
 
 class PipeWriter:
-    """Never blocks, and drops what the child will no longer read."""
+    """A non-blocking pipe writer. It drops data once the child closes the pipe."""
 
     def __init__(self, pipe: IO[bytes]) -> None:
         os.set_blocking(pipe.fileno(), False)
@@ -53,7 +53,7 @@ class PipeWriter:
 
 
 class PipeReader:
-    """Reads only when asked, so a child that floods waits for us and fills no memory."""
+    """A pipe reader with no buffer, so a child that writes too fast blocks."""
 
     def __init__(self, pipe: IO[bytes]) -> None:
         os.set_blocking(pipe.fileno(), False)
@@ -65,7 +65,7 @@ class PipeReader:
         """Whether every process that held the other end has let go."""
 
     async def read(self) -> bytes:
-        """The next piece, or nothing once there is no more."""
+        """Return the next chunk, or empty bytes at the end of the stream."""
         while not self._pipe.closed:
             if not self._abandoned:
                 await self._readable()

@@ -21,7 +21,7 @@ from node.processes.tree import MARK_VARIABLE, end_tree
 
 
 class Supervisor:
-    """Enter it only while holding the home's lock: it ends whatever agents the home has left."""
+    """Owns a daemon's agent processes. Entering ends leftover ones, so hold the home's lock."""
 
     def __init__(self, home_path: Path) -> None:
         self._home_mark = hashlib.sha256(os.fsencode(home_path.resolve())).hexdigest()[:16] + "."
@@ -54,11 +54,11 @@ class NodeProcesses:
     _freezer: Freezer = field(default_factory=Freezer)
 
     def of_run(self, freezer: Freezer) -> "NodeProcesses":
-        """The same, with all that it starts known to `freezer`."""
+        """Return a copy that registers every process it starts with `freezer`."""
         return replace(self, _freezer=freezer)
 
     def pids(self) -> list[int]:
-        """The root process of each of the node's running agents."""
+        """Return the root pid of each of the node's running agents."""
         return [a.pid for a, key in self._agents.items() if key == self._key and a.running]
 
     @contextlib.asynccontextmanager

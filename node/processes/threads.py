@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 def in_thread(work: Callable[[], T]) -> asyncio.Future[T]:
-    """On a thread of its own: in a shared pool, long waits would queue behind each other."""
+    """Run `work` in a new thread. In a shared pool, long waits would block each other."""
     outcome: Future[T] = Future()
     outcome.set_running_or_notify_cancel()
 
@@ -25,7 +25,7 @@ def in_thread(work: Callable[[], T]) -> asyncio.Future[T]:
 
 
 async def despite_cancellation(work: Callable[[], None]) -> None:
-    """Finish `work` in a thread; a cancellation, or several, goes on only afterwards."""
+    """Run `work` to completion in a thread, and only then raise any cancellation."""
     done = in_thread(work)
     cancellation = None
     while not done.done():

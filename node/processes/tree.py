@@ -1,4 +1,4 @@
-"""Finding, freezing and ending everything that an agent started, wherever it has moved since."""
+"""Find, freeze and end all processes that an agent started, including detached ones."""
 
 import contextlib
 import os
@@ -18,7 +18,7 @@ _POLL_SECONDS = 0.02
 
 
 class ProcessSession:
-    """The session that an agent leads. Its id stays reserved only while it has members."""
+    """The OS session that an agent leads. Its id can be reused once it has no members."""
 
     def __init__(self, leader_pid: int) -> None:
         self.id = leader_pid
@@ -55,7 +55,7 @@ def end_tree(mark: str, sessions: Iterable[ProcessSession] = ()) -> None:
 
 
 def freeze_tree(mark: str, sessions: list[ProcessSession], stopped: set[psutil.Process]) -> bool:
-    """Stop what `end_tree` would end, and add it to `stopped`. Return False if a part runs on."""
+    """Suspend what `end_tree` would end, adding it to `stopped`. Return False if any runs on."""
     seen: set[psutil.Process] = set()
     # Each round also catches what the last one's members started before they stopped.
     while fresh := _find(mark, sessions, seen) - seen:
@@ -120,7 +120,7 @@ def _status(process: psutil.Process) -> str | None:
 
 
 def _signal(processes: set[psutil.Process], number: signal.Signals) -> set[psutil.Process]:
-    """Returns those that it reached."""
+    """Send a signal, parents first. Return the processes that received it."""
     reached = set()
     # Parents first: a script that saw its child die would go on to its next line.
     for process in sorted(processes, key=_birth):

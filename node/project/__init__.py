@@ -1,1 +1,1 @@
-"""CommHub's and aginx's node files, which count only once the operator has approved them."""
+"""Import CommHub and aginx node files. They take effect only after the operator approves."""

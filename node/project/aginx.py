@@ -1,4 +1,4 @@
-"""An `aginx.toml` file, in anet's terms."""
+"""Convert an `aginx.toml` file to node settings."""
 
 import os
 import re
@@ -36,7 +36,7 @@ class _Table(Model):
 
 
 class _Output(_Table):
-    """Written under `[command]`, these land there, and were plainly meant for the agent."""
+    """The output options, which are also accepted when misplaced under `[command]`."""
 
     output: str | None = None
     output_dir: Argument | None = None
@@ -80,7 +80,7 @@ class AgentFile(_Output):
 
 
 def read_agent(file: Path, others: Sequence[Path] = ()) -> ProjectNode:
-    """An agent without a `[command]` takes that of the one among `others` that its type names."""
+    """Read an agent file. Without `[command]`, use that of the file in `others` its type names."""
     stated = AgentFile.read(file)
     model, folder = stated, file.parent
     if stated.command is None:

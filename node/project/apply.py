@@ -1,4 +1,4 @@
-"""The daemon's half of an import: making the node, or changing the one that is there."""
+"""Apply an approved import in the daemon: create the node, or update the existing one."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -25,7 +25,7 @@ async def apply_import(fleet: Fleet, request: Import) -> None:
 
 
 def _revise(home: Home, folder: NodeFolder, request: Import) -> None:
-    """Only what the project changed is touched, so the operator's own edits stay."""
+    """Update only the settings that the project changed, keeping the operator's edits."""
     config, after = folder.config(), request.approval
     before = ImportApproval.of(folder) or ImportApproval(source=after.source)
     settings = config.model_dump(mode="json", include=_FIELDS)

@@ -1,4 +1,4 @@
-"""What the operator has approved of a project's node, which is kept in the node's own folder."""
+"""The record of the imported settings that the operator approved, kept in the node's folder."""
 
 from pathlib import Path
 
@@ -21,7 +21,7 @@ class ImportApproval(Model):
 
 
 class Import(Model):
-    """An approved node, on its way to the daemon."""
+    """A request to the daemon to create or update a node from an approved import."""
 
     alias: str
     aid: str | None = Field(description="The node that it updates.")

@@ -1,4 +1,4 @@
-"""The tokens that this home holds for other gateways, each with the key that it may be sent to."""
+"""Stored tokens for other gateways, each with the id of the gateway key it is pinned to."""
 
 from pydantic import Field
 
@@ -24,7 +24,7 @@ class Keyring:
         self._file = gateway_folder(home) / "tokens.json"
 
     def lookup(self, address: AgentAddress) -> Known:
-        """A token follows its key to a new address, and never goes to another key."""
+        """Find a gateway's token by key id if the address has one, or else by address."""
         gateways = self._read()
         if address.key_id is None:
             return gateways.get(address.gateway, Known())

@@ -1,4 +1,4 @@
-"""A gateway as its clients use it, be it anet's or aginx's."""
+"""A client for a remote anet or aginx gateway."""
 
 import asyncio
 import contextlib
@@ -40,7 +40,7 @@ class SessionGone(AnetError):
 
 
 class _Outside:
-    """The connection as a relay sees it, less the lines that the relay itself adds."""
+    """A socket wrapper that handles the relay's own ping, error and close frames."""
 
     def __init__(self, socket: LineSocket) -> None:
         self._socket = socket
@@ -57,7 +57,7 @@ class _Outside:
 
 
 def _issuer(token: str) -> object:
-    """The key that a token names, which pins an address that has none. Only anet's tokens do."""
+    """Return the gateway key id in an anet token, which pins an address that has none."""
     import jwt
 
     with contextlib.suppress(jwt.InvalidTokenError, ValueError):
@@ -142,7 +142,7 @@ class Remote:
         cwd: str | None = None,
         trail: Trail | None = None,
     ) -> PromptReply:
-        """Its `response` is always set. Text that was not streamed is given to `on_text` too."""
+        """Send a prompt. All text goes to `on_text`, and the reply's `response` is set."""
         streamed: list[str] = []
         room = frames.ANSWER_BYTES
 
@@ -207,7 +207,7 @@ class Remote:
         shape: type[M],
         on_chunk: Callable[[PromptChunk], None] = lambda chunk: None,
     ) -> M:
-        """One at a time, since aginx leaves the id out of a prompt's result."""
+        """Call a method. Calls must not overlap: aginx omits the id from a prompt's result."""
         request = call(method, params, next(self._ids))
         if (size := len(encode(request))) > frames.REQUEST_BYTES:
             raise AnetError(

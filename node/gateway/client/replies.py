@@ -1,4 +1,4 @@
-"""What a client reads of a gateway's replies."""
+"""Models of a gateway's replies, with only the fields that the client reads."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""The files that a remote agent sends back. Their names choose no folder, and replace nothing."""
+"""Save the files that a remote agent returns, under safe names and without overwriting."""
 
 import contextlib
 import itertools
@@ -28,7 +28,7 @@ def save_files(files: list[ReturnedFile], folder: Path) -> list[Path]:
 
 
 def _save(folder: Path, name: str, content: bytes) -> Path:
-    """Under the next free name, since the file cannot be fetched again."""
+    """Save under the first free name, since the file cannot be fetched again."""
     folder.mkdir(parents=True, exist_ok=True)
     path, numbers = folder / name, itertools.count(2)
     while True:

@@ -32,7 +32,7 @@ async def discover_agents(visit: CallContext, asked: Discover) -> Frame:
 
 
 async def register_agent(visit: CallContext, asked: Register) -> Frame:
-    """A new command needs the operator's yes. Their device can give it, and a token cannot."""
+    """Import an `aginx.toml`. Only the paired device, not a client, can approve changes."""
     fleet, places = visit.house.fleet, visit.places()
     file = places.resolve(asked.config_path)
     if not (is_agent_file(file) and file.is_file()):

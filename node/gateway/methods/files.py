@@ -80,5 +80,5 @@ def _content(places: AllowedFolders, path: str) -> Frame:
 
 
 def as_text(path: str | os.PathLike[str]) -> str:
-    """A file's name may be any bytes, and JSON's strings may not."""
+    """Decode a path for JSON, replacing any invalid bytes."""
     return os.fsencode(path).decode(errors="replace")

@@ -1,4 +1,4 @@
-"""The methods that look back at a caller's own conversations."""
+"""The methods that list, read and delete a caller's own conversations."""
 
 from datetime import UTC, datetime
 

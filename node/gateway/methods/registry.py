@@ -1,4 +1,4 @@
-"""The table of methods, and those about the connection itself."""
+"""The table of method handlers, and the methods for sign-in, ping and listing agents."""
 
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
