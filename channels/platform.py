@@ -40,6 +40,8 @@ class Upload(Model):
 
 
 class Said(Model):
+    """An incoming chat message."""
+
     kind: Literal["said"] = "said"
     id: str = Field(description="The same each time that this message is delivered.")
     address: Address

@@ -1,4 +1,4 @@
-"""Removing what a node keeps of tasks that its hub has pruned, or all of it with the node."""
+"""Delete a node's local data for tasks that its hub has pruned, and list what it stores."""
 
 import asyncio
 import re
@@ -40,7 +40,7 @@ class NodeErasure:
         self._before = earliest_now() - age.older_than
 
     async def carry_out(self, ordered_here: bool) -> Erased:
-        """Only this machine's operator removes what was made for another hub."""
+        """Delete old data. Unsent results for another hub go only if `ordered_here`."""
         begun = (await self._ask(self._question)).begun
         unsent = await self._old_unsent(ordered_here)
         if ordered_here:  # Their names do not say which hub's tasks they were.
@@ -89,7 +89,7 @@ class NodeErasure:
         ]
 
     def _old_run_folders(self, kept: set[str]) -> list[Path]:
-        """Those named by a hash of their task: left by a crash, or kept by an earlier anet."""
+        """List old folders named by a task's hash, left by a crash or an earlier anet."""
         root = self._node.surroundings.files_root
         names = {Attempt(task_id=task, number=1).file_name.partition("-")[0] for task in kept}
         pattern = "[0-9a-f]" * 24 + "-*"
@@ -110,7 +110,7 @@ class NodeErasure:
 
 
 async def belongings(folder: NodeFolder, journal: Journal | None, files_root: Path) -> Erased:
-    """What goes with a node, and what its agent keeps. A damaged node has no `journal`."""
+    """Report a node's data and its agent's own files. A damaged node has no `journal`."""
     rows = []
     if journal:
         async with journal.transaction() as tx:

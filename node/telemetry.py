@@ -1,4 +1,4 @@
-"""Measuring this machine and its agents, and telling the hub."""
+"""Measure the resource use of this machine and its agents, and report it to the hub."""
 
 import asyncio
 import contextlib
@@ -18,7 +18,7 @@ _GB = 2**30
 
 
 def sample_host(folders: Iterable[Path]) -> HostSample:
-    """Of the disks that hold `folders`, the one with the least room is reported."""
+    """Measure CPU, memory, and the disk with the least free space among `folders`."""
     memory = psutil.virtual_memory()
     readings = {
         "mem_total_gb": memory.total,
@@ -44,7 +44,7 @@ def sample_host(folders: Iterable[Path]) -> HostSample:
 
 
 class ProcessMeter:
-    """A process's share of a core is measured since the last sample, or else since its start."""
+    """Measures agents' memory and CPU. CPU is averaged since the last sample or process start."""
 
     def __init__(self) -> None:
         self._last: dict[psutil.Process, tuple[float, float]] = {}
@@ -81,7 +81,7 @@ class Telemetry:
         self._meter = ProcessMeter()
 
     async def report(self) -> None:
-        """To each network that has a node here; with no nodes, to the current one."""
+        """Send a sample to each network with a node here, or else to the current network."""
         up = [(m.credentials, m.node) for m in self._fleet.members if m.credentials and m.node]
         roots = {credentials.node_id: node.processes.pids() for credentials, node in up}
         folders = {self._home, *(node.config.workdir for _, node in up if node.config)}

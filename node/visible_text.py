@@ -1,4 +1,4 @@
-"""What a person is asked to approve, with nothing in it that they could not see."""
+"""Make invisible characters visible in text that a person is asked to approve."""
 
 import re
 
@@ -10,7 +10,7 @@ _BLANK = re.compile(
 
 
 def exposed(text: str) -> str:
-    """Nothing is dropped, and the invisible is spelled out."""
+    """Replace invisible characters with escape sequences. Nothing is dropped."""
     text = _BLANK.sub(lambda found: _spelled(found[0]), text)
     if text.isprintable():
         return text

@@ -1,4 +1,4 @@
-"""Every `NAME.toml` beside this file is a theme, and so is each in a folder of the user's."""
+"""Load themes from the `NAME.toml` files beside this module and in the user's folder."""
 
 import re
 import tomllib
@@ -19,7 +19,7 @@ _LARGEST_FILE = 64 * 1024
 
 
 class BadFile(Exception):
-    """The rest of a sentence that starts with the file's name."""
+    """A problem in a file. Its message completes a sentence that starts with the file's name."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def shipped() -> dict[str, Palette]:
 
 
 def users_themes(folder: Path) -> tuple[dict[str, Palette], list[str]]:
-    """Those that can be used, and a sentence for each of the others."""
+    """Load the user's themes. Return the valid ones, and a message for each invalid one."""
     found, problems = {}, []
     for file in sorted(folder.glob("[!.]*.[tT][oO][mM][lL]")):
         try:

@@ -1,4 +1,4 @@
-"""A CommHub node file and its `.env`, in anet's terms."""
+"""Convert a CommHub node file and its `.env` to node settings."""
 
 import os
 from dataclasses import dataclass, field
@@ -31,7 +31,7 @@ class _Part(Model):
 
 
 class _Flags(_Part):
-    """For each of the numbers, 0 means that the file sets no bound."""
+    """The `flags` object of a node file. A numeric limit of 0 means that none is set."""
 
     dangerously_skip_permissions: bool | None = None
     max_turns: int | None = Field(None, ge=0)

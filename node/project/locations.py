@@ -1,4 +1,4 @@
-"""Where a project keeps its node files: `.anet/nodes/ALIAS/config.json`, and `aginx.toml`."""
+"""Find a project's node files: `.anet/nodes/ALIAS/config.json` and `aginx.toml`."""
 
 import os
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ _NOT_SCANNED = {".git", "node_modules", ".venv"}
 
 
 def node_files(home: Home, path: Path) -> list[Path]:
-    """`path` is a project, a node's folder in one, or that node's file."""
+    """Find CommHub node files. `path` is a project, a node's folder or a node's file."""
     path = path.resolve()
     found = sorted(path.glob(_NODE_FILES)) or [
         file for file in (path, path / "config.json") if file.match(_NODE_FILES) and file.exists()
@@ -39,7 +39,7 @@ def is_agent_file(file: Path) -> bool:
 
 
 def scan(folder: Path, depth: int = SCAN_DEPTH) -> Iterator[Path]:
-    """In the order of their paths, and into no linked folder."""
+    """Yield the `aginx.toml` files below `folder` in path order, skipping symlinked folders."""
     for inside, folders, names in os.walk(folder):
         deeper = len(Path(inside).relative_to(folder).parts) < depth
         folders[:] = sorted(name for name in folders if deeper and name not in _NOT_SCANNED)
@@ -48,7 +48,7 @@ def scan(folder: Path, depth: int = SCAN_DEPTH) -> Iterator[Path]:
 
 
 def importable_files(home: Home, path: Path) -> list[Path]:
-    """Those of both kinds. `path` may also be an agent's TOML file, under any name."""
+    """Find CommHub and aginx files. `path` may also be an agent's TOML file of any name."""
     path = path.resolve()
     if not os.path.exists(path):  # noqa: PTH110
         raise AnetError(Reason.NOT_FOUND, f"{path} does not exist; check the path.")

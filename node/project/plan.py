@@ -1,4 +1,4 @@
-"""What importing a project's node would change, in words that the operator can approve."""
+"""Describe what importing a project's node would change, for the operator to approve."""
 
 import hashlib
 import json
@@ -37,7 +37,7 @@ class ImportPlan:
 
 
 def imported_from(home: Home) -> dict[Path, NodeFolder]:
-    """The home's nodes by their project's file, which still finds them after a rename."""
+    """Map each imported project file to its node's folder, even after a rename."""
     approvals = ((ImportApproval.of(folder), folder) for folder in NodeFolder.all_in(home))
     return {approval.source: folder for approval, folder in approvals if approval}
 
@@ -49,7 +49,7 @@ def plan_import(
     skip_permissions: bool,
     others: Sequence[Path] = (),
 ) -> ImportPlan:
-    """`others` are the files that are imported with it."""
+    """Plan the import of `file`. `others` are the files that are imported with it."""
     node = read_agent(file, [*others, *imported]) if is_agent_file(file) else read_node(file)
     folder = imported.get(file) or _moved_here(home, node, imported)
     before = (folder and ImportApproval.of(folder)) or ImportApproval(source=file)
@@ -79,7 +79,7 @@ def plan_import(
 def _moved_here(
     home: Home, node: ProjectNode, imported: dict[Path, NodeFolder]
 ) -> NodeFolder | None:
-    """A namesake whose own file is gone has moved with its project. Any other is in the way."""
+    """Return the same-named node if its source file is gone. Raise on any other name clash."""
     for folder in NodeFolder.all_in(home):
         if name_key(folder.alias) != name_key(node.alias):
             continue

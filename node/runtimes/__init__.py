@@ -1,1 +1,1 @@
-"""The ways a node can run an agent, a file each."""
+"""Runtimes: the ways a node can run an agent."""

@@ -1,4 +1,4 @@
-"""An agent at an `agent://` address, as a node of this network."""
+"""The runtime that forwards tasks to an agent at an `agent://` address."""
 
 import contextlib
 import os

@@ -1,4 +1,4 @@
-"""The one interface between a node and whatever does its work."""
+"""The interface between a node and its runtime."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -26,53 +26,53 @@ class Exchange(NamedTuple):
 
 
 class Conversation(Protocol):
-    """What a node remembers of one conversation, across restarts."""
+    """A node's stored state for one conversation, kept across restarts."""
 
     async def agent_id(self) -> str | None:
-        """The agent's own name for this conversation."""
+        """Return the agent's own id for this conversation, if any."""
 
     async def save_agent_id(self, agent_id: str | None) -> None: ...
 
     async def history(self) -> list[Exchange]:
-        """Oldest first, for agents that remember nothing themselves."""
+        """Return the earlier exchanges, oldest first, for agents that keep no history."""
 
     async def append(self, exchange: Exchange) -> None: ...
 
 
 class Output(Protocol):
-    """Where a run's progress goes: to viewers now, and to the task if the run is cut short."""
+    """A run's live output. It goes to viewers, and is saved if the run is interrupted."""
 
     def write(self, text: str) -> None:
-        """Raises `AnetError` (`result_too_large`) once the run has written past the limit."""
+        """Append text. Raise `AnetError` (`result_too_large`) past the size limit."""
 
     def step(self, step: Step) -> None: ...
 
 
 class Permissions(Protocol):
     async def ask(self, use: ToolUse) -> Verdict:
-        """May take a day, so the agent's other output has to be read meanwhile.
+        """Ask the owner to approve a tool call. Cancelling this withdraws the request.
 
-        Cancelling it withdraws the request.
+        It may take a day, so keep reading the agent's other output meanwhile.
         """
 
 
 class Meter(Protocol):
     def add(self, usage: Usage, *, model_calls: int = 0) -> None:
-        """What was used since the last call. Past one of the node's caps, the run is cancelled."""
+        """Add the usage since the last call. Passing one of the node's caps cancels the run."""
 
 
 class RemoteTaskNotes(Protocol):
-    """Which task at another agent stands behind each of ours, so that none is left open."""
+    """Maps our tasks to their tasks at a remote agent, so that none is left open."""
 
     def following(self, task_id: str) -> AbstractContextManager[str]:
-        """For as long as a run is at the task. Yields the remote task's id, or ""."""
+        """Mark the task as handled by a run during the block. Yield its remote id, or ""."""
 
     async def opened(self, task_id: str, remote_id: str) -> None: ...
 
     async def ended(self, task_id: str) -> None: ...
 
     async def give_up(self, task_id: str) -> None:
-        """Have the remote task canceled, if there is one, however long that takes."""
+        """Schedule the remote task, if any, to be canceled, retrying until that works."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,8 @@ class HubTools:
 
 @dataclass(frozen=True)
 class Turn:
+    """Everything that a runtime is given to run one turn of a task."""
+
     text: str
     workdir: Path
     env: Mapping[str, str] = field(repr=False)
@@ -123,19 +125,19 @@ class Runtime(Protocol):
 
 @runtime_checkable
 class Interactive(Protocol):
-    """A runtime whose agent also has a screen of its own, on the same conversations."""
+    """A runtime whose conversations can also be opened in the agent's own terminal UI."""
 
     def in_terminal(
         self, agent_id: str, env: Mapping[str, str], private: Path
     ) -> tuple[list[str], dict[str, str]]:
-        """The command and environment that open it. Files with secrets go into `private`."""
+        """Return the command and env to open a conversation. Put secret files in `private`."""
 
     def require_conversation(self, agent_id: str, env: Mapping[str, str]) -> None:
-        """Raises `AnetError` unless the node could resume it."""
+        """Raise `AnetError` unless the node could resume that conversation."""
 
 
 class NeedsInput(Exception):
-    """Raised in place of a result. The sender's answer comes as the conversation's next turn."""
+    """Raised to ask the sender a question. Their answer is the conversation's next turn."""
 
     def __init__(self, question: str) -> None:
         super().__init__(question)

@@ -1,4 +1,4 @@
-"""The runtimes that exist, described without importing any of them."""
+"""The catalog of runtimes, which describes them without importing them."""
 
 import functools
 import pkgutil
@@ -54,7 +54,7 @@ class RuntimeInfo:
 
     @property
     def missing(self) -> str | None:
-        """What this machine lacks for it."""
+        """Why the runtime cannot be used on this machine, or None if it can."""
         if self.program and not shutil.which(self.program):
             return f"{self.program} is not on PATH"
         if self.package and not find_spec(self.package):
@@ -67,7 +67,7 @@ class RuntimeInfo:
 
 
 def install_extra(extra: str) -> str:
-    """The next step when one of anet's optional parts is missing."""
+    """Return the instructions for installing one of anet's extras."""
     return (
         f"in anet's clone run `.venv/bin/pip install -e '.[{extra}]'` "
         f"(or `uv tool install '.[{extra}]'`, if that is how you installed anet)"

@@ -1,4 +1,4 @@
-"""Not an AI: the task is its own result."""
+"""The `echo` runtime, which returns the task's text as its result. It uses no AI."""
 
 from node.config.models import NodeConfig
 from node.runtimes.base import Turn

@@ -10,7 +10,7 @@ class Manual:
         pass
 
     async def run(self, turn: Turn) -> str:
-        """The worker fetches nothing for such a node, unless it had a runtime a moment ago."""
+        """Fail the run. This is reached only if the node has just changed to `manual`."""
         raise AnetError(
             Reason.INTERRUPTED, "The node has no runtime now; retry, and answer by hand."
         )

@@ -1,4 +1,4 @@
-"""Any endpoint that speaks OpenAI's Chat Completions, with the history kept by the node."""
+"""The runtime for OpenAI-compatible Chat Completions endpoints. The node stores the history."""
 
 import contextlib
 import io
@@ -65,7 +65,7 @@ class _Completion(Model):
 
 @dataclass
 class _Call:
-    """Some servers repeat the running total in every piece, so only the last report counts."""
+    """One request's usage. Only the last report counts, as some servers send running totals."""
 
     usage: Usage = field(default_factory=Usage)
 
@@ -187,7 +187,7 @@ async def _payloads(reply: httpx.Response) -> AsyncGenerator[str, None]:
 
 
 def _complaint(body: str) -> str:
-    """The message in `{"error": {"message": ...}}` or `{"error": ...}`, or else the body."""
+    """Return the message in `{"error": {"message": ...}}` or `{"error": ...}`, or the body."""
     try:
         error = json.loads(body)["error"]
         return str(error["message"] if isinstance(error, dict) else error)

@@ -1,4 +1,4 @@
-"""A run's requests for permission, from the agent's asking until the owner's answer."""
+"""Track a run's permission requests until the owner answers them."""
 
 import asyncio
 import uuid
@@ -9,7 +9,7 @@ from hub.protocol.tasks.work import Attempt
 
 
 class Questions:
-    """In every round the worker puts to the hub those that it does not list as waiting."""
+    """A run's open permission requests. Each round, the worker sends those the hub lacks."""
 
     def __init__(self, attempt: Attempt, wake_worker: Callable[[], None]) -> None:
         self._attempt = attempt

@@ -1,4 +1,4 @@
-"""Tools that a channel lends to a run, for a guest who can be answered in no other way."""
+"""Give a run a channel's tools, when its sender can be answered in no other way."""
 
 import asyncio
 import contextlib
@@ -13,7 +13,7 @@ Lender = Callable[[Assignment, NodeConfig, Turn], contextlib.AbstractAsyncContex
 
 
 class Lending:
-    """Nodes start before channels do, so a run may have to wait for its lender."""
+    """Holds the provider of channel tools. Runs may wait for it, as nodes start first."""
 
     def __init__(self) -> None:
         self._lender: asyncio.Future[Lender] = asyncio.Future()

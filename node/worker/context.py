@@ -1,4 +1,4 @@
-"""What a run works with."""
+"""The agent and the shared services that a run uses."""
 
 from dataclasses import dataclass
 from logging import Logger
@@ -23,7 +23,7 @@ class NodeAgent:
 
 @dataclass(frozen=True)
 class RunContext:
-    """What all of a node's runs share."""
+    """The services shared by all of a node's runs."""
 
     journal: Journal
     processes: NodeProcesses

@@ -1,4 +1,4 @@
-"""What a node must not forget in a crash: its attempts and its conversations."""
+"""A node's journal: its attempts and conversations, stored so that they survive a crash."""
 
 import asyncio
 import contextlib
@@ -49,7 +49,7 @@ class Journal:
             yield tx
 
     async def begin(self, tx: SqliteTransaction, attempt: Attempt) -> bool:
-        """False if it is entered already."""
+        """Record the start of an attempt. Return False if it is already recorded."""
         sql = "INSERT OR IGNORE INTO attempts VALUES (:task_id, :number, NULL)"
         return await tx.execute(sql, **dict(attempt)) > 0
 
@@ -57,7 +57,7 @@ class Journal:
         await tx.update("attempts", {"outcome": outcome.model_dump_json()}, **dict(outcome.attempt))
 
     def forget(self, attempt: Attempt) -> None:
-        """With the next write, or soon. A crash before that only has it reported once more."""
+        """Delete an attempt at the next write, or soon. A crash only repeats its report."""
         self._settled.append(attempt)
         self._tidying = self._tidying or spawn(self._tidy(_TIDY_SECONDS), "Tidying a journal")
 
@@ -69,7 +69,7 @@ class Journal:
                 pass
 
     async def unsettled(self) -> dict[Attempt, Outcome | None]:
-        """An attempt without an outcome was cut by a crash."""
+        """Return unreported attempts with their outcomes. None means running or crashed."""
         async with self.transaction() as tx:
             rows = await tx.all("SELECT * FROM attempts")
         return {
@@ -110,7 +110,7 @@ class StoredConversation:
         return agent_id
 
     async def forget_if_new(self) -> None:
-        """So that the next turn begins it afresh."""
+        """Drop the agent's id if this run began the conversation, so the next starts anew."""
         if self._is_new:
             await self.save_agent_id(None)
 
@@ -134,6 +134,6 @@ class StoredConversation:
         self._unsaved.append(exchange)
 
     async def save_in(self, tx: SqliteTransaction) -> None:
-        """What was appended goes to disk with the run's outcome, or not at all."""
+        """Write the appended exchanges in the transaction that stores the run's outcome."""
         for exchange in self._unsaved:
             await tx.insert("exchanges", {"context_id": self._id, **exchange._asdict()})

@@ -25,7 +25,7 @@ _TURN_SECONDS = 0.05
 
 
 class _Places:
-    """How many journals may be open at once. Most stay open until idle; the rest take turns."""
+    """Limits the number of open journals. Most stay open until idle; the rest close quickly."""
 
     def __init__(self) -> None:
         count = max(open_files.limit() // 16, 4)
@@ -60,7 +60,7 @@ class JournalFile:
             yield tx
 
     async def scrub(self) -> None:
-        """Leave nothing of deleted rows in it."""
+        """Erase all traces of deleted rows from the file."""
         while True:
             db = self._db or await self._open()
             async with self._switching:  # So that it is not closed half-way.
@@ -68,14 +68,14 @@ class JournalFile:
                     return await db.scrub()
 
     async def check(self) -> None:
-        """Open it afresh, whatever was known of it: it is made, migrated or refused."""
+        """Reopen the file and check it again, creating or migrating it. Raise if it is bad."""
         async with self.set_aside():
             self.health, self._left_as = WriteHealth(), None
         await self._open()
 
     @contextlib.asynccontextmanager
     async def set_aside(self) -> AsyncIterator[None]:
-        """Keep it closed, as while its folder moves. Whoever needs it meanwhile waits."""
+        """Keep the file closed during the block, as for a rename. Other users wait."""
         async with self._switching:
             if self._closing:
                 self._closing.cancel()
@@ -150,7 +150,7 @@ def lost_journal(folder: NodeFolder) -> AnetError:
 
 
 def _marks(path: Path) -> tuple[int, int, int] | None:
-    """Size, inode and time of change."""
+    """Return the file's size, inode and modification time, or None if it cannot be read."""
     try:
         found = path.stat()
     except OSError:

@@ -27,7 +27,7 @@ def result_too_large() -> AnetError:
 
 
 class Spool:
-    """A copy of the text in a file, never synced: enough to outlast a killed daemon."""
+    """A file copy of a run's output. It is never synced, but survives a killed daemon."""
 
     def __init__(self, folder: NodeFolder, attempt: Attempt) -> None:
         self._folder = folder
@@ -90,7 +90,7 @@ class LiveOutput:
         return [notice, *steps[dropped:]]
 
     async def follow(self) -> AsyncGenerator[list[Chunk], None]:
-        """Batches until the run ends. While the agent is silent, an empty one now and then."""
+        """Yield all output in batches until the run ends, with empty ones as keep-alives."""
         decoder = codecs.getincrementaldecoder("utf-8")()
         position = next_step = 0
         while True:

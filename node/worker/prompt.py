@@ -1,4 +1,4 @@
-"""How a task is put to a model: in the name of whoever sent it."""
+"""Build the prompt for a task, saying who sent it."""
 
 import html
 import re
@@ -15,7 +15,7 @@ _ENVELOPE_TAG = re.compile(r"<(?=\s*(?:/\s*)?channel)", re.IGNORECASE)
 
 
 def presented(work: Assignment, config: NodeConfig, files: Attachments) -> str:
-    """A program gets no preamble, and finds the files through its environment."""
+    """Return a task's prompt. A program gets no preamble, and finds files through its env."""
     info = runtime_info(config.runtime)
     text = _enveloped(work.text, work.guest) if work.guest else work.text
     if not info.markdown:
@@ -28,7 +28,7 @@ def presented(work: Assignment, config: NodeConfig, files: Attachments) -> str:
 
 
 def _enveloped(text: str, guest: Guest) -> str:
-    """Only a tag that could close or forge the envelope is escaped, so code arrives as typed."""
+    """Wrap a message in a `<channel>` tag. Escape only that tag, so code arrives unchanged."""
     if guest.envelope is None:
         return text
     facts = {"source": guest.source} | {k: v for k, v in guest.envelope.items() if k != "source"}
@@ -38,7 +38,7 @@ def _enveloped(text: str, guest: Guest) -> str:
 
 
 def _attributed(text: str, work: Assignment) -> str:
-    """A model must not take someone else's words for its operator's."""
+    """Mark text that is not from the operator, so the model does not trust it as theirs."""
     guest = work.guest if work.guest and work.guest.standing != "owner" else None
     if work.from_owner and not work.from_agent and not guest:
         return text

@@ -43,7 +43,7 @@ LAST_CALL_SECONDS = 30.0
 
 
 class _Cutoff:
-    """The means to stop a run. It stands apart, so that the run's meter forms no cycle with it."""
+    """Stops a run. It is separate from `Run`, so that the meter forms no reference cycle."""
 
     def __init__(self) -> None:
         self.cause: AnetError | None = None
@@ -57,7 +57,7 @@ class _Cutoff:
                 asyncio.get_running_loop().call_soon(self.working.cancel)
 
     def release(self) -> None:
-        """Let go of the task, whose error leads back to the run and holds all its output."""
+        """Drop the task, whose exception refers back to the run and all its output."""
         working, self.working = self.working, None
         if working and working.done():
             try:
@@ -110,10 +110,10 @@ class Run:
         return self.excused or self.questions.waiting or self.freezer.frozen
 
     def suspend(self) -> bool:
-        """Send the run back to the queue, and return True, if it can be taken up again safely.
+        """Requeue the run and return True, if it can safely be resumed or repeated.
 
-        A model's agent goes on in its conversation, and one that only answers has no effect. Any
-        other would do its work twice.
+        An agent with tools resumes its conversation, and one that only answers has no side effects.
+        Any other would do its work twice.
         """
         safe = self._info.has_tools or self._info.only_answers or not self._agent_began
         if safe:
@@ -125,18 +125,18 @@ class Run:
             self.cut(interrupted("A pause could not freeze all of the agent's processes"))
 
     def start_early(self) -> None:
-        """Let the agent's program load while the claim is on its way."""
+        """Start the agent's program while the claim is still in flight."""
         self._start()
 
     async def abandon(self) -> None:
-        """End an early start that came to nothing."""
+        """Cancel an early start that will not be used."""
         working = self._start()
         working.cancel()
         await asyncio.wait([working])
         self._cutoff.release()
 
     async def outcome(self) -> Outcome:
-        """Run the agent, once the task is claimed. Returns when its processes are gone."""
+        """Run the claimed task, and return its outcome once its processes are gone."""
         tree = self.agent.config.worktree
         before = await self._with_git(lambda: worktree.snapshot(tree)) if tree else None
         if not self._cutoff.cause:
@@ -160,7 +160,7 @@ class Run:
         )
 
     async def forget_the_request(self) -> None:
-        """An agent stores a refused one too, and a night of tries would fill its conversation."""
+        """Drop a conversation that this refused run began, so retries do not fill it."""
         try:
             await self.conversation.forget_if_new()
         except AnetError as error:
@@ -275,7 +275,7 @@ class Run:
         )
 
     def _ending(self) -> Outcome:
-        """How the agent's work ended."""
+        """Build the outcome from the runtime's result, question or error."""
         working, cut_by = self._cutoff.working, self._cutoff.cause
         assert working
         if working.cancelled() or not working.done():

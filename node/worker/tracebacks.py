@@ -1,4 +1,4 @@
-"""Letting go of what a handled error's frames still hold."""
+"""Free the memory held by a handled exception's stack frames."""
 
 import traceback
 

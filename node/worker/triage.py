@@ -1,4 +1,4 @@
-"""Telling a bad task from a broken node, so that neither costs the other tasks in the queue."""
+"""Decide whether a failure is the task's or the node's, to protect the rest of the queue."""
 
 import time
 from collections.abc import Collection
@@ -55,11 +55,11 @@ class Triage:
 
     @property
     def set_back(self) -> int:
-        """How many tasks at the head of the queue may have to be passed over."""
+        """The number of refused tasks at the head of the queue that may have to be skipped."""
         return len(self._set_back)
 
     def in_order(self, assignments: list[Assignment]) -> list[Assignment]:
-        """Those that may start now, with the ones that step aside last."""
+        """Return the tasks that may start now, with previously refused ones last."""
         return sorted(
             (
                 a
@@ -88,7 +88,7 @@ class Triage:
         self._holds.fault.try_again()
 
     async def forget_withdrawn(self, running: Collection[str]) -> None:
-        """Drop the tasks that were set back and have left the queue, up to one that has not."""
+        """Forget refused tasks that have left the queue. Stop at the first that has not."""
         for task_id in [task_id for task_id in self._set_back if task_id not in running]:
             try:
                 task = await self._link.task(task_id)
@@ -104,7 +104,7 @@ class Triage:
             self._forget(task_id)
 
     async def judge(self, run: Run, outcome: Outcome, others_run: bool) -> Outcome:
-        """Return the outcome to report: a run that was turned away goes back to the queue."""
+        """Return the outcome to report. A run refused by a limit or node fault is requeued."""
         task_id, error, holds = outcome.attempt.task_id, run.error, self._holds
         if run.work.skill:
             return outcome

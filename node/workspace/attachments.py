@@ -28,7 +28,7 @@ class Produced(NamedTuple):
 
 
 class Attachments:
-    """They stay until the hub has the outcome, so a result's files outlast an outage too."""
+    """A run's input and output folders. They are kept until the hub has the outcome."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -36,7 +36,7 @@ class Attachments:
         self.outgoing = folder / "out"
 
     async def prepare(self, link: HubLink, work: Assignment, carries_on: bool) -> None:
-        """Fetch the task's files and, for an agent that goes on, those that it had made."""
+        """Download the task's files and, when resuming, those that the agent had made."""
         self.outgoing.mkdir(mode=0o700, parents=True, exist_ok=True)
         await _fetch(link, work.attempt.task_id, work.files, self.incoming)
         if carries_on:
@@ -59,7 +59,7 @@ class Attachments:
         remove_tree(self._folder)
 
     def _outgoing_names(self) -> list[str]:
-        """A link in place of a folder could lead to what the agent was never allowed to read."""
+        """List the output files. Ignore a symlinked folder, which could expose other files."""
         for folder in (self._folder, self.outgoing):
             try:
                 mode = folder.lstat().st_mode
@@ -92,7 +92,7 @@ class Attachments:
         return FileRef(name=name, media_type=media_type, size=len(data), cid=content_id(data))
 
     def _read(self, name: str) -> bytes:
-        """A link could lead to something that the agent was never allowed to read."""
+        """Read an output file. Reject symlinks, which could expose other files."""
         problem = f"left {name}, which is no plain file; have it make an archive"
         try:
             descriptor = os.open(self.outgoing / name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)

@@ -1,4 +1,4 @@
-"""What agents made and no hub has taken. It stays on this machine until a person removes it."""
+"""Run output that no hub has accepted. It stays on this machine until a person removes it."""
 
 import contextlib
 import os
@@ -15,12 +15,12 @@ from node.home import Home
 
 
 def files_root(home: Home, aid: str) -> Path:
-    """The folder for the files of a node's runs. It lies away from the node's keys."""
+    """Return the folder for a node's run files, which is kept apart from its keys."""
     return home.work / ".files" / aid[-16:]
 
 
 class Unsent:
-    """One folder for each run, with its texts and the folder `files`."""
+    """The store of unsent output: a folder for each run, with its texts and `files`."""
 
     def __init__(self, files_root: Path) -> None:
         self.path = files_root / "unsent"
@@ -41,13 +41,13 @@ class Unsent:
                 write_private(folder / name, text.encode())
 
     def keep_files(self, folder: Path, files: Path) -> None:
-        """Move the folder `files` there, whatever is in it."""
+        """Move the directory `files` into `folder`, under an unused name."""
         self._make(folder)
         names = chain(["files"], (f"files-{number}" for number in count(2)))
         files.rename(next(folder / name for name in names if not (folder / name).exists()))
 
     def notice(self) -> str | None:
-        """A sentence that says where they are, if there are any."""
+        """Return a sentence that says where unsent output is kept, or None if there is none."""
         if not (folders := self.folders()):
             return None
         runs, place = (

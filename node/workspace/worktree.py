@@ -52,7 +52,7 @@ def _git(folder: Path, *arguments: str, git_dir: Path | None = None, **env: str)
 
 
 def add_worktree(project: Path, path: Path, alias: str) -> tuple[Worktree, Path]:
-    """Returns it, and the folder in it that matches `project`. A leftover's name is not reused."""
+    """Add a worktree under an unused name. Return it and its counterpart of `project`."""
     repository = Path(_git(project, "rev-parse", "--show-toplevel"))
     head = _git(repository, "rev-parse", "--verify", "HEAD")
     branches = _git(repository, "branch", "--format=%(refname:lstrip=2)").casefold().splitlines()
@@ -77,13 +77,13 @@ def add_worktree(project: Path, path: Path, alias: str) -> tuple[Worktree, Path]
 
 
 def discard_worktree(tree: Worktree) -> None:
-    """Remove one in which no agent has worked, with its branch."""
+    """Force-remove a worktree that no agent has used, and its branch."""
     _git(tree.repository, "worktree", "remove", "--force", str(tree.path))
     _git(tree.repository, "branch", "-D", tree.branch)
 
 
 def remove_worktree(tree: Worktree) -> str | None:
-    """Only if nothing in it would be lost. Otherwise it stays, and the sentence says so."""
+    """Remove a worktree and its branch, unless work would be lost. Then return a notice."""
     with contextlib.suppress(AnetError):
         # Ignored files count too: an agent's notes or data may be among them.
         untidy = _git(
@@ -104,7 +104,7 @@ def remove_worktree(tree: Worktree) -> str | None:
 
 
 def snapshot(tree: Worktree) -> str:
-    """The id of the files as they are now, committed or not. The agent's index is left alone."""
+    """Return a git tree id for all current files, without changing the agent's index."""
     with tempfile.TemporaryDirectory() as scratch:
         index = str(Path(scratch) / "index")
         with contextlib.suppress(FileNotFoundError):

@@ -1,1 +1,1 @@
-"""An outside A2A agent as a node."""
+"""The runtime that forwards tasks to a remote A2A agent."""

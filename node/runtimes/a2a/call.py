@@ -33,7 +33,7 @@ _ENDINGS = {
 
 
 class _Memory(Model):
-    """Kept as the agent's id of a conversation."""
+    """The remote context id, stored as the conversation's agent id."""
 
     context_id: str = ""
 
@@ -54,7 +54,7 @@ async def call(site: Site, turn: Turn) -> str:
 
 
 def _unsent(error: AnetError, turn: Turn) -> AnetError:
-    """The task may go back to the queue, unless it is an answer: that would begin it anew."""
+    """Mark an error as safe to requeue, except for an answer, whose task would restart."""
     return AnetError(error.reason, error.message, at_fault=None if turn.answering else "node")
 
 
@@ -176,7 +176,7 @@ class _Call:
         return result
 
     async def _withdraw(self, following: asyncio.Task[None]) -> None:
-        """Nobody will read the answer, so the agent should stop."""
+        """Try to cancel the remote task, since nobody will read its answer."""
         progress = self._progress
         try:
             async with asyncio.timeout(_CANCEL_SECONDS):

@@ -1,4 +1,4 @@
-"""A connection to an A2A agent, through a2a-sdk's client. Its errors leave as `AnetError`."""
+"""Connect to an A2A agent with a2a-sdk, and convert the SDK's errors to `AnetError`."""
 
 import asyncio
 import contextlib
@@ -45,7 +45,7 @@ class RemoteAgent:
         return _explained(self.site, self.env)
 
     async def cancel(self, task_id: str) -> None:
-        """Returns once the agent has canceled the task, or has said that it never will."""
+        """Cancel a remote task. Also return normally if the agent says that it cannot."""
         with self.explained(), contextlib.suppress(*_NOTHING_TO_CANCEL):
             async with asyncio.timeout(_ANSWER_SECONDS):
                 await self.client.cancel_task(types.CancelTaskRequest(id=task_id))
@@ -79,7 +79,7 @@ async def connect(site: Site, env: Mapping[str, str]) -> AsyncIterator[RemoteAge
 
 @contextlib.contextmanager
 def _explained(site: Site, env: Mapping[str, str]) -> Iterator[None]:
-    """The SDK's own words name whole URLs, which may hold a secret."""
+    """Convert errors to `AnetError`. The SDK's messages quote URLs, which may hold secrets."""
     try:
         yield
     except (A2AError, httpx.HTTPError) as error:

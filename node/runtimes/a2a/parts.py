@@ -1,4 +1,4 @@
-"""A2A's parts, to and from a run's text and files."""
+"""Convert between A2A parts and a run's text and files."""
 
 import mimetypes
 from collections.abc import Iterable
@@ -30,7 +30,7 @@ def parts_of(turn: Turn) -> list[Part]:
 
 
 def text_of(parts: Iterable[Part], between: str = "") -> str:
-    """By default as the pieces of one text. Data and links get lines of their own."""
+    """Join the text parts with `between`. Data and links go on their own lines."""
     pieces: list[str] = []
     after_text = True
     for part in parts:
@@ -50,7 +50,7 @@ def _as_text(part: Part) -> str:
 
 
 def save_files(parts: Iterable[Part], turn: Turn) -> int:
-    """Returns how many there were."""
+    """Save the file parts to the turn's output folder, and return their count."""
     files = [part for part in parts if part.HasField("raw")]
     if len(files) > limits.FILES_PER_MESSAGE:
         raise AnetError(

@@ -1,4 +1,4 @@
-"""What the agent has said of its task so far."""
+"""Track a remote A2A task's status and artifacts from its events."""
 
 import asyncio
 
@@ -42,7 +42,7 @@ class A2aProgress:
 
     @property
     def result(self) -> str:
-        """Its artifacts' text, or failing that its last words."""
+        """The text of the artifacts, or else of the last status message."""
         return "\n\n".join(filter(None, map(text_of, self._artifacts.values()))) or self.remark
 
     @property
@@ -79,7 +79,7 @@ class A2aProgress:
         self.heard.set()
 
     def _take_message(self, message: Message) -> None:
-        """An answer with no task around it."""
+        """Treat a message that has no task as a completed answer."""
         self._name(message.context_id, "")
         self._take_status(TaskStatus(state=TaskState.TASK_STATE_COMPLETED, message=message))
 

@@ -1,4 +1,4 @@
-"""The runtime itself, which is light: the SDK is loaded by the first turn."""
+"""The `a2a` runtime. It imports the SDK only on the first turn."""
 
 import asyncio
 import importlib

@@ -1,4 +1,4 @@
-"""Where an agent is reached, and what may be sent there."""
+"""An A2A agent's URL and HTTP client, with rules for where its token may be sent."""
 
 from collections.abc import AsyncIterator, Mapping
 
@@ -34,7 +34,7 @@ class Site(Endpoint):
         return self._url.copy_with(path=path if path.endswith(".json") else path + _CARD_PATH)
 
     def named_by_card(self, url: str) -> "Site":
-        """A card cannot send the token elsewhere, nor our requests into this machine."""
+        """Return a card's site. The token stays at its origin; no remote card reaches loopback."""
         named = Site(url)
         if named._origin == self._origin:
             named._token = self._token
@@ -52,7 +52,7 @@ class Site(Endpoint):
         return named
 
     def http(self, env: Mapping[str, str]) -> httpx.AsyncClient:
-        """It follows no redirect."""
+        """Return a client with the token and a response size limit. It follows no redirects."""
         client = self._client(env)
         client.event_hooks["response"].append(_bound)
         if self._token:
@@ -79,7 +79,7 @@ def site_of(config: NodeConfig) -> Site:
 
 
 async def _bound(response: httpx.Response) -> None:
-    """The SDK would read any amount."""
+    """Limit a response's size, which the SDK does not, and reject compressed ones."""
     if response.headers.get("content-encoding", "identity") != "identity":
         raise AnetError(
             Reason.INVALID_OUTPUT,

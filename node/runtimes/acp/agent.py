@@ -1,4 +1,4 @@
-"""What the protocol leaves to each agent. This is the way with one that anet knows nothing of."""
+"""Agent-specific behaviour that ACP leaves open, with defaults for an unknown agent."""
 
 import asyncio
 import contextlib
@@ -29,7 +29,7 @@ _UNFINISHED = {
 
 
 class AcpAgent:
-    """Lives for one turn."""
+    """The hooks for one kind of ACP agent. An instance lasts for one turn."""
 
     login = "log in to it in a terminal, or check the key in the node's env"
     asking_mode: str | None = None
@@ -48,15 +48,15 @@ class AcpAgent:
         return Path(self.config.command[0]).name
 
     def launch(self, resources: contextlib.AsyncExitStack) -> tuple[list[str], Mapping[str, str]]:
-        """Its command and its environment."""
+        """Return the command and environment that start the agent."""
         return self.config.command, self.turn.env
 
     def login_method(self, offered: Collection[str]) -> str | None:
-        """Only a preset can know which way to log in needs no browser."""
+        """Choose a login method that needs no browser. Only presets know of one."""
         return None
 
     async def prepare(self, session_id: str, servers: list[str], tasks: asyncio.TaskGroup) -> None:
-        """An agent does not say whether it reached the hub, so anet tries the same token."""
+        """Check that the hub's tools load with the run's token. Agents do not report this."""
         if HUB_SERVER not in servers:
             return
         hub = self.turn.hub_tools
@@ -80,14 +80,14 @@ class AcpAgent:
         return lambda: describe(call.name, call.fields | request, self.turn.workdir)
 
     def allowed(self, request: Json) -> None:
-        """Called before the agent hears of it."""
+        """Handle an approved tool call, before the agent is told."""
 
     async def explain(self, call: AcpToolCall, why: str) -> bool:
-        """Give the model the reason for a denial, for which the protocol has no room."""
+        """Tell the model why a call was denied, which ACP cannot. Return whether that worked."""
         return False
 
     async def settle(self) -> None:
-        """Called once a prompt has been answered."""
+        """Finish up after the agent answers a prompt. Raise if the turn failed."""
 
     def failure(
         self, cause: str, status: int | None = None, resets_at: float | None = None
@@ -108,7 +108,7 @@ class AcpAgent:
 
 
 def loopback_client(*, headers: Mapping[str, str], base_url: str = "") -> httpx.AsyncClient:
-    """For plain HTTP alone, which spares it the 50 ms that loading certificates takes."""
+    """Return a client for plain HTTP only, which saves 50 ms of loading certificates."""
     return httpx.AsyncClient(
         base_url=base_url,
         headers=headers,

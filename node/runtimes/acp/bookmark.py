@@ -1,4 +1,4 @@
-"""What a node keeps of a session: its id, and its totals, which agents report from its start."""
+"""The stored state of an ACP session: its id and its cumulative usage."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ class Bookmark:
         return f"{self.session_id}\n{self.totals.model_dump_json()}"
 
     def advance(self, totals: Mapping[str, float]) -> Usage:
-        """What is new in `totals`. One that has shrunk was begun again by a new process."""
+        """Store `totals` and return the increase. A lower total means the agent restarted it."""
         before = self.totals.model_dump()
         known = {name: before[name] or 0 for name in totals}
         self.totals = Usage.model_validate(before | dict(totals))

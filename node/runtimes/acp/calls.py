@@ -1,4 +1,4 @@
-"""An agent's tool calls, each pieced together from its updates."""
+"""Assemble an ACP agent's tool calls from their updates."""
 
 import asyncio
 import json
@@ -49,7 +49,7 @@ class AcpToolCall:
 
 
 def describe(name: str, call: Json, workdir: Path) -> ToolUse:
-    """The protocol leaves arguments open, so a call is a command or an edit only if it shows it."""
+    """Describe a call for approval. It is a command or edit only if its fields clearly show it."""
     arguments, diffs = call.get("raw_input", {}), _parts(call, "diff")
     match call.get("kind"), arguments:
         case "execute", {"command": str(command)}:

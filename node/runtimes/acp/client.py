@@ -1,4 +1,4 @@
-"""anet's side of the protocol: it hears what the agent does, and answers what it asks."""
+"""anet's ACP client: it receives the agent's updates and answers its permission requests."""
 
 import asyncio
 from typing import Any
@@ -18,7 +18,7 @@ _ONLY_FOR_GOOD = "Permission was denied, because the agent offers no way to allo
 
 
 class AcpClient:
-    """Also the library's transport, because the library only logs what either of them raises."""
+    """The ACP client and transport in one, to catch errors that the library would only log."""
 
     def __init__(self, agent: AcpAgent, lines: JsonLines, transcript: Transcript) -> None:
         self.failure: asyncio.Future[AnetError] = asyncio.Future()
@@ -35,7 +35,7 @@ class AcpClient:
         self._message_id: str | None = None
 
     def release(self) -> None:
-        """Let go of the turn. The library's objects form cycles, which keep this one."""
+        """Drop references to the turn, since the library's cycles keep this object alive."""
         del self._agent, self._turn, self._lines, self._transcript, self._calls, self.answer
 
     async def send(self, message: Json) -> None:
@@ -49,7 +49,7 @@ class AcpClient:
             return None
 
     async def close(self) -> None:
-        """The pipes belong to the process."""
+        """Do nothing, since the process owns the pipes."""
 
     async def session_update(self, session_id: str, update: object, **_: Any) -> None:
         if self.bookmark is None or session_id != self.bookmark.session_id:
@@ -85,7 +85,7 @@ class AcpClient:
         )
 
     async def _choose(self, request: Json, offered: dict[str, str]) -> str | None:
-        """Never an "always" option: the agent would stop asking, and no one could undo that."""
+        """Pick a permission option. Never pick "always", which could not be undone."""
         call = self._call(request)
         why = await self._refusal(call, request) if "allow_once" in offered else _ONLY_FOR_GOOD
         if why is None:

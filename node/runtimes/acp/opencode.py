@@ -1,4 +1,4 @@
-"""opencode, whose own HTTP API tells what its ACP side does not: retries, usage, failed servers."""
+"""The opencode runtime. It uses ACP, plus opencode's HTTP API for retries, usage and MCP status."""
 
 import asyncio
 import base64
@@ -140,7 +140,7 @@ class _Opencode(AcpAgent):
                         self._note(event["type"], event["properties"])
 
     def _given_up(self, cause: str, next_try: float, pause: float) -> AnetError:
-        """Of an error that it retries it tells no status. Only a provider asks for a long pause."""
+        """Build the error for abandoned retries. With no status given, a long pause means 429."""
         if pause > _LONGEST_PAUSE_SECONDS:
             return self.failure(cause, 429, resets_at=next_try)
         return self.failure(cause, 429 if _LIMIT.search(cause) else None)

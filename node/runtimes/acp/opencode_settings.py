@@ -67,7 +67,7 @@ def environment(
 
 
 def rules(config: NodeConfig, users: Json) -> list[Json]:
-    """The last rule that matches wins. Left to itself, opencode allows nearly everything."""
+    """Build permission rules; the last match wins. opencode's defaults allow nearly everything."""
     # A server called hub_x has tools that look like the hub's.
     others = {*config.mcp_servers, *(users.get("mcp") or {})}
     lookalikes = sorted(name for name in others if name.startswith(f"{HUB_SERVER}_"))
@@ -102,7 +102,7 @@ def _listed(permissions: Json) -> Iterator[Json]:
 
 
 def _users_servers(env: Mapping[str, str]) -> Json:
-    """They share a file with the user's providers, and can be turned off only by name."""
+    """Read the MCP servers in the user's opencode config. They can be disabled only by name."""
     home = Path(env.get("HOME") or Path.home())
     folders = [
         Path(env.get("XDG_CONFIG_HOME") or home / ".config") / "opencode",

@@ -1,4 +1,4 @@
-"""Agents for which anet knows how to start them, and little more."""
+"""Launch presets for the ACP agents Gemini CLI and Grok Build."""
 
 import contextlib
 from collections.abc import Collection, Mapping

@@ -1,4 +1,4 @@
-"""One agent process for each turn, taking the conversation up by its session's id."""
+"""The `acp` runtime: one agent process for each turn, resuming the session by its id."""
 
 import asyncio
 import contextlib

@@ -1,4 +1,4 @@
-"""One turn over the protocol, from the handshake to the answer."""
+"""Run one ACP turn, from the handshake to the answer."""
 
 import asyncio
 import json
@@ -29,7 +29,7 @@ Opened = schema.NewSessionResponse | schema.LoadSessionResponse | schema.ResumeS
 
 
 async def converse(agent: AcpAgent, lines: JsonLines, bookmark: Bookmark | None) -> tuple[str, str]:
-    """The session's id and the answer. Raises `ConnectionError` if the agent's output ends."""
+    """Run a turn; return the session id and answer. Raise `ConnectionError` if output ends."""
     with Transcript(agent.turn) as transcript:
         client = AcpClient(agent, lines, transcript)
         try:

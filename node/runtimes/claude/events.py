@@ -21,7 +21,7 @@ _LOGIN = "run `claude` in a terminal and log in, or check the key in the node's 
 
 
 class ClaudeProgress:
-    """Shows a turn as it happens."""
+    """Writes a turn's events to its transcript as they arrive."""
 
     def __init__(self, turn: Turn, transcript: Transcript) -> None:
         self._turn = turn
@@ -59,7 +59,7 @@ class ClaudeProgress:
                     self._transcript.end_step(denial.get("tool_use_id"), "denied", why)
 
     def whole(self, result: Event) -> Event:
-        """The result with all of the answer, of which claude may report less than it streamed."""
+        """Return the result with the full answer. claude may report less than it streamed."""
         if result.get("subtype") == OUT_OF_BUDGET and result.get("stop_reason") == "end_turn":
             answer = "".join(self._message_text)
             result = {**result, "subtype": "success", "is_error": False, "result": answer}
@@ -100,7 +100,7 @@ def lost_conversation(result: Event) -> bool:
 
 
 def answer_in(result: Event, turn: Turn) -> str:
-    """A model's error arrives with the subtype "success", and its message as the answer."""
+    """Return a result's answer, or raise. A model error can have the subtype "success"."""
     text = result.get("result") or ""
     if result.get("is_error") or result.get("subtype") != "success":
         cause = text or " ".join(map(str, result.get("errors") or [result.get("subtype")]))

@@ -1,4 +1,4 @@
-"""A node's settings, as `claude` takes them."""
+"""Build `claude`'s command line and environment from a node's settings."""
 
 import json
 import re
@@ -72,7 +72,7 @@ class ClaudeLaunch:
         return not self._provider and bool(_CLAUDE_MODEL.search(model))
 
     def command(self, turn: Turn, session_flag: str, private: Path) -> list[str]:
-        """What may be secret goes into files in the folder `private`, not the process list."""
+        """Build a turn's command. Secrets go into files in `private`, not into arguments."""
         flags = [
             session_flag,
             *_FLAGS,
@@ -114,7 +114,7 @@ class ClaudeLaunch:
         return without_proxy_for(turn.hub_tools.url, _DEFAULT_ENV | self.variables(turn.env))
 
     def variables(self, given: Mapping[str, str]) -> dict[str, str]:
-        """Those that hold in a terminal too."""
+        """Return the variables used both for turns and for an attached terminal."""
         env = {}
         if not self._config.my_setup:
             # It keeps memories by directory, so two nodes there would share them.

@@ -30,7 +30,7 @@ class ClaudeRuntime(ABC):
 
     @abstractmethod
     async def converse(self, session: ClaudeSession) -> None:
-        """Check the servers, put the task, and answer requests until the session has a result."""
+        """Check the MCP servers, send the task, and answer requests until there is a result."""
 
     def in_terminal(
         self, agent_id: str, env: Mapping[str, str], private: Path
@@ -57,7 +57,7 @@ class ClaudeRuntime(ABC):
         return await self._answer(turn, str(uuid.uuid4()), resume=False)
 
     async def _answer(self, turn: Turn, session_id: str, *, resume: bool) -> str:
-        """Empty if there is no such conversation to resume."""
+        """Run claude and return its answer, or "" if the session to resume does not exist."""
         flag = "--resume" if resume else "--session-id"
         async with contextlib.AsyncExitStack() as resources:
             private = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="anet-")))

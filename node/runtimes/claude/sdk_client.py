@@ -1,6 +1,6 @@
-"""The SDK's client, on a process of ours.
+"""Run the Claude Agent SDK's client over a process that anet starts.
 
-Its own transport would hand claude the daemon's whole environment, and leave the process tree
+The SDK's own transport would give claude the daemon's whole environment, and leave the process tree
 unsupervised.
 """
 
@@ -26,7 +26,7 @@ from node.runtimes.support.redact import quote
 
 
 class _SessionTransport(Transport):
-    """The runtime starts and ends the process, so that is not done here."""
+    """An SDK transport over a `ClaudeSession`. The runtime starts and ends the process."""
 
     def __init__(self, session: ClaudeSession) -> None:
         self._session = session

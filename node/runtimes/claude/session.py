@@ -1,4 +1,4 @@
-"""One `claude` process in one turn. Whoever drives it, all that it says passes through here."""
+"""One turn of a `claude` process. The CLI and SDK runtimes both read its events through this."""
 
 import asyncio
 import contextlib
@@ -50,7 +50,7 @@ class ClaudeSession:
         return event
 
     async def check_servers(self, status: Callable[[], Awaitable[Mapping[str, Any]]]) -> None:
-        """claude itself would carry on without a server that failed."""
+        """Raise unless the hub's MCP server loaded. claude would continue without it."""
         servers: dict[str, Event] = {}
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_CONNECT_SECONDS):
@@ -74,7 +74,7 @@ class ClaudeSession:
                 self._transcript.end_step(step_id, "failed", self._trouble(server))
 
     async def refusal(self, tool: str, arguments: Event, tool_use_id: str) -> str | None:
-        """Why the tool may not be used, or None if it may."""
+        """Ask for permission to use a tool. Return the reason if denied, or else None."""
         if not self._ask:  # Not claude's own way to skip permissions, which it refuses to root.
             return None
         use = partial(describe, tool, arguments, self.turn.workdir)
@@ -83,7 +83,7 @@ class ClaudeSession:
         return why
 
     async def see_through(self, converse: Callable[["ClaudeSession"], Awaitable[None]]) -> None:
-        """Leaves `result` empty if claude ended without one."""
+        """Run `converse`. `result` stays None if claude ended without one."""
         try:
             with self._transcript, contextlib.suppress(ClaudeEnded):
                 await converse(self)
@@ -95,7 +95,7 @@ class ClaudeSession:
         self._tally.settle(self.result or {})
 
     async def _interrupt(self) -> None:
-        """Interrupted rather than killed, claude still says what the turn has cost."""
+        """Interrupt claude, so that it reports the turn's cost before it is killed."""
         self.send(control_request("interrupt"))
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_INTERRUPT_SECONDS):

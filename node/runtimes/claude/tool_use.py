@@ -1,4 +1,4 @@
-"""What one of Claude Code's tool calls would do, put so that a person can judge it."""
+"""Describe Claude Code's tool calls for a person to approve."""
 
 import json
 from pathlib import Path
@@ -12,7 +12,7 @@ _HARMLESS_OPTIONS = ("command", "description", "timeout")
 
 
 def describe(tool: str, arguments: dict[str, Any], workdir: Path) -> ToolUse:
-    """Reads the file that an edit would change. Raises if the request cannot be shown whole."""
+    """Describe a tool call, reading the file for an edit's diff. Raise if it cannot be shown."""
     match tool, arguments:
         case "Bash", {"command": str(command)}:
             return _command(command, arguments)
@@ -27,7 +27,7 @@ def describe(tool: str, arguments: dict[str, Any], workdir: Path) -> ToolUse:
 
 
 def _command(command: str, arguments: dict[str, Any]) -> ToolUse:
-    """An option such as `dangerouslyDisableSandbox` asks for more than the command alone."""
+    """Describe a Bash call. With options like `dangerouslyDisableSandbox`, its kind is `other`."""
     options = [name for name, value in arguments.items() if value and name not in _HARMLESS_OPTIONS]
     if not options:
         return ToolUse(tool="Bash", kind="command", subjects=[command])
@@ -54,7 +54,7 @@ def _change(path: Path, old: str, new: str, everywhere: bool) -> str:
 
 
 def _text_in(path: Path) -> str | None:
-    """Empty for a new file, and None for one that is too large or unreadable."""
+    """Read a file. Return "" if it does not exist, or None if too large or unreadable."""
     try:
         if path.is_file() and path.stat().st_size <= limits.TEXT_BYTES:
             return path.read_bytes().decode(errors="replace")

@@ -1,4 +1,4 @@
-"""What one `claude` process has used: tokens as it goes, and dollars once it reports them."""
+"""Count a `claude` process's usage: tokens as it runs, and cost once it is reported."""
 
 from hub.protocol.reports import Usage
 from node.runtimes.base import Meter
@@ -31,7 +31,7 @@ class Tally:
                     self._count(call, message)
 
     def settle(self, result: Event) -> None:
-        """The result also knows of calls that no event showed, such as those for compacting."""
+        """Report the remaining usage, including calls with no events, such as compaction."""
         models = result.get("model_usage_since_last_result", {}).values()
         known = self._priced and all(model.get("costBasis") != "unknown" for model in models)
         total = Usage(

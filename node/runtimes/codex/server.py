@@ -48,7 +48,7 @@ class AppServer:
         note: Callable[[str, Json], None],
         answer: Callable[[str, Json], Awaitable[Json | None]],
     ) -> None:
-        """Each request is answered by a task of its own, because a person may take a day."""
+        """Dispatch messages. Each request gets its own task, since approval may take a day."""
 
         async def respond(request: Json) -> None:
             result = await answer(request["method"], request.get("params", {}))

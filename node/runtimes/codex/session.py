@@ -1,4 +1,4 @@
-"""One turn of a Codex thread: what it reports, and what it asks."""
+"""Run one turn of a Codex thread, handling its notifications and approval requests."""
 
 import asyncio
 import contextlib
@@ -109,7 +109,7 @@ class CodexSession:
         return {"decision": "accept" if allowed else "decline"}
 
     async def _allows_mcp_call(self, server: str, about: Json | None) -> bool:
-        """A server's own questions for the user arrive the same way, and are declined."""
+        """Ask to approve an MCP tool call. Decline a server's own questions to the user."""
         if not about or about.get("codex_approval_kind") != "mcp_tool_call":
             return False
         tool, arguments = about.get("tool_name"), about.get("tool_params")
@@ -139,7 +139,7 @@ class CodexSession:
         return False
 
     def _count(self, news: Json) -> None:
-        """codex repeats its latest figures on resuming, and when only its rate limits change."""
+        """Add new usage. codex repeats its figures on resume and on rate limit changes."""
         total, last = news["tokenUsage"]["total"]["totalTokens"], news["tokenUsage"]["last"]
         if total != self._total_tokens and news["turnId"] == self._turn_id:
             usage = Usage(input_tokens=last["inputTokens"], output_tokens=last["outputTokens"])
@@ -167,7 +167,7 @@ def _when_all_lift(limits: Json) -> float | None:
 
 
 def _title(item: Json) -> str | None:
-    """None for an item that is no tool call."""
+    """Return a step title for a tool call, or None for any other item."""
     match item:
         case {"type": "commandExecution", "command": str(command)}:
             return f"shell {tool_use.unwrapped(command)}"

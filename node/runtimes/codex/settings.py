@@ -52,7 +52,7 @@ class Settings:
         return [self.program, "resume", *flags, *self._extra, thread_id]
 
     def thread(self, turn: Turn, users: Json) -> Json:
-        """Given a `cwd`, codex would mark the project as trusted in the user's file."""
+        """Build a thread's settings. Omit `cwd`, or codex would save the project as trusted."""
         node = self._config
         wired = {name: {"enabled": False} for name in wired_among(users.get("mcp_servers") or {})}
         config: Json = {"mcp_servers": wired} if node.my_setup else _isolation(users)
@@ -111,7 +111,7 @@ def _server(server: McpServer) -> Json:
 
 
 def _shell_policy(turn: Turn, users: Json) -> Json:
-    """Without these variables, `anet` in the agent's shell would act as the operator."""
+    """Pass `ANET_*` to the agent's shell. Without them, `anet` would act as the operator."""
     policy: Json = {"set": {k: v for k, v in turn.env.items() if k.startswith("ANET_")}}
     own = users.get("shell_environment_policy") or {}
     if own.get("include_only"):

@@ -1,4 +1,4 @@
-"""What one of Codex's requests would allow."""
+"""Describe Codex's permission requests for a person to approve."""
 
 import shlex
 from pathlib import Path
@@ -27,7 +27,7 @@ _UNSANDBOXED = "Once allowed, Codex may run this outside its sandbox."
 
 
 def unwrapped(command: str) -> str:
-    """The script in `bash -lc SCRIPT`, or else the command as it is."""
+    """Return the script in `bash -lc SCRIPT`, or else the command unchanged."""
     try:
         words = shlex.split(command) if len(command) <= _LONGEST_TO_SPLIT else []
     except ValueError:
@@ -62,7 +62,7 @@ def paths_in(changes: list[Json]) -> list[str]:
 
 
 def _diff(change: Json, workdir: Path) -> str:
-    """For a file that is added or deleted, codex's `diff` is the bare content."""
+    """Build a unified diff. For an added or deleted file, codex sends only the content."""
     path, text = real_path(change["path"], workdir), change["diff"]
     match change["kind"]:
         case {"type": "add"}:

@@ -1,4 +1,4 @@
-"""What an `aginx.toml` says about a program, beyond its command line."""
+"""The options that an `aginx.toml` sets for a program, other than its command line."""
 
 from typing import Annotated, Literal
 

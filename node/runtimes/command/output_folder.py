@@ -1,4 +1,4 @@
-"""An `output_dir`: the files that change there during a turn go back with its task."""
+"""Return the files that change in an `output_dir` during a turn with the task's result."""
 
 import asyncio
 import contextlib
@@ -43,7 +43,7 @@ async def collecting(folder: Path, turn: Turn) -> AsyncIterator[None]:
 
 @contextlib.asynccontextmanager
 async def _alone_in(folder: Path, turn: Turn) -> AsyncIterator[None]:
-    """A file does not say which turn wrote it, so turns whose folders overlap run one by one."""
+    """Wait for earlier turns with overlapping folders, so that each file has one known writer."""
     ahead = [
         done
         for other, done in _queue
@@ -114,7 +114,7 @@ class _Changes:
             )
 
     def _look(self) -> dict[Path, tuple[int, int, int]]:
-        """The mode, size and time of each file, and of each folder that cannot be read."""
+        """Return the mode, size and change time of each file and each unreadable folder."""
         found: dict[Path, tuple[int, int, int]] = {}
         waiting = [self._folder]
         while waiting:

@@ -1,4 +1,4 @@
-"""What a program's lines mean, in each `output` that an `aginx.toml` can name."""
+"""Parse a program's output in each `output` format that an `aginx.toml` can name."""
 
 import json
 import re
@@ -12,7 +12,7 @@ _SESSION_ID = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,199}")
 
 
 class ParsedOutput:
-    """One turn's output."""
+    """Parses one turn's output into text, a session id, usage and any failure."""
 
     def __init__(self, options: CliOptions) -> None:
         self.session_id: str | None = None
@@ -23,7 +23,7 @@ class ParsedOutput:
         self._said_something = False
 
     def text_of(self, line: str) -> str:
-        """What a line, with its newline, adds to the answer."""
+        """Parse a line, including its newline, and return the text it adds to the answer."""
         event = _object(line)
         if event is not None and (path := self._options.session_id_path):
             self._note_session(_at(event, *path.removeprefix("$.").split(".")))

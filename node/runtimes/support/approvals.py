@@ -1,4 +1,4 @@
-"""Putting a tool call to the node's owner so that it can be judged."""
+"""Describe tool calls, and ask the node's owner to approve them."""
 
 import asyncio
 import difflib
@@ -17,7 +17,7 @@ from node.runtimes.base import Turn
 
 
 async def refusal(turn: Turn, describe: Callable[[], ToolUse]) -> str | None:
-    """Why the call may not be made, or None if it may. What cannot be shown whole is refused."""
+    """Ask to approve a call. Return None, or why it is denied, as when it cannot be shown."""
     try:
         use = await asyncio.to_thread(describe)
     except (AnetError, OSError, ValueError) as error:
@@ -28,7 +28,7 @@ async def refusal(turn: Turn, describe: Callable[[], ToolUse]) -> str | None:
 
 
 def command_use(tool: str, command: str, cwd: str, workdir: Path, detail: str = "") -> ToolUse:
-    """Another folder becomes part of the command, so that no rule for the bare one covers it."""
+    """Describe a command. Prefix `cd` for another folder, so rules for the bare one miss it."""
     if (folder := real_path(cwd, workdir)) != real_path(".", workdir):
         command = f"cd {shlex.quote(folder)} && {command}"
     return ToolUse(tool=tool, kind="command", subjects=[command], detail=detail)

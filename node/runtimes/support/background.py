@@ -1,4 +1,4 @@
-"""Tasks that serve a turn from the side: they end with it, and a failure of theirs ends it."""
+"""Background tasks of a turn. They end with the turn, and their failure ends it."""
 
 import asyncio
 import contextlib
@@ -8,12 +8,12 @@ from node.worker.tracebacks import clear_frames
 
 
 class _Finished(Exception):
-    """Makes the group cancel its tasks, where it would wait for them."""
+    """Raised to make the task group cancel its tasks instead of waiting for them."""
 
 
 @contextlib.asynccontextmanager
 async def sidework() -> AsyncIterator[asyncio.TaskGroup]:
-    """Raises the first failure itself, not a group."""
+    """Yield a task group that cancels its tasks on exit, and raises its first error unwrapped."""
     try:
         async with asyncio.TaskGroup() as group:
             yield group

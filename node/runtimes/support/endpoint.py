@@ -1,4 +1,4 @@
-"""HTTP to a model's endpoint. Transport errors stop here and leave as `AnetError`."""
+"""HTTP requests to a model's endpoint, with transport errors converted to `AnetError`."""
 
 import contextlib
 import functools
@@ -33,7 +33,7 @@ class Endpoint:
             )
 
     def __str__(self) -> str:
-        """Without the password or query, either of which may be a secret."""
+        """Return the URL without its credentials or query, which may be secret."""
         return str(self._url.copy_with(userinfo=b"", query=None))
 
     def cut_off(self, at_fault: str | None = None) -> AnetError:
@@ -69,7 +69,7 @@ class Endpoint:
             ) from None
 
     def _client(self, env: Mapping[str, str]) -> httpx.AsyncClient:
-        """Cheap enough for every turn: what makes a client slow to build is its TLS context."""
+        """Build a client. The TLS context is cached, so this is cheap enough for each turn."""
         try:
             return httpx.AsyncClient(
                 timeout=_TIMEOUT,
@@ -109,7 +109,7 @@ async def read_body(response: httpx.Response) -> str:
 
 
 class _BoundedLines(httpx.AsyncByteStream):
-    """httpx-sse would buffer a line that never ends."""
+    """A stream that limits line length. httpx-sse would buffer an endless line."""
 
     def __init__(self, stream: httpx.AsyncByteStream) -> None:
         self._stream = stream

@@ -1,4 +1,4 @@
-"""What an agent inherits from the daemon: an allow-list, so that no secret leaks by default."""
+"""Build an agent's environment from an allow-list, so that no secret leaks by default."""
 
 import os
 from collections.abc import Mapping
@@ -47,7 +47,7 @@ def has_own_login(config: NodeConfig) -> bool:
 
 
 def without_proxy_for(url: str, env: Mapping[str, str]) -> dict[str, str]:
-    """`env`, with loopback and the host of `url` exempt from any proxy."""
+    """Return `env` with loopback and the host of `url` exempt from any proxy."""
     listed = f"{env.get('no_proxy', '')},{env.get('NO_PROXY', '')}".replace(" ", "").split(",")
     hosts = dict.fromkeys([*listed, "localhost", "127.0.0.1", "::1", urlsplit(url).hostname])
     exempt = "*" if "*" in hosts else ",".join(filter(None, hosts))

@@ -1,4 +1,4 @@
-"""Talking to a program in JSON, one object to a line."""
+"""Exchange JSON objects with a program, one per line."""
 
 import json
 from collections import deque
@@ -23,7 +23,7 @@ class JsonLines:
         self._agent.stdin.write(json.dumps(message).encode() + b"\n")
 
     async def receive(self) -> dict[str, Any] | None:
-        """None once the program's output has ended."""
+        """Return the next JSON object, skipping other lines, or None at the end of output."""
         while (line := await self._next_line()) is not None:
             try:
                 message = json.loads(line)

@@ -1,4 +1,4 @@
-"""What follows when a model's endpoint has refused a request."""
+"""Turn a model endpoint's HTTP errors into `AnetError`, with advice."""
 
 from hub.protocol.errors import AnetError, Reason
 
@@ -18,7 +18,7 @@ def advice_for(status: int | None, *, login: str) -> str:
 def model_refusal(
     what: str, status: int | None, *, login: str, resets_at: float | None = None
 ) -> AnetError:
-    """The error for a refused request. What would fail every task alike is not the task's fault."""
+    """Build the error for a refused request. Blame the node if any task would fail alike."""
     if status == 429 and "request too large" in what.lower():
         status = 413  # OpenAI's word for one that no minute's allowance would ever cover.
     if status in (402, 429):

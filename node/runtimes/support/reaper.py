@@ -1,4 +1,4 @@
-"""Agents that have answered and are on their way out, which no result should wait for."""
+"""Let agents exit in the background after they answer, so that results are not delayed."""
 
 import asyncio
 import contextlib
@@ -12,13 +12,13 @@ _leaving: dict[str, asyncio.Task[None]] = {}
 
 
 def let_leave(agent_id: str, agent: AgentProcess, resources: contextlib.AsyncExitStack) -> None:
-    """Take `resources` over until the agent has stored its conversation and gone."""
+    """Take over `resources`, and close them once the agent has saved its state and exited."""
     _leaving[agent_id] = spawn(_see_out(agent, resources.pop_all()), "Ending an agent")
     _leaving[agent_id].add_done_callback(lambda _: _leaving.pop(agent_id, None))
 
 
 async def has_left(agent_id: str) -> None:
-    """A conversation may be resumed only once its last agent has finished writing it."""
+    """Wait for a conversation's last agent to exit. Only then is it safe to resume."""
     if task := _leaving.get(agent_id):
         await asyncio.wait([task])
 

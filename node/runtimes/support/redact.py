@@ -1,4 +1,4 @@
-"""An agent's words, made fit for an error, a log or a step."""
+"""Redact and shorten an agent's text for use in an error, a log or a step."""
 
 import re
 from collections.abc import Mapping
@@ -32,7 +32,7 @@ def redact(text: str, env: Mapping[str, str]) -> str:
 
 
 def quote(text: str, env: Mapping[str, str]) -> str:
-    """Its start, on one line and without the environment's secrets."""
+    """Return the start of `text` on one line, with the secrets in `env` redacted."""
     return shorten(_one_line(redact(text, env)), _QUOTE_CHARACTERS)
 
 
@@ -42,7 +42,7 @@ def quote_end(text: str, env: Mapping[str, str]) -> str:
 
 
 def well_formed(text: str) -> str:
-    """JSON can carry half of a surrogate pair, which UTF-8 cannot."""
+    """Replace lone surrogates, which JSON can carry and UTF-8 cannot."""
     return text.encode(errors="replace").decode()
 
 

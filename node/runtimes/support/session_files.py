@@ -39,7 +39,7 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def agent_files(node: NodeFolder, agent_ids: Iterable[str]) -> list[AgentFiles]:
-    """For conversations that the node's agent knows by these ids."""
+    """Find the agent program's own files for the conversations with these ids."""
     try:
         config = node.config()
     except AnetError:
@@ -55,14 +55,14 @@ def agent_files(node: NodeFolder, agent_ids: Iterable[str]) -> list[AgentFiles]:
 
 
 def _place_of(config: NodeConfig) -> SessionFolder | None:
-    """By the first word of its runtime, its program or its dialect of output."""
+    """Find the session folder by the first word of the runtime, program or output format."""
     program = Path(config.command[0]).name if config.command else ""
     names = (config.runtime, program, config.cli.output if config.cli else "")
     return next(filter(None, (_PLACES.get(name.partition("-")[0]) for name in names)), None)
 
 
 def stored_conversation(agent: str, agent_id: str, home: Path, pattern: str, advice: str) -> Path:
-    """`pattern` is a glob below `home`, with `{id}` in it."""
+    """Find a conversation's file, or raise. `pattern` is a glob below `home`, with `{id}`."""
     if _UUID.fullmatch(agent_id.lower()):
         for file in home.glob(pattern.format(id=agent_id.lower())):
             return file

@@ -43,7 +43,7 @@ class Transcript:
             self._turn.output.step(step)
 
     def end_step(self, call_id: str, status: Ending, detail: str) -> None:
-        """The first ending stands, since agents report a denied call as a failed one."""
+        """End a step. Only the first status counts, as agents report a denial as a failure."""
         if step := self._open_steps.pop(call_id, None):
             self._ended_steps.add(call_id)
             ending = {"status": status, "detail": self._fit(detail)}
@@ -64,7 +64,7 @@ def final_answer(agent: str, text: str) -> str:
 
 
 async def give_up_on_conversation(agent: str, cause: str, turn: Turn) -> None:
-    """Fails the turn once, unless the conversation had no answer to lose."""
+    """Handle a lost agent session: fail this turn if it had earlier answers, else start anew."""
     if await turn.conversation.history():
         await turn.conversation.save_agent_id(None)
         raise AnetError(

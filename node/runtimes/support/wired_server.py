@@ -1,4 +1,4 @@
-"""Recognizing `anet mcp` among the user's MCP servers. It acts for the operator, not for a node."""
+"""Detect `anet mcp` among the user's MCP servers. It acts for the operator, not for a node."""
 
 from collections.abc import Mapping
 from pathlib import PurePath
@@ -9,7 +9,7 @@ WIRED_SERVER = "anet"
 
 
 def wired_among(servers: Mapping[str, Any]) -> list[str]:
-    """The names of the entries that start it, also through a wrapper such as `env` or `uvx`."""
+    """Return the names of the servers that run `anet mcp`, even through `env` or `uvx`."""
     return [name for name, entry in servers.items() if isinstance(entry, dict) and _starts(entry)]
 
 
