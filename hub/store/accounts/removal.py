@@ -41,6 +41,7 @@ class AccountRemoval:
             await self._nodes.delete_where(tx, end_task, "owner_id = :id", id=user_id)
 
     async def sent_tasks(self, user_id: str) -> list[int]:
+        """List the user's task numbers, newest first, so a subtask comes before its parent."""
         return await self._numbers("tasks", user_id)
 
     async def end_tasks(self, user_id: str, sent: list[int], end_task: EndTask) -> None:
@@ -73,7 +74,7 @@ class AccountRemoval:
         return cids
 
     async def remove_messages(self, user_id: str) -> None:
-        """What the account wrote, the replies to it, and its workers' reports of its own work."""
+        """Remove the account's messages, the replies to it, and reports of its own work."""
         for table in ("messages", "completions"):
             found = await self._numbers(table, user_id)
             for start in range(0, len(found), _ROWS):
