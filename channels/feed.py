@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable
 
 from channels.context import Context
 from channels.jobs import patiently, rest
@@ -42,6 +42,10 @@ class Feed:
         finally:
             self.following = False
         raise AnetError(Reason.HUB_UNREACHABLE, "The hub closed the stream; reconnecting.")
+
+    async def changes(self, task: TaskSummary, seconds: float) -> AsyncGenerator[TaskSummary, None]:
+        while True:
+            yield (task := await self.newer(task, seconds))
 
     async def newer(self, task: TaskSummary, seconds: float) -> TaskSummary:
         """The task once it has changed, or as it was after `seconds`."""

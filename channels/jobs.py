@@ -6,7 +6,7 @@ import logging
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
-from hub.client.abandoned_tasks import may_pass
+from hub.client.outages import may_pass
 from hub.protocol.errors import AnetError
 from hub.support.background import Background
 from hub.support.backoff import Backoff

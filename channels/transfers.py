@@ -6,7 +6,7 @@ from typing import TypeVar
 from channels.context import Context
 from channels.jobs import patiently
 from channels.platform import Refused
-from hub.client.abandoned_tasks import may_pass
+from hub.client.outages import may_pass
 from hub.protocol.errors import AnetError
 
 T = TypeVar("T")

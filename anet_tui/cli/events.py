@@ -12,10 +12,10 @@ import typer
 from anet_tui.cli.support.common import with_client
 from anet_tui.cli.support.output import AsJson, note, print_json, print_text
 from anet_tui.cli.support.streams import pipe_closed
-from anet_tui.cli.tasks.wait import is_outage
-from anet_tui.client.client import Client, Disconnected
+from anet_tui.client.client import Client
 from anet_tui.formatting.safe_text import safe_line
 from anet_tui.formatting.values import short_id
+from hub.client.outages import Disconnected, is_outage
 from hub.protocol.events import Event
 
 

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import os
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,13 +14,13 @@ from anet_tui.client.direct_hub import DirectHub
 from anet_tui.settings import HomeConfig
 from hub.client.http import Connection, connection_pool
 from hub.client.hub_client import HubClient
+from hub.client.outages import Disconnected, reconnecting
 from hub.protocol.approvals import Approval, ApprovalSummary
 from hub.protocol.base import build
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import Event
 from hub.protocol.nodes.inbound import Inbound, InboundChange
 from hub.protocol.nodes.models import Node, NodeAction
-from hub.support.backoff import Backoff
 from node.config.models import NodeDraft
 from node.control.client import ControlClient
 from node.control.models import Erased
@@ -44,13 +43,6 @@ def _needs_home() -> AnetError:
         "This needs a home and its daemon, and the hub was named by its address; "
         "do it without ANET_HUB or --hub, on a machine that has joined.",
     )
-
-
-@dataclass(frozen=True)
-class Disconnected:
-    """The event stream is down, and the client is already trying again."""
-
-    error: AnetError
 
 
 class Client:
@@ -112,23 +104,19 @@ class Client:
             HomeConfig.update(self.home, network_id=network_id)
         await self.reconnect()
 
-    async def follow(
-        self, last_id: str | None = None
-    ) -> AsyncGenerator[Event | Disconnected, None]:
+    def follow(self, last_id: str | None = None) -> AsyncGenerator[Event | Disconnected, None]:
         """The network's events without end, resuming after every interruption."""
-        backoff = Backoff(first=0.2, longest=2.0)
-        while True:
-            try:
-                await self.reconnect()
-                async with contextlib.aclosing(self.hub.events(last_id)) as events:
-                    async for event in events:
-                        last_id = event.id
-                        backoff.reset()
-                        yield event
-                raise AnetError(Reason.HUB_UNREACHABLE, "The hub closed the stream; reconnecting.")
-            except AnetError as error:
-                yield Disconnected(error)
-            await backoff.wait()
+
+        async def connect() -> AsyncGenerator[Event, None]:
+            nonlocal last_id
+            await self.reconnect()
+            async with contextlib.aclosing(self.hub.events(last_id)) as events:
+                async for event in events:
+                    last_id = event.id
+                    yield event
+            raise AnetError(Reason.HUB_UNREACHABLE, "The hub closed the stream; reconnecting.")
+
+        return reconnecting(connect)
 
     async def create_node(self, **settings: object) -> Node:
         """Create and start a node here. `settings` are the fields of `NodeDraft`."""

@@ -111,7 +111,7 @@ async def keep_busy(you: Client) -> None:
     for node, text in itertools.cycle(_ROUTINE):
         with contextlib.suppress(AnetError):  # You may have deleted the node.
             task = await _send(you, node, text)
-            while not (task.state.ended or task.waits_for_someone):
+            while not task.settled:
                 task = await you.hub.wait(task.id, 60)
         await asyncio.sleep(_REST_SECONDS)
 

@@ -17,8 +17,6 @@ from channels.models import (
     Written,
 )
 from hub.protocol.base import build
-from hub.protocol.errors import AnetError
-from hub.support.backoff import Backoff
 from node.control.client import ControlClient
 
 
@@ -49,19 +47,6 @@ class ChannelClient:
         async with contextlib.aclosing(self._daemon.lines("/channels/changes")) as lines:
             async for line in lines:
                 yield ChannelChange.model_validate_json(line)
-
-    async def follow(self) -> AsyncGenerator[ChannelChange | AnetError, None]:
-        """The same without end. An error says that it is trying again."""
-        backoff = Backoff(first=0.2, longest=2.0)
-        while True:
-            try:
-                async with contextlib.aclosing(self.changes()) as changes:
-                    async for change in changes:
-                        backoff.reset()
-                        yield change
-            except AnetError as error:
-                yield error
-            await backoff.wait()
 
     async def pair(self, channel: str | None) -> Pairing:
         """A new code. Whoever sends it takes the present owner's place."""

@@ -12,7 +12,7 @@ from channels.jobs import rest
 from channels.outbound.growing_answer import GrowingAnswer
 from channels.platform import Address, Button, ChatClosed, Part, Refused, Throttled
 from channels.transfers import transfer
-from hub.client.abandoned_tasks import may_pass
+from hub.client.outages import may_pass
 from hub.protocol.base import Model
 from hub.protocol.errors import AnetError
 from hub.protocol.tasks.files import FileRef

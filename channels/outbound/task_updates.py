@@ -11,16 +11,18 @@ from channels.jobs import patiently
 from channels.markdown_escape import literal, short_id
 from channels.outbound.growing_answer import GrowingAnswer
 from channels.outbound.outbox import Outbox
+from hub.client.follower import Changed, TaskEvent, TaskFollower, TaskSource, Unchanged
 from hub.protocol.errors import AnetError
 from hub.protocol.nodes.models import NodeStatus
 from hub.protocol.tasks.lifecycle import State
-from hub.protocol.tasks.models import Task, TaskSummary
+from hub.protocol.tasks.models import Chunk, Task, TaskSummary
 from hub.sqlite.writer import Row, SqliteTransaction
 from node.runtimes.catalog import RUNTIMES
 
 SILENT_SECONDS = 4.0
 """After this without a word, a chat is shown that work goes on, or told why it does not."""
 _LONG_SECONDS = 3600
+_UNANSWERED = "waiting for the owner's permission"
 
 
 def asks_its_sender(task: TaskSummary) -> bool:
@@ -28,8 +30,8 @@ def asks_its_sender(task: TaskSummary) -> bool:
 
 
 def question_of(task: Task) -> str:
-    asked = [remark.text for remark in task.remarks if remark.role == "node"]
-    return asked[-1] if asked else task.detail or "The agent needs more input."
+    asked = task.node_remark
+    return asked.text if asked else task.detail or "The agent needs more input."
 
 
 class Following:
@@ -44,72 +46,83 @@ class Following:
         self._markdown: dict[str, bool] = {}
 
     async def to_its_end(self, turn: Row, task: TaskSummary) -> None:
-        """A turn without a line began at the terminal, and gets the outcome alone."""
+        """Follow a turn's task. One without a line began at the terminal, and gets the outcome."""
+        changes = partial(self._feed.changes, seconds=SILENT_SECONDS)
+        source = TaskSource(changes, lambda task: self._context.hub.output(task.id))
         excuses: set[str] = set()
         while True:
-            if task.state.ended:
-                task = whole = await patiently(partial(self._load, task.id))
-                if task.state.ended:  # Otherwise it has just been retried.
-                    return await patiently(partial(self._conclude, turn, whole))
-            elif not turn["line"]:
-                task = await self._feed.newer(task, _LONG_SECONDS)
-            elif task.state is State.RUNNING:
-                task = await self._while_running(turn, task)
+            if turn["line"]:
+                await self._relay(turn, TaskFollower(source, task), excuses)
             else:
-                task = await self._while_waiting(turn, task, excuses)
+                while not task.state.ended:
+                    task = await self._feed.newer(task, _LONG_SECONDS)
+            task = whole = await patiently(partial(self._load, task.id))
+            if task.state.ended:  # Otherwise it has just been retried.
+                return await patiently(partial(self._conclude, turn, whole))
 
     async def _load(self, task_id: str) -> Task:
         return await self._context.hub.task(task_id)
 
-    async def _while_running(self, turn: Row, task: TaskSummary) -> TaskSummary:
-        draft = GrowingAnswer(task.node, task.id, await self._writes_markdown(task))
-        attempt, reading = task.attempt, self._context.jobs.start(self._read(turn, draft))
-        unanswered = "waiting for the owner's permission"
+    async def _relay(
+        self, turn: Row, follower: TaskFollower[TaskSummary], excuses: set[str]
+    ) -> None:
+        show = partial(self._outbox.show, turn["chat"], turn["id"])
+        draft: GrowingAnswer | None = None
+        explained = False
         try:
-            while (task.state, task.attempt) == (State.RUNNING, attempt):
-                if bool(task.approvals_waiting) != (draft.status == unanswered):
-                    draft.status = unanswered if task.approvals_waiting else ""
-                    if draft.text or not await self._is_owners(turn):
-                        self._outbox.show(turn["chat"], turn["id"], draft)
-                before, task = task, await self._feed.newer(task, SILENT_SECONDS)
-                if task.version == before.version and not task.approvals_waiting:
-                    self._outbox.show(turn["chat"], turn["id"], draft)
-                    if reading.done():  # Its node was away, and may be back.
-                        reading = self._context.jobs.start(self._read(turn, draft))
+            async with follower:
+                async for event in follower:
+                    task = follower.task
+                    if isinstance(event, Changed) and event.moved:
+                        if draft:
+                            show(None)
+                        draft, explained = None, False
+                        draft = await self._moved(turn, event.before, task)
+                    if draft:
+                        await self._write(turn, draft, event, task)
+                    elif isinstance(event, Unchanged) and not explained:
+                        explained = True
+                        await self._explain(turn, task, excuses)
         finally:
-            reading.cancel()
-            self._outbox.show(turn["chat"], turn["id"], None)
-        return task
+            if draft:
+                show(None)
 
-    async def _read(self, turn: Row, draft: GrowingAnswer) -> None:
-        replay: list[str] = []
-        with contextlib.suppress(AnetError):
-            async with contextlib.aclosing(self._context.hub.output(draft.task_id)) as chunks:
-                async for chunk in chunks:
-                    replay.append(chunk.text)
-                    draft.pieces = replay
-                    if step := chunk.step:
-                        draft.status = step.title[:200] if step.status == "running" else ""
-                    if chunk.text:  # A step alone is shown once the agent has been silent a while.
-                        self._outbox.show(turn["chat"], turn["id"], draft)
-
-    async def _while_waiting(self, turn: Row, task: TaskSummary, excuses: set[str]) -> TaskSummary:
-        """Each reason to wait is given once, though a usage limit may be met on every try."""
+    async def _moved(
+        self, turn: Row, before: TaskSummary | None, task: TaskSummary
+    ) -> GrowingAnswer | None:
+        """Pass on a question, or note that it was answered. Return a draft if a run begins."""
         if asks_its_sender(task):
             await patiently(lambda: self._relay_question(turn, task))
-        later = await self._feed.newer(task, SILENT_SECONDS)
-        if later.version == task.version:
-            why = None if asks_its_sender(task) else await self._standstill(task)
-            if why and why not in excuses:
-                excuses.add(why)
-                async with self._context.database.write() as tx:
-                    await self._say(tx, turn, TranscriptEntry(why, task_id=task.id))
-            while (later.state, later.attempt) == (task.state, task.attempt):
-                later = await self._feed.newer(later, _LONG_SECONDS)
-        if asks_its_sender(task) and not asks_its_sender(later):
+        elif before and asks_its_sender(before):
             async with self._context.database.write() as tx:
                 await tx.update("turns", {"asking": None}, id=turn["id"])
-        return later
+        if task.state is not State.RUNNING:
+            return None
+        return GrowingAnswer(task.node, task.id, await self._writes_markdown(task))
+
+    async def _write(
+        self, turn: Row, draft: GrowingAnswer, event: TaskEvent[TaskSummary], task: TaskSummary
+    ) -> None:
+        if isinstance(event, Chunk):
+            draft.pieces.append(event.text)
+            if step := event.step:
+                draft.status = step.title[:200] if step.status == "running" else ""
+            is_news = bool(event.text)  # A step alone is shown after a silence.
+        elif bool(task.approvals_waiting) != (draft.status == _UNANSWERED):
+            draft.status = _UNANSWERED if task.approvals_waiting else ""
+            is_news = bool(draft.text) or not await self._is_owners(turn)
+        else:
+            is_news = isinstance(event, Unchanged) and not task.approvals_waiting
+        if is_news:
+            self._outbox.show(turn["chat"], turn["id"], draft)
+
+    async def _explain(self, turn: Row, task: TaskSummary, excuses: set[str]) -> None:
+        """Give each reason to wait once, though a usage limit may be met on every try."""
+        why = None if asks_its_sender(task) else await self._standstill(task)
+        if why and why not in excuses:
+            excuses.add(why)
+            async with self._context.database.write() as tx:
+                await self._say(tx, turn, TranscriptEntry(why, task_id=task.id))
 
     async def _standstill(self, task: TaskSummary) -> str | None:
         if task.state.needs_someone:

@@ -1,15 +1,11 @@
 """Canceling a task that nobody waits for any more, even if the reply to its send was lost."""
 
 from hub.client.hub_client import HubClient
+from hub.client.outages import may_pass
 from hub.protocol import limits
-from hub.protocol.errors import AnetError, Reason
+from hub.protocol.errors import AnetError
 from hub.protocol.tasks.lifecycle import State
 from hub.protocol.tasks.models import TaskFilter
-
-
-def may_pass(error: AnetError) -> bool:
-    """An outage of the hub, the disk or the service; or an operator who must sign in again."""
-    return error.transient or error.reason in (Reason.UNAUTHORIZED, Reason.CONNECTION_LOST)
 
 
 async def withdraw(hub: HubClient, task_id: str) -> None:

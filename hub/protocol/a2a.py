@@ -139,7 +139,7 @@ def _status(task: TaskSummary, file_part: FilePart) -> Json:
     status: Json = {"state": state_name(task.state), "timestamp": moment.replace("+00:00", "Z")}
     last = None
     if isinstance(task, Task) and task.state in (State.RUNNING, State.INPUT_REQUIRED):
-        last = next((r for r in reversed(task.remarks) if r.role == "node"), None)
+        last = task.node_remark
     if last:
         status["message"] = _message(task, "node", last.message_id, last, file_part)
     elif task.detail or task.pay_state:

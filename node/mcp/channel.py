@@ -6,11 +6,11 @@ telling changes no task: each session is told of all that is still unanswered.
 
 import re
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
+from typing import Any
 
-from hub.protocol.errors import AnetError
+from hub.client.outages import Disconnected, reconnecting
 from hub.protocol.tasks.lifecycle import State
-from hub.support.backoff import Backoff
 from node.mcp.proxy import Proxy
 
 METHOD = "notifications/claude/channel"
@@ -29,18 +29,18 @@ Notification = dict[str, object]
 
 async def notifications(proxy: Proxy) -> AsyncIterator[Notification]:
     """Without end, across restarts of the daemon."""
-    told = _Told()
-    after, complaint, backoff = None, None, Backoff(first=0.2, longest=5)
-    while True:
-        try:
-            news = await proxy.arrivals(after)
-        except AnetError as error:
-            if complaint != error.message:
-                print(complaint := error.message, file=sys.stderr)
-            await backoff.wait()
+    told, after, complaint = _Told(), None, None
+
+    async def poll() -> AsyncGenerator[dict[str, Any], None]:
+        while True:
+            yield await proxy.arrivals(after)
+
+    async for news in reconnecting(poll, longest_delay=5):
+        if isinstance(news, Disconnected):
+            if complaint != news.error.message:
+                print(complaint := news.error.message, file=sys.stderr)
             continue
         after, complaint = news["after"], None
-        backoff.reset()
         for arrival in news["arrivals"]:
             if notification := told.news_in(**arrival):
                 yield notification

@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hub.client.outages import is_cut_off
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.identity.receipts import Digest
 from hub.protocol.tasks.files import FileRef
@@ -173,7 +174,7 @@ class OutcomeReporter:
                 if outcome.result or outcome.files:
                     self._keep_texts(outcome, error.message)
                 self.settled(attempt)
-            elif not (error.transient or error.http_status in (401, 403)):
+            elif not is_cut_off(error):
                 self._report_less(outcome, error)
         else:
             self.settled(attempt, outcome.files)

@@ -2,24 +2,30 @@
 
 import asyncio
 import contextlib
+import itertools
 import math
 import time
-from typing import Annotated
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from typing import Annotated, TypeVar
 
 import typer
 
 from anet_tui.cli.payments.skill_text import how_to_pay, quote, skill_lines
 from anet_tui.cli.support.output import Exit, note
 from anet_tui.cli.tasks.wait_notices import explain_fault, explain_pause, watch_for_pauses
-from anet_tui.client.client import Client, Disconnected
+from anet_tui.client.client import Client
 from anet_tui.client.task_tree import tasks_below
 from anet_tui.formatting.values import counted, short_id
+from hub.client.follower import TaskFollower, TaskSource
+from hub.client.outages import Disconnected, is_outage
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.identity.receipts import verify_result
 from hub.protocol.nodes.models import NodeStatus
 from hub.protocol.tasks.lifecycle import State
 from hub.protocol.tasks.models import Task, TaskSummary, Words
-from hub.support.backoff import Backoff
+from hub.support.background import Background
+
+T = TypeVar("T", bound=TaskSummary)
 
 Timeout = Annotated[
     float | None, typer.Option(min=0, help="Stop waiting after these seconds; the task goes on.")
@@ -57,37 +63,57 @@ async def explain_standstill(client: Client, task: TaskSummary) -> None:
         note(f"{node.alias} has no runtime; the task waits for `anet task reply`.")
 
 
-def is_outage(error: AnetError) -> bool:
-    passing = error.transient or error.reason is Reason.DAEMON_NOT_RUNNING
-    return passing and error.reason is not Reason.VERSION_MISMATCH
+def polling(
+    client: Client, poll: Callable[[T, float], Awaitable[T]], seconds: float
+) -> Callable[[T], AsyncGenerator[T, None]]:
+    """Make a follower's `changes` of `poll(task, seconds)`, a request that waits for news."""
+    calls = itertools.count()
+
+    async def changes(task: T) -> AsyncGenerator[T, None]:
+        if next(calls):  # After an outage, the hub may have another port.
+            await client.reconnect()
+            yield (task := await poll(task, 0))
+        while True:
+            yield (task := await poll(task, seconds))
+
+    return changes
+
+
+def tell_of_outage(outage: Disconnected, task: TaskSummary, give_up: bool) -> None:
+    if not outage.seconds:
+        note(f"{outage.error.message} Waiting for it.")
+    if give_up:
+        note(f"The hub did not return; once it has, run `anet task watch {task.id}`.")
+        raise typer.Exit(Exit.WAIT_RAN_OUT)
 
 
 async def wait_for(
     client: Client, task: TaskSummary, timeout: float | None, goes_on: bool = True
 ) -> TaskSummary:
-    """Rides out a restart of the daemon or the hub."""
+    """Return the task once it is settled, or as it stands after `timeout`."""
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-    telling = asyncio.create_task(_tell_of_permissions(client, task))
+
+    def left() -> float:
+        return max(deadline - time.monotonic(), 0)
+
+    async def poll(task: TaskSummary, seconds: float) -> TaskSummary:
+        task = await client.hub.result(task.id, min(seconds, left()))
+        await explain_pause(client, task)  # For a token that follows no events.
+        return task
+
+    source = TaskSource(polling(client, poll, POLL_SECONDS), retry_if=is_outage)
+    follower = TaskFollower(source, task, until=lambda task: task.settled or not left())
     try:
-        while not (task.state.ended or task.waits_for_someone):
-            seconds = min(deadline - time.monotonic(), POLL_SECONDS)
-            if seconds <= 0:
-                break
-            try:
-                task = await client.hub.result(task.id, seconds)
-                await explain_pause(client, task)  # For a token that follows no events.
-            except AnetError as error:
-                if not is_outage(error):
-                    raise
-                await ride_out(client, task, min(deadline, time.monotonic() + OUTAGE_SECONDS))
+        async with follower, Background() as background:
+            background.start(_tell_of_permissions(client, task), "Looking for what holds it up")
+            async for event in follower:
+                if isinstance(event, Disconnected):
+                    tell_of_outage(event, task, event.seconds > OUTAGE_SECONDS or not left())
     except asyncio.CancelledError:
         if goes_on:
             note(f"The task goes on; `anet task cancel {task.id}` stops it.")
         raise
-    finally:
-        telling.cancel()
-        await asyncio.wait([telling])
-    return task
+    return follower.task
 
 
 async def _tell_of_permissions(client: Client, top: TaskSummary) -> None:
@@ -108,12 +134,12 @@ async def _tell_of_permissions(client: Client, top: TaskSummary) -> None:
 
     async with contextlib.aclosing(client.follow()) as events:
         async for event in events:
-            if not isinstance(event, Disconnected):
-                await watch_for_pauses(client, top, event)
             if isinstance(event, Disconnected):
                 if event.error.reason is Reason.PERMISSION_DENIED:
                     break
-            elif event.task and top.id in (event.task.id, event.task.root_id):
+                continue
+            await watch_for_pauses(client, top, event)
+            if event.task and top.id in (event.task.id, event.task.root_id):
                 tell(event.task)
             elif event.kind == "reset":
                 with contextlib.suppress(AnetError):
@@ -128,22 +154,6 @@ async def _tell_of_permissions(client: Client, top: TaskSummary) -> None:
             tell(top := await client.hub.wait(top.id, POLL_SECONDS, top.version))
 
 
-async def ride_out(client: Client, task: TaskSummary, deadline: float) -> None:
-    note("The hub is gone; waiting for it to return.")
-    backoff = Backoff(first=0.2, longest=2)
-    while time.monotonic() < deadline:
-        await backoff.wait()
-        try:
-            await client.reconnect()
-            await client.hub.wait(task.id, 0)
-            return
-        except AnetError as error:
-            if not is_outage(error):
-                raise
-    note(f"The hub did not return; once it has, run `anet task watch {task.id}`.")
-    raise typer.Exit(Exit.WAIT_RAN_OUT)
-
-
 def require_genuine(task: Task, sent: Words | None = None) -> None:
     """A result that contradicts its receipt is not passed on."""
     status, problem = verify_result(task, sent)
@@ -155,12 +165,11 @@ def require_genuine(task: Task, sent: Words | None = None) -> None:
 
 def show_question(task: Task) -> bool:
     """False if its node has asked none."""
-    questions = [remark for remark in task.remarks if remark.role == "node"]
-    if questions:
-        note(questions[-1].text)
-        if questions[-1].files:
+    if question := task.node_remark:
+        note(question.text)
+        if question.files:
             note(f"The question has files; see `anet pull {short_id(task.id)}`.")
-    return bool(questions)
+    return question is not None
 
 
 def exit_code(task: Task) -> Exit:
@@ -181,7 +190,7 @@ def exit_code(task: Task) -> Exit:
             f"`anet send {node} --continue {short_id(task.id)} TEXT`. [{Reason.INPUT_REQUIRED}]"
         )
         return Exit.NEEDS_SOMEONE
-    if task.state.ended or task.waits_for_someone:
+    if task.settled:
         if task.partial_files:
             files = counted(len(task.partial_files), "file")
             note(f"It had made {files}; see `anet pull {short_id(task.id)}`.")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from textual.widget import Widget
 from textual.worker import Worker
 
-from anet_tui.client.client import Client, Disconnected
+from anet_tui.client.client import Client
 from anet_tui.tui.input.app_protocol import app_of
 from anet_tui.tui.state.approvals import ApprovalQueue
 from anet_tui.tui.state.gateway import GatewayWatch
@@ -17,6 +17,7 @@ from anet_tui.tui.state.jobs import Coalesced
 from anet_tui.tui.state.payments import Credits
 from anet_tui.tui.state.usage import UsageState
 from hub.client.hub_client import HubClient
+from hub.client.outages import Disconnected
 from hub.protocol.accounts.models import Whoami
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import Event

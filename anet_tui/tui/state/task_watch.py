@@ -1,7 +1,7 @@
 """One task in full, with its output while it runs."""
 
-import contextlib
-from collections.abc import Callable
+import asyncio
+from collections.abc import AsyncGenerator, Callable
 from itertools import groupby
 
 from textual.widget import Widget
@@ -9,6 +9,7 @@ from textual.worker import Worker
 
 from anet_tui.tui.state.jobs import Coalesced
 from anet_tui.tui.state.network import NetworkState, is_fresh_start
+from hub.client.follower import NewAttempt, TaskFollower, TaskSource
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import Event
 from hub.protocol.identity.receipts import Verification, verify_result
@@ -52,6 +53,7 @@ class TaskWatch:
         self._network = network
         self._changed = changed
         self._stream: Worker[None] | None = None
+        self._loaded = asyncio.Event()
         self._closed = False
         self._reload = Coalesced(owner, self._load)
         self._reload.request()
@@ -78,7 +80,8 @@ class TaskWatch:
 
     def close(self) -> None:
         self._closed = True
-        self._stop_streaming()
+        if self._stream:
+            self._stream.cancel()
 
     async def _load(self) -> None:
         try:
@@ -89,26 +92,31 @@ class TaskWatch:
                 self.task = None
         else:
             if self.task and self.task.attempt != task.attempt:
-                self._stop_streaming()
                 self.live = ShownOutput()
             self.task, self.problem, self._receipt = task, None, None
+            self._loaded.set()
             streaming = self._stream is not None and not self._stream.is_finished
-            if task.state is State.RUNNING and task.readable and not (streaming or self._closed):
-                self._stream = self._owner.run_worker(self._read_output)
+            if task.state is State.RUNNING and not (streaming or self._closed):
+                self._stream = self._owner.run_worker(self._show_output)
         if not self._closed:
             self._changed()
 
-    async def _read_output(self) -> None:
-        replay = ShownOutput()
-        # Whatever cuts the stream also brings an event, and the banner or the task says why.
-        with contextlib.suppress(AnetError):
-            async with contextlib.aclosing(self._network.hub.output(self.task_id)) as chunks:
-                async for chunk in chunks:
-                    replay.add(chunk)
-                    self.live = replay
-                    self._changed()
+    async def _show_output(self) -> None:
+        assert self.task
+        source = TaskSource(self._changes, lambda task: self._network.hub.output(task.id))
+        async with TaskFollower(source, self.task) as follower:
+            # Whatever cuts the stream also brings an event, and the banner or the task says why.
+            async for event in follower:
+                if isinstance(event, NewAttempt):
+                    self.live = ShownOutput()
+                elif isinstance(event, Chunk):
+                    self.live.add(event)
+                else:
+                    continue
+                self._changed()
 
-    def _stop_streaming(self) -> None:
-        if self._stream:
-            self._stream.cancel()
-        self._stream = None
+    async def _changes(self, task: Task) -> AsyncGenerator[Task, None]:
+        while True:
+            await self._loaded.wait()
+            self._loaded.clear()
+            yield self.task or task

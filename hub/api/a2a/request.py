@@ -89,8 +89,8 @@ class A2aRequest:
         wanted = build(TaskFilter, node=self.node_name, by_change=True, **sender, **filters)
         return await self.hub.tasks.page(caller, wanted)
 
-    async def changes(self, task: TaskRecord) -> AsyncGenerator[TaskRecord | None, None]:
-        """Each later version until it is settled, and None now and then while nothing happens."""
+    async def changes(self, task: TaskRecord) -> AsyncGenerator[TaskRecord, None]:
+        """Each later version until it is settled, and the same one again now and then."""
         with self.hub.bus.subscribe(self.caller, task.id) as pushes:
             news: TaskRecord | None = await self.hub.tasks.find(self.caller, task.id)
             while not is_settled(task):
@@ -101,7 +101,7 @@ class A2aRequest:
                     async with asyncio.timeout(KEEPALIVE_SECONDS):
                         push = await anext(pushes)
                 except TimeoutError:
-                    yield None
+                    yield task
                 except StopAsyncIteration:
                     raise _hung_up(task) from None
                 else:
@@ -114,9 +114,9 @@ class A2aRequest:
         """Or as it stands, once nobody is left to tell."""
         async with contextlib.aclosing(self.changes(task)) as changes:
             async for change in changes:
-                if change is None and await self.request.is_disconnected():
+                if change is task and await self.request.is_disconnected():
                     break
-                if enough(task := change or task):
+                if enough(task := change):
                     break
         return task
 

@@ -43,7 +43,7 @@ async def shown_json(visit: A2aRequest, record: TaskRecord, history: int | None)
 def _latest_files(task: Task) -> list[FileRef]:
     if task.state.ended:
         return task.result_files
-    return next((said.files for said in reversed(task.remarks) if said.role == "node"), [])
+    return task.node_remark.files if task.node_remark else []
 
 
 async def list_tasks(visit: A2aRequest, wanted: types.ListTasksRequest) -> types.ListTasksResponse:

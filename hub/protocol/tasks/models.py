@@ -174,6 +174,11 @@ class TaskSummary(Model):
         return self.state.needs_someone and self.reason != Reason.PAYMENT_REQUIRED
 
     @property
+    def settled(self) -> bool:
+        """Whether waiting for it is of no more use: it has ended, or waits for a person."""
+        return self.state.ended or self.waits_for_someone
+
+    @property
     def usage(self) -> Usage:
         return Usage(
             input_tokens=self.input_tokens, output_tokens=self.output_tokens, cost=self.cost
@@ -204,6 +209,11 @@ class Task(TaskSummary):
         """All that its sender has said."""
         first = Words(text=self.text, files=self.files)
         return [first, *(remark for remark in self.remarks if remark.role == "sender")]
+
+    @property
+    def node_remark(self) -> Remark | None:
+        """What its node said last. In a task that waits for input, that is the question."""
+        return next((remark for remark in reversed(self.remarks) if remark.role == "node"), None)
 
     @property
     def all_files(self) -> list[FileRef]:

@@ -4,21 +4,21 @@ import base64
 import contextlib
 import time
 import uuid
+from collections.abc import AsyncGenerator
 from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
+from hub.client.follower import Changed, NewAttempt, TaskFollower, TaskSource, Unchanged
 from hub.protocol.agent_url import frames
 from hub.protocol.agent_url.frames import Code, Frame, RpcError, Wire, call
 from hub.protocol.base import build
-from hub.protocol.errors import AnetError
 from hub.protocol.limits import MIB
 from hub.protocol.tasks.lifecycle import State
-from hub.protocol.tasks.models import NewTask, Task, TaskSummary
+from hub.protocol.tasks.models import Chunk, NewTask, Task, TaskSummary
 from hub.protocol.tasks.public_errors import outsiders_detail
 from hub.protocol.tasks.trails import TRAIL_KEY
 from hub.protocol.tasks.work import Attempt
-from hub.support.backoff import Backoff
 from node.gateway.context import CallContext, ExposedAgent, Params
 from node.gateway.conversations import GatewayConversation
 from node.gateway.folders import folder_inside
@@ -65,9 +65,9 @@ async def prompt(visit: CallContext, asked: PromptParams, wire: Wire) -> Frame:
     turn = _Turn(visit, agent, conversation, wire)
     prompts, network_id = visit.house.prompts, agent.hub.connection.network_id
     async with prompts.send(agent.hub, new, visit.caller.account, network_id) as sent:
-        task = await turn.follow(sent)
+        task, rest = await turn.follow(sent)
         await prompts.answered(task)
-    return await turn.result(task)
+    return await turn.result(task, rest)
 
 
 async def _conversation(
@@ -104,62 +104,59 @@ class _Turn:
         self._agent = agent
         self._conversation = conversation
         self._wire = wire
-        self._streamed: list[str] = []
         self._started = time.monotonic()
 
-    async def follow(self, task: TaskSummary) -> Task:
+    async def follow(self, task: TaskSummary) -> tuple[Task, str]:
+        """Stream the turn. Return its task, and the part of the answer that is still unsent."""
         await self._visit.house.conversations.add_turn(self._conversation, task)
         self._visit.sessions.add(self._conversation.id)
-        hub, backoff, streamed_attempt = self._agent.hub, Backoff(longest=5), 0
-        while True:
-            if task.state is State.HELD:
-                await self._chunk("", status="held")
-            elif task.state is State.RUNNING and task.attempt > streamed_attempt:
-                streamed_attempt = task.attempt
-                await self._stream(Attempt(task_id=task.id, number=task.attempt))
-            try:
-                if task.state.ended or task.state is State.INPUT_REQUIRED:
-                    return await hub.task(task.id)
-                seen, task = task, await hub.wait(task.id, frames.HEARTBEAT_SECONDS, task.version)
-                if task.state is not seen.state:
-                    continue
-            except AnetError as error:
-                if not error.transient:
-                    raise
-                await backoff.wait()
-            await self._chunk("")  # Clients give up on a gateway that says nothing.
+        source = TaskSource(self._changes, self._output, lambda error: error.transient)
+        async with TaskFollower(source, task, until=_is_loaded, drain=True) as follower:
+            async for event in follower:
+                match event:
+                    case Chunk(text=text):
+                        await self._chunk(text)
+                    case NewAttempt(had_text=True):
+                        await self._chunk("\n\n")
+                    case Changed(task) | Unchanged(task) if task.state is State.HELD:
+                        await self._chunk("", status="held")
+                    case Changed(moved=True):
+                        pass
+                    case _ if not _is_loaded(follower.task):
+                        await self._chunk("")  # Clients give up on a gateway that says nothing.
+        assert isinstance(follower.task, Task)
+        # Clients show the chunks alone, so these have to end with the answer.
+        return follower.task, follower.ending(_answer(follower.task), gap="\n\n")
 
-    async def _stream(self, attempt: Attempt) -> None:
-        """From the node itself, so the words take no detour through a hub elsewhere."""
+    async def _changes(self, task: TaskSummary) -> AsyncGenerator[TaskSummary, None]:
+        hub, seconds = self._agent.hub, frames.HEARTBEAT_SECONDS
+        while True:
+            news = hub.task(task.id) if _is_over(task) else hub.wait(task.id, seconds, task.version)
+            yield (task := await news)
+
+    async def _output(self, task: TaskSummary) -> AsyncGenerator[Chunk, None]:
+        """Read from the node itself, so the words take no detour through a hub elsewhere."""
         node = self._agent.node
         # What an agent says between tools is about this machine, and not part of its answer.
         only_answers = node.public.runtime and node.public.runtime.only_answers
-        output = node.worker.outputs.get(attempt)
-        if output is None or not (self._visit.caller.authenticated or only_answers):
-            return
-        if any(self._streamed):  # A pause or a retry has begun the run anew.
-            self._streamed.clear()
-            await self._chunk("\n\n")
-        async with contextlib.aclosing(output.follow()) as batches:
-            async for chunks in batches:
-                self._streamed.append("".join(chunk.text for chunk in chunks))
-                await self._chunk(self._streamed[-1])
+        output = node.worker.outputs.get(Attempt(task_id=task.id, number=task.attempt))
+        if output and (self._visit.caller.authenticated or only_answers):
+            async with contextlib.aclosing(output.follow()) as batches:
+                async for chunks in batches:
+                    yield Chunk(text="".join(chunk.text for chunk in chunks))
 
     async def _chunk(self, text: str, **more: str) -> None:
         params = {"text": text, "sessionId": self._conversation.id, **more}
         await self._wire.send(call("chunk", params))
 
-    async def result(self, task: Task) -> Frame:
-        asks, answer = task.state is State.INPUT_REQUIRED, task.result or ""
-        if asks:
-            answer = next((r.text for r in reversed(task.remarks) if r.role == "node"), "")
-        elif task.state is State.CANCELED:
+    async def result(self, task: Task, rest: str) -> Frame:
+        asks, answer = task.state is State.INPUT_REQUIRED, _answer(task)
+        if task.state is State.CANCELED:
             return {"stopReason": "cancelled", "sessionId": self._conversation.id, "response": ""}
-        elif task.state is not State.COMPLETED:
+        if not (asks or task.state is State.COMPLETED):
             raise self._failure(task)
         conversations = self._visit.house.conversations
         await conversations.answered(self._conversation, answer, task.id if asks else None)
-        rest = _unsaid("".join(self._streamed), answer)
         for start in range(0, len(rest), _CHUNK_CHARACTERS):
             await self._chunk(rest[start : start + _CHUNK_CHARACTERS])
         result = {
@@ -199,8 +196,14 @@ class _Turn:
         return files
 
 
-def _unsaid(streamed: str, answer: str) -> str:
-    """Clients show the chunks alone, so these have to end with the answer."""
-    if answer.startswith(streamed):
-        return answer[len(streamed) :]
-    return "" if streamed.rstrip().endswith(answer.rstrip()) else f"\n\n{answer}"
+def _is_over(task: TaskSummary) -> bool:
+    return task.state.ended or task.state is State.INPUT_REQUIRED
+
+
+def _is_loaded(task: TaskSummary) -> bool:
+    return _is_over(task) and isinstance(task, Task)
+
+
+def _answer(task: Task) -> str:
+    question = task.node_remark if task.state is State.INPUT_REQUIRED else None
+    return question.text if question else task.result or ""

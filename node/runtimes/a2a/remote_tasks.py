@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from logging import Logger
 
 from hub.client.link import HubLink
+from hub.client.outages import is_cut_off
 from hub.protocol.errors import AnetError, Reason
 from node.config.env_refs import read_secrets, resolved
 from node.config.folder import NodeFolder
@@ -84,7 +85,7 @@ class RemoteTasks:
         try:
             await self._give_up_on_ended_tasks()
         except AnetError as error:
-            if not (error.transient or error.http_status in (401, 403)):
+            if not is_cut_off(error):
                 raise
             # The connection reports that trouble, and wakes this loop when it is back.
         await self._cancel()

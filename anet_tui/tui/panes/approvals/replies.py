@@ -27,8 +27,8 @@ class _Written(TaskCase):
 class NodeQuestion(_Written):
     @property
     def _question(self) -> str:
-        asked = [remark.text for remark in self.task.remarks if remark.role == "node"]
-        return asked[-1] if asked else self.task.detail or ""
+        asked = self.task.node_remark
+        return asked.text if asked else self.task.detail or ""
 
     def document(self) -> Iterator[Block]:
         yield Styled((named(self.task.node, "bold"), Span(" needs your answer to go on.")))

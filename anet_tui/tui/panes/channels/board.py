@@ -9,6 +9,7 @@ from textual.widget import Widget
 from anet_tui.tui.state.jobs import Coalesced
 from channels.control.client import ChannelClient
 from channels.models import ChannelStatus, Chat, Line, Person
+from hub.client.outages import Disconnected, reconnecting
 from hub.protocol.errors import AnetError, Reason
 
 PAGE_LINES = 100
@@ -53,10 +54,10 @@ class Board:
         self._transcript = Coalesced(owner, self._load_transcript, pause=0.05, paced=True)
 
     async def follow(self) -> None:
-        async with contextlib.aclosing(self.client.follow()) as changes:
+        async with contextlib.aclosing(reconnecting(self.client.changes)) as changes:
             async for change in changes:
-                if isinstance(change, AnetError):
-                    self.problem = change
+                if isinstance(change, Disconnected):
+                    self.problem = change.error
                     self._changed()
                 elif self._watched():
                     self._list.request()
