@@ -1,4 +1,4 @@
-"""The one client behind both the commands and the control room."""
+"""The client that both the commands and the control room use."""
 
 import asyncio
 import contextlib
@@ -33,7 +33,7 @@ _FOR_THE_HUB = (Reason.NODE_NOT_FOUND, Reason.DAEMON_NOT_RUNNING, Reason.PERMISS
 
 
 def given_token() -> str | None:
-    """It takes the place of the home's own, for the hub and for the daemon."""
+    """Return ANET_TOKEN, which overrides the home's token for both the hub and the daemon."""
     return os.environ.get("ANET_TOKEN") or None
 
 
@@ -46,7 +46,7 @@ def _needs_home() -> AnetError:
 
 
 class Client:
-    """The hub, and this machine's daemon. Every call may raise `AnetError`."""
+    """A client for the hub and this machine's daemon. Every call may raise `AnetError`."""
 
     hub: HubClient
 
@@ -83,7 +83,11 @@ class Client:
         return self._daemon
 
     async def reconnect(self) -> None:
-        """Our own hub is found through the daemon: with that down, the port may be anyone's."""
+        """Read the hub's address and the token again, and point `hub` at them.
+
+        The home's own hub is found through the daemon. While that is down, any program may have the
+        port.
+        """
         if direct := self.direct:
             place, token, network_id = (direct.url, direct.certificate), direct.token, None
         else:
@@ -97,7 +101,7 @@ class Client:
         self.hub = HubClient(Connection(pool, token.strip(), self.network_id or network_id))
 
     async def use_network(self, network_id: str) -> None:
-        """For this home from now on. Nodes stay in the network that they were made in."""
+        """Switch to the network and save it in the home. Existing nodes keep their network."""
         if self.direct:
             self.network_id = network_id
         else:
@@ -105,7 +109,7 @@ class Client:
         await self.reconnect()
 
     def follow(self, last_id: str | None = None) -> AsyncGenerator[Event | Disconnected, None]:
-        """The network's events without end, resuming after every interruption."""
+        """Yield the network's events forever, resuming after every interruption."""
 
         async def connect() -> AsyncGenerator[Event, None]:
             nonlocal last_id
@@ -131,7 +135,7 @@ class Client:
         return await self.daemon.create_node(build(NodeDraft, **shell | settings))
 
     async def whole_approvals(self, waiting: list[ApprovalSummary]) -> list[Approval]:
-        """Less any that have been answered since they were listed."""
+        """Fetch each request in full, skipping any answered since they were listed."""
         whole = []
         for summary in waiting:
             try:
@@ -142,7 +146,7 @@ class Client:
         return whole
 
     async def belongings(self, node: str) -> Erased | None:
-        """What deleting a node would remove from this machine. None if it is not on this one."""
+        """Return what deleting the node would remove here, or None if it is on another machine."""
 
         async def ask(side: ControlClient | HubClient, name: str) -> Erased | None:
             return await side.belongings(name) if isinstance(side, ControlClient) else None
@@ -150,7 +154,7 @@ class Client:
         return await self._here_or_through_hub(node, ask)
 
     async def delete_node(self, node: str) -> str | None:
-        """Returns a sentence if something of it had to be kept."""
+        """Delete the node. Return a message if some of its data had to be kept."""
 
         async def delete(side: ControlClient | HubClient, name: str) -> str | None:
             if isinstance(side, ControlClient):
@@ -183,7 +187,7 @@ class Client:
         return False
 
     async def change_inbound(self, node: str, change: InboundChange) -> Inbound:
-        """An empty change only reads the policy."""
+        """Apply the change to the node's inbound policy and return it. An empty one only reads."""
         return await self._here_or_through_hub(
             node, lambda side, name: side.change_inbound(name, change)
         )
@@ -194,7 +198,10 @@ class Client:
     async def _here_or_through_hub(
         self, name: str, call: Callable[[ControlClient | HubClient, str], Awaitable[T]]
     ) -> T:
-        """A name means the current network's node, if the hub is there to say which that is."""
+        """Run `call` on the local daemon, or on the hub if the daemon cannot serve it.
+
+        If the hub answers, `name` is first resolved to a node of the current network.
+        """
         with contextlib.suppress(AnetError, TimeoutError):
             name = (await asyncio.wait_for(self.hub.node(name), _LOOKUP_SECONDS)).id
         try:

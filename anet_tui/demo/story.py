@@ -1,4 +1,4 @@
-"""What happens in the demo. It goes through the same client as every command."""
+"""The demo's scenario. It uses the same client as every command."""
 
 import asyncio
 import contextlib
@@ -92,7 +92,7 @@ class DemoFolders:
 
 @contextlib.asynccontextmanager
 async def begin(places: DemoFolders) -> AsyncIterator[Client]:
-    """Two users with a daemon each, and their nodes; and something of each kind set going."""
+    """Start two users' daemons and nodes, and send one example of each kind of work."""
     write_project(places.project)
     await asyncio.to_thread(start_daemon, places.yours, persistent=True, port=0)
     async with Client.open(places.yours) as you:
@@ -107,7 +107,7 @@ async def begin(places: DemoFolders) -> AsyncIterator[Client]:
 
 
 async def keep_busy(you: Client) -> None:
-    """One piece of work at a time, so that nothing piles up behind a node that you stop."""
+    """Send tasks forever, one at a time so that none pile up behind a stopped node."""
     for node, text in itertools.cycle(_ROUTINE):
         with contextlib.suppress(AnetError):  # You may have deleted the node.
             task = await _send(you, node, text)

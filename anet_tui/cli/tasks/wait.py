@@ -1,4 +1,4 @@
-"""Waiting for a task, and turning how it stands into a sentence and an exit code."""
+"""Waits for a task, and turns its state into a message and an exit code."""
 
 import asyncio
 import contextlib
@@ -37,7 +37,7 @@ _QUICK_SECONDS = 0.5
 
 
 async def explain_standstill(client: Client, task: TaskSummary) -> None:
-    """Say so if the task's node cannot take it now."""
+    """Print a note if the task's node cannot take it now."""
     if task.state is not State.QUEUED:
         return
     await explain_pause(client, task)
@@ -117,7 +117,7 @@ async def wait_for(
 
 
 async def _tell_of_permissions(client: Client, top: TaskSummary) -> None:
-    """Say when the task, or a part of it, comes to wait for a person."""
+    """Print a note when the task or one of its subtasks starts waiting for a person."""
     await asyncio.sleep(_QUICK_SECONDS)  # A quick task is not worth a stream.
     told: set[str] = set()
 
@@ -155,7 +155,7 @@ async def _tell_of_permissions(client: Client, top: TaskSummary) -> None:
 
 
 def require_genuine(task: Task, sent: Words | None = None) -> None:
-    """A result that contradicts its receipt is not passed on."""
+    """Raise if the result contradicts its receipt. Print a note if its author is not proven."""
     status, problem = verify_result(task, sent)
     if status == "mismatch":
         raise AnetError(Reason.UNVERIFIED, f"Task {task.id} fails verification: {problem}")
@@ -164,7 +164,7 @@ def require_genuine(task: Task, sent: Words | None = None) -> None:
 
 
 def show_question(task: Task) -> bool:
-    """False if its node has asked none."""
+    """Print the node's latest question. Return False if it has asked none."""
     if question := task.node_remark:
         note(question.text)
         if question.files:

@@ -1,4 +1,4 @@
-"""`anet task watch`: output on stdout as it is written, moves and steps on stderr."""
+"""`anet task watch`: streams a task's output to stdout, and its states and steps to stderr."""
 
 import asyncio
 import contextlib

@@ -18,7 +18,7 @@ from hub.protocol.tasks.models import Chunk, Step, Task
 
 
 class ShownOutput:
-    """Text and steps in the order they came. News of a step replaces it where it stands."""
+    """A run's text and steps in arrival order. An update to a step replaces it in place."""
 
     def __init__(self) -> None:
         self._pieces: list[str | Step] = []
@@ -32,7 +32,7 @@ class ShownOutput:
             self._pieces[place : place + 1] = [step]
 
     def parts(self) -> list[str | Step]:
-        """Adjoining text is joined, so an escape sequence split across chunks is seen whole."""
+        """Return the pieces with adjacent text joined, so a split escape sequence is whole."""
         parts: list[str | Step] = []
         for is_text, group in groupby(self._pieces, lambda piece: isinstance(piece, str)):
             pieces = list(group)
@@ -60,7 +60,7 @@ class TaskWatch:
 
     @property
     def receipt(self) -> Verification:
-        """Checked on this machine, once for each copy of the task."""
+        """The result of verifying the receipt locally, cached for each copy of the task."""
         assert self.task
         self._receipt = self._receipt or verify_result(self.task)
         return self._receipt

@@ -1,4 +1,4 @@
-"""What needs the user's words: a node's question, and a task for a node that has no runtime."""
+"""Queue items that need a written reply: a node's question, and a task for a manual node."""
 
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial

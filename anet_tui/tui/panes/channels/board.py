@@ -1,4 +1,4 @@
-"""The channels as the pane knows them, kept current by the daemon's changes."""
+"""The Channels pane's data, kept current by the daemon's change stream."""
 
 import contextlib
 from collections.abc import Callable
@@ -16,7 +16,7 @@ PAGE_LINES = 100
 
 
 class BoardItem(NamedTuple):
-    """A row: a channel, or under it a chat or a stranger who asks to be admitted."""
+    """A row: a channel or, under it, a chat or an unknown sender who asks for access."""
 
     channel: ChannelStatus
     chat: Chat | None = None
@@ -31,7 +31,7 @@ class BoardItem(NamedTuple):
 
 
 class Board:
-    """It loads only while `watched`, and catches up when `refresh` is called."""
+    """The channels and the open transcript. It loads changes while `watched`, or on `refresh`."""
 
     def __init__(
         self,
