@@ -102,7 +102,7 @@ COMMANDS = {name: target for panel in PANELS.values() for name, target in panel.
 
 
 def _unlabel_flags(command: Any, ctx: Any) -> None:
-    """Typer's help puts `<bool>` after a flag, as if it took a value."""
+    """Remove the `<bool>` that Typer's help puts after a flag, as if it took a value."""
     for param in command.get_params(ctx):
         if getattr(param, "is_flag", False):
             param.metavar = ""

@@ -27,7 +27,7 @@ async def explain_pause(client: Client, task: TaskSummary) -> None:
 
 
 def explain_fault(node: Node) -> None:
-    """Once for each cause."""
+    """Print a note if the node is in error, once for each cause."""
     if node.status is NodeStatus.ERROR:
         why = node.detail or "Its owner can see why."
         _once(why, f"{node.alias} cannot work, so the task waits. {why}")

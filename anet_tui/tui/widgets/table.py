@@ -191,7 +191,7 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
 
     @property
     def _margin(self) -> int:
-        """For the cursor and the marks."""
+        """The width of the left margin, which holds the cursor and the marks."""
         return 3 if self._marks else 1
 
     def watch_has_focus(self, _has_focus: bool) -> None:
