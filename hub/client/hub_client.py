@@ -1,4 +1,4 @@
-"""The hub as a person uses it. A task may be named by the start of its id."""
+"""The hub client for users. A task may be named by a prefix of its id."""
 
 import mimetypes
 import time
@@ -69,9 +69,9 @@ class HubClient:
         return Task.model_validate(await self._request("GET", f"/v1/tasks/{segment(task_id)}"))
 
     async def wait(self, task_id: str, seconds: float, after: int | None = None) -> TaskSummary:
-        """The task once it has ended or needs someone, or as it stands after `seconds` (≤ 60).
+        """Wait up to `seconds` (≤ 60) for the task to end or need a person, and return it.
 
-        With `after`, the task once its version is higher than that.
+        With `after`, wait until its version is higher than that instead.
         """
         path = f"/v1/tasks/{segment(task_id)}/wait"
         return TaskSummary.model_validate(
@@ -79,7 +79,7 @@ class HubClient:
         )
 
     async def result(self, task_id: str, seconds: float) -> Task:
-        """`wait` and then `task`, in one request."""
+        """Wait as `wait` does, and return the full task, in one request."""
         path = f"/v1/tasks/{segment(task_id)}/result"
         return Task.model_validate(await self._request("GET", path, seconds=seconds))
 
@@ -110,7 +110,7 @@ class HubClient:
         return Inbound.model_validate(await self._request("POST", "/v1/nodes/inbound", order))
 
     def output(self, task_id: str) -> AsyncGenerator[Chunk, None]:
-        """The current run's output from its start. Ends with the run; empty if none is on."""
+        """Stream the current run's output from start to end. Empty if nothing is running."""
         return self.connection.stream(f"/v1/tasks/{segment(task_id)}/output", Chunk)
 
     async def cancel(self, task_id: str) -> TaskSummary:
@@ -124,7 +124,7 @@ class HubClient:
         return Count.model_validate(found)
 
     async def move_many(self, move: BulkMove, order: BulkOrder) -> BulkResult:
-        """One request, unless the hub runs out of time and hands back the rest."""
+        """Cancel or retry many tasks, repeating the request until the hub has done them all."""
         done, refused = [], []
         while True:
             step = BulkResult.model_validate(
@@ -137,11 +137,11 @@ class HubClient:
             order = order.model_copy(update={"cursor": step.next_cursor, "as_of": step.as_of})
 
     async def continue_task(self, task_id: str) -> TaskSummary:
-        """Like `retry`, but the agent goes on from where it was stopped."""
+        """Retry a task, with the agent continuing from where it was stopped."""
         return await self._move(task_id, "continue")
 
     async def interrupt(self, task_id: str) -> TaskSummary:
-        """Let a waiting task end the turn that is under way in its conversation, and go next."""
+        """Stop the running turn of the task's conversation, and run this task next."""
         return await self._move(task_id, "interrupt")
 
     async def reassign(self, task_id: str, to: str) -> TaskSummary:
@@ -163,7 +163,7 @@ class HubClient:
         return Schedule.model_validate(await self._request("POST", "/v1/schedules", schedule))
 
     async def schedules(self) -> list[ScheduleSummary]:
-        """Oldest first. An event of the kind `schedules` says when to load them again."""
+        """List schedules, oldest first. A `schedules` event means that they have changed."""
         found = await self._request("GET", "/v1/schedules")
         return [ScheduleSummary.model_validate(schedule) for schedule in found]
 
@@ -193,14 +193,14 @@ class HubClient:
         return Pruned.model_validate(await self._request("POST", "/v1/prune", order))
 
     async def past_prunes(self) -> list[PastPrune]:
-        """Oldest first."""
+        """List the prunes since this token was made, oldest first."""
         return [PastPrune.model_validate(row) for row in await self._request("GET", "/v1/prune")]
 
     async def fates(self, held: Holdings) -> Fates:
         return Fates.model_validate(await self._request("POST", "/v1/prune/fates", held))
 
     async def activity(self, wanted: ActivityQuery) -> list[Period]:
-        """Oldest first."""
+        """Return the network's activity for each period, oldest first."""
         found = await self._request("GET", "/v1/activity", **wanted.model_dump())
         return [Period.model_validate(period) for period in found]
 
@@ -222,7 +222,7 @@ class HubClient:
         await self._request("POST", "/v1/nodes/control", {"node": node, "action": action})
 
     async def pause(self, node: str | None) -> list[Node]:
-        """None means all the caller's nodes, in every network that the token reaches."""
+        """Pause a node, or with None all the caller's nodes in all of the token's networks."""
         paused = await self._request("POST", "/v1/nodes/pause", {"node": node})
         return [Node.model_validate(each) for each in paused]
 
@@ -234,7 +234,7 @@ class HubClient:
         return str((await self._request("GET", "/v1/nodes/logs", node=node, lines=lines))["text"])
 
     async def rename_node(self, node: str, new_alias: str) -> None:
-        """If this is cut short the node keeps its old name, and it can simply be run again."""
+        """Rename a node. If this is interrupted, the old name stays and it can be run again."""
         found = await self.node(node)
         names = {"network_id": found.network_id, "old_alias": found.id, "new_alias": new_alias}
         prepared = await self._request("POST", "/api/node-rename/prepare", names)
@@ -243,7 +243,7 @@ class HubClient:
         await self._request("POST", "/api/node-rename/commit", {"txn_id": prepared["txn_id"]})
 
     async def approvals(self) -> list[ApprovalSummary]:
-        """What the agents of the caller's nodes are waiting to be allowed, oldest first."""
+        """List the waiting permission requests of the caller's nodes, oldest first."""
         found = await self._request("GET", "/v1/approvals")
         return [ApprovalSummary.model_validate(approval) for approval in found]
 
@@ -261,7 +261,7 @@ class HubClient:
         await self._request("DELETE", f"/v1/rules/{segment(rule_id)}")
 
     async def usage(self, days: int) -> list[DailyUsage]:
-        """By node and by day, as this machine's clock has the days."""
+        """Return usage by node and by day, in this machine's time zone."""
         offset = time.localtime().tm_gmtoff
         found = await self._request("GET", "/v1/usage", days=days, utc_offset=offset)
         return [DailyUsage.model_validate(row) for row in found]
@@ -275,7 +275,7 @@ class HubClient:
         await self._request("POST", "/v1/ledger/grants", grant)
 
     async def servers(self) -> list[Server]:
-        """Worst first."""
+        """List the network's servers, worst alert level first."""
         return [Server.model_validate(row) for row in await self._request("GET", "/v1/servers")]
 
     async def server_health(self, server: str) -> ServerHealth:
@@ -290,7 +290,7 @@ class HubClient:
         return health
 
     async def problem(self) -> AnetError | None:
-        """Why the hub cannot take work, though it answers."""
+        """Return why the hub cannot take work although it responds, or None."""
         told = (await self.health()).get("problem")
         return AnetError.from_json(told) if told else None
 

@@ -1,4 +1,4 @@
-"""One caller at one node's door, and the tasks that they have sent to it."""
+"""The context of an A2A request: its caller, its node, and the caller's tasks for that node."""
 
 import asyncio
 import contextlib
@@ -22,7 +22,7 @@ from hub.store.records import NodeRecord, StoredEvent, TaskRecord
 
 
 def is_settled(task: TaskSummary) -> bool:
-    """Whether it is the sender's turn. A held task is still on its way."""
+    """Return whether the task has ended or waits for its sender. A held task does neither."""
     return task.state.ended or senders_turn(task)
 
 
@@ -35,7 +35,7 @@ class A2aRequest:
 
     @classmethod
     async def of(cls, hub: Hub, request: Request) -> "A2aRequest":
-        """In whichever of the token's networks has the node."""
+        """Resolve the request's node, in whichever of the token's networks has it."""
         name, principal = request.path_params["node"].removesuffix("/"), request.state.principal
         callers = readers(principal, request.headers.get(NETWORK_HEADER)) or [principal.within()]
         found, absent = [], []
@@ -62,11 +62,11 @@ class A2aRequest:
 
     @property
     def node_name(self) -> str:
-        """One that no rename changes."""
+        """The node's AID or id, which a rename does not change."""
         return self.node.aid or self.node.id
 
     async def task(self, task_id: str) -> TaskRecord:
-        """Any other task is as absent as one that never was, even to an admin."""
+        """Return a task that the caller sent to this node. Even an admin finds no others."""
         try:
             task = await self.hub.tasks.find(self.caller, task_id)
         except AnetError as error:
@@ -77,13 +77,13 @@ class A2aRequest:
         return task
 
     async def _was_for_this_node(self, task: TaskRecord) -> bool:
-        """Its sender does not lose a task that someone has reassigned."""
+        """Return whether the task was sent to this node, even if it has been reassigned."""
         if self.node.id in (task.node_id, task.previous_node_id):
             return True
         return (await self.hub.tasks.whole(self.caller, task)).addressed_aid == self.node_name
 
     async def page(self, **filters: object) -> TaskPage:
-        """Latest change first. `filters` are fields of `TaskFilter`."""
+        """List the caller's tasks, latest change first. `filters` are `TaskFilter` fields."""
         caller = self.caller
         sender = {"sender_node": caller.node_id} if caller.node_id else {"peer": caller.user_id}
         wanted = build(TaskFilter, node=self.node_name, by_change=True, **sender, **filters)
@@ -111,7 +111,7 @@ class A2aRequest:
     async def settled(
         self, task: TaskRecord, enough: Callable[[TaskRecord], bool] = is_settled
     ) -> TaskRecord:
-        """Or as it stands, once nobody is left to tell."""
+        """Wait until `enough(task)` is true or the client disconnects, and return the task."""
         async with contextlib.aclosing(self.changes(task)) as changes:
             async for change in changes:
                 if change is task and await self.request.is_disconnected():

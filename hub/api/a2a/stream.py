@@ -1,4 +1,4 @@
-"""A task's progress as A2A events: its status, and live output that grows into the result."""
+"""Stream a task's progress as A2A events: its status, its live output, and its result."""
 
 import contextlib
 from collections.abc import AsyncGenerator

@@ -1,4 +1,4 @@
-"""Show our tasks as a2a-sdk's, one at a time or as a page of `ListTasks`."""
+"""Convert tasks to a2a-sdk's types, one at a time or as a page of `ListTasks`."""
 
 import base64
 from datetime import UTC
@@ -25,7 +25,7 @@ async def shown(visit: A2aRequest, record: TaskRecord, history: int | None = Non
 
 
 async def shown_json(visit: A2aRequest, record: TaskRecord, history: int | None) -> Json:
-    """With the content of the files that the node has just sent. The history only names files."""
+    """Convert a task to A2A JSON. Only the node's latest files include their content."""
     task = await visit.hub.tasks.whole(visit.caller, record)
     contents = {
         file: await visit.hub.files.download(visit.caller, task.id, file.cid)
