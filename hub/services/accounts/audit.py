@@ -12,7 +12,7 @@ from hub.store.store import Store
 _MOST_ROWS = 200
 
 client_address: ContextVar[str | None] = ContextVar("client_address", default=None)
-"""Set by the door that a request came through."""
+"""The IP address of the current request. The HTTP middleware sets it."""
 
 
 class Actor(Protocol):
