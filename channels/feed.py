@@ -6,11 +6,12 @@ from collections import OrderedDict
 from collections.abc import AsyncGenerator, Callable
 
 from channels.context import Context
-from channels.jobs import patiently, rest
+from channels.jobs import patiently
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import Event
 from hub.protocol.tasks.models import TaskSummary
 from hub.support.background import worked
+from hub.support.backoff import rest
 
 _REMEMBERED = 2_000
 _UNHEARD_SECONDS = 1

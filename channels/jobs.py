@@ -1,7 +1,6 @@
 """A channel's background jobs, which retry through outages and stop with the channel."""
 
 import asyncio
-import contextlib
 import logging
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
@@ -60,9 +59,3 @@ async def patiently(attempt: Callable[[], Awaitable[T]]) -> T:
             if not may_pass(error):
                 raise
         await backoff.wait()
-
-
-async def rest(until: asyncio.Event, seconds: float) -> None:
-    with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await until.wait()

@@ -13,7 +13,7 @@ from hub.protocol.base import Model, check_alias, name_key
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.nodes.models import Node, NodeAction
 from hub.support.background import Background, spawn
-from hub.support.backoff import Backoff
+from hub.support.backoff import Backoff, rest
 from hub.support.open_files import own_shortage, ran_out
 from node.config.definition import define, undefine
 from node.config.folder import NodeFolder, StoredCredentials
@@ -362,9 +362,7 @@ class Fleet:
             log.warning("The node %s cannot start: %s", folder.alias, member.problem)
             await _close(member)
             return
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_CONNECT_SECONDS):
-                await member.node.connection.tried.wait()
+        await rest(member.node.connection.tried, _CONNECT_SECONDS)
 
     async def register(self, folder: NodeFolder, owner: OwnerLink) -> StoredCredentials:
         return await register(folder, owner, self.hub.url)

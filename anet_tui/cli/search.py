@@ -8,6 +8,7 @@ from anet_tui.cli.support.common import Limit, NodeOption, print_models, with_cl
 from anet_tui.cli.support.output import AsJson, note, print_table
 from anet_tui.client.client import Client
 from anet_tui.formatting.values import age, short_id
+from hub.client.pages import pages
 from hub.protocol.base import build
 from hub.protocol.search import Hit, Kind, SearchQuery
 
@@ -24,22 +25,17 @@ async def search(
     as_json: AsJson = False,
 ) -> None:
     """Find words in all tasks, results and messages that you may read."""
-    asked = {"words": " ".join(words), "kind": kind, "node": node}
+    wanted = build(SearchQuery, words=" ".join(words), kind=kind, node=node, limit=_PAGE)
     hits: list[Hit] = []
-    cursor = None
-    while True:
-        wanted = build(SearchQuery, **asked, limit=min(limit - len(hits), _PAGE), cursor=cursor)
-        page = await client.hub.search(wanted)
+    async for page in pages(client.hub.search, wanted, limit, lambda page: page.hits):
         hits += page.hits
-        if not (cursor := page.next_cursor) or len(hits) == limit:
-            break
     if as_json:
         print_models(hits)
     elif hits:
         print_table(["ID", "AGE", "FROM", "TO", "STATE", "IN", "MATCH"], map(_row, hits))
     else:
         note("Nothing that you may read has all of these words.")
-    if cursor and not as_json:
+    if page.next_cursor and not as_json:
         note("There may be older matches; raise --limit, or add a word.")
     if page.indexing:
         note("The hub is still indexing older items, so some may be missing; search again soon.")

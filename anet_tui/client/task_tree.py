@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from hub.client.hub_client import HubClient
+from hub.client.pages import pages
 from hub.protocol import limits
 from hub.protocol.reports import Usage
 from hub.protocol.tasks.models import TaskFilter, TaskSummary
@@ -27,15 +28,8 @@ class Branch:
 
 async def every_task(hub: HubClient, wanted: TaskFilter) -> list[TaskSummary]:
     """Return the matching tasks from all pages."""
-    tasks: list[TaskSummary] = []
-    cursor = None
-    while True:
-        page = await hub.tasks(
-            wanted.model_copy(update={"limit": limits.PAGE_ROWS, "cursor": cursor})
-        )
-        tasks += page.tasks
-        if (cursor := page.next_cursor) is None:
-            return tasks
+    found = pages(hub.tasks, wanted.model_copy(update={"limit": limits.PAGE_ROWS}))
+    return [task async for page in found for task in page.tasks]
 
 
 async def tasks_below(hub: HubClient, root_id: str) -> list[TaskSummary]:

@@ -8,7 +8,6 @@ from functools import partial
 from typing import TypeVar
 
 from channels.context import Context
-from channels.jobs import rest
 from channels.outbound.growing_answer import GrowingAnswer
 from channels.platform import Address, Button, ChatClosed, Part, Refused, Throttled
 from channels.transfers import transfer
@@ -17,7 +16,7 @@ from hub.protocol.base import Model
 from hub.protocol.errors import AnetError
 from hub.protocol.tasks.files import FileRef
 from hub.sqlite.writer import Row
-from hub.support.backoff import Backoff
+from hub.support.backoff import Backoff, rest
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from channels.chats import TranscriptEntry
 from channels.context import Context
 from channels.inbound.people import People
-from channels.jobs import patiently, rest
+from channels.jobs import patiently
 from channels.markdown_escape import short_id
 from channels.models import Notice
 from channels.outbound.outbox import Outbox
@@ -19,6 +19,7 @@ from hub.protocol.nodes import pause
 from hub.protocol.nodes.models import NodeStatus
 from hub.protocol.tasks.lifecycle import State
 from hub.protocol.tasks.models import TaskFilter
+from hub.support.backoff import rest
 from hub.support.clock import SKEW_SECONDS, earliest_now, latest_now
 
 LOST_SECONDS = 30.0

@@ -13,7 +13,6 @@ from channels.outbound.growing_answer import GrowingAnswer
 from channels.outbound.outbox import Outbox
 from hub.client.follower import Changed, TaskEvent, TaskFollower, TaskSource, Unchanged
 from hub.protocol.errors import AnetError
-from hub.protocol.nodes.models import NodeStatus
 from hub.protocol.tasks.lifecycle import State
 from hub.protocol.tasks.models import Chunk, Task, TaskSummary
 from hub.sqlite.writer import Row, SqliteTransaction
@@ -131,8 +130,8 @@ class Following:
             return task.detail
         with contextlib.suppress(AnetError):
             node = await self._context.hub.node(task.node_id)
-            if node.status not in (NodeStatus.IDLE, NodeStatus.WORKING):
-                return f"That waits for {node.alias}, whose status is {node.status}."
+            if status := task.held_up_by(node):
+                return f"That waits for {node.alias}, whose status is {status}."
         return None
 
     async def _relay_question(self, turn: Row, summary: TaskSummary) -> None:

@@ -2,6 +2,7 @@
 
 from hub.client.hub_client import HubClient
 from hub.client.outages import may_pass
+from hub.client.pages import pages
 from hub.protocol import limits
 from hub.protocol.errors import AnetError
 from hub.protocol.tasks.lifecycle import State
@@ -24,15 +25,11 @@ async def withdraw_unconfirmed(
     open_states = [state for state in State if not state.ended]
     wanted = TaskFilter(node=node, state=open_states, limit=limits.PAGE_ROWS)
     try:
-        while True:
-            page = await hub.tasks(wanted)
+        async for page in pages(hub.tasks, wanted):
             for task in page.tasks:
                 if task.message_id == message_id:
                     await withdraw(hub, task.id)
                     return
-            if page.next_cursor is None:
-                break
-            wanted = wanted.model_copy(update={"cursor": page.next_cursor})
     except AnetError as error:
         if may_pass(error):
             raise

@@ -1,6 +1,7 @@
 """Exponential back-off with jitter."""
 
 import asyncio
+import contextlib
 import random
 
 
@@ -20,3 +21,10 @@ class Backoff:
 
     async def wait(self) -> None:
         await asyncio.sleep(self.next_delay())
+
+
+async def rest(until: asyncio.Event, seconds: float | None) -> None:
+    """Wait for the event, but no longer than `seconds`."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await until.wait()

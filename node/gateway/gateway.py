@@ -11,6 +11,7 @@ from hub.client.hub_client import HubClient
 from hub.protocol.agent_url.address import RelayAddress
 from hub.protocol.base import build
 from hub.protocol.errors import AnetError, Reason
+from hub.support.backoff import rest
 from node.files import write_model
 from node.fleet import Fleet
 from node.gateway.grants import Grants, now
@@ -94,9 +95,7 @@ class Gateway:
                     await self._restore()
                     raise
         if self._server and self._server.uplink:
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_RELAY_SECONDS):
-                    await self._server.uplink.tried.wait()
+            await rest(self._server.uplink.tried, _RELAY_SECONDS)
 
     async def stop(self) -> None:
         async with self._switching:
@@ -139,9 +138,7 @@ class Gateway:
         if status.digest == digest and not self._closed:
             lapses = status.pairing.expires_at if status.pairing else status.pairing_locked_until
             seconds = min(seconds, (lapses - now()).total_seconds()) if lapses else seconds
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(seconds):
-                    await self._changed.wait()
+            await rest(self._changed, seconds)
         if self._closed:
             raise AnetError(Reason.DAEMON_NOT_RUNNING, "The daemon is stopping; run `anet up`.")
         return self.status()

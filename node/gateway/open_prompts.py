@@ -17,7 +17,7 @@ from hub.protocol.tasks.models import NewTask, TaskSummary
 from hub.sqlite.database import Database
 from hub.sqlite.writer import Row
 from hub.support.background import Background, spawn
-from hub.support.backoff import Backoff
+from hub.support.backoff import Backoff, rest
 
 log = logging.getLogger(__name__)
 
@@ -106,9 +106,7 @@ class OpenPrompts:
     async def _cancel_and_rest(self) -> None:
         self._due.clear()
         await self._cancel_abandoned()
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_EXPIRY_CHECK_SECONDS):
-                await self._due.wait()
+        await rest(self._due, _EXPIRY_CHECK_SECONDS)
 
     async def _cancel_abandoned(self) -> None:
         rows = await self._db.all("SELECT * FROM open_prompts ORDER BY rowid DESC")

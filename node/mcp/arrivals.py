@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 
 from hub.client.hub_client import HubClient
+from hub.client.pages import pages
 from hub.protocol.base import Model, Name
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.tasks.lifecycle import State
@@ -89,13 +90,8 @@ async def _next_change(
 
 async def _waiting(desk: NodeClient) -> list[str]:
     """Return the ids of the node's unanswered tasks, oldest first."""
-    task_ids: list[str] = []
-    cursor = None
-    while True:
-        page = await desk.hub.tasks(TaskFilter(node=desk.aid, state=_TO_ANSWER, cursor=cursor))
-        task_ids += [task.id for task in page.tasks if not task.skill]
-        if (cursor := page.next_cursor) is None:
-            return task_ids[::-1]
+    found = pages(desk.hub.tasks, TaskFilter(node=desk.aid, state=_TO_ANSWER))
+    return [task.id async for page in found for task in page.tasks if not task.skill][::-1]
 
 
 def _arrival(task: Task) -> Arrival:

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 
 from hub.client.hub_client import HubClient
+from hub.client.pages import pages
 from hub.protocol import limits
 from hub.protocol.payments.ledger import LedgerEntry, LedgerQuery
 from node.identity.chain import ChainEntry
@@ -23,11 +24,8 @@ async def reconcile(notary: Notary, hub: HubClient) -> Reconciliation:
     """Check that each ledger entry matches the audit chain. Grants cannot be checked."""
     # What was settled before the ledger was read must be in it; what is in it, in the chain after.
     settled = {entry.payload["task_id"] async for entry in _chain(notary, "payment.settled")}
-    first = page = await hub.balance(LedgerQuery(limit=limits.PAGE_ROWS))
-    entries = list(page.entries)
-    while page.next_cursor:
-        page = await hub.balance(LedgerQuery(limit=limits.PAGE_ROWS, cursor=page.next_cursor))
-        entries += page.entries
+    ledger = [page async for page in pages(hub.balance, LedgerQuery(limit=limits.PAGE_ROWS))]
+    first, entries = ledger[0], [entry for page in ledger for entry in page.entries]
     evidence = _Evidence()
     async for entry in _chain(notary, "payment.authorized"):
         paid = entry.payload

@@ -17,9 +17,9 @@ from anet_tui.cli.support.output import AsJson, note, print_table, print_text
 from anet_tui.cli.support.prompts import confirm
 from anet_tui.client.client import Client
 from anet_tui.formatting.values import age, local_time
+from hub.client.pages import pages
 from hub.protocol.accounts.models import (
     AuditFilter,
-    AuditRow,
     Member,
     Network,
     NetworkChange,
@@ -249,14 +249,9 @@ async def audit(
     as_json: AsJson = False,
 ) -> None:
     """Show the audit log, as far as you may read it."""
-    rows: list[AuditRow] = []
-    cursor = None
-    while len(rows) < limit:
-        wanted = build(AuditFilter, action=action, limit=limit - len(rows), cursor=cursor)
-        page = await client.hub.accounts.audit_log(wanted)
-        rows += page.logs
-        if (cursor := page.next_cursor) is None:
-            break
+    wanted = build(AuditFilter, action=action, limit=limit)
+    found = pages(client.hub.accounts.audit_log, wanted, limit, lambda page: page.logs)
+    rows = [row async for page in found for row in page.logs]
     if as_json:
         return print_models(rows)
     return print_table(

@@ -12,6 +12,7 @@ from anet_tui.cli.support.prompts import confirm_as_operator
 from anet_tui.client.client import Client
 from anet_tui.formatting.safe_text import safe_line
 from anet_tui.formatting.values import counted
+from hub.client.pages import pages
 from hub.protocol.base import Model, build, name_key
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.identity.cards import signed_address, signed_prices, verify_card
@@ -182,14 +183,10 @@ async def verified_entry(client: Client, node: str) -> Entry:
 
 
 async def _directory(client: Client, unpublished: bool) -> AsyncIterator[Entry]:
-    cursor = None
-    while True:
-        wanted = EntryFilter(unpublished=unpublished, limit=_PAGE, cursor=cursor)
-        page = await client.hub.directory(wanted)
+    wanted = EntryFilter(unpublished=unpublished, limit=_PAGE)
+    async for page in pages(client.hub.directory, wanted):
         for entry in page.entries:
             yield entry
-        if (cursor := page.next_cursor) is None:
-            return
 
 
 def _verified(entry: Entry) -> _Card:

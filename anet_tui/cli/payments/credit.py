@@ -21,6 +21,7 @@ from anet_tui.cli.support.prompts import confirm_as_operator
 from anet_tui.cli.tasks.commands import OLDER
 from anet_tui.client.client import Client
 from anet_tui.formatting.values import counted, local_time, short_id
+from hub.client.pages import pages
 from hub.protocol import limits
 from hub.protocol.base import build
 from hub.protocol.errors import AnetError
@@ -94,15 +95,10 @@ async def reconcile(client: Client, as_json: AsJson = False) -> None:
 
 
 async def _statement(client: Client, aid: str, limit: int) -> Balance:
-    entries: list[LedgerEntry] = []
-    pages: list[Balance] = []
-    cursor = None
-    while not pages or (cursor and len(entries) < limit):
-        rows = min(limit - len(entries), limits.PAGE_ROWS)
-        pages.append(await client.hub.balance(LedgerQuery(node=aid, limit=rows, cursor=cursor)))
-        entries += pages[-1].entries
-        cursor = pages[-1].next_cursor
-    return pages[0].model_copy(update={"entries": entries, "next_cursor": cursor})
+    query = LedgerQuery(node=aid, limit=limits.PAGE_ROWS)
+    found = [p async for p in pages(client.hub.balance, query, limit, lambda page: page.entries)]
+    entries = [entry for page in found for entry in page.entries]
+    return found[0].model_copy(update={"entries": entries, "next_cursor": found[-1].next_cursor})
 
 
 def _funds(spendable: int, held: int) -> str:

@@ -51,9 +51,11 @@ from anet_tui.formatting.values import (
     short_id,
     spent,
 )
+from hub.client.pages import pages
 from hub.protocol import limits
 from hub.protocol.base import build
 from hub.protocol.errors import AnetError, Reason
+from hub.protocol.nodes.models import NodeStatus
 from hub.protocol.nodes.pause import reassign_warning
 from hub.protocol.tasks.bulk import BulkMove, BulkOrder, CountQuery
 from hub.protocol.tasks.lifecycle import State
@@ -212,15 +214,11 @@ async def newest_tasks(client: Client, wanted: Mapping[str, object], limit: int)
     """Up to `limit` tasks, joined into one page."""
     tasks: list[TaskSummary] = []
     totals: dict[str, BranchTotal] = {}
-    cursor = None
-    while len(tasks) < limit:
-        rows = min(limit - len(tasks), limits.PAGE_ROWS)
-        page = await client.hub.tasks(build(TaskFilter, limit=rows, cursor=cursor, **wanted))
-        tasks, cursor = [*tasks, *page.tasks], page.next_cursor
+    query = build(TaskFilter, limit=limits.PAGE_ROWS, **wanted)
+    async for page in pages(client.hub.tasks, query, limit, lambda page: page.tasks):
+        tasks += page.tasks
         totals |= page.branches
-        if cursor is None:
-            break
-    return TaskPage(tasks=tasks, next_cursor=cursor, branches=totals)
+    return TaskPage(tasks=tasks, next_cursor=page.next_cursor, branches=totals)
 
 
 def _state(task: TaskSummary) -> str:
@@ -228,8 +226,9 @@ def _state(task: TaskSummary) -> str:
 
 
 def task_row(task: TaskSummary) -> list[str]:
-    standstill = "unreachable" if task.node_unreachable else "paused" if task.node_paused else None
-    node = f"{task.node} ({standstill})" if standstill else task.node
+    status = task.held_up_by()
+    why = "unreachable" if status is NodeStatus.OFFLINE else status
+    node = f"{task.node} ({why})" if why else task.node
     title = task.title if task.readable else "(private)"
     return [short_id(task.id), _state(task), node, sender_of(task), age(task.created_at), title]
 

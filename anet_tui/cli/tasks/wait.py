@@ -41,26 +41,21 @@ async def explain_standstill(client: Client, task: TaskSummary) -> None:
     if task.state is not State.QUEUED:
         return
     await explain_pause(client, task)
-    if task.external:  # Of a node in another network, only this much is told.
-        if task.node_unreachable:
-            note(f"{task.node} is unreachable; the task waits for it, though not for ever.")
-        return
-    try:
-        node = await client.hub.node(task.node_id)
-    except AnetError:  # As for a token that only sends. A failed look must not hide the task's id.
-        if task.node_unreachable:
-            note(f"{task.node} is unreachable; the task waits until it is back.")
-        return
-    why = {
-        NodeStatus.OFFLINE: "is unreachable; the task waits until it is back.",
-        NodeStatus.STOPPED: f"is stopped; the task waits for `anet node start {node.alias}`.",
-    }
-    if node.status is NodeStatus.ERROR:
-        explain_fault(node)
-    elif node.status in why:
-        note(f"{node.alias} {why[node.status]}")
-    elif node.runtime == "manual" and not task.skill:
-        note(f"{node.alias} has no runtime; the task waits for `anet task reply`.")
+    node = None
+    if not task.external:  # Of a node in another network, only the task tells.
+        # A token that only sends sees no nodes, and a failed look must not hide the task's id.
+        with contextlib.suppress(AnetError):
+            node = await client.hub.node(task.node_id)
+    match task.held_up_by(node):
+        case NodeStatus.OFFLINE:
+            how_long = "for it, though not for ever" if task.external else "until it is back"
+            note(f"{task.node} is unreachable; the task waits {how_long}.")
+        case NodeStatus.STOPPED:
+            note(f"{task.node} is stopped; the task waits for `anet node start {task.node}`.")
+        case NodeStatus.ERROR if node:
+            explain_fault(node)
+        case _ if node and node.runtime == "manual" and not task.skill:
+            note(f"{task.node} has no runtime; the task waits for `anet task reply`.")
 
 
 def polling(

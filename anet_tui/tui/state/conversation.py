@@ -8,6 +8,7 @@ from textual.widget import Widget
 from anet_tui.tui.state.jobs import Coalesced
 from anet_tui.tui.state.network import NetworkState, is_fresh_start
 from anet_tui.tui.state.task_watch import TaskWatch
+from hub.client.pages import pages
 from hub.protocol import limits
 from hub.protocol.base import build
 from hub.protocol.errors import AnetError
@@ -123,16 +124,11 @@ class ChatConversation:
 
     async def _latest_tasks(self) -> list[TaskSummary]:
         tasks: list[TaskSummary] = []
-        cursor = None
-        wanted_turns = max(self._turns_wanted, len(self.turns) + 1)
-        while (missing := wanted_turns - len(tasks)) > 0:
-            limit = min(missing, limits.PAGE_ROWS)
-            wanted = TaskFilter(context_id=self.context_id, limit=limit, cursor=cursor)
-            page = await self._network.hub.tasks(wanted)
+        turns = max(self._turns_wanted, len(self.turns) + 1)
+        wanted = TaskFilter(context_id=self.context_id, limit=limits.PAGE_ROWS)
+        async for page in pages(self._network.hub.tasks, wanted, turns, lambda page: page.tasks):
             tasks += page.tasks
-            if not (cursor := page.next_cursor):
-                break
-        self.has_earlier = cursor is not None
+        self.has_earlier = page.next_cursor is not None
         return tasks
 
     def _take_in(self, newest_first: list[TaskSummary]) -> None:

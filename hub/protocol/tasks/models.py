@@ -10,6 +10,7 @@ from hub.protocol import limits
 from hub.protocol.base import Model, Name, RequestText, Sentence
 from hub.protocol.errors import Reason
 from hub.protocol.identity.keys import KeyLog
+from hub.protocol.nodes.models import Node, NodeStatus
 from hub.protocol.payments.skills import Effect, effect_of
 from hub.protocol.reports import Usage
 from hub.protocol.sorting import Cursor
@@ -177,6 +178,19 @@ class TaskSummary(Model):
     def settled(self) -> bool:
         """Whether waiting for it is of no more use: it has ended, or waits for a person."""
         return self.state.ended or self.waits_for_someone
+
+    def held_up_by(self, node: Node | None = None) -> NodeStatus | None:
+        """The status of its node, if that keeps it from going on. Each client words this itself.
+
+        Without the node's record, only an offline or a paused node can be told.
+        """
+        if node is None:
+            paused = NodeStatus.PAUSED if self.node_paused else None
+            return NodeStatus.OFFLINE if self.node_unreachable else paused
+        if self.state.ended or node.status in (NodeStatus.IDLE, NodeStatus.WORKING):
+            return None
+        waits_to_start = self.state in (State.QUEUED, State.ACCEPTED)
+        return node.status if waits_to_start or node.status is NodeStatus.OFFLINE else None
 
     @property
     def usage(self) -> Usage:

@@ -18,6 +18,7 @@ from httpx_sse import aconnect_sse
 from hub.protocol.approvals import ToolUse
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.reports import Usage
+from hub.support.backoff import rest
 from node.config.models import HUB_SERVER, NodeConfig
 from node.runtimes.acp import opencode_settings
 from node.runtimes.acp.agent import AcpAgent, loopback_client
@@ -79,8 +80,7 @@ class _Opencode(AcpAgent):
         return False  # The rules allow those, so they are never asked about.
 
     async def describer(self, call: AcpToolCall, request: Json) -> Callable[[], ToolUse]:
-        with contextlib.suppress(TimeoutError):  # The arguments may come after the request.
-            await asyncio.wait_for(call.begun.wait(), _LAG_SECONDS)
+        await rest(call.begun, _LAG_SECONDS)  # The arguments may come after the request.
         pending = await self._pending(call)
         return lambda: _describe(pending, call, request, self.turn.workdir)
 
@@ -96,8 +96,7 @@ class _Opencode(AcpAgent):
         return bool(pending)
 
     async def settle(self) -> None:
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._idle.wait(), _LAG_SECONDS)
+        await rest(self._idle, _LAG_SECONDS)
         self._idle.clear()
         if self._failure:
             raise self._failure

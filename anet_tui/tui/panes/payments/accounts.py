@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from anet_tui.tui.state.network import NetworkState
 from hub.client.hub_client import HubClient
+from hub.client.pages import pages
 from hub.protocol import limits
 from hub.protocol.errors import AnetError
 from hub.protocol.nodes.models import Node
@@ -73,10 +74,6 @@ async def postings(network: NetworkState) -> AsyncGenerator[Posting, None]:
 
 
 async def _postings_of(hub: HubClient, node: Node) -> AsyncGenerator[Posting, None]:
-    cursor = None
-    while True:
-        page = await hub.balance(LedgerQuery(node=node.id, limit=limits.PAGE_ROWS, cursor=cursor))
+    async for page in pages(hub.balance, LedgerQuery(node=node.id, limit=limits.PAGE_ROWS)):
         for entry in page.entries:
             yield Posting(node, entry)
-        if not (cursor := page.next_cursor):
-            return
