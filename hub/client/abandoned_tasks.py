@@ -1,4 +1,4 @@
-"""Canceling a task that nobody waits for any more, even if the reply to its send was lost."""
+"""Cancel a task that nobody waits for any more, even if the reply to its send was lost."""
 
 from hub.client.hub_client import HubClient
 from hub.client.outages import may_pass
@@ -10,7 +10,7 @@ from hub.protocol.tasks.models import TaskFilter
 
 
 async def withdraw(hub: HubClient, task_id: str) -> None:
-    """Cancel it. Raises only what is worth another try: a task that is ended or gone is fine."""
+    """Cancel a task. Raise only errors worth a retry; an ended or missing task is fine."""
     try:
         await hub.cancel(task_id)
     except AnetError as error:
@@ -21,7 +21,7 @@ async def withdraw(hub: HubClient, task_id: str) -> None:
 async def withdraw_unconfirmed(
     hub: HubClient, node: str, message_id: str, continues: str | None
 ) -> None:
-    """The same for whatever a send began, if the hub got it. Sending again could start it."""
+    """Cancel the task of an unconfirmed send, if any, without resending, which could start it."""
     open_states = [state for state in State if not state.ended]
     wanted = TaskFilter(node=node, state=open_states, limit=limits.PAGE_ROWS)
     try:

@@ -1,4 +1,4 @@
-"""A task, as its sender and its viewers see it."""
+"""Wire models for sending, viewing and listing tasks."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -64,7 +64,7 @@ class NewRemark(Words):
 
 
 class Remark(Words):
-    """What was said in a task after its text and before its end."""
+    """A message added to an open task by its sender or its node."""
 
     role: Literal["sender", "node"]
     message_id: str
@@ -81,7 +81,7 @@ class Step(Model):
 
 
 class Chunk(Model):
-    """A piece of live output: more text, or news of a step."""
+    """A piece of live output: more text, or an update of a step."""
 
     text: str = ""
     step: Step | None = None
@@ -157,21 +157,21 @@ class TaskSummary(Model):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def effect_status(self) -> Effect | None:
-        """What a skill's call is known to have done. A text task has none."""
+        """The known effect of a skill call. None for a text task."""
         return (
             effect_of(self.state, self.reason, self.started_at is not None) if self.skill else None
         )
 
     @property
     def under_way(self) -> bool:
-        """Whether it runs, or was stopped in mid-turn and will go on."""
+        """Whether the task is running, or was suspended mid-turn and will continue."""
         return self.state is State.RUNNING or (
             self.state is State.QUEUED and self.reason in SUSPENDING
         )
 
     @property
     def waits_for_someone(self) -> bool:
-        """A fresh quote does not: the sending node may yet pay it by itself."""
+        """Whether a person must act. False for a new quote, which the sending node may pay."""
         return self.state.needs_someone and self.reason != Reason.PAYMENT_REQUIRED
 
     @property
@@ -220,7 +220,7 @@ class Task(TaskSummary):
 
     @property
     def asked(self) -> list[Words]:
-        """All that its sender has said."""
+        """The task's text, followed by the sender's follow-ups."""
         first = Words(text=self.text, files=self.files)
         return [first, *(remark for remark in self.remarks if remark.role == "sender")]
 
@@ -258,14 +258,14 @@ class TaskFilter(Model):
 
 
 class BranchTotal(Model):
-    """Of a task and all below it."""
+    """The totals for a task and all its descendants."""
 
     usage: Usage
     ended_at: datetime | None
 
 
 class TaskPage(Model):
-    """Newest first, unless it is sorted."""
+    """A page of tasks, newest first unless a sort is given."""
 
     tasks: list[TaskSummary]
     next_cursor: str | None
