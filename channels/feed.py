@@ -1,4 +1,4 @@
-"""The hub's events, on one stream for a whole channel."""
+"""One stream of hub events, shared by all components of a channel."""
 
 import asyncio
 import contextlib
@@ -29,7 +29,7 @@ class Feed:
         self._last_id: str | None = None
 
     async def follow(self) -> None:
-        """Read one stream, from where the last one ended. Raises when it ends."""
+        """Read hub events, resuming after the last one seen. Raise when the stream ends."""
         try:
             async with contextlib.aclosing(self._context.hub.events(self._last_id)) as events:
                 async for event in events:
@@ -49,7 +49,7 @@ class Feed:
             yield (task := await self.newer(task, seconds))
 
     async def newer(self, task: TaskSummary, seconds: float) -> TaskSummary:
-        """The task once it has changed, or as it was after `seconds`."""
+        """Wait up to `seconds` for the task to change, and return its latest version."""
         if (heard := self._recent.get(task.id, task)).version > task.version:
             return heard
         if task.id not in self._recent:  # It may have changed before the stream began.

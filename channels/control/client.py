@@ -1,4 +1,4 @@
-"""The channels of this machine's daemon. `None` for a channel means the only one."""
+"""A client for the local daemon's channels. `channel=None` selects the only channel."""
 
 import contextlib
 from collections.abc import AsyncGenerator, Collection
@@ -25,11 +25,11 @@ class ChannelClient:
         self._daemon = daemon
 
     async def kinds(self) -> list[Kind]:
-        """With the settings that a form has to ask for."""
+        """List the kinds of channel, with the settings that each needs."""
         return [Kind.model_validate(kind) for kind in await self._call("GET", "/kinds")]
 
     async def add(self, new: NewChannel) -> ChannelStatus:
-        """Checks the settings with the service, and starts it. Its status has the pairing code."""
+        """Check the settings and start the channel. The status has the pairing code."""
         added = await self._call("POST", "", new.model_dump(mode="json"))
         return ChannelStatus.model_validate(added)
 
@@ -43,13 +43,13 @@ class ChannelClient:
         return ChannelStatus.model_validate(await self._call("GET", "/status", channel=channel))
 
     async def changes(self) -> AsyncGenerator[ChannelChange, None]:
-        """Begins with "everything", and ends when the daemon does."""
+        """Yield changes until the daemon stops. The first means "reload everything"."""
         async with contextlib.aclosing(self._daemon.lines("/channels/changes")) as lines:
             async for line in lines:
                 yield ChannelChange.model_validate_json(line)
 
     async def pair(self, channel: str | None) -> Pairing:
-        """A new code. Whoever sends it takes the present owner's place."""
+        """Create a pairing code. The user who sends it replaces the current owner."""
         return Pairing.model_validate(await self._call("POST", "/pairing", channel=channel))
 
     async def admit(self, channel: str | None, user: str) -> None:
@@ -62,22 +62,22 @@ class ChannelClient:
         await self._call("PUT", "/notices", list(kinds), channel=channel)
 
     async def notify(self, task_id: str | None) -> None:
-        """Post that task's outcome to the paired phone. With no task, only check for one."""
+        """Send a task's outcome to paired owners. With no task, only check that one exists."""
         await self._call("POST", "/notify", task=task_id)
 
     async def chats(self, channel: str | None) -> list[Chat]:
-        """Latest first."""
+        """List a channel's chats, most recently active first."""
         return [Chat.model_validate(c) for c in await self._call("GET", "/chats", channel=channel)]
 
     async def transcript(
         self, channel: str, chat: str, before: int | None = None, limit: int = 100
     ) -> list[Line]:
-        """Oldest first. The last page ends with any answers that are still being written."""
+        """Return a page of lines, oldest first. The last page includes unfinished answers."""
         page = {"channel": channel, "chat": chat, "before": before, "limit": limit}
         return [Line.model_validate(line) for line in await self._call("GET", "/lines", **page)]
 
     async def say(self, channel: str | None, chat: str | None, text: str) -> Written:
-        """As the bot. Returns once it is stored; its line's `delivery` says what became of it."""
+        """Queue a message from the bot. Its line's `delivery` later shows if it was sent."""
         new = build(NewLine, chat=chat, text=text).model_dump(mode="json")
         return Written.model_validate(await self._call("POST", "/lines", new, channel=channel))
 

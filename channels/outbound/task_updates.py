@@ -1,4 +1,4 @@
-"""From a task to its chat: the answer as it grows, the agent's questions, and the outcome."""
+"""Send a task's streamed answer, questions and outcome to its chat."""
 
 import contextlib
 from functools import partial
@@ -187,7 +187,7 @@ class Following:
         return bool(turn["chat"] == await self._people.owner_chat(self._context.database))
 
     async def _writes_markdown(self, task: TaskSummary) -> bool:
-        """A program's output is not Markdown, and `*` or `_` in it must stay."""
+        """Return whether the node writes Markdown. Program output must keep `*` and `_`."""
         if task.node_id not in self._markdown:
             try:
                 node = await patiently(lambda: self._context.hub.node(task.node_id))

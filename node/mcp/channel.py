@@ -1,7 +1,7 @@
-"""Pushing a node's tasks into a session of Claude Code, as its channel.
+"""Push a node's tasks into a Claude Code session as channel notifications.
 
-Nothing is acknowledged, and a session that has not enabled the channel drops all in silence. So
-telling changes no task: each session is told of all that is still unanswered.
+Notifications are not acknowledged, and a session without the channel enabled drops them silently.
+So pushing changes no task, and each session gets all unanswered tasks.
 """
 
 import re
@@ -28,7 +28,7 @@ Notification = dict[str, object]
 
 
 async def notifications(proxy: Proxy) -> AsyncIterator[Notification]:
-    """Without end, across restarts of the daemon."""
+    """Yield notifications forever, across restarts of the daemon."""
     told, after, complaint = _Told(), None, None
 
     async def poll() -> AsyncGenerator[dict[str, Any], None]:

@@ -70,7 +70,7 @@ class NodeProcesses:
         env: Mapping[str, str],
         on_stderr: Callable[[bytes], None],
     ) -> AsyncIterator[AgentProcess]:
-        """Leaving the block ends the agent's process tree."""
+        """Start an agent, and end its process tree when the block exits."""
         await self._freezer.hold_back()
         mark = self._daemon_mark + secrets.token_hex(8)
         try:

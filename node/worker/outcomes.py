@@ -1,6 +1,6 @@
-"""Getting the outcome of each run to the hub, through crashes and outages.
+"""Deliver each run's outcome to the hub, despite crashes and outages.
 
-What the hub will not take is never thrown away: it goes to `Unsent`.
+Anything that the hub rejects is kept in `Unsent`, never discarded.
 """
 
 import contextlib
@@ -69,10 +69,10 @@ class OutcomeReporter:
         return bool(self.delayed or self._unstored)
 
     async def recover(self) -> None:
-        """Take up what the last daemon left.
+        """Recover the attempts that the previous daemon left.
 
-        An attempt that left no trace is reported only once the hub says that it runs. Its claim
-        may never have arrived, and a late copy of the report would end the next claim.
+        An attempt that left no trace is reported only once the hub says that it runs. Its claim may
+        never have arrived, and a late copy of the report would end the next claim.
         """
         unsettled = await self._journal.unsettled()
         for attempt, recorded in unsettled.items():
@@ -89,7 +89,7 @@ class OutcomeReporter:
                 self._clear(Attachments(folder), (), self.unsent.path / folder.name)
 
     async def lost(self, attempt: Attempt) -> Outcome:
-        """The outcome of a run that a crash has cut, with what it had made."""
+        """Build the outcome of a run that crashed, with its partial output and files."""
         outcome = failure(attempt, interrupted("The daemon ended"))
         try:
             text = Spool(self._folder, attempt).read()
@@ -128,9 +128,9 @@ class OutcomeReporter:
         self.unreported[outcome.attempt] = outcome
 
     async def set_aside_foreign(self) -> None:
-        """Keep here what was recovered for a task that this hub does not have.
+        """Move recovered outcomes to `Unsent` if the hub does not know their tasks.
 
-        The home has changed its hub then, and the new one is not shown the old one's work.
+        The home has then changed hubs, and the new hub must not see the old one's work.
         """
         for attempt in list(self._recovered):
             try:
@@ -144,13 +144,13 @@ class OutcomeReporter:
             self._recovered.discard(attempt)
 
     async def report_all(self) -> None:
-        """Try each outcome once. Those that fail are in `delayed`."""
+        """Try once to deliver each outcome. Those that fail are listed in `delayed`."""
         await self.set_aside_foreign()
         await together(*map(self._store_again, list(self._unstored)))
         await together(*map(self._report, list(self.unreported.values())))
 
     def hub_is_well(self) -> None:
-        """Note that the hub answers, so that a report which keeps failing is itself at fault."""
+        """Note that the hub is healthy, and shrink any report that still keeps failing."""
         for attempt, delay in list(self.delayed.items()):
             if delay.error.reason not in _PASSES_BY_ITSELF:
                 delay.since = delay.since if delay.tries else time.monotonic()
@@ -180,13 +180,13 @@ class OutcomeReporter:
             self.settled(attempt, outcome.files)
 
     async def _store_again(self, attempt: Attempt) -> None:
-        """Also once the hub has the outcome, since the chain and the conversation lack it."""
+        """Retry a journal write, even after delivery: the chain and conversation need it."""
         with contextlib.suppress(Exception):  # It was logged the first time.
             await self._unstored[attempt]()
             del self._unstored[attempt]
 
     def _report_less(self, outcome: Outcome, error: AnetError) -> None:
-        """Keep here what the hub refuses, and end the task with the rest."""
+        """Save a rejected outcome locally, and queue a smaller one that ends the task."""
         attempt, text = outcome.attempt, text_of(outcome)
         self._keep_texts(outcome, error.message)
         reason = Reason.INTERNAL if error.transient else error.reason
@@ -240,7 +240,7 @@ class OutcomeReporter:
 
 
 def is_final(error: AnetError) -> bool:
-    """Whether the hub has ruled on this attempt, rather than on our token or its own health."""
+    """Return whether the hub rejected this attempt itself, so that retrying cannot help."""
     return error.reason in (
         Reason.STALE_ATTEMPT,
         Reason.TASK_ENDED,

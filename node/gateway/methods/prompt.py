@@ -1,4 +1,4 @@
-"""A prompt: an ordinary task, whose output goes to the caller as it is written."""
+"""The `prompt` method: send a task, and stream its output to the caller."""
 
 import base64
 import contextlib

@@ -1,4 +1,4 @@
-"""The tasks that a node has open at its A2A agent. Each is canceled once nobody waits for it."""
+"""Track a node's open tasks at its A2A agent, and cancel those that are no longer needed."""
 
 import asyncio
 import contextlib
@@ -39,13 +39,13 @@ class RemoteTasks:
         self.wake()
 
     def wake(self) -> None:
-        """One of the node's tasks may have ended, or gone to another node."""
+        """Schedule a check, since one of the node's tasks may have ended or been reassigned."""
         if self._wanted or self._unwanted:
             self._changed.set()
 
     @contextlib.contextmanager
     def following(self, task_id: str) -> Iterator[str]:
-        """Meanwhile the run looks after the remote task, and this class leaves it alone."""
+        """Yield the remote task's id, and skip its cleanup while the run handles it."""
         self._followed.add(task_id)
         try:
             yield self._wanted.get(task_id, "")
@@ -78,7 +78,7 @@ class RemoteTasks:
                 await tx.update("remote_tasks", {"unwanted": True}, **key)
 
     async def cancel_unwanted(self) -> None:
-        """One round of the node's loop. It raises while the agent cannot be told."""
+        """Run one round of cleanup. Raise if the agent could not be told to cancel."""
         if not self._unwanted:
             await self._changed.wait()
         self._changed.clear()
@@ -92,7 +92,7 @@ class RemoteTasks:
         await asyncio.sleep(_REST_SECONDS_A_TASK * len(self._wanted))
 
     async def cancel_all(self) -> str | None:
-        """A last try, for a node that is being deleted. Returns a sentence if it failed."""
+        """Try once to cancel all tasks, before node deletion. Return a warning on failure."""
         self._unwanted |= self._wanted.items()
         self._wanted.clear()
         with contextlib.suppress(AnetError, TimeoutError):
