@@ -1,8 +1,11 @@
+import asyncio
 import contextlib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from hub.store.engines.database_url import DatabaseUrl
+from hub.store.store import Store
 from tests.hub.insides import InsidePostgres, InsideSqlite
 from tests.hub.wire import Wire
 from tests.support.hub import TestHub
@@ -44,12 +47,30 @@ async def worker(admin):
     return await admin.worker("w")
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(scope="session")
+def template_url(postgres):
+    async def migrate(url):
+        async with Store.open(DatabaseUrl.parse(url)):
+            return url
+
+    with ThreadPoolExecutor() as threads:  # `asyncio.run` would unset this thread's event loop.
+        return threads.submit(asyncio.run, migrate(postgres.new_database())).result()
+
+
+@pytest.fixture
+def migrated_database(postgres, template_url):
+    """A PostgreSQL database that has the hub's tables. Copying them is quicker than migrating."""
+    url = postgres.new_database(template_url)
+    yield DatabaseUrl.parse(url)
+    postgres.drop(url)
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
 def place(request, tmp_path):
     """Where the hub stores. Every test of the hub runs on both."""
     if request.param == "sqlite":
         return tmp_path
-    return DatabaseUrl.parse(request.getfixturevalue("database_url"))
+    return request.getfixturevalue("migrated_database")
 
 
 @pytest.fixture

@@ -77,7 +77,7 @@ class Example:
                 return terminal.output.decode()
         done = subprocess.run(
             self._shell(count, fill),
-            env=anet.env,
+            env=anet.env | {"PATH": anet.path_for_scripts},
             cwd=anet.cwd,
             stdin=subprocess.DEVNULL,
             capture_output=True,

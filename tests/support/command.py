@@ -41,6 +41,11 @@ class Anet:
             return [*UNPRIVILEGED, forked_anet(self.program.parent, *UNPRIVILEGED)]
         return [*UNPRIVILEGED, self.program]
 
+    @property
+    def path_for_scripts(self):
+        """A PATH on which a script finds the same `anet` as `command` names."""
+        return f"{self.command[-1].parent}:{self.env['PATH']}"
+
     def run(self, *arguments, input=b"", env=None):
         """The finished process, with stdout as bytes and `out` and `err` as text."""
         done = subprocess.run(

@@ -85,10 +85,11 @@ class Postgres:
     def url(self, name):
         return f"postgresql://anet:{PASSWORD}@127.0.0.1:{self.port}/{name}"
 
-    def new_database(self):
-        """The URL of an empty one."""
+    def new_database(self, template=None):
+        """Return the URL of a new database: an empty one, or a copy of the one at `template`."""
         name = next(self._names)
-        self.sql(self.url("postgres"), f"CREATE DATABASE {name}")
+        like = f" TEMPLATE {template.rpartition('/')[2]}" if template else ""
+        self.sql(self.url("postgres"), f"CREATE DATABASE {name}{like}")
         return self.url(name)
 
     def drop(self, url):

@@ -1,12 +1,11 @@
 import pytest
 
-from hub.store.engines.database_url import DatabaseUrl
 from tests.support.hub import TestHub
 
 
 @pytest.fixture
-def place(database_url):
-    return DatabaseUrl.parse(database_url)
+def place(migrated_database):
+    return migrated_database
 
 
 @pytest.fixture

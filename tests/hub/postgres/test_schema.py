@@ -36,7 +36,9 @@ def test_both_engines_have_the_same_columns_and_indexes(database):
     file.close()
 
 
-async def test_hubs_that_start_together_migrate_once(place, postgres):
+async def test_hubs_that_start_together_migrate_once(database_url, postgres):
+    place = DatabaseUrl.parse(database_url)
+
     async def start():
         async with Store.open(place) as store:
             return (await store.events.head())[0]
