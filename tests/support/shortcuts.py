@@ -1,17 +1,20 @@
-"""Cheaper libraries, for the thousands of hubs and daemons that the tests start.
+"""A cheaper start and stop, for the thousands of hubs and daemons that the tests run.
 
-anet's own code is untouched. A command that is really executed takes none of these shortcuts.
+A command that is really executed takes none of these shortcuts.
 """
 
 import asyncio
 import contextlib
 import functools
+import sqlite3
 import types
 
 import argon2
 import fastapi.dependencies.utils
 import fastapi.routing
 import uvicorn
+
+from hub.sqlite import database
 
 
 def take_shortcuts():
@@ -24,6 +27,26 @@ def take_shortcuts():
     _remember(fastapi.routing, "create_model_field", lambda field: True)
     # A dependency may hold a daemon, which must be freed with its test.
     _remember(fastapi.dependencies.utils, "analyze_param", lambda details: details.field)
+    _copy_new_databases()
+
+
+def _copy_new_databases():
+    """Migrate the first new SQLite file of each kind, and copy its pages into the later ones."""
+    migrate, templates = database.migrate, {}
+
+    def copying(connection, version, migrations):
+        kind = (version, *connection.execute("PRAGMA auto_vacuum"), *migrations)
+        if template := templates.get(kind):
+            template.backup(connection)
+            if connection.execute("PRAGMA table_info(hub)").fetchall():
+                connection.execute("UPDATE hub SET id = lower(hex(randomblob(6)))")
+            return
+        migrate(connection, version, migrations)
+        if version == 0:
+            connection.backup(template := sqlite3.connect(":memory:", check_same_thread=False))
+            templates[kind] = template
+
+    database.migrate = copying
 
 
 def _shorten_pauses(owner, name):
