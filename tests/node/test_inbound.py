@@ -1,6 +1,7 @@
 """Two people's daemons, in different networks of one hub."""
 
 import json
+import os
 
 import pytest
 
@@ -78,8 +79,10 @@ async def test_an_agent_sends_back_only_plain_files(client, home, left):
         [],
         "words\n",
     )
-    (kept,) = home.work.glob(".files/*/unsent/*/good")
-    assert str(kept.parent) in await client.daemon.node_logs("a", 10)
+    assert [file.name for file in task.partial_files] == ["good"]
+    (kept,) = await eventually(lambda: list(home.work.glob(".files/*/unsent/*/files/good")))
+    assert os.path.lexists(kept.with_name("x"))
+    assert str(kept.parents[1]) in await client.daemon.node_logs("a", 10)
 
 
 @pytest.mark.parametrize("edit", ['{"policy": "closed"}', "broken"])

@@ -40,7 +40,10 @@ def wired(anet, request):
 
     def wire(name):
         settings = request.getfixturevalue(name)
-        if name == "codex":  # It would begin without a server that is slow, and so show nothing.
+        # These two would begin without a server that is slow, and so show nothing.
+        if name == "claude":
+            settings["env"]["CLAUDE_CODE_MCP_STARTUP_WAIT_MS"] = "30000"
+        if name == "codex":
             config = Path(settings["env"]["CODEX_HOME"], "config.toml")
             config.write_text(f"mcp_optional_startup_grace_ms = 30000\n{config.read_text()}")
         anet.up()
