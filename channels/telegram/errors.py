@@ -26,7 +26,8 @@ def keep_secret(token: str) -> None:
 
 
 def without_tokens(text: str) -> str:
-    for secret in tuple(_secrets):
+    # Longest first: a token that was pasted in part must not break up the whole one.
+    for secret in sorted(_secrets, key=len, reverse=True):
         text = text.replace(secret, "***")
     return text
 

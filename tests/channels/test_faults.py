@@ -9,6 +9,7 @@ import pytest
 
 from channels.control.client import ChannelClient
 from channels.models import NewChannel
+from channels.telegram import errors
 from channels.telegram.bot import Telegram
 from hub.protocol.errors import AnetError
 from hub.protocol.tasks.models import TaskFilter
@@ -220,6 +221,13 @@ async def test_a_damaged_channel_stops_nothing_else_and_can_be_removed(api, mach
         await channels.chats(None)
     await channels.remove("telegram")
     assert (await add_telegram(machine.client, api)).name == "telegram"
+
+
+def test_tokens_pasted_in_part_leave_nothing_of_the_whole_one(monkeypatch):
+    monkeypatch.setattr(errors, "_secrets", set())
+    for end in range(len("7001:A"), len(TOKEN) + 1):
+        errors.keep_secret(TOKEN[:end])
+    assert errors.without_tokens(f"/bot{TOKEN}/getMe") == "/bot7001:***/getMe"
 
 
 async def test_the_token_is_in_no_log_error_or_status(api, client, channels, caplog):
