@@ -158,12 +158,14 @@ class RunningNode:
         if problem := self._journal.file.health.problem:
             return problem
         if problem := self.worker.reporting.problem:
-            return AnetError(problem.reason, f"A result waits for the hub. {problem.message}")
+            return AnetError(
+                problem.reason, f"A result waits for the hub. {problem.message}", **problem.facts
+            )
         for loop in failing():
             if loop.owner is self.background:
                 problem = loop.problem()
                 advice = problem.message.replace("`anet logs`", f"`anet logs {self._folder.alias}`")
-                return AnetError(problem.reason, advice)
+                return AnetError(problem.reason, advice, **problem.facts)
         return None
 
     def review(self) -> None:

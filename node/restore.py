@@ -13,7 +13,7 @@ from node.worker.journal import Journal
 
 _DETAIL = (
     "It was about to return to the queue when the backup was made, and may have run since; "
-    "if it has not, `anet task continue` goes on with it."
+    "check before you go on with it."
 )
 
 

@@ -25,8 +25,9 @@ def main() -> None:
             raise
     except AnetError as error:
         from anet_tui.cli.support.output import note
+        from anet_tui.formatting.advice import with_advice
 
-        note(f"anet: {error.message} [{error.reason}]")
+        note(f"anet: {with_advice(error)} [{error.reason}]")
         sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(130)

@@ -8,6 +8,7 @@ from anet_tui.cli.support.common import NodeName, not_blank, print_model, print_
 from anet_tui.cli.support.output import AsJson, note, print_table, print_text
 from anet_tui.cli.tasks.send import NoAsk, PriorityOption, Words, read_text
 from anet_tui.client.client import Client
+from anet_tui.formatting.advice import REMOVE_SCHEDULE, filled
 from anet_tui.formatting.schedules import (
     interval_in,
     last_turn,
@@ -16,7 +17,7 @@ from anet_tui.formatting.schedules import (
     timing_text,
 )
 from hub.protocol.base import build
-from hub.protocol.schedules import NewSchedule
+from hub.protocol.schedules import NewSchedule, ScheduleSummary
 from hub.protocol.tasks.models import Priority
 
 app = typer.Typer(help="Have the hub send a task again and again.")
@@ -81,8 +82,13 @@ async def ls(client: Client, as_json: AsJson = False) -> None:
     )
     for schedule in schedules:
         if schedule.last_outcome == "refused" and schedule.last_detail:
-            note(f"{schedule.id}: {schedule.last_detail}")
+            note(f"{schedule.id}: {_why_not_sent(schedule)}")
     return None
+
+
+def _why_not_sent(schedule: ScheduleSummary) -> str:
+    advice = REMOVE_SCHEDULE if schedule.last_outcome == "refused" else ""
+    return f"{schedule.last_detail or ''} {filled(advice, {'id': schedule.id})}".strip()
 
 
 @app.command()
@@ -98,7 +104,7 @@ async def get(client: Client, schedule_id: ScheduleId, as_json: AsJson = False) 
     ]
     if schedule.last_at:
         when = time_in_zone(schedule.last_at, schedule)
-        lines.append(f"Last turn: {when}, {schedule.last_outcome}. {schedule.last_detail or ''}")
+        lines.append(f"Last turn: {when}, {schedule.last_outcome}. {_why_not_sent(schedule)}")
     if schedule.last_task_id:
         lines.append(f"Last task: {schedule.last_task_id}, {schedule.last_task_state}")
     return print_text("\n".join([*lines, "", schedule.text if schedule.readable else "(private)"]))

@@ -16,6 +16,7 @@ from anet_tui.daemon.hub import HubSide, open_hub
 from anet_tui.daemon.lock import hold_lock
 from anet_tui.daemon.relay import RelaySide
 from anet_tui.daemon.sockets import control_socket, hub_socket, serving
+from anet_tui.formatting.advice import with_advice
 from anet_tui.formatting.values import counted
 from anet_tui.settings import HomeConfig
 from channels.context import HubFactory
@@ -51,7 +52,9 @@ async def problems(hub: HubSide, fleet: Fleet, reachable: bool) -> list[DaemonPr
         if loop.owner not in of_nodes and not (loop.refusal and loop.refusal.reason in explained)
     }
     found += [("job", error) for error in reversed(by_cause.values())]
-    return [DaemonProblem(check=check, reason=e.reason, message=e.message) for check, e in found]
+    return [
+        DaemonProblem(check=check, reason=e.reason, message=with_advice(e)) for check, e in found
+    ]
 
 
 async def _ask_joined(hub: HubSide) -> AnetError | None:
@@ -143,7 +146,7 @@ class Daemon:
     async def status(self) -> DaemonStatus:
         reachable = not self.hub.own or await self.hub.own.database_is_reachable()
         nodes, found = await asyncio.gather(
-            local_nodes(self.fleet), problems(self.hub, self.fleet, reachable)
+            local_nodes(self.fleet, with_advice), problems(self.hub, self.fleet, reachable)
         )
         status = DaemonStatus(
             hub=self.hub.url,

@@ -1,8 +1,11 @@
 """Text about canceling or retrying many tasks, for the commands and the control room."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 
+from anet_tui.formatting.advice import with_advice
 from anet_tui.formatting.values import counted, short_id
+from hub.protocol.errors import AnetError
 from hub.protocol.tasks.bulk import BulkMove, BulkResult, Count, RefusedTask
 from hub.protocol.tasks.lifecycle import State
 
@@ -31,11 +34,13 @@ def summary(move: BulkMove, result: BulkResult, expected: int = 0) -> str:
     return "; ".join(parts) + "."
 
 
-def refusals(result: BulkResult) -> list[tuple[str, str]]:
+def refusals(
+    result: BulkResult, worded: Callable[[AnetError], str] = with_advice
+) -> list[tuple[str, str]]:
     """Group the refused tasks by cause. Return a line and a reason code for each."""
     alike: defaultdict[str, list[RefusedTask]] = defaultdict(list)
     for task in result.refused:
-        alike[task.message].append(task)
+        alike[worded(AnetError.from_json(task.model_dump(exclude={"id"})))].append(task)
     lines = []
     for message, tasks in alike.items():
         names = ", ".join(short_id(task.id) for task in tasks[:_MOST_NAMED])

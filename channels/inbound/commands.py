@@ -9,7 +9,7 @@ from channels.inbound.tasks import ChatTasks
 from channels.markdown_escape import short_id
 from channels.models import Person
 from channels.platform import Said
-from hub.protocol.errors import AnetError
+from hub.protocol.errors import AnetError, Reason
 from hub.protocol.nodes.models import Node
 from hub.protocol.tasks.lifecycle import OPEN
 from hub.protocol.tasks.models import TaskFilter
@@ -29,6 +29,7 @@ FOR_THE_OWNER = {
 COMMANDS = FOR_EVERYONE | FOR_THE_OWNER
 _COMMAND = re.compile(r"/(\w+)(?:\s+(.*))?", re.DOTALL)
 _LISTED_TASKS = 10
+_ADVICE = {Reason.NODE_NOT_FOUND: "/nodes lists them.", Reason.TASK_NOT_FOUND: "/tasks lists them."}
 
 
 class ChatCommand(NamedTuple):
@@ -81,7 +82,7 @@ class Commands:
                 case ("resume", name):
                     return _naming("Resumed", await self._context.hub.resume(name or None))
         except AnetError as error:
-            return error.message
+            return f"{error.message} {_ADVICE.get(error.reason, '')}".rstrip()
         listed = COMMANDS if is_owner else FOR_EVERYONE
         lines = [f"/{name}: {purpose}" for name, purpose in listed.items()]
         return "\n".join(

@@ -171,4 +171,4 @@ class Notices:
         me = await hub.whoami()
         for notice in pause.notices([n for n in await hub.nodes() if n.owner_id == me.user_id]):
             if notice.pause.by_provider:
-                yield notice.pause.id, notice.text
+                yield notice.pause.id, notice.sentence(f"/resume {notice.aliases[0]}")

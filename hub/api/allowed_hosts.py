@@ -17,7 +17,7 @@ class KnownHosts:
         if not self._is_ours(host):
             raise AnetError(
                 Reason.FOREIGN_HOST,
-                "This hub does not go by that host name; add it with `anet up --public-url URL`.",
+                "This hub does not go by that host name; its operator can add it as a public URL.",
             )
         if origin is not None and origin.partition("://")[2].lower() != host.lower():
             raise AnetError(

@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 
 from hub.api.commhub.errors import contract_body, contract_status, is_commhub_path
 from hub.protocol.base import Model, invalid_input
-from hub.protocol.errors import AnetError, Reason
+from hub.protocol.errors import AnetError, Reason, own_fault
 from hub.protocol.versions import VERSION_HEADER, own_version
 from hub.support.open_files import ran_out
 
@@ -19,6 +19,7 @@ class Refusal(Model):
     ok: bool
     error: str
     message: str
+    case: str | None = None
 
 
 # With `model`, FastAPI would describe it under each route's own media type.
@@ -71,5 +72,4 @@ def translate_errors(app: FastAPI) -> None:
 
     @app.exception_handler(Exception)
     async def crashed(request: Request, error: Exception) -> Response:
-        fault = AnetError(Reason.INTERNAL, "anet met a fault of its own; see `anet logs`.")
-        return refusal(ran_out(error) or fault, request.scope["path"])
+        return refusal(ran_out(error) or own_fault(), request.scope["path"])

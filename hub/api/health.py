@@ -61,7 +61,7 @@ async def health(hub: Services, request: Request, response: Response) -> dict[st
         "uptime": round(time.monotonic() - request.app.state.started),
     }
     if problem := hub.health.public_problem(reachable):
-        body["problem"] = {"reason": problem.reason, "message": problem.message}
+        body["problem"] = {"reason": problem.reason, "message": problem.message} | problem.facts
         if not reachable:
             body |= problem.to_json()
     principal: Principal | None = getattr(request.state, "principal", None)

@@ -157,13 +157,22 @@ _TRANSIENT = {
 
 
 class AnetError(Exception):
-    """A failure that a person can act on. `message` names the cause and the next step."""
+    """A failure that a person can act on.
+
+    What the hub sends names no command, since not every caller has one. Each client adds its own
+    advice, chosen by `reason` and `case`.
+    """
 
     def __init__(self, reason: Reason, message: str, **facts: object) -> None:
         super().__init__(message)
         self.reason = reason
         self.message = message
         self.facts = facts
+
+    @property
+    def case(self) -> str | None:
+        """The fact that tells apart refusals with the same reason, such as `no_rule`."""
+        return case if isinstance(case := self.facts.get("case"), str) else None
 
     @property
     def http_status(self) -> int:
@@ -195,6 +204,10 @@ class AnetError(Exception):
 def agent_refused() -> AnetError:
     return AnetError(
         Reason.PERMISSION_DENIED,
-        "An agent's token is for handing on work (`anet send`, `task`, `pull`, `message`, "
-        "`node ls`); ask the operator for anything else.",
+        "An agent's token is for handing on work; ask the operator for anything else.",
+        case="agent_token",
     )
+
+
+def own_fault() -> AnetError:
+    return AnetError(Reason.INTERNAL, "anet met a fault of its own.", case="own_fault")

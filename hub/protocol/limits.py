@@ -25,7 +25,8 @@ STEP_CHARACTERS = 2_000
 def too_large(what: str, limit: int) -> AnetError:
     return AnetError(
         Reason.TOO_LARGE,
-        f"{what} is over the limit of {limit // MIB} MiB; send the bulk as a file, with --attach.",
+        f"{what} is over the limit of {limit // MIB} MiB; send the bulk as a file.",
+        case="long_text",
     )
 
 

@@ -28,11 +28,12 @@ def require_same_protocol(theirs: str | None, server: str) -> None:
         return
     if not re.fullmatch("[0-9]{1,9}", theirs):
         raise AnetError(Reason.INVALID_INPUT, f"{PROTOCOL_HEADER} is not a number; leave it out.")
-    advice = _upgrade(server) if int(theirs) > PROTOCOL else "upgrade anet on this machine"
+    is_older = int(theirs) > PROTOCOL
     raise AnetError(
         Reason.VERSION_MISMATCH,
         f"The {server} runs anet {own_version()} with protocol {PROTOCOL}, and this side speaks "
-        f"protocol {theirs}; {advice}.",
+        f"protocol {theirs}; {_upgrade(server) if is_older else 'upgrade anet on this machine'}.",
+        case="older_server" if is_older else None,
     )
 
 
@@ -44,7 +45,7 @@ def blame_older(error: AnetError, theirs: str | None, server: str) -> AnetError:
         f"{error.message} The {server} runs anet {theirs[:40]}, older than this {own_version()}, "
         f"and may not know this yet; {_upgrade(server)}."
     )
-    return AnetError(error.reason, message, **error.facts)
+    return AnetError(error.reason, message, **error.facts | {"case": "older_server"})
 
 
 def not_understood(what: str) -> AnetError:
@@ -57,8 +58,8 @@ def not_understood(what: str) -> AnetError:
 
 def _upgrade(server: str) -> str:
     if server == "daemon":
-        return "`anet restart --drain` starts the installed version"
-    return "upgrade anet on the hub's machine, and run `anet restart --drain` there"
+        return "restart it, to start the installed version"
+    return "upgrade anet on the hub's machine, and restart it there"
 
 
 def _numbers(version: str) -> list[int]:

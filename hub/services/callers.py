@@ -101,7 +101,8 @@ class Principal:
         if caller is None:
             raise AnetError(
                 Reason.NETWORK_DENIED,
-                "This token does not reach that network; `anet network ls` shows those it does.",
+                "This token does not reach that network.",
+                case="other_network",
             )
         return caller
 
@@ -117,7 +118,8 @@ class Principal:
         if self.confined_to:
             raise AnetError(
                 Reason.PERMISSION_DENIED,
-                "This token is for one network, not for the account; run `anet login`.",
+                "This token is for one network, not for the account.",
+                case="network_token",
             )
 
     def require_hub_admin(self) -> None:

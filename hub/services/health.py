@@ -4,7 +4,6 @@ from hub.protocol.errors import AnetError, Reason
 from hub.store.store import Store
 from hub.support.background import Background, failing
 
-_ASK_THERE = "`anet doctor` on its machine says more."
 _AWAY = "The hub cannot reach its database; try again once PostgreSQL is up."
 
 
@@ -24,7 +23,7 @@ class Health:
             return AnetError(Reason.STORAGE_FAILED, _AWAY)
         problem = self._store.problem()
         if problem and problem.reason is not Reason.DISK_FULL:
-            return AnetError(problem.reason, f"The hub's storage is failing; {_ASK_THERE}")
+            return AnetError(problem.reason, "The hub's storage is failing.", case="hub_failing")
         if not problem and any(loop.owner is self._background for loop in failing()):
-            return AnetError(Reason.INTERNAL, f"A job of the hub keeps failing; {_ASK_THERE}")
+            return AnetError(Reason.INTERNAL, "A job of the hub keeps failing.", case="hub_failing")
         return problem

@@ -114,9 +114,7 @@ class Schedules:
 
     async def _take_turn(self, schedule: ScheduleRecord) -> ScheduleTurn:
         if schedule.node_deleted:
-            return ScheduleTurn(
-                "refused", "Its node was deleted; remove it with `anet schedule rm`."
-            )
+            return ScheduleTurn("refused", "Its node was deleted; remove this schedule.")
         if (state := schedule.last_task_state) and not state.ended:
             return ScheduleTurn("skipped", f"The last run was still {state}.")
         if (text := await self._store.schedules.text(schedule.id)) is None:
@@ -155,8 +153,7 @@ class Schedules:
         found = [schedule for schedule in schedules if schedule.id.startswith(prefix)]
         if len(found) != 1 or len(prefix) < _SHORTEST_PREFIX:
             raise AnetError(
-                Reason.NOT_FOUND,
-                f"There is no one schedule {prefix[:40]!r}; `anet schedule ls` shows the ids.",
+                Reason.NOT_FOUND, f"There is no one schedule {prefix[:40]!r}.", case="no_schedule"
             )
         return found[0]
 
@@ -176,5 +173,6 @@ def _require_room(schedules: int) -> None:
     if schedules >= PER_PERSON:
         raise AnetError(
             Reason.MAILBOX_FULL,
-            f"You have the limit of {PER_PERSON} schedules here; `anet schedule rm` makes room.",
+            f"You have the limit of {PER_PERSON} schedules here.",
+            case="schedules_full",
         )

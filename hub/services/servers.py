@@ -63,7 +63,7 @@ class Servers:
         found = [s for s in await self.all(caller) if name in (s.id, s.hostname, s.ip)]
         if not found:
             raise AnetError(
-                Reason.NOT_FOUND, f"There is no server {name[:80]!r}; `anet servers` lists them."
+                Reason.NOT_FOUND, f"There is no server {name[:80]!r}.", case="no_server"
             )
         return max(found, key=lambda s: (s.id == name, s.owner == caller.username, s.last_seen))
 

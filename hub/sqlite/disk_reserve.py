@@ -16,7 +16,7 @@ def _full(then: str) -> AnetError:
     return AnetError(
         Reason.DISK_FULL,
         f"The hub's disk is nearly full, and its last {KEPT_BYTES // MIB} MiB are kept for running "
-        f"tasks; free some space there, or run `anet prune`, {then}.",
+        f"tasks; free some space there, or prune old tasks, {then}.",
     )
 
 

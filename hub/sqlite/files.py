@@ -40,7 +40,8 @@ def damaged(path: Path, finding: object) -> AnetError:
     return AnetError(
         Reason.STORAGE_FAILED,
         f"The database {path} is damaged ({finding}), and anet writes nothing more to it; "
-        "bring back a backup with `anet restore`.",
+        "bring back a backup.",
+        case="damaged_database",
     )
 
 

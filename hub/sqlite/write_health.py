@@ -22,7 +22,7 @@ class WriteHealth:
         return None
 
     def damage_refusal(self) -> AnetError:
-        return AnetError(Reason.STORAGE_FAILED, self.damage or "")
+        return AnetError(Reason.STORAGE_FAILED, self.damage or "", case="damaged_database")
 
     def failed(self, error: AnetError) -> None:
         self._failure = error.message, time.monotonic()

@@ -167,7 +167,11 @@ class Loop:
     def problem(self) -> AnetError:
         """For anyone to read. A bug's own text may hold a secret, so only the log has that."""
         if self.refusal:
-            return AnetError(self.refusal.reason, f"{self.what} keeps failing. {self.cause}")
+            return AnetError(
+                self.refusal.reason,
+                f"{self.what} keeps failing. {self.cause}",
+                case=self.refusal.case,
+            )
         kind = self.cause.partition(":")[0]
         return AnetError(
             Reason.INTERNAL,
@@ -193,7 +197,7 @@ class Loop:
         if cause != self.cause:
             _log_failure(self.owner.log, f"{self.what} failed, and is tried again", error)
         # A copy has no traceback, which would keep the step's frames alive.
-        self.cause, self.refusal = cause, refusal and AnetError(refusal.reason, refusal.message)
+        self.cause, self.refusal = cause, refusal and refusal.bare()
         return self._backoff.next_delay()
 
 

@@ -6,11 +6,10 @@ import resource
 
 from hub.protocol.errors import AnetError, Reason
 
-CURE = (
-    "raise the limit (`ulimit -n`, or `LimitNOFILE` for a service) and run `anet restart`, or run "
+_CURE = (
+    "raise the limit (`ulimit -n`, or `LimitNOFILE` for a service) and restart anet, or run "
     "fewer tasks and nodes at once."
 )
-_FACT = "open_files_limit"
 
 
 def limit() -> int:
@@ -22,8 +21,8 @@ def shortage(used: int, allowed: int) -> AnetError | None:
     """A refusal once less than a tenth is left."""
     if used < 0.9 * allowed:
         return None
-    message = f"anet uses {min(used, allowed):,} of the {allowed:,} open files it may have; {CURE}"
-    return AnetError(Reason.STORAGE_FAILED, message, **{_FACT: allowed})
+    message = f"anet uses {min(used, allowed):,} of the {allowed:,} open files it may have; {_CURE}"
+    return AnetError(Reason.STORAGE_FAILED, message, case="open_files", open_files_limit=allowed)
 
 
 def own_shortage() -> AnetError | None:
@@ -37,13 +36,15 @@ def own_shortage() -> AnetError | None:
 def ran_out(error: BaseException | None) -> AnetError | None:
     """The refusal to give, if `error` or one behind it came from a lack of open files."""
     for _ in range(20):  # A chain of causes can loop.
-        if isinstance(error, AnetError) and _FACT in error.facts:
+        if isinstance(error, AnetError) and "open_files_limit" in error.facts:
             return error
         if isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE):
-            message = f"anet has run out of open files, at a limit of {limit():,}; {CURE}"
+            case: str | None = "open_files"
+            message = f"anet has run out of open files, at a limit of {limit():,}; {_CURE}"
             if error.errno == errno.ENFILE:
+                case = None
                 message = "This machine has run out of open files; end some of its programs."
-            return AnetError(Reason.STORAGE_FAILED, message, **{_FACT: limit()})
+            return AnetError(Reason.STORAGE_FAILED, message, case=case, open_files_limit=limit())
         if isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         elif error:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import Callable
 
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.nodes.models import Node
@@ -10,6 +11,7 @@ from node.control.status import LocalNode
 from node.fleet import Fleet, FleetMember, shut_out
 
 _HUB_SECONDS = 3
+Wording = Callable[[AnetError], str]
 
 
 async def as_hub_sees(fleet: Fleet) -> list[Node]:
@@ -21,7 +23,7 @@ async def as_hub_sees(fleet: Fleet) -> list[Node]:
     return nodes
 
 
-async def local_nodes(fleet: Fleet) -> list[LocalNode]:
+async def local_nodes(fleet: Fleet, worded: Wording) -> list[LocalNode]:
     for member in fleet.members:
         if member.node:
             member.node.look()
@@ -29,12 +31,14 @@ async def local_nodes(fleet: Fleet) -> list[LocalNode]:
     here = {m: known.get(m.credentials.node_id) if m.credentials else None for m in fleet.members}
     said = {notice.pause.id: notice.text for notice in notices(filter(None, here.values()))}
     return [
-        _describe(member, node, said[node.pause.id] if node and node.pause else None)
+        _describe(member, node, said[node.pause.id] if node and node.pause else None, worded)
         for member, node in here.items()
     ]
 
 
-def _describe(member: FleetMember, on_hub: Node | None, notice: str | None) -> LocalNode:
+def _describe(
+    member: FleetMember, on_hub: Node | None, notice: str | None, worded: Wording
+) -> LocalNode:
     node, status, problem = member.node, "error", member.problem
     if node and node.connection.problem:
         status, problem = "offline", node.connection.problem
@@ -50,7 +54,7 @@ def _describe(member: FleetMember, on_hub: Node | None, notice: str | None) -> L
         runtime=node.config.runtime if node and node.config else None,
         status=status,
         reason=problem.reason if problem else None,
-        detail=problem.message if problem else None,
+        detail=worded(problem) if problem else None,
         notice=notice,
         unsent=node.worker.reporting.unsent.notice() if node else None,
     )

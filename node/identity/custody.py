@@ -117,7 +117,9 @@ async def _switch(
 
 def _require_connected(member: FleetMember) -> None:
     if problem := member.node.connection.problem if member.node else member.problem:
-        raise AnetError(problem.reason, f"The key is replaced here, but: {problem.message}")
+        raise AnetError(
+            problem.reason, f"The key is replaced here, but: {problem.message}", **problem.facts
+        )
 
 
 async def _on_hub(fleet: Fleet, aid: str) -> KeyLog | None:

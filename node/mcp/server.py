@@ -12,13 +12,17 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 from mcp.shared.message import SessionMessage
 
-from hub.protocol.errors import AnetError
+from hub.protocol.errors import AnetError, Reason
 from hub.protocol.tool_schemas import input_schema
 from hub.support.background import spawn
 from node.mcp import channel
 from node.mcp.proxy import Proxy
 from node.mcp.tools import TOOLS, NodeTool
 
+_ADVICE = {
+    Reason.NODE_NOT_FOUND: "list_agents lists them.",
+    Reason.TASK_NOT_FOUND: "list_tasks lists them.",
+}
 _SETTLE_SECONDS = 1
 """A client does not say when it has begun to listen, and what comes earlier is lost."""
 
@@ -53,9 +57,10 @@ async def serve(proxy: Proxy, as_channel: bool = False) -> None:
         try:
             answer = await proxy.call(params.name, params.arguments or {})
         except AnetError as error:
+            message = f"{error.message} {_ADVICE.get(error.reason, '')}".rstrip()
             return types.CallToolResult(
-                content=[types.TextContent(text=f"{error.message} [{error.reason}]")],
-                structured_content={"error": error.message, "reason": error.reason.value},
+                content=[types.TextContent(text=f"{message} [{error.reason}]")],
+                structured_content={"error": message, "reason": error.reason.value},
                 is_error=True,
             )
         text = types.TextContent(text=json.dumps(answer, ensure_ascii=False))

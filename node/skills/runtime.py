@@ -85,7 +85,7 @@ class SkillRuntime:
                 raise
             turn.log.warning("%s", error.message)
             raise AnetError(
-                error.reason, "The skill's program failed; its owner sees why with `anet logs`."
+                error.reason, "The skill's program failed; its owner sees why in the node's log."
             ) from None
 
 

@@ -23,9 +23,7 @@ def paused() -> AnetError:
 
 def interrupted(cause: str) -> AnetError:
     return AnetError(
-        Reason.INTERRUPTED,
-        f"{cause} during this run, which may have done part of its work; "
-        "`anet task retry` runs it again, and `anet task continue` lets a coding agent go on.",
+        Reason.INTERRUPTED, f"{cause} during this run, which may have done part of its work."
     )
 
 

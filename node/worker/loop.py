@@ -288,9 +288,7 @@ class Worker:
                 raise paused()
             return self.agent
         if (skill := self._surroundings.public.skills().get(work.skill)) is None:
-            raise AnetError(
-                Reason.SKILL_UNAVAILABLE, "The skill has been withdrawn; see `anet card`."
-            )
+            raise AnetError(Reason.SKILL_UNAVAILABLE, "The skill has been withdrawn.")
         config = skill_config(self.agent.config, skill)
         return NodeAgent(config, SkillRuntime(config, skill))
 

@@ -34,6 +34,6 @@ def cap_reached(config: NodeConfig, setting: str) -> AnetError:
     }[setting]
     return AnetError(
         Reason.CAP_REACHED,
-        f"The agent was stopped at this node's cap of {cap} for one run; follow it up with "
-        f"`anet send --continue`, or raise `{setting}` in the node's config.json.",
+        f"The agent was stopped at this node's cap of {cap} for one run; follow it up, "
+        f"or raise `{setting}` in the node's config.json.",
     )

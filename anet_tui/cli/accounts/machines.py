@@ -24,6 +24,7 @@ from anet_tui.cli.support.prompts import ask_name, ask_secret, confirm
 from anet_tui.client import join_line
 from anet_tui.client.client import Client
 from anet_tui.daemon.launcher import start_daemon, stop_daemon
+from anet_tui.formatting.advice import with_advice
 from anet_tui.formatting.values import counted
 from anet_tui.settings import HomeConfig
 from hub.client.hub_client import HubClient
@@ -155,7 +156,7 @@ def leave(yes: Yes = False) -> None:
         ask(lambda client: as_holder(client.hub, config.token or "").accounts.logout())
     except AnetError as error:
         if error.reason is not Reason.UNAUTHORIZED:  # Then it is revoked already.
-            note(f"This machine's token was not revoked: {error.message}")
+            note(f"This machine's token was not revoked: {with_advice(error)}")
     from anet_tui.backup.restore import prepare_stale_hub
     from anet_tui.cli.backup import note_restored_hub
 

@@ -14,6 +14,7 @@ from anet_tui.cli.doctor.disk import (
 from anet_tui.cli.doctor.finding import Finding
 from anet_tui.cli.doctor.hub import check_hub
 from anet_tui.client.client import Client
+from anet_tui.formatting.advice import with_advice
 from anet_tui.settings import HomeConfig, ServerConfig
 from hub.protocol.errors import AnetError, Reason
 from node.config.folder import NodeFolder
@@ -36,7 +37,7 @@ async def examine(home: Home, yes: bool) -> AsyncIterator[Finding]:
     try:
         daemon = daemon_status(home)
     except AnetError as error:
-        yield Finding("daemon", False, error.message)
+        yield Finding("daemon", False, with_advice(error))
         with contextlib.suppress(AnetError):  # A file that cannot be read is reported above.
             if error.reason is Reason.DAEMON_NOT_RUNNING and not HomeConfig.read(home).remote_hub:
                 for finding in check_listening(home, ServerConfig.read(home)):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from anet_tui.cli.doctor.finding import Finding
 from anet_tui.daemon.database_choice import lost_file, sqlite_file
+from anet_tui.formatting.advice import with_advice
 from anet_tui.formatting.values import counted
 from anet_tui.settings import HomeConfig, ServerConfig
 from hub.client.tls import client_context
@@ -35,7 +36,7 @@ def check_files(home: Home) -> Iterator[Finding]:
         try:
             read()
         except AnetError as error:
-            problems.append(Finding("files", False, error.message))
+            problems.append(Finding("files", False, with_advice(error)))
     yield from problems or [Finding("files", True, "The settings and keys can be read.")]
 
 
@@ -82,12 +83,12 @@ def check_listening(home: Home, server: ServerConfig) -> Iterator[Finding]:
             hub_socket(server.host, server.port).close()
             yield Finding("port", True, f"Port {server.port} is free for the hub.")
     except AnetError as error:
-        yield Finding("port", False, error.message)
+        yield Finding("port", False, with_advice(error))
     try:
         if server.tls_cert:
             own_tls(home, server)
     except AnetError as error:
-        yield Finding("files", False, error.message)
+        yield Finding("files", False, with_advice(error))
 
 
 async def check_database(home: Home) -> Finding | None:
@@ -101,7 +102,7 @@ async def check_database(home: Home) -> Finding | None:
             if remote
             else lost_file(home) or _damage(sqlite_file(home), "hub.store.engines.sqlite")
         )
-        return Finding("store", False, problem.message) if problem else None
+        return Finding("store", False, with_advice(problem)) if problem else None
     from anet_tui.daemon.database import objection
 
     try:
@@ -109,7 +110,7 @@ async def check_database(home: Home) -> Finding | None:
     except AnetError as error:
         problem = error
     if problem:
-        return Finding("store", False, problem.message)
+        return Finding("store", False, with_advice(problem))
     return Finding("store", True, f"The hub's database answers at {server.database_url}.")
 
 
@@ -118,7 +119,7 @@ def journal_fault(folder: NodeFolder) -> str | None:
     file = folder.journal_file
     is_lost = is_missing(folder) or (file.exists() and not file.stat().st_size)
     problem = lost_journal(folder) if is_lost else _damage(file, "node.worker")
-    return problem.message if problem else None
+    return with_advice(problem) if problem else None
 
 
 def _damage(file: Path, package: str) -> AnetError | None:

@@ -8,6 +8,7 @@ from anet_tui.cli.accounts.sign_in import as_holder
 from anet_tui.cli.doctor.finding import Finding
 from anet_tui.cli.support.prompts import confirm_as_operator
 from anet_tui.client.client import Client
+from anet_tui.formatting.advice import with_advice
 from anet_tui.formatting.values import duration
 from anet_tui.settings import HomeConfig
 from hub.protocol.errors import AnetError, Reason
@@ -26,11 +27,11 @@ async def check_hub(client: Client, problem: str | None, yes: bool) -> AsyncIter
     try:
         health = await as_holder(client.hub, "").health()
     except AnetError as error:
-        yield Finding("hub", False, error.message)
+        yield Finding("hub", False, with_advice(error))
         return
     # Of the home's own hub, a failing job is a finding by itself.
     if (told := health.get("problem")) and (problem or HomeConfig.read(client.home).remote_hub):
-        yield Finding("hub", False, problem or told["message"])
+        yield Finding("hub", False, problem or with_advice(AnetError.from_json(told)))
     else:
         yield Finding("hub", True, f"The hub answers at {client.hub.connection.url}.")
     yield clock_finding(asked, health["time"], time.time())
@@ -63,7 +64,7 @@ async def _check_own_token(client: Client, yes: bool) -> Finding:
         me = await as_holder(client.hub, config.token or "", config.network_id).whoami()
     except AnetError as error:
         if error.reason is not Reason.UNAUTHORIZED:
-            return Finding("token", False, error.message)
+            return Finding("token", False, with_advice(error))
     else:
         aside = "; commands use ANET_TOKEN instead" if os.environ.get("ANET_TOKEN") else ""
         return Finding("token", True, f"Signed in as {me.username} in {me.network}{aside}.")
@@ -87,7 +88,7 @@ async def _check_node_token(client: Client, alias: str, stored: StoredCredential
         if error.reason is Reason.UNAUTHORIZED and "disabled" not in error.facts:
             return await _dead_token(client, alias, stored)
         if error.reason is not Reason.PERMISSION_DENIED:
-            return Finding("token", False, f"{alias}: {error.message}")
+            return Finding("token", False, f"{alias}: {with_advice(error)}")
     return Finding("token", True, f"The hub takes the token of {alias}.")
 
 

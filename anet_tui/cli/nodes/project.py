@@ -11,6 +11,7 @@ from anet_tui.cli.support.common import Yes, ask
 from anet_tui.cli.support.output import Exit, note
 from anet_tui.cli.support.prompts import confirm_as_operator
 from anet_tui.daemon.launcher import start_daemon
+from anet_tui.formatting.advice import with_advice
 from anet_tui.formatting.safe_text import safe_line
 from anet_tui.formatting.values import counted
 from hub.protocol.base import name_key
@@ -42,7 +43,7 @@ class _Failures:
         try:
             yield
         except AnetError as error:
-            note(f"anet: {file.parent.name}: {error.message} [{error.reason}]")
+            note(f"anet: {file.parent.name}: {with_advice(error)} [{error.reason}]")
             self.files.add(file)
 
     def exit(self) -> None:

@@ -36,7 +36,8 @@ async def pay(
     if task.pay_state != "required":
         raise AnetError(
             Reason.QUOTE_EXPIRED if task.pay_state == "expired" else Reason.NO_PENDING_QUOTE,
-            f"The task is {task.state}, and no quote waits; see `anet task get {task_id}`.",
+            f"The task is {task.state}, and no quote waits.",
+            id=task_id,
         )
     if reject:
         return await show_move(client, await client.hub.cancel(task.id), as_json)

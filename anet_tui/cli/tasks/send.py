@@ -41,6 +41,7 @@ from anet_tui.cli.tasks.wait import (
 from anet_tui.cli.tasks.wait_notices import explain_turn_ahead, interrupt_with
 from anet_tui.client.client import Client
 from anet_tui.client.pause import turn_to_interrupt
+from anet_tui.formatting.advice import with_advice
 from hub.protocol import limits
 from hub.protocol.base import build
 from hub.protocol.errors import AnetError, Reason
@@ -248,7 +249,7 @@ async def broadcast(
     else:
         print_table(["TASK", "STATE", "NODE"], ([t.id, t.state, t.node] for t in sent.tasks))
     for skipped in sent.skipped:
-        note(f"Not sent to {skipped.node}: {skipped.message}")
+        note(f"Not sent to {skipped.node}: {with_advice(AnetError.from_json(dict(skipped)))}")
     raise typer.Exit(Exit.FAILED if sent.skipped else Exit.DONE)
 
 

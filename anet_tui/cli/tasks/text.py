@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from anet_tui.cli.payments.skill_text import how_to_pay, skill_lines
+from anet_tui.formatting.advice import CONTINUE, filled, task_advice
 from anet_tui.formatting.safe_text import safe_line
 from anet_tui.formatting.values import (
     STATE_GLYPHS,
@@ -12,6 +13,7 @@ from anet_tui.formatting.values import (
     sender_of,
     short_id,
 )
+from hub.protocol.errors import Reason
 from hub.protocol.identity.receipts import Verification, verify_result, verify_sender
 from hub.protocol.nodes.pause import can_continue
 from hub.protocol.tasks.files import FileRef
@@ -46,12 +48,9 @@ def describe(task: Task) -> Iterator[str]:
     if task.pay_state == "required":
         yield f"It waits for payment; {how_to_pay(task)}."
     elif task.detail:
-        yield task.detail
-    if can_continue(task) and "anet task continue" not in (task.detail or ""):
-        yield (
-            f"`anet task continue {short_id(task.id)}` lets a coding agent go on from where it "
-            "stopped. Any other runtime starts over."
-        )
+        yield f"{task.detail} {task_advice(task)}".rstrip()
+    if can_continue(task) and not (task.detail and task.reason == Reason.INTERRUPTED):
+        yield filled(CONTINUE, {"id": short_id(task.id)})
     yield f"\nTimeline, from {local_time(task.created_at)}"
     for move in task.timeline:
         since = duration((move.at - task.created_at).total_seconds())

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from a2a.utils import errors
 
-from hub.protocol.errors import AnetError, Reason
+from hub.protocol.errors import AnetError, Reason, own_fault
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ def translated(
         raise
     except Exception:  # The SDK would send its text to the caller.
         log.exception("An A2A call failed")
-        raise errors.InternalError("anet met a fault of its own; see `anet logs`.") from None
+        raise errors.InternalError(own_fault().message) from None
 
 
 def no_push() -> errors.A2AError:

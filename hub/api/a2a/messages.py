@@ -85,7 +85,7 @@ async def _answer_quote(visit: A2aRequest, task: TaskRecord, status: object) -> 
     if status != "payment-rejected":
         raise AnetError(
             Reason.CLIENT_PAYLOAD_UNSUPPORTED,
-            f"This agent takes no payment from an A2A client; run `anet pay {task.id}`.",
+            "This agent takes no payment from an A2A client; the sending node's owner pays.",
         )
     if task.pay_state == "rejected":
         return task

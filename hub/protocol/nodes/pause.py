@@ -18,9 +18,14 @@ class PauseNotice(NamedTuple):
 
     @property
     def text(self) -> str:
-        """The notice to display, with times in this machine's time zone."""
+        """The notice for someone at the command line."""
+        # One node's try ends a provider's pause for all of them.
+        one = len(self.aliases) == 1 or self.pause.by_provider
+        return self.sentence(f"`anet resume {self.aliases[0] if one else '--all'}`")
+
+    def sentence(self, resume: str) -> str:
+        """The notice, with times in this machine's zone. `resume` is how its reader resumes."""
         pause, who = self.pause, ", ".join(self.aliases)
-        resume = f"`anet resume {who if len(self.aliases) == 1 else '--all'}`"
         if pause.cause == "operator":
             return f"{who}: paused; tasks wait for {resume}."
         if pause.cause == "attached":
@@ -32,8 +37,7 @@ class PauseNotice(NamedTuple):
             when = f"It resets at {_moment(pause.resets_at)}, and work then goes on"
         else:
             when = f"The next try is at {_moment(pause.retry_at)}" if pause.retry_at else "It waits"
-        now = f"`anet resume {self.aliases[0]}` tries now"
-        return f"{who}: paused by {what}. {pause.detail} {when}; {now}."
+        return f"{who}: paused by {what}. {pause.detail} {when}; {resume} tries now."
 
 
 def notices(nodes: Iterable[Node]) -> list[PauseNotice]:

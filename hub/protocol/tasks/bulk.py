@@ -58,6 +58,7 @@ class RefusedTask(Model):
     id: str
     reason: str
     message: str
+    case: str | None = Field(None, description="Tells apart refusals with the same reason.")
 
 
 class BulkResult(Model):

@@ -62,8 +62,8 @@ class Administration:
         if not await self._store.users.set_disabled(account.user_id, disabled, entry):
             raise AnetError(
                 Reason.WRONG_STATE,
-                f"{account.username} is the hub's last admin, and cannot be disabled or deleted; "
-                "`anet hub admin reset-user` signs that account out everywhere.",
+                f"{account.username} is the hub's last admin, and cannot be disabled or deleted.",
+                case="last_admin",
             )
         networks = await self._store.networks.of_user(account.user_id)
         topics = [member_topic(network.network_id, account.user_id) for network in networks]
@@ -79,7 +79,7 @@ class Administration:
         sent = await removal.sent_tasks(user_id)
         abandoned = _canceling(principal, Reason.CANCELED, "Its sender's account was deleted.")
         await removal.end_tasks(user_id, sent, abandoned)
-        orphaned = "Its node's account was deleted; `anet task reassign` gives it to another node."
+        orphaned = "Its node's account was deleted."
         await removal.remove_nodes(user_id, _canceling(principal, Reason.NODE_DELETED, orphaned))
         cids = await removal.remove_tasks(user_id, sent)
         await removal.remove_messages(user_id)
@@ -107,7 +107,8 @@ class Administration:
             if has_node:
                 raise AnetError(
                     Reason.WRONG_STATE,
-                    "That AID has a node; have it deleted first, with `anet node rm`.",
+                    "That AID has a node; have it deleted first.",
+                    case="aid_has_node",
                 )
 
         await self._store.users.assign_aid(aid, account.user_id, check, entry)
@@ -125,9 +126,7 @@ class Administration:
     async def _named(self, name: str) -> Account:
         if account := await self._store.users.account(name):
             return account
-        raise AnetError(
-            Reason.NOT_FOUND, f"There is no user {name[:60]!r}; `anet hub admin users` lists them."
-        )
+        raise AnetError(Reason.NOT_FOUND, f"There is no user {name[:60]!r}.", case="no_user")
 
 
 def _quota_text(quota: Quota) -> str:

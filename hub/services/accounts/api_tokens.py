@@ -55,5 +55,5 @@ class ApiTokens:
             principal.require_account()
         entry = audit.entry(principal, "token_revoked", ("token", token_id))
         if not await self._store.tokens.revoke(principal.user_id, token_id, entry):
-            raise AnetError(Reason.NOT_FOUND, "You have no such token; `anet token ls` lists them.")
+            raise AnetError(Reason.NOT_FOUND, "You have no such token.", case="no_token")
         await self._authenticator.changed(None, token_id)

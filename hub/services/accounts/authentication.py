@@ -135,13 +135,12 @@ class Authenticator:
         if not rows and of_node:
             raise AnetError(
                 Reason.UNAUTHORIZED,
-                "The node was deleted on the hub, or its token is wrong or revoked; "
-                "on its machine, `anet doctor` says how to remove it or bring it back.",
+                "The node was deleted on the hub, or its token is wrong or revoked.",
+                case="bad_node_token",
             )
         if not rows:
             raise AnetError(
-                Reason.UNAUTHORIZED,
-                "The token is missing, wrong or revoked; run `anet login`, or `anet doctor`.",
+                Reason.UNAUTHORIZED, "The token is missing, wrong or revoked.", case="bad_token"
             )
         first, as_of = rows[0], self._bus.revocations
         if first["disabled_at"]:

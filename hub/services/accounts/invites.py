@@ -86,7 +86,8 @@ class Invites:
             if already_member:
                 raise AnetError(
                     Reason.WRONG_STATE,
-                    "You are in that network already; switch to it with `anet network use`.",
+                    "You are in that network already.",
+                    case="already_member",
                     network_id=invite.network_id,
                 )
             target = ("invite", invite.invite_id)
@@ -119,11 +120,10 @@ class Invites:
 
 
 def _usable(invite: Invite | None) -> Invite:
-    advice = "ask for a new one, made with `anet invite`."
     if invite is None:
-        raise AnetError(Reason.INVITE_INVALID, f"That is no invite of this hub; {advice}")
+        raise AnetError(Reason.INVITE_INVALID, "That is no invite of this hub; ask for a new one.")
     if invite.expires_at and invite.expires_at.timestamp() <= time.time():
-        raise AnetError(Reason.INVITE_EXPIRED, f"The invite has expired; {advice}")
+        raise AnetError(Reason.INVITE_EXPIRED, "The invite has expired; ask for a new one.")
     if invite.uses == invite.max_uses:
-        raise AnetError(Reason.INVITE_USED, f"The invite has been used up; {advice}")
+        raise AnetError(Reason.INVITE_USED, "The invite has been used up; ask for a new one.")
     return invite

@@ -137,9 +137,7 @@ class Networks:
         members = await self._store.networks.members(caller.network_id)
         member = next((member for member in members if member.user_id == user_id), None)
         if member is None:
-            raise AnetError(
-                Reason.NOT_FOUND, "That user is no member; `anet network members` lists them."
-            )
+            raise AnetError(Reason.NOT_FOUND, "That user is no member.", case="no_member")
         if member.role is Role.OWNER:
             raise AnetError(
                 Reason.WRONG_STATE, "A network keeps its owner; the owner can delete it instead."

@@ -11,8 +11,7 @@ from hub.store.tasks.writes import TaskChange
 
 # The node's owner reads these too, and so they give no figures.
 _DETAILS = {
-    Reason.QUOTA_EXCEEDED: "It did not start, because its sender's storage quota is used up; "
-    "once `anet whoami` shows room, `anet task retry` runs it.",
+    Reason.QUOTA_EXCEEDED: "It did not start, because its sender's storage quota is used up.",
     Reason.ACCOUNT_DISABLED: "It did not start, because its sender's account is disabled.",
 }
 

@@ -53,9 +53,9 @@ class Accounts:
         if self._invite_only and not new.invite_code:
             raise AnetError(
                 Reason.PERMISSION_DENIED,
-                "This hub takes new users by invite only; ask its admin for the line that "
-                "`anet invite --role member` prints, or give that line's code as --invite "
-                "(over HTTP, `invite_code`).",
+                "This hub takes new users by invite only; ask its admin for one "
+                "(over HTTP, its code goes in `invite_code`).",
+                case="invite_only",
             )
         await self._passwords.require_strong(new.password, new.username)
         password_hash = await self._passwords.hash(new.password)
@@ -141,7 +141,7 @@ class Accounts:
         ):
             raise AnetError(
                 Reason.USERNAME_TAKEN,
-                f"The name {user.username!r} is taken; choose another, or run `anet login`.",
+                f"The name {user.username!r} is taken; choose another, or sign in.",
             )
         created = await self._existing(user.id)
         await self._authenticator.changed(created.first_network_id)
@@ -201,8 +201,4 @@ def _signed_in(user: UserRecord, secret: str, token: TokenDraft) -> SignedIn:
 
 
 def _bad_login() -> AnetError:
-    return AnetError(
-        Reason.BAD_LOGIN,
-        "The name or the password is wrong; if you forgot it, the hub's operator can run "
-        "`anet hub admin reset-user`.",
-    )
+    return AnetError(Reason.BAD_LOGIN, "The name or the password is wrong.", case="wrong_password")

@@ -19,7 +19,7 @@ from hub.support.clock import earliest_now
 _SHORTEST_PREFIX = 4
 _NOBODY_TO_ASK = Verdict(
     allowed=False,
-    reason="This task runs unattended (--no-ask), so nobody can allow that; do without it.",
+    reason="This task runs unattended, so nobody can allow that; do without it.",
 )
 
 
@@ -80,9 +80,7 @@ class Approvals:
             if rule.id == rule_id:
                 entry = audit.entry(caller, "rule_removed", ("rule", rule_id), rule.node)
                 return await self._store.approvals.remove_rule(rule_id, entry)
-        raise AnetError(
-            Reason.NOT_FOUND, "You have no such rule; `anet approvals rules` lists them."
-        )
+        raise AnetError(Reason.NOT_FOUND, "You have no such rule.", case="no_rule")
 
     async def deny_forgotten(self) -> None:
         verdict = Verdict(allowed=False, reason="The operator did not answer within a day.")
@@ -119,6 +117,4 @@ def _rules_from(approval: ApprovalRecord, decision: Decision) -> list[RuleDraft]
 
 
 def _not_waiting() -> AnetError:
-    return AnetError(
-        Reason.NOT_FOUND, "No such request waits for you; `anet approvals ls` shows those that do."
-    )
+    return AnetError(Reason.NOT_FOUND, "No such request waits for you.", case="no_request")

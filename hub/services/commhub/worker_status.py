@@ -86,7 +86,7 @@ class WorkerStatus:
     async def _interrupt_fetched(self, caller: Caller) -> None:
         """Fail the tasks that the worker fetched before it restarted. It will not answer them."""
         fetched = [State.ACCEPTED, State.RUNNING]
-        detail = "The worker restarted while it had this task; `anet task retry` runs it again."
+        detail = "The worker restarted while it had this task."
 
         def decide(task: TaskRecord) -> TaskChange | None:
             if task.state not in fetched or task.node_id != caller.node_id:

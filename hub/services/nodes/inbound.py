@@ -14,10 +14,8 @@ from hub.store.tasks.queues import Calls, Queue
 from hub.store.tasks.writes import TaskChange
 
 APPROVED = "approved"
-HELD_IN_BACKUP = (
-    "It was held when the backup was made, and may have been approved and run since; "
-    "only `anet inbound approve` runs it."
-)
+HELD_IN_BACKUP = "It was held when the backup was made, and may have been approved and run since"
+"""How the `detail` of such a task starts, in every version. No policy admits it."""
 
 
 def hands_with(caller: Caller, earlier: Iterable[Participant] = ()) -> list[Participant]:
@@ -85,7 +83,8 @@ def reviewed(task: TaskRecord, gatekeeping: InboundPolicy) -> TaskChange | None:
         return _reviewed_call(task, task.skill, gatekeeping)
     ruling = gatekeeping.ruling(strangers(task.hands, task.node_owner_id))
     plan, approved = MovePlan.of(task, task.node), task.trust == APPROVED
-    if task.state is State.HELD and ruling.admits and task.detail != HELD_IN_BACKUP:
+    from_backup = (task.detail or "").startswith(HELD_IN_BACKUP)
+    if task.state is State.HELD and ruling.admits and not from_backup:
         plan.move(Move.ADMIT, detail="admitted by the policy").set(trust=ruling.name.lower())
     elif task.state in (State.HELD, State.QUEUED) and ruling.refuses:
         _refuse(plan, Move.REJECT, ruling, gatekeeping)
@@ -136,7 +135,7 @@ def _no_room_to_hold(queue: Queue) -> str | None:
 
 
 def _hold(plan: MovePlan, alias: str) -> None:
-    waiting = f"It waits for the owner of {alias} to run `anet inbound approve`."
+    waiting = f"It waits for the owner of {alias} to approve it."
     plan.set(trust=None).move(Move.HOLD, Reason.PENDING_APPROVAL, waiting)
 
 

@@ -38,9 +38,7 @@ class Directory:
             raise send_token_refused()
         if node is None:
             raise AnetError(
-                Reason.NODE_NOT_FOUND,
-                f"There is no node called {name[:80]!r}; `anet node ls` lists them, "
-                "and `anet node create` adds one.",
+                Reason.NODE_NOT_FOUND, f"There is no node called {name[:80]!r}.", case="no_node"
             )
         return node
 
@@ -111,7 +109,8 @@ class Directory:
             raise AnetError(
                 Reason.WRONG_STATE,
                 f"{node.alias} has {credits:,} credits, which would be lost with its key; "
-                "spend them, or run `anet redeem` first.",
+                "spend or redeem them first.",
+                case="has_credits",
             )
         entry = audit.entry(caller, "node_deleted", ("node", node.id), node.alias)
         await self._store.nodes.delete(node.id, orphaning(caller), entry)
@@ -155,8 +154,7 @@ class Directory:
 def require_latest(log: KeyLog, known: KeyLog | None) -> None:
     if known and not log.extends(known):
         raise AnetError(
-            Reason.KEY_REPLACED,
-            "The node's key was replaced elsewhere; take it back with `anet identity recover`.",
+            Reason.KEY_REPLACED, "The node's key was replaced elsewhere.", case="stale_key"
         )
 
 
@@ -167,8 +165,8 @@ def acting_as(owner: Caller, node: NodeRecord) -> Caller:
 def alias_taken(alias: str) -> AnetError:
     return AnetError(
         Reason.ALIAS_TAKEN,
-        f"The network already has a node called {alias!r}; choose another name, "
-        "or delete that one with `anet node rm`.",
+        f"The network already has a node called {alias!r}; choose another name.",
+        case="name_in_use",
     )
 
 
@@ -183,7 +181,7 @@ def orphaning(caller: Caller) -> Callable[[TaskRecord], TaskChange]:
     """Return the rule that cancels a task whose node is being deleted."""
 
     def end(task: TaskRecord) -> TaskChange:
-        detail = f"{task.node} was deleted; `anet task reassign` gives the task to another node."
+        detail = f"{task.node} was deleted."
         return (
             MovePlan.of(task, caller.name).move(Move.CANCEL, Reason.NODE_DELETED, detail).change()
         )

@@ -154,6 +154,4 @@ class NodeRpc:
 
 
 def unreachable(alias: str) -> AnetError:
-    return AnetError(
-        Reason.NODE_UNREACHABLE, f"{alias} cannot be reached; run `anet up` on its machine."
-    )
+    return AnetError(Reason.NODE_UNREACHABLE, f"{alias} cannot be reached.", case="node_offline")

@@ -114,8 +114,7 @@ def require_funds(balance: int, amount: int) -> None:
     if balance < amount:
         raise AnetError(
             Reason.INSUFFICIENT_FUNDS,
-            f"The node has {balance:,} credits and needs {amount:,}; ask the hub's admin for "
-            "`anet credit grant`.",
+            f"The node has {balance:,} credits and needs {amount:,}; ask the hub's admin for more.",
         )
 
 

@@ -111,7 +111,7 @@ def _require_quoted_terms(task: TaskRecord, order: Authorization) -> None:
         (
             task.pay_state != "required",
             Reason.NO_PENDING_QUOTE,
-            "The task waits for no payment; see `anet task get`",
+            "The task waits for no payment",
         ),
         (
             order.payee != task.node_aid,
@@ -125,4 +125,4 @@ def _require_quoted_terms(task: TaskRecord, order: Authorization) -> None:
         ),
     ):
         if wrong:
-            raise AnetError(reason, f"{problem}.")
+            raise AnetError(reason, f"{problem}.", id=task.id)

@@ -20,7 +20,7 @@ def not_offered(
         return None
     if gatekeeping.ruling(strangers) is Ruling.DENIED and gatekeeping.inbound.policy != "closed":
         return Reason.DENIED, "The node's owner takes no work from this sender."
-    return Reason.CAPABILITY_NOT_SERVED, f"The node offers you no skill {skill!r}; see `anet card`."
+    return Reason.CAPABILITY_NOT_SERVED, f"The node offers you no skill {skill!r}."
 
 
 def over_quota(terms: Terms, calls: Calls) -> Refusal | None:
@@ -58,5 +58,5 @@ def quote(plan: MovePlan, price: int, sender_can_pay: bool) -> None:
 
 
 def needs_the_operator(price: int) -> dict[str, object]:
-    detail = f"It costs {price:,} credits; `anet pay` pays them, and `anet pay --reject` declines."
+    detail = f"It costs {price:,} credits, and waits for a person to pay or decline."
     return {"reason": Reason.NEEDS_OPERATOR_APPROVAL, "detail": detail}

@@ -29,10 +29,8 @@ from hub.store.tasks.writes import TaskChange
 
 log = logging.getLogger(__name__)
 
-_DETAIL = (
-    "It was waiting when the backup was made, and may have run since; "
-    "if it has not, `anet task retry` runs it."
-)
+_DETAIL = "It was waiting when the backup was made, and may have run since; check before a retry."
+_HELD = f"{HELD_IN_BACKUP}; only an approval runs it."
 _MISSED = ScheduleTurn("skipped", "It fell due after the backup was made, and may have run since.")
 _AT_ONCE = 200
 
@@ -176,7 +174,7 @@ async def _hold_back(store: Store, tasks: list[Row]) -> int:
         if task.version != seen["version"]:
             return None
         if not _must_end(seen):
-            return TaskChange({"detail": HELD_IN_BACKUP}, []) if task.state is State.HELD else None
+            return TaskChange({"detail": _HELD}, []) if task.state is State.HELD else None
         move = Move.CANCEL if task.state is State.HELD else Move.FAIL
         return MovePlan.of(task, "hub").move(move, Reason.INTERRUPTED, _DETAIL).change()
 

@@ -58,7 +58,7 @@ class _Tally:
             self.done[task_id] = self._as_branches[task_id]
         else:
             self.refused[task_id] = RefusedTask(
-                id=task_id, reason=error.reason, message=error.message
+                id=task_id, reason=error.reason, message=error.message, case=error.case
             )
 
 
@@ -97,7 +97,7 @@ class Bulk:
             if not tally.done:
                 raise
             after = f"It stopped after {len(tally.done):,} of the tasks. {error.message}"
-            raise AnetError(error.reason, after) from None
+            raise AnetError(error.reason, after, **error.facts) from None
         done, refused = list(tally.done.values()), list(tally.refused.values())
         return BulkResult(done=done, refused=refused, as_of=as_of, next_cursor=rest)
 

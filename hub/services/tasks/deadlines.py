@@ -51,7 +51,7 @@ class Deadlines:
         await self._end(held, Move.REJECT, Reason.PENDING_EXPIRED, detail)
 
     async def fail_unpaid(self) -> None:
-        detail = "Nobody paid within a day; `anet task retry` gets a new quote."
+        detail = "Nobody paid within a day."
         await self._end(
             await self._store.task_queries.lapsed_quotes(), Move.FAIL, Reason.QUOTE_EXPIRED, detail
         )
@@ -81,10 +81,7 @@ class Deadlines:
         since = self._overdue_since = {key: self._overdue_since.get(key, now) for key in overdue}
         due = [task for key, task in overdue.items() if now - since[key] >= PAID_GRACE_SECONDS]
         for started, what in ((False, "start"), (True, "finish")):
-            detail = (
-                f"The seller did not {what} the call within its time-out, so the credit is "
-                "returned; `anet task retry` gets a new quote."
-            )
+            detail = f"The seller did not {what} the call in time, so the credit is returned."
             tasks = [task for task in due if (task.started_at is not None) == started]
             await self._end(tasks, Move.FAIL, Reason.NO_RESPONSE, detail, _has_started_since)
 

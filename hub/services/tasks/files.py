@@ -52,7 +52,8 @@ class Files:
                 raise AnetError(
                     Reason.MAILBOX_FULL,
                     f"You have uploaded {_UNATTACHED_BYTES // limits.MIB} MiB that no task has; "
-                    "send those, or remove them with `anet uploads clear`.",
+                    "send or remove those.",
+                    case="unsent_uploads",
                 )
 
         cid = await asyncio.to_thread(content_id, data)
@@ -86,9 +87,7 @@ class Files:
     async def download(self, caller: Caller, task_id: str, cid: str) -> bytes:
         task = await self._tasks.get(caller, task_id)
         if cid not in {file.cid for file in task.all_files}:
-            raise AnetError(
-                Reason.NOT_FOUND, "The task has no such file; `anet task get` lists them."
-            )
+            raise AnetError(Reason.NOT_FOUND, "The task has no such file.", case="no_file")
         return await self._store.files.read(cid)
 
     async def drop_unattached(self) -> None:

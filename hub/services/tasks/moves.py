@@ -175,17 +175,12 @@ def _if_signed_for(
 
 
 def _refusal(state: State, move: Move) -> AnetError:
-    if state is State.COMPLETED:
-        advice = "follow it up with `anet send --continue`, or send a new one"
-    elif state.ended:
-        advice = "run it again with `anet task retry`"
-    elif move is Move.RETRY:
-        advice = "wait for it to end, or cancel it first"
-    else:
-        advice = "`anet task get` shows where it stands"
+    first = "; wait for it to end, or cancel it first" * (move is Move.RETRY and not state.ended)
+    ending = "task_completed" if state is State.COMPLETED else "task_unfinished"
     return AnetError(
         Reason.TASK_ENDED if state.ended else Reason.WRONG_STATE,
-        f"Cannot {move} a task that is {state}; {advice}.",
+        f"Cannot {move} a task that is {state}{first}.",
+        case=ending if state.ended else "task_open",
         task_status=state,
     )
 

@@ -146,14 +146,15 @@ def _again(
 
 def _nothing_to_continue(task: TaskRecord) -> AnetError:
     if task.node_paused:
-        why = f"waits for {task.node}, which is paused; `anet resume {task.node}` lets it go on"
+        case, why = "node_paused", f"waits for {task.node}, which is paused"
     elif not task.state.ended:
-        why = f"is {task.state}, and has not been cut short; `anet task watch` follows it"
+        case, why = "task_open", f"is {task.state}, and has not been cut short"
     elif task.state is State.COMPLETED:
-        why = "is completed; follow it up with `anet send --continue`"
+        case, why = "task_completed", "is completed"
     else:
-        why = "has no unfinished turn to go on from; `anet task retry` runs it again"
-    return AnetError(Reason.WRONG_STATE, f"The task {why}.", task_status=task.state)
+        case, why = "task_unfinished", "has no unfinished turn to go on from"
+    facts = {"case": case, "task_status": task.state, "node": task.node}
+    return AnetError(Reason.WRONG_STATE, f"The task {why}.", **facts)
 
 
 def _require_unchanged(caller: Caller, task: TaskRecord, seen: TaskRecord) -> None:

@@ -30,9 +30,7 @@ _CONTENT: dict[str, object] = {
 
 
 def task_not_found(task_id: str) -> AnetError:
-    return AnetError(
-        Reason.TASK_NOT_FOUND, f"There is no task {task_id[:40]!r}; `anet task ls` shows the ids."
-    )
+    return AnetError(Reason.TASK_NOT_FOUND, f"There is no task {task_id[:40]!r}.")
 
 
 class Tasks:
@@ -195,7 +193,7 @@ def cancellation(
     changes = [None if task.state.ended else canceled(task, above) for task in below]
     if top.state.ended and any(changes):
         return [None, *changes]
-    detail = why or f"{caller.name} canceled it; `anet task retry` runs it again."
+    detail = why or f"{caller.name} canceled it."
     return [canceled(top, detail), *changes]
 
 

@@ -166,8 +166,7 @@ def _braked(node: NodeRecord) -> bool:
 
 
 def asking(plan: MovePlan, question: str) -> MovePlan:
-    detail = f"It asks: {title_of(question)} (answer with `anet send --continue`)."
-    return plan.move(Move.ASK, Reason.INPUT_REQUIRED, detail)
+    return plan.move(Move.ASK, Reason.INPUT_REQUIRED, f"It asks: {title_of(question)}")
 
 
 def accepted(task: TaskRecord, caller: Caller) -> MovePlan:

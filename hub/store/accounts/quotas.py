@@ -40,8 +40,7 @@ class Allowance(Storage):
             return AnetError(
                 Reason.QUOTA_EXCEEDED,
                 f"The account {self.username} has no room for this on the hub ({self.text} used); "
-                "run `anet uploads clear`, or ask the hub's admin for `anet prune` or "
-                "`anet hub admin quota`.",
+                "remove unsent uploads, or ask the hub's admin for room.",
             )
         return None
 
@@ -61,7 +60,7 @@ class Allowance(Storage):
             raise AnetError(
                 Reason.QUOTA_EXCEEDED,
                 f"The account {self.username} is far past its quota ({self.text} used); ask the "
-                "hub's admin for `anet prune` or `anet hub admin quota`.",
+                "hub's admin for room.",
             )
 
 

@@ -82,9 +82,7 @@ async def _bind_aid(tx: Transaction, aid: str, user_id: str) -> None:
     )
     if not await tx.one("SELECT 1 FROM aid_owners WHERE aid = :aid AND user_id = :user_id", **keys):
         raise AnetError(
-            Reason.AID_TAKEN,
-            "This node's AID belongs to another account on this hub; `anet login` as that one, or "
-            f"ask the hub's admin for `anet hub admin assign-aid {aid} YOUR_NAME`.",
+            Reason.AID_TAKEN, "This node's AID belongs to another account on this hub.", aid=aid
         )
 
 

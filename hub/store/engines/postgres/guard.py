@@ -20,18 +20,20 @@ class DatabaseGuard:
     def require_clear(self) -> None:
         """Raise what the last `check` raised."""
         if self._refusal:
-            raise AnetError(self._refusal.reason, self._refusal.message)
+            raise self._refusal.bare()
 
     async def check(self, connection: asyncpg.Connection) -> None:
         try:
             if not await stored_format(connection, self._url):
-                raise self._changed("has been emptied; restore it, and run `anet restart`")
+                raise self._changed("has been emptied; restore it, and restart the hub")
             if self.refuses_dumps and await is_from_a_dump(connection):
-                raise self._changed("was restored from a dump under this hub; run `anet restart`")
+                raise self._changed("was restored from a dump under this hub; restart the hub")
         except AnetError as error:
-            self._refusal = AnetError(error.reason, error.message)
+            self._refusal = error.bare()
             raise
         self._refusal = None
 
     def _changed(self, how: str) -> AnetError:
-        return AnetError(Reason.STORAGE_FAILED, f"The database {self._url} {how}.")
+        return AnetError(
+            Reason.STORAGE_FAILED, f"The database {self._url} {how}.", case="database_changed"
+        )
