@@ -9,12 +9,13 @@ from textual.filter import LineFilter
 
 from anet_tui.tui.input.access import LOCAL, Access
 from anet_tui.tui.input.actions import dispatch
+from anet_tui.tui.input.advice import refusal_text
 from anet_tui.tui.input.app_protocol import AppProtocol
 from anet_tui.tui.input.input_priority import InputPriority
 from anet_tui.tui.shell.main_screen import Connect, MainScreen
 from anet_tui.tui.state.saved import Preferences
 from anet_tui.tui.textual_internals import PatchedApp
-from anet_tui.tui.widgets.notice import Severity, tell
+from anet_tui.tui.widgets.notice import tell
 from anet_tui.tui.widgets.spans import PALETTES, SafeLines
 from hub.protocol.errors import AnetError
 from node.home import Home
@@ -75,8 +76,12 @@ class ControlRoom(PatchedApp[AnetError | None], inherit_bindings=False):
             await super().on_event(event)
         self.screen.call_after_refresh(drawn)
 
-    def show_refusal(self, sentence: str, severity: Severity) -> None:
-        tell(self.room, sentence, severity)
+    def show_refusal(self, why: str | AnetError) -> None:
+        """Show why an action cannot run now, or the error that it met."""
+        if isinstance(why, str):
+            tell(self.room, why, "warning")
+        else:
+            tell(self.room, refusal_text(why), "error")
 
     def bell(self) -> None:
         if not self.terminal_is_lent:

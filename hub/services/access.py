@@ -5,6 +5,7 @@ from hub.protocol.errors import AnetError, Reason
 from hub.protocol.reports import Usage
 from hub.protocol.tasks.models import Transition
 from hub.protocol.tasks.public_errors import outsiders_detail
+from hub.protocol.tasks.rights import WHO_MAY_CHANGE, may_change
 from hub.services.callers import Caller
 from hub.store.records import MessageRecord, NodeRecord, Scope, TaskRecord
 
@@ -129,13 +130,12 @@ def require_reader(caller: Caller, item: Item) -> None:
 
 def require_task_manager(caller: Caller, task: TaskRecord) -> None:
     caller.require_role(Role.MEMBER)
-    involved = _sent_by(caller, task) if caller.run else _is_party(caller, task)
-    if not (_is_admin(caller) or involved):
-        raise AnetError(
-            Reason.PERMISSION_DENIED,
-            "Only its sender, the node's owner and network admins may change a task; "
-            "ask one of them.",
-        )
+    if caller.node_id or caller.send_to:
+        allowed = _sent_by(caller, task) if caller.run else _is_party(caller, task)
+    else:
+        allowed = may_change(caller.user_id, caller.role, task, task.node_owner_id)
+    if not allowed:
+        raise AnetError(Reason.PERMISSION_DENIED, f"{WHO_MAY_CHANGE}; ask one of them.")
 
 
 def require_node_owner(caller: Caller, owner_id: str, alias: str) -> None:

@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
-from anet_tui.cli.payments.skill_text import price_of
 from anet_tui.cli.support.common import TaskId, Yes, print_task, with_node_client
 from anet_tui.cli.support.output import AsJson, note
 from anet_tui.cli.support.prompts import confirm_as_operator
 from anet_tui.cli.tasks.commands import show_move
 from anet_tui.client.client import Client
 from anet_tui.formatting.safe_text import exposed, safe_line
+from anet_tui.formatting.task_facts import price_of
 from anet_tui.formatting.values import short_id
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.identity.keys import AID

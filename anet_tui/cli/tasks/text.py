@@ -5,14 +5,8 @@ from collections.abc import Iterator, Sequence
 from anet_tui.cli.payments.skill_text import how_to_pay, skill_lines
 from anet_tui.formatting.advice import CONTINUE, filled, task_advice
 from anet_tui.formatting.safe_text import safe_line
-from anet_tui.formatting.values import (
-    STATE_GLYPHS,
-    dollars,
-    duration,
-    local_time,
-    sender_of,
-    short_id,
-)
+from anet_tui.formatting.task_facts import Fact, receipt_doubt, sender_doubt, usage_figures
+from anet_tui.formatting.values import STATE_GLYPHS, duration, local_time, sender_of, short_id
 from hub.protocol.errors import Reason
 from hub.protocol.identity.receipts import Verification, verify_result, verify_sender
 from hub.protocol.nodes.pause import can_continue
@@ -28,7 +22,8 @@ def describe(task: Task) -> Iterator[str]:
     )
     yield f"{STATE_GLYPHS[task.state]} {task.state}" + (f" ({task.reason})" if task.reason else "")
     if task.state is State.COMPLETED and task.readable:
-        yield f"Receipt: {_proof(verify_result(task), task.node_aid, 'its worker signs nothing')}"
+        check = verify_result(task)
+        yield f"Receipt: {_proof(check, task.node_aid, receipt_doubt(task, check))}"
     if task.signature:
         yield f"Request: {sender_proof(task)}"
     yield from skill_lines(task)
@@ -40,9 +35,8 @@ def describe(task: Task) -> Iterator[str]:
         yield f"{task.node} is paused; the task waits until it goes on."
     if task.approvals_waiting:
         yield "Its agent waits for a permission; see `anet approvals ls`."
-    if task.usage.tokens:
-        used = f"{task.input_tokens:,} tokens in, {task.output_tokens:,} out"
-        yield used if task.cost is None else f"{used}, {dollars(task.cost)}"
+    if figures := usage_figures(task):
+        yield ", ".join(figures)
     if task.parent_id:
         yield f"Part of task {short_id(task.parent_id)}; `anet task tree` shows the whole."
     if task.pay_state == "required":
@@ -82,15 +76,14 @@ def describe(task: Task) -> Iterator[str]:
 
 
 def sender_proof(task: Task) -> str:
-    unsigned = "it is unsigned, so the name is the hub's word"
-    return _proof(verify_sender(task), task.sender_id, unsigned)
+    check = verify_sender(task)
+    return _proof(check, task.sender_id, sender_doubt(check))
 
 
-def _proof(verification: Verification, signer: str | None, if_unsigned: str) -> str:
-    status, problem = verification
-    if status == "verified":
+def _proof(check: Verification, signer: str | None, doubt: Fact) -> str:
+    if check.status == "verified":
         return f"verified, signed by {signer}"
-    return f"{status.upper() if status == 'mismatch' else status}: {problem or if_unsigned}"
+    return f"MISMATCH: {doubt.meaning}" if check.status == "mismatch" else str(doubt)
 
 
 def file_lines(files: Sequence[FileRef]) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Generic, NamedTuple
 from anet_tui.formatting.safe_text import safe_line
 from anet_tui.formatting.values import counted
 from anet_tui.tui.dialogs.choose import Choice, Confirm
+from anet_tui.tui.input.advice import refusal_text
 from anet_tui.tui.widgets.columns import fit
 from anet_tui.tui.widgets.notice import tell
 from anet_tui.tui.widgets.table import Row, Table
@@ -59,7 +60,7 @@ async def confirm_for_marked(table: Table[Row], deed: Deed[Row]) -> None:
             try:
                 remark = await deed.do(row)
             except AnetError as error:
-                remarks.append(f"{safe_line(deed.name(row))}: {error.message}")
+                remarks.append(f"{safe_line(deed.name(row))}: {refusal_text(error)}")
                 if error.transient:
                     break
             else:

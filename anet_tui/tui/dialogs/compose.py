@@ -12,6 +12,7 @@ from anet_tui.tui.dialogs.bulk import listed
 from anet_tui.tui.dialogs.choose import node_picker
 from anet_tui.tui.dialogs.form import Form
 from anet_tui.tui.input.actions import action, first_key
+from anet_tui.tui.input.advice import refusal_text
 from anet_tui.tui.state.saved import Draft
 from anet_tui.tui.widgets.composer import Composer
 from anet_tui.tui.widgets.notice import tell
@@ -122,7 +123,7 @@ class TaskForm(_ComposeForm):
                 if not sent:
                     raise
                 done = f"It went to {listed([task.node for task in sent])}, but not {node.alias}."
-                raise AnetError(error.reason, f"{done} {error.message}") from None
+                raise AnetError(error.reason, f"{done} {error.message}", **error.facts) from None
         await self.room.show("tasks", sent[0])
         if len(sent) > 1:
             self.following = self._compare(sent)
@@ -154,7 +155,10 @@ class BroadcastForm(_ComposeForm):
     async def deliver(self, **fields: object) -> None:
         sent = await self.room.network.hub.broadcast(build(Work, **fields))
         await self.room.show("tasks", next(iter(sent.tasks), None))
-        skipped = "".join(f"\nSkipped {each.node}: {each.message}" for each in sent.skipped)
+        skipped = "".join(
+            f"\nSkipped {each.node}: {refusal_text(AnetError.from_json(dict(each)))}"
+            for each in sent.skipped
+        )
         sentence = f"Sent to {counted(len(sent.tasks), 'node')}.{skipped}"
         tell(self.room, sentence, "error" if skipped else "news")
 

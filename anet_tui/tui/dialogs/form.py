@@ -11,6 +11,7 @@ from anet_tui.tui.dialogs.dialog import Dialog
 from anet_tui.tui.dialogs.help import Help
 from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action
+from anet_tui.tui.input.advice import refusal_text
 from anet_tui.tui.state.jobs import attempt
 from anet_tui.tui.widgets.fields import Field, Problem, Selector
 from anet_tui.tui.widgets.room import Room
@@ -45,7 +46,7 @@ class Form(Dialog):
         except AnetError as error:
             if self not in self.app.screen_stack:
                 raise
-            self.problem.show(error.message)
+            self.problem.show(refusal_text(error))
         else:
             self.close()
             if self.following:

@@ -7,6 +7,7 @@ from anet_tui.client.pause import pause as pause_nodes
 from anet_tui.formatting.values import counted
 from anet_tui.tui.dialogs.bulk import listed
 from anet_tui.tui.dialogs.choose import Choice, Confirm
+from anet_tui.tui.input.advice import refusal_text
 from anet_tui.tui.input.app_protocol import app_of
 from anet_tui.tui.input.external_editor import lent_terminal
 from anet_tui.tui.state.jobs import attempt
@@ -88,7 +89,7 @@ def attach(room: Room, node: Node, task_id: str | None = None) -> None:
             with lent_terminal(room.app):
                 detached = await takeover.attach(room.network.client, node.id, task_id)
         except AnetError as error:
-            await room.app.push_screen(_refusal(room, node, error.message))
+            await room.app.push_screen(_refusal(room, node, refusal_text(error)))
         else:
             failed = f" The agent ended with status {detached.status}." if detached.status else ""
             tell(room, detached.text + failed, "error" if failed else "news")

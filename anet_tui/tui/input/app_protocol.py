@@ -1,11 +1,12 @@
 """What the layers below the app may use of it."""
 
-from typing import Literal, Protocol, cast
+from typing import Protocol, cast
 
 from textual.dom import DOMNode
 
 from anet_tui.tui.input.access import Access
 from anet_tui.tui.input.input_priority import InputPriority
+from hub.protocol.errors import AnetError
 from themes.loader import Palette
 
 
@@ -17,7 +18,7 @@ class AppProtocol(Protocol):
     input_priority: InputPriority
     terminal_is_lent: bool
 
-    def show_refusal(self, sentence: str, severity: Literal["warning", "error"]) -> None: ...
+    def show_refusal(self, why: str | AnetError) -> None: ...
 
 
 def app_of(node: DOMNode) -> AppProtocol:

@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from anet_tui.tui.input.advice import refusal_text
 from hub.protocol.errors import AnetError
 
 if TYPE_CHECKING:
@@ -38,4 +39,4 @@ class HealthWatch:
                 status = await client.daemon.status()
                 return [problem["message"] for problem in status.get("problems", [])]
         problem = await client.hub.problem()
-        return [problem.message] if problem else []
+        return [refusal_text(problem)] if problem else []

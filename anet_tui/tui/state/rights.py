@@ -5,6 +5,7 @@ from anet_tui.tui.state.network import NetworkState
 from hub.protocol.accounts.models import Role
 from hub.protocol.nodes.models import Node, NodeAction, NodeStatus
 from hub.protocol.tasks.models import TaskSummary
+from hub.protocol.tasks.rights import WHO_MAY_CHANGE, may_change
 
 _HOLDERS = {Role.MEMBER: "members", Role.ADMIN: "admins", Role.OWNER: "the network's owner"}
 
@@ -45,18 +46,14 @@ def cannot_control(network: NetworkState, node: Node, verb: NodeAction) -> str |
 
 
 def cannot_manage(network: NetworkState, node: Node, verb: str) -> str | None:
-    if network.is_mine(node.owner_id) or _is_admin(network):
+    if network.is_mine(node.owner_id) or (network.me and network.me.role.includes(Role.ADMIN)):
         return None
     return f"Only its owner, {node.owner}, and admins can {verb} this node."
 
 
 def cannot_change(network: NetworkState, task: TaskSummary) -> str | None:
-    node = network.nodes.get(task.node_id)
-    sent_it = network.me is not None and task.sender_user == network.me.username
-    if sent_it or _is_admin(network) or node is None or network.is_mine(node.owner_id):
-        return lacks_role(network, Role.MEMBER, "change tasks")
-    return "Only its sender, the node's owner and admins can change this task."
-
-
-def _is_admin(network: NetworkState) -> bool:
-    return network.me is not None and network.me.role.includes(Role.ADMIN)
+    me, node = network.me, network.nodes.get(task.node_id)
+    # The owner of a deleted node, or of one in another network, is not known here.
+    if me and node and not may_change(me.user_id, me.role, task, node.owner_id):
+        return f"{WHO_MAY_CHANGE}."
+    return lacks_role(network, Role.MEMBER, "change tasks")

@@ -4,6 +4,7 @@ from textual.geometry import Size
 from textual.widgets import Static
 
 from anet_tui.tui.input.actions import keyed
+from anet_tui.tui.input.advice import refusal_text
 from anet_tui.tui.widgets.spans import Span, content
 from hub.protocol.errors import AnetError, Reason
 
@@ -52,4 +53,4 @@ def _sentence(problem: AnetError, has_home: bool) -> str:
             "You are not in this network any more. "
             "{room.show_networks:N} lists those that you are in."
         )
-    return f"Disconnected, and trying again. {problem.message}"
+    return f"Disconnected, and trying again. {refusal_text(problem)}"

@@ -50,7 +50,7 @@ def test_a_wait_outlasts_a_quote_that_the_node_pays_and_failed_work_is_free(runn
     operator("payees", "add", "seller")
     failed = running.run("--id", "buyer", *CALL[:-1], "-", "--wait", input="{}")
     assert failed.returncode == 1 and "[invalid_args]" in failed.err
-    assert "Effect: UNAVAILABLE" in failed.err and "returned to the buyer" in failed.err
+    assert "Effect: UNAVAILABLE" in failed.err and "credits, returned" in failed.err
     kinds = [entry["kind"] for entry in running.json("balance", "-n", 2)["entries"]]
     assert kinds == ["return", "hold"]
     running("payees", "remove", "seller")

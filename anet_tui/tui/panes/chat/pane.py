@@ -11,6 +11,7 @@ from anet_tui.tui.dialogs import pause
 from anet_tui.tui.dialogs.choose import Choice, Picker
 from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action, keyed
+from anet_tui.tui.input.advice import refusal_text
 from anet_tui.tui.panes.base.list_pane import LOADING, ListPane
 from anet_tui.tui.panes.nodes.document import matching
 from anet_tui.tui.panes.tasks.document import chat_turn
@@ -181,7 +182,7 @@ class ChatPane(ListPane[Node]):
         try:
             task = await talk.send(text, draft.message_id(talk.context_id, text))
         except AnetError as error:
-            self._problem.show(error.message)
+            self._problem.show(refusal_text(error))
             return
         finally:
             self._sending = False

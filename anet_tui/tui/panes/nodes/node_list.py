@@ -3,6 +3,7 @@
 from textual.app import ComposeResult
 
 from anet_tui.formatting.safe_text import safe_line
+from anet_tui.tui.input.advice import refusal_text
 from anet_tui.tui.panes.base.list_pane import LOADING
 from anet_tui.tui.panes.base.sending_pane import SendingPane
 from anet_tui.tui.panes.nodes.document import matching, node_document
@@ -134,7 +135,7 @@ class NodeList(SendingPane[Node]):
             text = "" if obstacle else await self.network.client.node_logs(node.id, _LOG_LINES)
             log: Block = Plain(text) if text.strip() else note(obstacle or "Nothing is logged yet.")
         except AnetError as error:
-            log = note(error.message)
+            log = note(refusal_text(error))
         if node.id == self._shown_id:
             self._log = log
             self.reader.update()

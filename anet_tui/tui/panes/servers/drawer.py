@@ -15,6 +15,7 @@ from anet_tui.tui.dialogs.help import Help
 from anet_tui.tui.dialogs.node_control import control_node
 from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action, keyed
+from anet_tui.tui.input.advice import refusal_text
 from anet_tui.tui.panes.servers.document import alert_label, seen_label, server_document
 from anet_tui.tui.state.jobs import Coalesced
 from anet_tui.tui.state.rights import cannot_control, cannot_reach
@@ -135,7 +136,7 @@ class ServersDrawer(ModalScreen[None]):
         try:
             servers = await self.network.hub.servers()
         except AnetError as error:
-            self._problem.show(error.message)
+            self._problem.show(refusal_text(error))
             return
         self.hosts.show(servers, "No machine has reported yet.")
         alerting = sum(server.alert_level != "green" for server in servers)
@@ -156,7 +157,7 @@ class ServersDrawer(ModalScreen[None]):
             try:
                 self._health = await self.network.hub.server_health(server.id)
             except AnetError as error:
-                self._problem.show(error.message)
+                self._problem.show(refusal_text(error))
             self._reader.update()
 
     def _document(self) -> list[Block]:

@@ -8,6 +8,7 @@ from anet_tui.client.task_tree import Branch
 from anet_tui.formatting.safe_text import safe_line
 from anet_tui.formatting.values import duration, sender_of, short_id, spent
 from anet_tui.tui.input.actions import keyed
+from anet_tui.tui.input.advice import detail_text
 from anet_tui.tui.panes.tasks.facts import (
     cost_and_origin,
     file_lines,
@@ -151,7 +152,7 @@ def _explanation(network: NetworkState, task: Task, key: str = _TO_WAITING) -> I
         awaited = "approval" if task.state is State.HELD else "permission"
         yield note(safe_line(f"It waits for {node.owner}'s {awaited}."), "$warning")
     elif task.detail:
-        yield note(task.detail, state_label(task.state).tone)
+        yield note(detail_text(task), state_label(task.state).tone)
     if network.unreachable(task):
         sentence = f": {name} is offline, and the task stays open until it returns."
         yield Styled((UNREACHABLE, Span(sentence, "$warning")))

@@ -6,7 +6,17 @@ from rich.filesize import decimal
 
 from anet_tui.client.task_tree import Branch
 from anet_tui.formatting.safe_text import exposed, safe_line
-from anet_tui.formatting.values import counted, dollars, short_id, spent
+from anet_tui.formatting.task_facts import (
+    EFFECTS,
+    PAYMENTS,
+    RUNS_ON,
+    Fact,
+    price_of,
+    receipt_doubt,
+    sender_doubt,
+    usage_figures,
+)
+from anet_tui.formatting.values import short_id, spent
 from anet_tui.tui.widgets.blocks import Block, Styled, fact, note
 from anet_tui.tui.widgets.labels import PRIVATE, branch_time, task_label
 from anet_tui.tui.widgets.spans import Span, dotted, muted
@@ -15,37 +25,39 @@ from hub.protocol.tasks.files import FileRef
 from hub.protocol.tasks.lifecycle import State
 from hub.protocol.tasks.models import Task
 
-_EFFECTS = {
-    "OK": (Span("✓ OK", "$success"), "the skill reported success"),
-    "UNVERIFIED": (
-        Span("? UNVERIFIED", "$warning"),
-        "it may have taken effect; check before a retry",
-    ),
-    "FAILED": (Span("✗ FAILED", "$error"), "the skill ran, and failed"),
-    "UNAVAILABLE": (Span("○ UNAVAILABLE"), "the skill did not run"),
-    "PAYMENT_REQUIRED": (Span("? PAYMENT_REQUIRED", "$warning"), "it runs once it is paid for"),
+_MARKS = {
+    "OK": ("✓", "$success"),
+    "UNVERIFIED": ("?", "$warning"),
+    "FAILED": ("✗", "$error"),
+    "UNAVAILABLE": ("○", ""),
+    "PAYMENT_REQUIRED": ("?", "$warning"),
+    "quoted": ("?", "$warning"),
+    "held": ("◔", "$accent"),
+    "released": ("✓", "$success"),
+    "returned": ("■", ""),
+    "expired": ("◌", ""),
+    "rejected": ("⊘", ""),
+    "unknown": ("?", ""),
+    "unverified": ("?", "$warning"),
+    "mismatch": ("✗", "bold $error"),
 }
-_PAYMENTS = {
-    "required": (Span("? quoted", "$warning"), "nothing is paid yet"),
-    "held": (Span("◔ held", "$accent"), "the hub holds it until the task ends"),
-    "released": (Span("✓ released", "$success"), "the seller has it"),
-    "returned": (Span("■ returned"), "the buyer has it back"),
-    "expired": (Span("◌ expired"), "nothing was paid"),
-    "rejected": (Span("⊘ rejected"), "nothing was paid"),
-}
+
+
+def _marked(said: Fact) -> tuple[Span, Span]:
+    mark, tone = _MARKS.get(said.value, ("", ""))
+    meaning = f": {said.meaning}"
+    rest = Span(meaning, "$error") if said.value == "mismatch" else muted(meaning)
+    return Span(f"{mark} {said.value}".lstrip(), tone), rest
 
 
 def skill_and_payment(task: Task) -> Iterator[Block]:
     if task.skill:
         yield fact("Skill", Span(safe_line(task.skill)))
     if task.pay_state:
-        label, meaning = _PAYMENTS[task.pay_state]
-        price = Span(counted(task.price or 0, "credit"))
-        yield fact("Payment", *dotted(price, label), muted(f": {meaning}"))
+        label, meaning = _marked(PAYMENTS[task.pay_state])
+        yield fact("Payment", *dotted(Span(price_of(task)), label), meaning)
     if task.cancel_requested and not task.state.ended:
-        yield note(
-            "Its buyer asked to cancel it, but paid work that has begun runs on.", "$warning"
-        )
+        yield note(RUNS_ON, "$warning")
 
 
 def three_facts(task: Task, receipt: Verification) -> Iterator[Block]:
@@ -61,10 +73,7 @@ def three_facts(task: Task, receipt: Verification) -> Iterator[Block]:
 def _effect(task: Task) -> tuple[Span, ...]:
     if not task.skill:
         return Span("not checked"), muted(": anet checks no effect of a text task")
-    if task.effect_status is None:
-        return (Span("not known yet"),)
-    label, meaning = _EFFECTS[task.effect_status]
-    return label, muted(f": {meaning}")
+    return _marked(EFFECTS[task.effect_status]) if task.effect_status else (Span("not known yet"),)
 
 
 def receipt_fact(task: Task, receipt: Verification) -> Block:
@@ -79,37 +88,19 @@ def _receipt(task: Task, receipt: Verification) -> tuple[Span, ...]:
     if receipt.status == "verified":
         proof = f" here: {safe_line(task.node)} signed this request and result"
         return Span("✓ verified", "$success"), muted(proof)
-    if receipt.status == "unknown":
-        why = "the result came without one" if task.node_aid else "an outside worker signs nothing"
-        return Span("? unknown"), muted(f": {why}")
-    return _doubt(receipt)
+    return _marked(receipt_doubt(task, receipt))
 
 
 def sender_check(task: Task) -> tuple[Span, ...]:
     check = verify_sender(task)
     if check.status == "verified":
         return Span("✓ signed", "$success"), muted(", and checked here")
-    if check.status == "unknown":
-        return Span("the hub's word"), muted(": the request is not signed")
-    return _doubt(check)
-
-
-def _doubt(check: Verification) -> tuple[Span, ...]:
-    if check.status == "mismatch":
-        return Span("✗ mismatch", "bold $error"), Span(f": {check.problem}", "$error")
-    return Span("? unverified", "$warning"), muted(f": {check.problem}")
+    return _marked(sender_doubt(check))
 
 
 def cost_and_origin(task: Task) -> Iterator[Block]:
-    if task.usage.tokens or task.cost is not None:
-        used = Span(f"{task.input_tokens:,} tokens in, {task.output_tokens:,} out")
-        yield fact(
-            "Used",
-            *dotted(
-                used if task.usage.tokens else None,
-                None if task.cost is None else Span(dollars(task.cost)),
-            ),
-        )
+    if figures := usage_figures(task):
+        yield fact("Used", *dotted(*map(Span, figures)))
     if task.retry_of:
         yield fact("Retry of", Span(short_id(task.retry_of)), muted(", which stays as it ended"))
 

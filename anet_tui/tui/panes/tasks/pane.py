@@ -19,6 +19,7 @@ from anet_tui.tui.dialogs.bulk import (
 from anet_tui.tui.dialogs.choose import Choice, Confirm, node_picker
 from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action, keyed
+from anet_tui.tui.input.advice import refusal_text
 from anet_tui.tui.panes.base.tabbed_pane import TabbedPane
 from anet_tui.tui.panes.tasks.comparison import Comparison
 from anet_tui.tui.panes.tasks.schedules import SchedulesView
@@ -119,7 +120,7 @@ class TasksView(TaskList):
         result = await self.network.hub.move_many(move, order)
         done = {task.id for task in result.done}
         self.table.set_marks([task for task in self.table.rows if task.id in done], marked=False)
-        remarks = [safe_line(line) for line, _ in refusals(result)]
+        remarks = [safe_line(line) for line, _ in refusals(result, refusal_text)]
         await report(self.table, summary(move, result, expected), remarks)
 
     @property
