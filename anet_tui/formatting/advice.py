@@ -43,7 +43,8 @@ AFTER_REFUSAL: dict[str, str] = {
     "database_changed": "`anet restart` does that.",
     "has_credits": "`anet redeem` redeems them.",
     "hub_failing": "`anet doctor` on its machine says more.",
-    "invite_only": "`anet invite --role member` prints a line to join with.",
+    "invite_only": "`anet invite --role member` prints a line to join with, and "
+    "`anet register --invite CODE` takes its code.",
     "last_admin": "`anet hub admin reset-user` signs that account out everywhere.",
     "long_text": "`anet send --attach FILE` does that.",
     "name_in_use": "`anet node rm` deletes the node that has it.",
@@ -89,7 +90,10 @@ FOR_TASK: dict[str, str] = {
 }
 """By the reason that a task waits, or ended without a result."""
 
-CONTINUE = "`anet task continue {id}` goes on from where it stopped."
+CONTINUE = (
+    "`anet task continue {id}` lets a coding agent go on from where it stopped. "
+    "Any other runtime starts over."
+)
 REMOVE_SCHEDULE = "`anet schedule rm {id}` removes the schedule."
 
 
@@ -115,6 +119,6 @@ def task_advice(task: "TaskSummary") -> str:
 
     advice = FOR_TASK.get(task.reason or "", "") if task.readable else ""
     if task.reason == Reason.INTERRUPTED and can_continue(task):
-        advice = f"{CONTINUE} {advice}".rstrip()
+        advice = f"{advice} {CONTINUE}".strip()
     node = task.node_aid if task.external else task.node
     return filled(advice, {"id": short_id(task.id), "node": node})

@@ -18,6 +18,7 @@ from hub.protocol.accounts.models import NewInvite, NewUser
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.nodes.inbound import InboundChange
 from hub.protocol.tasks.models import NewRemark
+from hub.services.restore import restored_hub
 from node.runtimes.echo import Echo
 from tests.restore.helpers import backed_up, running, running_from
 from tests.support.agents import answer, ended
@@ -148,7 +149,17 @@ async def test_a_question_that_was_answered_since_is_not_asked_again(home, teleg
         assert (await client.hub.task(unanswered.id)).state == "input-required"
 
 
-async def test_no_policy_admits_a_task_that_was_held_in_the_backup(home, agent):
+EARLIER_WORDS = (
+    "It was held when the backup was made, and may have been approved and run since; "
+    "only `anet inbound approve` runs it."
+)
+
+
+@pytest.mark.parametrize("detail", [restored_hub._HELD, EARLIER_WORDS], ids=["now", "earlier"])
+async def test_no_policy_admits_a_task_that_was_held_in_the_backup(
+    home, agent, monkeypatch, detail
+):
+    monkeypatch.setattr(restored_hub, "_HELD", detail)
     async with running(home.path) as client:
         await client.create_node(alias="agent", runtime="echo")
         network, pool = (await client.hub.whoami()).network_id, client.hub.connection.pool

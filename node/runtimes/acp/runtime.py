@@ -3,14 +3,12 @@
 import asyncio
 import contextlib
 import importlib
-from importlib.util import find_spec
 
 from hub.protocol.errors import AnetError, Reason
 from node.config.models import NodeConfig
 from node.runtimes.acp.agent import AcpAgent
 from node.runtimes.acp.bookmark import Bookmark
 from node.runtimes.base import Exchange, Turn
-from node.runtimes.catalog import install_extra
 from node.runtimes.support.environment import without_proxy_for
 from node.runtimes.support.json_lines import JsonLines
 from node.runtimes.support.reaper import has_left, let_leave
@@ -22,11 +20,6 @@ class Acp:
     takes_allowed_tools = False
 
     def __init__(self, config: NodeConfig) -> None:
-        if not find_spec("acp"):
-            raise AnetError(
-                Reason.PROGRAM_MISSING,
-                f"The runtime `{config.runtime}` needs anet's `acp` extra; {install_extra('acp')}.",
-            )
         if config.allowed_tools and not self.takes_allowed_tools:
             raise AnetError(
                 Reason.BAD_CONFIG,

@@ -74,7 +74,7 @@ def task(id, to, text, state, age, **fields):
         "late_result",
     )
     usual = {"priority": "normal", "steps": [], "context_id": to, "node_aid": "aid"}
-    usual |= {"sender": "admin", "sender_id": "me", "sender_user": "admin"}
+    usual |= {"sender": "admin", "sender_id": "me", "sender_user": "admin", "sender_user_id": "me"}
     return Task(
         **dict.fromkeys(unset) | usual | fields,
         id=id,
@@ -166,6 +166,7 @@ TEAM = [
     *TASKS[2:],
 ]
 STRANGER = {"sender": "planner", "sender_id": "aid", "sender_user": "mei", "external": True}
+STRANGER |= {"sender_user_id": "mei"}
 UPGRADE = "Upgrade the dependencies.\n\nThen run the tests, and push if they pass."
 LOCK = FileRef(name="uv.lock", size=48_000, cid="b" + "a" * 58)
 WHICH = Remark(role="node", message_id="1", at=ago(20), text="Simplified or traditional?")

@@ -160,14 +160,11 @@ async def test_a_program_that_never_answers(drive, monkeypatch):
     assert "ACP mode" in await drive("acp", command=["sh", "-c", "cat >/dev/null"]).failure()
 
 
-async def test_refusals_at_creation(drive, monkeypatch):
+async def test_refusals_at_creation(drive):
     with pytest.raises(AnetError, match="no list of allowed tools"):
         drive("gemini", allowed_tools=["edit"])
     with pytest.raises(AnetError, match="cannot read the allowed tool"):
         drive("opencode", allowed_tools=["bash git"])
-    monkeypatch.setitem(sys.modules, "acp", None)
-    with pytest.raises(AnetError, match=r"pip install .*\[acp\]"):
-        drive("acp", command=["agent"])
 
 
 async def test_how_the_presets_start_a_stand_in(drive, tmp_path):
