@@ -1,5 +1,6 @@
 """What the source takes from other packages: each is declared, and each private name is there."""
 
+import ast
 import inspect
 import re
 import sys
@@ -24,11 +25,11 @@ def imported(packages):
     """The top-level name of each module that the packages import."""
     names = set()
     for file in (file for package in packages for file in (ROOT / package).rglob("*.py")):
-        # Much quicker than parsing, and ruff keeps each import at the start of a line.
-        lines = re.findall(
-            r"^ *(?:import ([\w.]+)(?: as \w+)?$|from ([\w.]+) import )", file.read_text(), re.M
-        )
-        names |= {(plain or source).partition(".")[0] for plain, source in lines}
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.Import):
+                names |= {alias.name.partition(".")[0] for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                names.add(node.module.partition(".")[0])
     return names
 
 

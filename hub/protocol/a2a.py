@@ -100,7 +100,7 @@ def file_facts(file: FileRef) -> Json:
 
 
 def file_notice(file: FileRef) -> Json:
-    return file_facts(file) | {"text": f"A file of {file.size:,} bytes; `anet pull` fetches it."}
+    return file_facts(file) | {"text": f"A file of {file.size:,} bytes, which the hub keeps."}
 
 
 def task_json(

@@ -8,6 +8,7 @@ import pytest
 
 import hub
 from anet_tui.formatting import advice
+from anet_tui.tui.input.advice import KEYS
 from hub.protocol.errors import AnetError, Reason
 from tests.release.test_command_lines import command_lines, parse
 
@@ -71,6 +72,10 @@ def test_each_advised_command_parses():
         for command in commands:
             (arguments,) = command_lines(command)
             parse(arguments)
+
+
+def test_the_control_room_has_keys_only_for_commands_that_are_advised():
+    assert [command for command in KEYS if f"`anet {command}" not in " ".join(SENTENCES)] == []
 
 
 def test_advice_takes_its_names_from_the_facts_and_quotes_them():

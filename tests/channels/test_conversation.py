@@ -149,7 +149,7 @@ async def test_the_owners_commands(client, owner, friend, agent):
     await client.create_node(alias="other", runtime="echo")
     for command, reply in (
         ("/cancel", "Nothing is being worked on"),
-        ("/use nobody", "nobody"),
+        ("/use nobody", "/nodes lists them"),
         ("/use@anet_bot other", "now talks to other"),
         ("/nodes", "other (echo): idle ← this chat"),
         ("/etc/hosts is wrong", "re: /etc/hosts"),

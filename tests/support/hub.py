@@ -9,6 +9,7 @@ import pytest
 from argon2 import PasswordHasher
 
 from anet_tui.daemon.sockets import hub_socket, serving
+from anet_tui.formatting.advice import with_advice
 from hub.api.allowed_hosts import KnownHosts
 from hub.api.app import open_app
 from hub.client.http import Connection, connection_pool
@@ -150,4 +151,4 @@ def refused(reason, saying=""):
     with pytest.raises(AnetError) as caught:
         yield caught
     assert caught.value.reason == reason, caught.value.message
-    assert saying in caught.value.message
+    assert saying in with_advice(caught.value)

@@ -18,6 +18,7 @@ from anet_tui.cli.tasks.wait import (
 )
 from anet_tui.cli.tasks.wait_notices import explain_pause
 from anet_tui.client.client import Client, given_token
+from anet_tui.formatting.advice import with_advice
 from anet_tui.formatting.values import STATE_GLYPHS, short_id
 from hub.client.follower import Changed, OutputCut, TaskEvent, TaskFollower, TaskSource
 from hub.client.outages import Disconnected, is_outage
@@ -80,7 +81,7 @@ def _show(event: TaskEvent[Task], task: Task, as_json: bool) -> None:
                 if not move.state.ended:
                     note(f"{STATE_GLYPHS[move.state]} {move.state}")
         case OutputCut(error) if error.reason is Reason.NODE_UNREACHABLE:
-            note(error.message)
+            note(with_advice(error))
         case OutputCut(error) if not is_outage(error):
             raise error
         case Disconnected(seconds=seconds):

@@ -81,7 +81,10 @@ class Deadlines:
         since = self._overdue_since = {key: self._overdue_since.get(key, now) for key in overdue}
         due = [task for key, task in overdue.items() if now - since[key] >= PAID_GRACE_SECONDS]
         for started, what in ((False, "start"), (True, "finish")):
-            detail = f"The seller did not {what} the call in time, so the credit is returned."
+            detail = (
+                f"The seller did not {what} the call within its time-out, so the credit is "
+                "returned."
+            )
             tasks = [task for task in due if (task.started_at is not None) == started]
             await self._end(tasks, Move.FAIL, Reason.NO_RESPONSE, detail, _has_started_since)
 

@@ -43,6 +43,7 @@ async def test_cancel_retry_and_reassign(control_room, echo, gated, send):
         await me.see("This task is running, so it cannot be retried.")
         await me.press("c", "down", "enter")
         await me.see("■ canceled", "Partial output", "begun: job", "r retry")
+        await me.see("r in Tasks runs it again", without=["anet task"])
         await me.press("r")
         await me.see("attempt 2", "Live output", "begun: job")
         await me.press("a", "enter")

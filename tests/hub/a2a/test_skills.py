@@ -61,7 +61,7 @@ async def test_a_person_gets_the_quote_and_pays_or_declines(client, shop, visit)
     first, second = [await door.send(call("work", n=n)) for n in (1, 2)]
     assert state(first) == "INPUT_REQUIRED"
     assert facts(first.status.message)["x402.payment.required"]["accepts"][0]["amount"] == "3"
-    with pytest.raises(InvalidParamsError, match="anet pay") as caught:
+    with pytest.raises(InvalidParamsError, match="takes no payment") as caught:
         await door.send(
             "x", task_id=first.id, metadata={"x402.payment.status": "payment-submitted"}
         )

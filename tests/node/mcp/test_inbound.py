@@ -202,6 +202,7 @@ async def test_a_refused_message_leaves_no_uploads(mine, publish, client):
     said = {"to": await publish("parrot"), "text": "Hi.", "message_id": "m"}
     await mine("send_message", **said)
     said["files"] = [file("a.bin", b"unused")]
-    assert "[node_not_found]" in await mine.refusal("send_message", **said | {"to": "nobody"})
+    nobody = await mine.refusal("send_message", **said | {"to": "nobody"})
+    assert "[node_not_found]" in nobody and "list_agents" in nobody and "`anet" not in nobody
     assert "[message_id_reused]" in await mine.refusal("send_message", **said)
     assert (await client.hub.accounts.clear_uploads()).files == 0
