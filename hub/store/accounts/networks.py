@@ -11,6 +11,15 @@ from hub.store.nodes.registry import NodeStore
 from hub.store.records import TaskRecord
 from hub.store.tasks.writes import TaskChange
 
+MEMBERS_ROWS = (
+    ("tokens", "user_id"),
+    ("schedules", "user_id"),
+    ("invites", "created_by_id"),
+    ("hosts", "owner_id"),
+    ("members", "user_id"),
+)
+"""The tables whose rows go with a member, and the column that names the member."""
+
 
 @dataclass(frozen=True)
 class NetworkDraft:
@@ -123,12 +132,6 @@ class NetworkStore:
         theirs = "network_id = :network_id AND {} = :user_id".format
         async with self._db.write() as tx:
             await self._nodes.delete_where(tx, end_task, theirs("owner_id"), **keys)
-            for table, column in (
-                ("tokens", "user_id"),
-                ("schedules", "user_id"),
-                ("invites", "created_by_id"),
-                ("hosts", "owner_id"),
-                ("members", "user_id"),
-            ):
+            for table, column in MEMBERS_ROWS:
                 await tx.execute(f"DELETE FROM {table} WHERE {theirs(column)}", **keys)
             await insert_audit(tx, audit)

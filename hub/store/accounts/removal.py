@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from hub.protocol.accounts.models import Role
 from hub.store.accounts.audit import AuditEntry, insert_audit
-from hub.store.accounts.networks import insert_member
+from hub.store.accounts.networks import MEMBERS_ROWS, insert_member
 from hub.store.engines.base import Engine, Transaction
 from hub.store.nodes.registry import NodeStore
 from hub.store.prune import remove_tasks
@@ -108,13 +108,7 @@ class AccountRemoval:
                    WHERE node_id IN (SELECT id FROM nodes WHERE owner_id = :id)""",
                 id=user_id,
             )
-            for table, column in (
-                ("tokens", "user_id"),
-                ("schedules", "user_id"),
-                ("invites", "created_by_id"),
-                ("hosts", "owner_id"),
-                ("members", "user_id"),
-            ):
+            for table, column in MEMBERS_ROWS:
                 await tx.execute(f"DELETE FROM {table} WHERE {column} = :id", id=user_id)
             owned = "SELECT id FROM networks WHERE owner_id = :id AND deleted_at IS NULL"
             for network in await tx.all(owned, id=user_id):
