@@ -15,6 +15,7 @@ from anet_tui.cli.support.output import Exit, note
 from anet_tui.cli.tasks.wait_notices import explain_fault, explain_pause, watch_for_pauses
 from anet_tui.client.client import Client
 from anet_tui.client.task_tree import tasks_below
+from anet_tui.formatting.advice import task_advice, with_advice
 from anet_tui.formatting.values import counted, short_id
 from hub.client.follower import TaskFollower, TaskSource
 from hub.client.outages import Disconnected, is_outage
@@ -76,7 +77,7 @@ def polling(
 
 def tell_of_outage(outage: Disconnected, task: TaskSummary, give_up: bool) -> None:
     if not outage.seconds:
-        note(f"{outage.error.message} Waiting for it.")
+        note(f"{with_advice(outage.error)} Waiting for it.")
     if give_up:
         note(f"The hub did not return; once it has, run `anet task watch {task.id}`.")
         raise typer.Exit(Exit.WAIT_RAN_OUT)
@@ -189,7 +190,7 @@ def exit_code(task: Task) -> Exit:
         if task.partial_files:
             files = counted(len(task.partial_files), "file")
             note(f"It had made {files}; see `anet pull {short_id(task.id)}`.")
-        why = f": {task.detail}" if task.detail else ""
+        why = f": {task.detail} {task_advice(task)}".rstrip() if task.detail else ""
         verb = "failed" if task.state is State.FAILED else f"is {task.state}"
         note(f"anet: Task {task.id} {verb}{why} [{task.reason or task.state}]")
         return Exit.FAILED if task.state.ended else Exit.NEEDS_SOMEONE

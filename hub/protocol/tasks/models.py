@@ -112,7 +112,7 @@ class TaskSummary(Model):
     id: str
     state: State
     reason: str | None = Field(description="A stable code for why it waits or did not complete.")
-    detail: str | None = Field(description="The same, as a sentence with the next step.")
+    detail: str | None = Field(description="The same, as a sentence.")
     title: str = Field(description="The start of the text, on one line.")
     node: str
     node_id: str
