@@ -15,7 +15,7 @@ from anet_tui.tui.input.input_priority import InputPriority
 from anet_tui.tui.shell.main_screen import Connect, MainScreen
 from anet_tui.tui.state.saved import Preferences
 from anet_tui.tui.textual_internals import PatchedApp
-from anet_tui.tui.widgets.notice import tell
+from anet_tui.tui.widgets.notice import Severity, tell
 from anet_tui.tui.widgets.spans import PALETTES, SafeLines
 from hub.protocol.errors import AnetError
 from node.home import Home
@@ -76,12 +76,8 @@ class ControlRoom(PatchedApp[AnetError | None], inherit_bindings=False):
             await super().on_event(event)
         self.screen.call_after_refresh(drawn)
 
-    def show_refusal(self, why: str | AnetError) -> None:
-        """Show why an action cannot run now, or the error that it met."""
-        if isinstance(why, str):
-            tell(self.room, why, "warning")
-        else:
-            tell(self.room, refusal_text(why), "error")
+    def show_refusal(self, why: str | AnetError, severity: Severity) -> None:
+        tell(self.room, why if isinstance(why, str) else refusal_text(why), severity)
 
     def bell(self) -> None:
         if not self.terminal_is_lent:

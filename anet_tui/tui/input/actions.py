@@ -143,13 +143,13 @@ class Offered(NamedTuple):
 
     async def perform(self) -> None:
         if obstacle := self.obstacle:
-            app_of(self.owner).show_refusal(obstacle)
+            app_of(self.owner).show_refusal(obstacle, "warning")
             return
         try:
             if inspect.isawaitable(result := self.action.run(self.owner)):
                 await result
         except AnetError as error:
-            app_of(self.owner).show_refusal(error)
+            app_of(self.owner).show_refusal(error, "error")
         self.owner.refresh_bindings()
 
 

@@ -1,6 +1,6 @@
 """What the layers below the app may use of it."""
 
-from typing import Protocol, cast
+from typing import Literal, Protocol, cast
 
 from textual.dom import DOMNode
 
@@ -18,7 +18,7 @@ class AppProtocol(Protocol):
     input_priority: InputPriority
     terminal_is_lent: bool
 
-    def show_refusal(self, why: str | AnetError) -> None: ...
+    def show_refusal(self, why: str | AnetError, severity: Literal["warning", "error"]) -> None: ...
 
 
 def app_of(node: DOMNode) -> AppProtocol:
