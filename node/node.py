@@ -1,4 +1,4 @@
-"""One node inside the daemon. Stopped or broken, it stays connected, so that it can say so."""
+"""One node in the daemon. It stays connected when stopped or broken, to report its status."""
 
 import asyncio
 import contextlib
@@ -146,12 +146,12 @@ class RunningNode:
 
     @property
     def problem(self) -> AnetError | None:
-        """Why it cannot work, unless it was stopped."""
+        """The error that keeps the node from working. None if it was only stopped."""
         return self.worker.triage.problem if self.worker.agent else self._unloadable
 
     @property
     def trouble(self) -> AnetError | None:
-        """Its `problem`, or else a failure that it has been trying to get past for a while."""
+        """The node's `problem`, or else a failure that has lasted for more than one review."""
         return self.problem or (self._failure() if self._troubled_reviews > 1 else None)
 
     def _failure(self) -> AnetError | None:
@@ -246,7 +246,7 @@ class RunningNode:
         self.background.start(self._report(), "Reporting to the hub")
 
     def _load(self) -> None:
-        """Read the definition afresh, and take work unless it is stopped or broken."""
+        """Reload the node's config, and accept tasks unless it is stopped or broken."""
         self._unloadable, self._unplaced, stopped = None, None, self._folder.stopped
         try:
             self.config = self._folder.config()
@@ -268,7 +268,7 @@ class RunningNode:
         self._log.info("%s", self._unloadable or ("Stopped" if stopped else "Started"))
 
     def _learn_alias(self, alias: str) -> None:
-        """The hub's name counts, and each connection tells it, so a crash only delays this."""
+        """Rename the folder to the hub's alias. Each connect repeats this, so a crash is safe."""
         self.background.start(self._move_folder(alias), "Renaming its folder")
 
     async def _move_folder(self, alias: str) -> None:

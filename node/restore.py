@@ -1,4 +1,4 @@
-"""What a node must not assume when its journal and its keys come back from a backup."""
+"""Make a node's journal and keys safe to use after they are restored from a backup."""
 
 import contextlib
 from datetime import datetime
@@ -18,7 +18,7 @@ _DETAIL = (
 
 
 def keep_later_key(folder: NodeFolder, replaced: NodeFolder) -> bool:
-    """Take over a rotation or a passphrase that came after the backup. True for a rotation."""
+    """Keep a rotation or passphrase newer than the backup. Return True for a rotation."""
     with contextlib.suppress(AnetError):
         ours, theirs = folder.identity(), replaced.identity()
         rotated = theirs.key_log != ours.key_log
@@ -48,7 +48,7 @@ async def keep_later_spending(journal: Journal, replaced: NodeFolder) -> bool:
 
 
 async def hold_back(journal: Journal, folder: NodeFolder, made_at: datetime) -> None:
-    """No outcome in the journal may put its task back in the queue."""
+    """Mark suspended runs as interrupted, so none is requeued, and record the restore."""
     for outcome in (await journal.unsettled()).values():
         if outcome and outcome.reason in SUSPENDING:
             ended = outcome.model_copy(update={"reason": Reason.INTERRUPTED, "detail": _DETAIL})

@@ -1,4 +1,4 @@
-"""How this machine's nodes stand. The hub's word counts; without it, what is known here."""
+"""The status of this machine's nodes, from the hub if it answers, or else from local state."""
 
 import asyncio
 import contextlib

@@ -132,7 +132,7 @@ async def _on_hub(fleet: Fleet, aid: str) -> KeyLog | None:
 
 
 def _latest(on_hub: KeyLog | None, in_file: KeyLog, member: FleetMember | None) -> KeyLog:
-    """A copy that is behind must not take the log back: that would fork it."""
+    """Return the newest copy of the key log. Extending an older copy would fork it."""
     if on_hub and not (on_hub.extends(in_file) or in_file.extends(on_hub)):
         raise unverified("The hub's key log contradicts the one in the file")
     logs = [on_hub or in_file, in_file]
@@ -147,7 +147,7 @@ def _latest(on_hub: KeyLog | None, in_file: KeyLog, member: FleetMember | None) 
 async def _place_of(
     fleet: Fleet, aid: str, network_id: str | None
 ) -> tuple[OwnerLink, Node | None]:
-    """The operator in the node's network, or in their current one if the hub has no such node."""
+    """Return an operator link and the hub's node. With no node, use the current network."""
     here = [m.credentials.network_id for m in fleet.members if m.aid == aid and m.credentials]
     for owner in map(fleet.hub.owner, [*here, network_id, None]):
         try:
@@ -169,7 +169,7 @@ async def _place_of(
 
 
 def _remains_of(fleet: Fleet, aid: str, on_hub: Node | None) -> FleetMember | None:
-    """The identity in this home, though its key may be damaged."""
+    """Find the local node with this identity, even if its key file is damaged."""
     for member in fleet.members:
         if member.aid == aid or (member.aid is None and _held(member.folder, on_hub)):
             return member

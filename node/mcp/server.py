@@ -1,4 +1,4 @@
-"""The tools, as a server on the `mcp` SDK. Every answer comes from the daemon."""
+"""The stdio MCP server, built on the `mcp` SDK. It forwards every tool call to the daemon."""
 
 import asyncio
 import json
@@ -42,7 +42,7 @@ def _describe(name: str, tool: NodeTool) -> types.Tool:
 
 
 async def serve(proxy: Proxy, as_channel: bool = False) -> None:
-    """Until stdin ends."""
+    """Serve MCP until stdin closes."""
 
     listed = asyncio.Event()
 

@@ -76,7 +76,7 @@ class Wallet:
             return {day: await _spent_between(tx, day, day) for day in wanted}
 
     async def pay(self, task: TaskSummary, tier: Tier) -> Payment:
-        """Raises what the hub answers. If that is unknown, the worker tries the same again."""
+        """Pay a quote, or raise the hub's error. The worker retries an unknown outcome."""
         try:
             async with self._one_at_a_time(task.id):
                 return await self._pay(task, tier)
@@ -104,7 +104,7 @@ class Wallet:
         return Payment(authorization_id=content_id(jws.encode()), reused=earlier is not None)
 
     async def consider(self, task: TaskSummary) -> None:
-        """A fresh quote is paid if the limits allow that unasked, and else left to the operator."""
+        """Pay a new quote if the automatic limits allow it, or else leave it to the operator."""
         try:
             async with self._one_at_a_time(task.id):
                 if not (await self._pay(task, "auto")).spend_refusal:
@@ -142,7 +142,7 @@ class Wallet:
         await self._link.redeem(signer.jws(order.model_dump()))
 
     def _one_at_a_time(self, task_id: str) -> asyncio.Lock:
-        """Or one try could strike an authorization off while another is being charged."""
+        """Return the task's lock, so no try deletes an authorization that another is charging."""
         return self._locks.setdefault(task_id, asyncio.Lock())
 
     async def _resubmit(self, task_id: str) -> None:
@@ -223,12 +223,12 @@ class Wallet:
 
 
 def _fate_unknown(error: AnetError) -> bool:
-    """Being turned away at the door says nothing of what an earlier try achieved."""
+    """Return whether the payment may have been charged, by this try or an earlier one."""
     return error.transient or error.http_status in (401, 403, 421, 429)
 
 
 async def _today(tx: SqliteTransaction) -> date:
-    """Payments that a wrong clock dated after today are moved to today, and count there."""
+    """Return today's date, and move payments dated later by a wrong clock to today."""
     today = date.fromtimestamp(latest_now())
     await tx.execute("UPDATE authorizations SET day = :day WHERE day > :day", day=today.isoformat())
     return today

@@ -1,4 +1,4 @@
-"""One call of a skill. It is made once, and never again by itself."""
+"""Run one call of a skill. A call is never retried automatically."""
 
 import asyncio
 import json
@@ -20,7 +20,7 @@ _RESULT_BYTES = MIB
 
 
 def skill_config(node: NodeConfig, skill: Skill) -> NodeConfig:
-    """A skill has its node's directory and env, and nothing of its agent's login."""
+    """Build a skill's config, with its node's directory and env but not the agent's login."""
     return NodeConfig(
         runtime="command",
         command=skill.command,
@@ -35,7 +35,7 @@ def doubts_its_effect(result: str) -> bool:
 
 
 class _Unseen:
-    """Counts the output and shows none: a buyer gets the result once it is paid for."""
+    """An `Output` that only enforces the size limit. A buyer sees the result once it is paid."""
 
     def __init__(self) -> None:
         self._size = 0
@@ -77,7 +77,7 @@ class SkillRuntime:
         )
 
     async def _execute(self, turn: Turn) -> str:
-        """Anyone may call, so stderr and paths stay with the owner."""
+        """Run the skill's program. Log failure details, and hide them from the caller."""
         try:
             return await CommandRuntime(self._config).run(turn)
         except AnetError as error:

@@ -1,4 +1,4 @@
-"""Runs that end without a result, and what the agent is told when one is taken up again."""
+"""Errors and outcomes for runs that end without a result, and the prompt that resumes one."""
 
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.tasks.work import Attempt, Outcome
@@ -28,7 +28,7 @@ def interrupted(cause: str) -> AnetError:
 
 
 def unexpected(error: BaseException, doing: str) -> AnetError:
-    """An error as a task's cause. Of a bug it gives only the kind, since its text may be secret."""
+    """Convert an error for a task. For a bug, give only its type: its text may be secret."""
     if known := error if isinstance(error, AnetError) else ran_out(error):
         return known.bare()
     what = error.strerror if isinstance(error, OSError) and error.strerror else type(error).__name__
@@ -47,7 +47,7 @@ def failure(attempt: Attempt, error: AnetError, partial_output: str | None = Non
 
 
 def failure_in_place_of(outcome: Outcome, error: AnetError) -> Outcome:
-    """A failure that keeps all of `outcome`, with its answer as the partial output."""
+    """Turn `outcome` into a failure that keeps its data, with its answer as partial output."""
     kept = {name: getattr(outcome, name) for name in ("steps", "usage", "diff", "files")}
     return failure(outcome.attempt, error, text_of(outcome)).model_copy(update=kept)
 

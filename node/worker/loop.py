@@ -1,7 +1,7 @@
-"""A node's work: fetch, claim, run, report.
+"""The worker loop: fetch, claim, run and report a node's tasks.
 
-One round at a time brings node and hub back in step, whatever went wrong before. Pushes and
-finished runs only ask for another round.
+Each round brings node and hub back in sync, whatever went wrong before. Pushes and finished runs
+only trigger another round.
 """
 
 import asyncio
@@ -72,12 +72,12 @@ class Worker:
         self._wanted.set()
 
     def unfinished(self) -> dict[Attempt, bool]:
-        """What it has taken on, and whether each waits for a person."""
+        """Map each claimed or running attempt to whether it waits for a person."""
         waiting = {attempt: run.waits_for_a_person for attempt, (run, _) in self._runs.items()}
         return {claim.attempt: False for claim in self._claims} | waiting
 
     def brake(self, paused: bool) -> None:
-        """Send each run back to the queue or freeze it; or let the frozen ones go on.
+        """Pause each run by requeuing or freezing it, or resume the frozen ones.
 
         A skill's call is left to finish, since its buyer's credit is held meanwhile.
         """
@@ -98,7 +98,7 @@ class Worker:
                 await asyncio.wait([ending])
 
     async def work_forever(self) -> None:
-        """A refusal is waited out here. A bug goes to the caller, who starts this again."""
+        """Run rounds forever, retrying on `AnetError`. The caller restarts this after a bug."""
         backoff, last_refusal = Backoff(), None
         while True:
             await self._woken(LOOK_AGAIN_SECONDS if self.triage.missing else None)
@@ -160,7 +160,7 @@ class Worker:
 
     @property
     def _free_slots(self) -> int:
-        """An outcome that the hub has not taken keeps its slot, so that they do not pile up."""
+        """How many more runs may start. Undelivered outcomes keep their slots, to bound them."""
         if self.agent is None:
             return 0
         return max(self.agent.config.concurrency - len(self._runs) - len(self.reporting.delayed), 0)
@@ -206,7 +206,7 @@ class Worker:
         await together(*map(self._claim_afresh, list(self._claims)))
 
     async def _claim_afresh(self, claim: Claim) -> None:
-        """A claim that has to be repeated does without the early start."""
+        """Make a claim's first try, starting the agent early if possible. Retries do not."""
         work, token = self._claims[claim]
         agent, early = self.agent, None
         needs_the_claim = work.skill or work.files or work.set_aside or work.guest
@@ -235,7 +235,7 @@ class Worker:
             self._launch(work, token, early, unentered)
 
     async def _start(self, claim: Claim) -> bool:
-        """Put the claim to the hub, and return whether that has refused it for good."""
+        """Send the claim to the hub. Return True if the hub refused it permanently."""
         try:
             await self._link.start(claim)
         except AnetError as error:
@@ -293,7 +293,7 @@ class Worker:
         return NodeAgent(config, SkillRuntime(config, skill))
 
     async def _speak_for(self, attempt: Attempt, run: Run, unanswered: list[str]) -> None:
-        """Put its questions to the hub, and say what it has used."""
+        """Send a run's permission requests and usage to the hub."""
         for question in run.questions.open():
             if question.id in unanswered and not question.withdrawn:
                 continue
@@ -304,7 +304,7 @@ class Worker:
             run.meter.reported = usage
 
     async def _see_through(self, run: Run) -> None:
-        """Whatever goes wrong, the attempt gets an outcome and its slot is free."""
+        """Finish a run. Whatever fails, the attempt gets an outcome and its slot is freed."""
         attempt = run.work.attempt
         outcome: Outcome | None = None
         try:

@@ -146,7 +146,7 @@ class Triage:
         return failure_in_place_of(outcome, cause)
 
     async def _count_failure(self, task_id: str, error: AnetError, kind: str) -> None:
-        """Stop the node after repeated identical failures. Such runs are not safe to retry."""
+        """Stop the node after repeated failures of one kind. Such runs are unsafe to retry."""
         if kind != self._last_failure:
             self._last_failure, self._failed_alike = kind, set()
         self._last_failed_at = time.monotonic()

@@ -1,4 +1,4 @@
-"""A run's use of its model, held against the node's caps."""
+"""Count a run's model usage, and enforce the node's caps."""
 
 from collections.abc import Callable
 
