@@ -1,4 +1,4 @@
-"""Keeping web pages away from a hub that the browser's machine can reach."""
+"""Check the Host and Origin headers, so that web pages cannot call a hub through a browser."""
 
 import functools
 import ipaddress

@@ -1,4 +1,4 @@
-"""Every failure leaves an HTTP server in one shape: `{ok: false, error, message}`."""
+"""Convert every failure to an HTTP response of one form: `{ok: false, error, message}`."""
 
 import json
 import math

@@ -1,4 +1,4 @@
-"""Routes for whoever runs the hub: health, metrics and its recent log."""
+"""Routes for the hub's operator: health, metrics and the recent log."""
 
 import logging
 import time

@@ -27,6 +27,8 @@ class CallingRun:
 
 @dataclass(frozen=True)
 class Caller:
+    """A token's holder within one network, with their role there."""
+
     token_id: str
     user_id: str
     username: str
@@ -86,6 +88,8 @@ class Caller:
 
 @dataclass(frozen=True)
 class Principal:
+    """A token's holder, with a `Caller` for each network that the token can access."""
+
     token_id: str
     kind: TokenKind
     user_id: str

@@ -1,4 +1,4 @@
-"""The last of a disk's space, which is kept for ending the work that is under way."""
+"""Reserve the last free space on a disk for finishing the work that is already running."""
 
 import contextlib
 import os
@@ -21,8 +21,10 @@ def _full(then: str) -> AnetError:
 
 
 class DiskReserve:
-    """Refusing new work keeps our own writes off that space. Against other programs' writes there
-    is a spare file, which is given up once they have taken the rest."""
+    """Refuses new work when the disk is nearly full.
+
+    It also keeps a spare file, and deletes it if other programs use up the reserved space.
+    """
 
     def __init__(self, database: Path) -> None:
         self._folder = str(database.parent)
@@ -31,7 +33,7 @@ class DiskReserve:
         self._free = 0
 
     def measure(self) -> None:
-        """Once for each group of writes."""
+        """Read the free space, and create or delete the spare file. Runs once per write group."""
         try:
             disk = os.statvfs(self._folder)
         except OSError:  # The write will meet the same, and report it.
@@ -44,13 +46,13 @@ class DiskReserve:
             self._set_spare_aside()
 
     def take(self, size: int) -> None:
-        """For new work. It is written twice: to the write-ahead log, and then to its place."""
+        """Reserve space for new work, or raise. Data counts twice: in the log and the file."""
         if self._free - 2 * size < KEPT_BYTES:
             raise _full("and send this again")
         self._free -= 2 * size
 
     def problem(self) -> AnetError | None:
-        """Why even the smallest new work would be refused now."""
+        """Return the error that even the smallest new work would get now, if any."""
         self.measure()
         return _full("since it takes no new work until then") if self._free < KEPT_BYTES else None
 

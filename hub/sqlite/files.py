@@ -1,4 +1,4 @@
-"""Looking at a database file, and copying it, without changing a byte of it."""
+"""Inspect and copy a database file without changing it."""
 
 import contextlib
 import sqlite3
@@ -14,7 +14,7 @@ _NOT_OPENED = (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
 
 @contextlib.contextmanager
 def snapshot(path: Path) -> Iterator[sqlite3.Connection]:
-    """The database as it is now, whatever is written to it later."""
+    """Open a read-only view of the database that later writes do not affect."""
     # A connection that may write would fold the write-ahead log into the file as it closes.
     address = f"{path.absolute().as_uri()}?mode=ro"
     with contextlib.closing(sqlite3.connect(address, uri=True, isolation_level=None)) as reader:
@@ -30,7 +30,7 @@ def copy(source: sqlite3.Connection, target: Path) -> None:
 
 
 def require_sound(reader: sqlite3.Connection, path: Path) -> None:
-    """Reads every page."""
+    """Raise if the database is damaged. This reads every page."""
     (verdict,) = reader.execute("PRAGMA quick_check(1)").fetchone()
     if verdict != "ok":
         raise damaged(path, verdict.splitlines()[-1])

@@ -1,7 +1,7 @@
-"""Starting tasks that nobody awaits, so that none can die unnoticed.
+"""Start background tasks so that none can fail unnoticed.
 
-A crash is logged with its traceback. A loop is started again, and `failing` lists it for as long
-as it keeps failing. `what` names the work for a person, as in "Reporting host health".
+A crash is logged with its traceback. A loop is started again, and `failing` lists it for as long as
+it keeps failing. `what` names the work for a person, as in "Reporting host health".
 """
 
 import asyncio
@@ -38,18 +38,18 @@ def spawn(work: Coroutine[Any, Any, T], what: str, log: logging.Logger = _log) -
 
 
 def worked() -> None:
-    """Say, from inside a loop that never returns, that it works: its back-off starts afresh."""
+    """Report, from inside a loop that never returns, that it works. This resets its back-off."""
     if loop := _current.get(None):
         loop.worked()
 
 
 def failing() -> list["Loop"]:
-    """The loops of this process that keep failing."""
+    """Return the loops of this process that keep failing."""
     return sorted((loop for loop in _failed if loop.keeps_failing), key=lambda loop: loop.what)
 
 
 class Background:
-    """The tasks of one owner. They end at `close`, or at the end of `async with`."""
+    """A group of background tasks, which are cancelled at `close` or the end of `async with`."""
 
     def __init__(self, log: logging.Logger = _log) -> None:
         self.log = log
@@ -144,7 +144,7 @@ class Background:
 
 
 class Loop:
-    """How one loop has fared since it last worked."""
+    """One background loop's failures since it last worked."""
 
     def __init__(self, what: str, owner: Background, backoff: Backoff) -> None:
         self.what = what
@@ -165,7 +165,7 @@ class Loop:
         return self.began is not None and time.monotonic() - self.began > _STEADY_SECONDS
 
     def problem(self) -> AnetError:
-        """For anyone to read. A bug's own text may hold a secret, so only the log has that."""
+        """Return an error that is safe to show. A bug's text may hold secrets, so omit it."""
         if self.refusal:
             return AnetError(
                 self.refusal.reason,
@@ -227,7 +227,7 @@ def _log_failure(log: logging.Logger, headline: str, error: BaseException) -> No
 
 
 async def together(*calls: Awaitable[object]) -> None:
-    """Unlike with `gather`, none is still going when the first one's error is raised."""
+    """Await all the calls. Unlike `gather`, raise the first error only after all have finished."""
     for result in await asyncio.gather(*calls, return_exceptions=True):
         if isinstance(result, BaseException):
             raise result

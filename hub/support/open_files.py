@@ -1,4 +1,4 @@
-"""The process's limit on open files and sockets, and what to say when it is reached."""
+"""Check the process's limit on open files and sockets, and build the errors for reaching it."""
 
 import errno
 import os
@@ -18,7 +18,7 @@ def limit() -> int:
 
 
 def shortage(used: int, allowed: int) -> AnetError | None:
-    """A refusal once less than a tenth is left."""
+    """Return an error if less than a tenth of the allowed files is left."""
     if used < 0.9 * allowed:
         return None
     message = f"anet uses {min(used, allowed):,} of the {allowed:,} open files it may have; {_CURE}"
@@ -26,7 +26,7 @@ def shortage(used: int, allowed: int) -> AnetError | None:
 
 
 def own_shortage() -> AnetError | None:
-    """`shortage` for this process. It counts the open files, so it is not for a hot path."""
+    """Return `shortage` for this process. It counts open files, so avoid it on a hot path."""
     try:
         return shortage(len(os.listdir("/dev/fd")), limit())  # noqa: PTH208 (only the count)
     except OSError as error:
@@ -34,7 +34,7 @@ def own_shortage() -> AnetError | None:
 
 
 def ran_out(error: BaseException | None) -> AnetError | None:
-    """The refusal to give, if `error` or one behind it came from a lack of open files."""
+    """Return a clear error if `error` or one of its causes came from a lack of open files."""
     for _ in range(20):  # A chain of causes can loop.
         if isinstance(error, AnetError) and "open_files_limit" in error.facts:
             return error

@@ -1,4 +1,4 @@
-"""Our refusals under A2A's error codes. The reason goes along as `anet.reason`."""
+"""Map `AnetError` to A2A's error codes. The original reason is sent as `anet.reason`."""
 
 import contextlib
 import logging

@@ -1,4 +1,4 @@
-"""A client's message, made into a task or an answer."""
+"""Convert an A2A client's message into a new task or an answer to an existing one."""
 
 import contextlib
 from collections.abc import AsyncIterator
@@ -81,7 +81,7 @@ def _is_skill_call(part: types.Part) -> bool:
 
 
 async def _answer_quote(visit: A2aRequest, task: TaskRecord, status: object) -> TaskRecord:
-    """Only a node's own key pays, within its limits, so a client can do no more than decline."""
+    """Decline a quote. A client cannot pay: only a node's key can, within its limits."""
     if status != "payment-rejected":
         raise AnetError(
             Reason.CLIENT_PAYLOAD_UNSUPPORTED,

@@ -112,7 +112,7 @@ def _admit_call(
 
 
 def _reviewed_call(task: TaskRecord, skill: str, gatekeeping: InboundPolicy) -> TaskChange | None:
-    """Apply a new policy to a skill call. A paid call runs, or fails there and is refunded."""
+    """Apply a new policy to a skill call. A paid one is left for its node to run or fail."""
     if task.pay_state == "held" or task.state is State.RUNNING:
         return None
     plan = MovePlan.of(task, task.node)

@@ -1,4 +1,4 @@
-"""Nodes and their presence."""
+"""SQL for nodes and their presence."""
 
 import json
 import time
@@ -65,7 +65,7 @@ async def _presence(db: Queries, node_id: str) -> Row | None:
 
 
 async def _renew_times_to_live(tx: Transaction, node_id: str) -> None:
-    """So that a pause uses up none of them."""
+    """Restart the time to live of a node's queued tasks, so that a pause does not use it up."""
     await tx.execute(
         """UPDATE tasks SET expires_at = :now + ttl
            WHERE node_id = :id AND state = 'queued' AND ttl IS NOT NULL""",
@@ -75,7 +75,7 @@ async def _renew_times_to_live(tx: Transaction, node_id: str) -> None:
 
 
 async def _bind_aid(tx: Transaction, aid: str, user_id: str) -> None:
-    """To the first account that enrols it. Its key alone must not reach its credit or its peers."""
+    """Bind an AID to its first account, so the key alone gives no access to credit or peers."""
     keys = {"aid": aid, "user_id": user_id}
     await tx.execute(
         "INSERT INTO aid_owners VALUES (:aid, :user_id) ON CONFLICT DO NOTHING", **keys
@@ -121,7 +121,7 @@ class NodeStore:
         return node
 
     async def find(self, network_id: str, name: str) -> NodeRecord | None:
-        """By id, AID, alias or former alias, in that order, so no alias can pose as an AID."""
+        """Find a node by id, AID, alias or old alias, in that order, so no alias hides an AID."""
         found = await select_nodes(
             self._db,
             # One index fits each lookup, which leaves no planner a worse choice.
@@ -148,9 +148,10 @@ class NodeStore:
         decide: Callable[[list[NodeRecord]], NodeRecord | None],
         audit: Callable[[NodeRecord], AuditEntry],
     ) -> NodeRecord:
-        """Give a node a new token, or the id of one that has no node yet.
+        """Register a node with a new token, or with the id of a token that has no node yet.
 
-        `decide` sees who has this alias or AID, and returns one of them to use in place of `draft`.
+        `decide` gets the nodes with this alias or AID, and may return one to use instead of
+        `draft`.
         """
         async with self._db.write() as tx:
             if draft.aid:
@@ -206,14 +207,14 @@ class NodeStore:
     async def set_presence(
         self, node_id: str, columns: Mapping[str, object], connects: bool = False
     ) -> None:
-        """A node is this hub's once it connects here, or if this hub is the first to hear it."""
+        """Update a node's presence. Assign it to this hub if it connects here or was offline."""
         async with self._db.write(node_id) as tx:
             if before := await _presence(tx, node_id):
                 here = {"hub_id": self._db.peers.own_id} if connects or not before["online"] else {}
                 await self._change_presence(tx, before, {**columns, **here})
 
     async def set_lost(self, node_id: str) -> bool:
-        """False, and no change, if it has connected to another hub since."""
+        """Mark a node offline. Return False instead if it has connected to another hub since."""
         async with self._db.write(node_id) as tx:
             before = await _presence(tx, node_id)
             if before and before["hub_id"] == self._db.peers.own_id:
@@ -221,14 +222,14 @@ class NodeStore:
             return not before or before["hub_id"] == self._db.peers.own_id
 
     async def whereabouts(self, node_id: str) -> tuple[int | None, float | None]:
-        """The hub at which it is online, and when any hub last heard it."""
+        """Return the hub at which the node is online, and when any hub last heard from it."""
         row = await _presence(self._db, node_id)
         return (row["hub_id"], row["last_seen_at"]) if row and row["online"] else (None, None)
 
     async def _change_presence(
         self, tx: Transaction, before: Row, columns: Mapping[str, object]
     ) -> None:
-        """A heartbeat that changes nothing is not an event."""
+        """Write presence columns. Log no event for a heartbeat that changes nothing."""
         await tx.update("nodes", columns, id=before["id"])
         if before["hold"] and not columns.get("hold", True):
             await _renew_times_to_live(tx, before["id"])
@@ -238,7 +239,7 @@ class NodeStore:
     async def set_pause(
         self, audits: Mapping[str, AuditEntry], pause: Pause | None
     ) -> list[NodeRecord]:
-        """On the nodes with these ids, all at once. One that is so already stays as it is."""
+        """Pause or resume these nodes in one transaction. Skip those already in that state."""
         nodes = []
         async with self._db.write() as tx:
             for node_id, audit in audits.items():
@@ -255,7 +256,7 @@ class NodeStore:
         return nodes
 
     async def lose_those_of_ended_hubs(self) -> list[str]:
-        """Returns their ids."""
+        """Mark the nodes of hubs that have stopped as offline, and return their ids."""
         stranded = """SELECT * FROM nodes WHERE (online OR hold IS NOT NULL)
                       AND coalesce(hub_id, 0) NOT IN (SELECT id FROM hubs)"""
         if not await self._db.one(f"{stranded} LIMIT 1"):

@@ -1,4 +1,4 @@
-"""Keeps a running hub off a database that was upgraded, or restored from a dump, under it."""
+"""Stop a running hub from using a database that has been upgraded or restored from a dump."""
 
 import asyncpg
 
