@@ -208,7 +208,7 @@ def _ended(log: logging.Logger, task: asyncio.Task[Any]) -> None:
 
 
 def _explain(error: BaseException) -> tuple[str, AnetError | None]:
-    """The cause in one line, and the refusal if the error holds nothing but refusals."""
+    """Return the cause in one line, and its `AnetError` if all its failures are expected ones."""
     if isinstance(error, BaseExceptionGroup):
         return _explain((error.split(AnetError)[1] or error).exceptions[0])
     if isinstance(error, AnetError):
