@@ -112,7 +112,7 @@ class MainScreen(Room):
         yield from (self._counts, self._tabs, self._banner, self._body, self._notice, KeyBar())
 
     def on_mount(self) -> None:
-        self.call_after_refresh(attempt, self, self._stay_attached)
+        self.call_after_refresh(self.run_worker, self._stay_attached)
 
     def on_resize(self) -> None:
         self._banner.show_size(self.app.size)

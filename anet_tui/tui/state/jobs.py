@@ -19,7 +19,10 @@ _FEW_REQUESTS = 5
 
 
 def attempt(owner: Widget, job: Job) -> None:
-    """Run a job in the background, and show any `AnetError` that it raises."""
+    """Run a job in the background, and show any `AnetError` that it raises.
+
+    A job ends by itself. What follows a stream without end runs as a plain worker.
+    """
 
     async def run() -> None:
         try:
@@ -27,7 +30,7 @@ def attempt(owner: Widget, job: Job) -> None:
         except AnetError as error:
             app_of(owner).show_refusal(error.message, "error")
 
-    owner.run_worker(run)  # type: ignore[arg-type]
+    owner.run_worker(run, group="jobs")  # type: ignore[arg-type]
 
 
 class Coalesced:
@@ -60,8 +63,8 @@ class Coalesced:
                 requests, self._requests, began = self._requests, 0, time.thread_time()
                 await self._job()
                 for_work = (time.thread_time() - began) * _REST_PER_WORK
-                rest = min(max(for_work, requests * _REST_PER_REQUEST), _LONGEST_REST)
-                await asyncio.sleep(max(self._pause, rest * self._paced))
+                rest = max(for_work, requests * _REST_PER_REQUEST) if self._paced else 0
+                await asyncio.sleep(min(max(self._pause, rest), _LONGEST_REST))
                 if self._paced and self._requests > _FEW_REQUESTS:
                     await app_of(self._owner).input_priority.between_keys()
         finally:

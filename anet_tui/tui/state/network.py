@@ -49,13 +49,18 @@ class NetworkState:
         self._owner = owner
         self._reload = Coalesced(owner, self._load, pause=0.15, paced=True)
         self._additions = 0
-        self.following = False
+        self.last_event_id: str | None = None
+        """None while the stream is down."""
         self._me_is_stale = True
         self._left = asyncio.Event()
 
     @property
     def hub(self) -> HubClient:
         return self.client.hub
+
+    @property
+    def following(self) -> bool:
+        return self.last_event_id is not None
 
     @property
     def unloaded(self) -> str:
@@ -75,7 +80,7 @@ class NetworkState:
             listening.cancel()
             watching.cancel()
             self.gateway.close()
-            self.following = False
+            self.last_event_id = None
             self.on_event.clear()
             self.on_change.clear()
 
@@ -98,7 +103,7 @@ class NetworkState:
         async with contextlib.aclosing(self.client.follow()) as events:
             async for event in events:
                 await app_of(self._owner).input_priority.key_drawn.wait()
-                self.following = not isinstance(event, Disconnected)
+                self.last_event_id = None if isinstance(event, Disconnected) else event.id
                 if isinstance(event, Disconnected):
                     self.problem = event.error
                     self._changed()

@@ -23,6 +23,8 @@ _Layouts = dict[tuple[Block, int, str], Lines[Line]]
 _Folds = list[tuple[Fold, range]]
 
 _NARROWEST = 10
+_LOADING_SECONDS = 0.15
+"""What loads within this time replaces the old text without a flash of "Loading"."""
 
 
 def _lay_out(
@@ -94,8 +96,7 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
         self._opened, self._current_fold = {}, None
         self._move_to(0)
         self.follows, self._at_end = follow, True
-        # What loads quickly then replaces the old text without a flash of "Loading".
-        self.set_timer(0.15, self.update)
+        self.set_timer(_LOADING_SECONDS, self.update)
 
     @property
     def lines_below(self) -> int:

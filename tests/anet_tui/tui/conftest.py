@@ -1,12 +1,12 @@
 import contextlib
+import gc
 import sys
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from pytest_textual_snapshot import SVGImageExtension
-from textual import events
-from textual._context import visible_screen_stack
+from textual.css.stylesheet import Stylesheet
 
 from anet_tui.client.client import Client
 from anet_tui.daemon.daemon import Daemon
@@ -15,15 +15,17 @@ from anet_tui.tui.app import ControlRoom
 from hub.protocol.accounts.models import NewInvite, NewUser
 from hub.protocol.nodes.models import Presence
 from hub.protocol.tasks.models import NewTask
+from tests.anet_tui.tui.person import MOMENT, Person
 from tests.support.hub import TestHub
 from tests.support.machines import second_home
 from tests.support.runs import PlayedRun
-from tests.support.waiting import eventually
 
 SNAPSHOTS = Path(__file__).parents[3] / "snapshots"
 SVGImageExtension.dirname = classmethod(
     lambda cls, *, test_location: str(SNAPSHOTS / test_location.basename)
 )
+
+_PARSED = {}
 
 # Writes its task, waits until a file called `go` is in its folder, and finishes.
 _GATED = """
@@ -35,66 +37,46 @@ print("finished")
 """
 
 
-def _key_event(key):
-    if key in (" ", "space"):
-        return events.Key("space", " ")
-    return events.Key(key, key if len(key) == 1 else None)
-
-
-class Person:
-    """Someone at the keyboard, who knows only what the screen shows."""
-
-    def __init__(self, pilot):
-        self.pilot = pilot
-        self.app = pilot.app
-
-    @property
-    def strips(self):
-        # Drawn without these, a dialog would keep a blank background in its cache.
-        visible_screen_stack.set(self.app._background_screens)
-        return self.app.screen._compositor.render_strips()
-
-    @property
-    def screen(self):
-        return "\n".join(strip.text for strip in self.strips)
-
-    @property
-    def selected(self):
-        """The text of the row under the cursor, in the topmost list."""
-        rows = [line.rpartition("▌")[2] for line in self.screen.splitlines() if "▌" in line]
-        return rows[-1].partition("│")[0]
-
-    async def press(self, *keys):
-        """The pilot's own `press` waits for an idle process, which a daemon seldom leaves it."""
-        for key in keys:
-            self.app.post_message(_key_event(key))
-            await self.pilot._wait_for_screen()
-
-    def type(self, text):
-        """All at once, as a fast typist over a slow link would."""
-        for character in text:
-            self.app.post_message(_key_event(character))
-
-    def paste(self, text):
-        self.app.post_message(events.Paste(text))
-
-    async def see(self, *texts, without=()):
-        def shown():
-            screen = self.screen
-            return all(t in screen for t in texts) and not any(t in screen for t in without)
-
-        try:
-            await eventually(lambda: not self.app.is_running or shown())
-        except AssertionError:
-            pytest.fail(f"no {texts} without {without} in:\n{self.screen}")
-        assert self.app.is_running
-
-
 @pytest.fixture(autouse=True)
 def in_colour_and_still(monkeypatch):
     monkeypatch.setattr("textual.constants.TEXTUAL_ANIMATIONS", "none")
-    monkeypatch.setattr("anet_tui.tui.panes.approvals.queue.GLANCE_SECONDS", 0.001)
     monkeypatch.delenv("NO_COLOR", raising=False)
+
+
+@pytest.fixture(autouse=True)
+def without_rests(monkeypatch):
+    """The room rests to spare a person's eyes and processor. `test_in_a_terminal` keeps that."""
+    for delay in (
+        "panes.approvals.queue.GLANCE_SECONDS",
+        "widgets.reader._LOADING_SECONDS",
+        "state.jobs._LONGEST_REST",
+        "input.input_priority._LULL",
+    ):
+        monkeypatch.setattr(f"anet_tui.tui.{delay}", MOMENT)
+    monkeypatch.setattr("textual.screen.UPDATE_PERIOD", MOMENT)
+
+
+@pytest.fixture(autouse=True)
+def styles_parsed_once(monkeypatch):
+    """Textual keeps parsed rules only for one app, and each test makes a new one."""
+    parse = Stylesheet._parse_rules
+
+    def parse_once(sheet, *source, **options):
+        key = (*source, *options.items(), *sheet._variables.items())
+        if key not in _PARSED:
+            _PARSED[key] = parse(sheet, *source, **options)
+        return _PARSED[key]
+
+    monkeypatch.setattr(Stylesheet, "_parse_rules", parse_once)
+
+
+@pytest.fixture(autouse=True)
+def rare_collections():
+    """As in a real control room, since every frame makes thousands of objects."""
+    usual = gc.get_threshold()
+    gc.set_threshold(20_000)
+    yield
+    gc.set_threshold(*usual)
 
 
 @pytest.fixture
@@ -112,7 +94,7 @@ def control_room(daemon):
         async with ControlRoom(home, **options).run_test(size=size) as pilot:
             person = Person(pilot)
             await person.press(*pane or "")
-            await person.see(landmark, without=["Connecting…"])
+            await person.see(landmark)
             yield person
 
     return open_it

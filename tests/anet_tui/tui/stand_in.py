@@ -56,6 +56,9 @@ class Records:
         yield Event(id="1", kind="reset")
         await asyncio.Event().wait()
 
+    async def events(self, after):
+        yield Event(id=after, kind="ready")
+
     async def changes(self):
         yield GATEWAY if self._nodes else GATEWAY_OFF
         await asyncio.Event().wait()

@@ -16,8 +16,7 @@ from tests.support.waiting import eventually
 
 
 async def test_the_owner_changes_a_role_and_removes_a_member(control_room, client, newcomer):
-    async with control_room() as me:
-        await me.press("9")
+    async with control_room(pane="9") as me:
         await me.see("admin (you)")
         await me.press("d")
         await me.see("A network keeps its owner.")

@@ -10,7 +10,6 @@ from anet_tui.tui.panes.payments.ledger import LedgerView
 from hub.protocol.messages import NewMessage
 from hub.protocol.payments.ledger import Grant
 from hub.protocol.tasks.models import TaskFilter
-from tests.support.waiting import eventually
 
 
 @pytest.fixture
@@ -52,7 +51,8 @@ async def test_sorting_601_tasks_by_time_finds_the_longest(control_room, stage, 
         await me.press(*">>>>>", "<")
         await me.see("↓ TIME", without=["sorting…"])
         await me.press("g")
-        await eventually(lambda: "the longest" in me.selected)
+        await me.settled()
+        assert "the longest" in me.selected
         await me.press("]")
         await me.see("[ previous · page 2", without=["] next", "the longest"])
 

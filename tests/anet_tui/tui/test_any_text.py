@@ -19,7 +19,7 @@ from tests.anet_tui.tui.market_records import MarketRecords
 from tests.anet_tui.tui.records import PAUSED
 from tests.anet_tui.tui.stand_in import Records
 from tests.anet_tui.tui.test_hostile_text import FRAGMENTS, MARKUP
-from tests.anet_tui.tui.test_snapshots import BUSY, settle
+from tests.anet_tui.tui.test_snapshots import BUSY
 
 _WRITTEN_BY_OTHERS = {
     *("alias", "node", "to", "sender", "sender_user", "owner", "actor", "created_by"),
@@ -94,10 +94,10 @@ async def test_no_text_crashes_a_screen_acts_or_reaches_the_terminal(person, see
     shown = 0
     async with ControlRoom(None, connect=connect).run_test(size=size) as pilot:
         me = person(pilot)
-        await me.see(" · ", without=["onnecting…"])
+        await me.settled()
         for key in (key for walk in walks() for key in walk):
             await me.press(key)
-            await settle(me)
+            await me.see(without=["Loading…"])
             for strip in me.strips:
                 assert strip.text == safe(strip.text) and "\n" not in strip.text
                 assert sum(cell_len(part.text) for part in strip) == size[0], strip.text

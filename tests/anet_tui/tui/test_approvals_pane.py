@@ -60,8 +60,7 @@ async def test_each_answer_to_a_permission_reaches_the_agent(control_room, clien
 @pytest.mark.parametrize("command", ["rm *", " ls\nrm * "])
 async def test_always_means_exactly_this_unless_it_is_edited(control_room, client, run, command):
     await run.ask(command)
-    async with control_room() as me:
-        await me.press("6")
+    async with control_room(pane="6") as me:
         await me.see(READ)
         await me.press("A", "enter")
         await me.see("Nothing waits for you.")
@@ -72,8 +71,7 @@ async def test_always_means_exactly_this_unless_it_is_edited(control_room, clien
 async def test_a_key_never_lands_on_the_next_request(control_room, client, run):
     first, _ = await run.ask("ls")
     await run.ask("rm -rf /srv")
-    async with control_room() as me:
-        await me.press("6")
+    async with control_room(pane="6") as me:
         await me.see("│ ls", READ)
         await client.hub.decide(first.id, Decision(allowed=False))
         await me.see("▌■ gone", "1 WAITING")
@@ -102,8 +100,7 @@ async def test_nor_does_one_typed_ahead_or_twice(control_room, client, run, monk
 async def test_a_form_answers_only_what_it_was_opened_for(control_room, client, run):
     first, _ = await run.ask("ls")
     await run.ask("ls -l")
-    async with control_room() as me:
-        await me.press("6")
+    async with control_room(pane="6") as me:
         await me.see(READ)
         await me.press("A", " ", "*")
         await client.hub.decide(first.id, Decision(allowed=False))
@@ -118,8 +115,7 @@ async def test_nothing_of_a_command_or_a_diff_is_hidden(control_room, run):
     diff = "@@ -1 +1 @@\n-old\n+new\x1b]52;c;aGk=\x07" + "x" * 70 + "-tail"
     await run.ask(command)
     await run.ask("/srv/app/[@click=app.quit]a\n.py", kind="edit", detail=diff)
-    async with control_room() as me:
-        await me.press("6")
+    async with control_room(pane="6") as me:
         await me.see(r"│ ls [/bold]\x1b[8m\u202e\u200b\r", "↳ ", "&&", "more lines below")
         assert me.screen == safe(me.screen) and READ not in me.screen
         await me.press(*["space"] * 4)
@@ -146,7 +142,7 @@ async def test_the_bell_rings_once_for_each_new_item(control_room, run, monkeypa
         await run.ask("make")
         await me.see("2 WAITING")
         network._announce(Event(id="", kind="reset"))
-        await eventually(lambda: not network.waiting._refresh.busy)
+        await me.settled()
         assert len(rings) == 1
         await run.ask("make lint")
         await me.see("3 WAITING")
@@ -156,8 +152,7 @@ async def test_the_bell_rings_once_for_each_new_item(control_room, run, monkeypa
 async def test_chat_says_what_it_waits_for_and_the_key_goes_there(control_room, stage, run):
     await (await stage.run(await stage.node("other"), "Older", "other")).ask("older")
     await run.ask("make")
-    async with control_room() as me:
-        await me.press("5")
+    async with control_room(pane="5") as me:
         await me.see("? approval", "It waits for your permission: ctrl+l opens it.")
         await me.press("ctrl+l")
         await me.see("│ make")
@@ -199,8 +194,7 @@ async def test_a_request_that_was_tampered_with_says_so(
         return (await honest(hub, task_id)).model_copy(update={"text": "as changed"})
 
     monkeypatch.setattr(type(client.hub), "task", tampered)
-    async with control_room() as me:
-        await me.press("6")
+    async with control_room(pane="6") as me:
         await me.see("✗ mismatch: The text is not the one", "as changed")
 
 
@@ -217,8 +211,7 @@ async def test_always_allowing_a_peer_does_what_it_says(
     await client.create_node(alias="mine", **settings)
     bob = await newcomer("bob")
     await bob.hub.send(NewTask(to="mine", text="first"))
-    async with control_room() as me:
-        await me.press("6")
+    async with control_room(pane="6") as me:
         await me.see(READ)
         await me.press("A")
         await me.see("▌Cancel")
@@ -253,8 +246,7 @@ async def test_a_manual_node_is_answered_by_hand(control_room, client, newcomer)
     await client.create_node(alias="desk", runtime="manual")
     bob = await newcomer("bob")
     task = await bob.hub.send(NewTask(to="desk", text="What does it cost?"))
-    async with control_room() as me:
-        await me.press("6")
+    async with control_room(pane="6") as me:
         await me.see("? held task", READ)
         await bob.hub.follow_up(task.id, NewRemark(text="In euros.", message_id="1"))
         await me.see("with 1 follow-up", "│ In euros.", READ)
@@ -282,8 +274,7 @@ async def test_a_manual_node_is_answered_by_hand(control_room, client, newcomer)
 async def test_a_task_is_ended_by_hand(control_room, client, send, key, state):
     await client.create_node(alias="desk", runtime="manual")
     task = await send("desk", "Please")
-    async with control_room() as me:
-        await me.press("6")
+    async with control_room(pane="6") as me:
         await me.see(READ)
         await me.press(key, *"Sorry", "enter")
         await me.see("Nothing waits for you.")
@@ -300,8 +291,7 @@ async def test_a_question_in_a_later_turn_is_answered_from_chat(control_room, cl
         (second, State.INPUT_REQUIRED, "When?"),
     ):
         await client.daemon.reply("desk", HandReply(task_id=task.id, state=state, text=text))
-    async with control_room() as me:
-        await me.press("5")
+    async with control_room(pane="5") as me:
         await me.see("When?", "It waits for your answer:")
         await me.press(*"At eight", "enter")
         await me.see("○ queued")
@@ -312,6 +302,5 @@ async def test_a_manual_node_elsewhere_says_where_to_answer(control_room, home, 
     async with Daemon.open(second_home(home)) as far, Client.open(far.home) as there:
         await there.create_node(alias="desk", runtime="manual")
         await send("desk", "Please")
-        async with control_room() as me:
-            await me.press("6")
+        async with control_room(pane="6") as me:
             await me.see("desk signs its answers, and its key is on", without=["a answer"])

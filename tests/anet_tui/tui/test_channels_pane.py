@@ -187,8 +187,6 @@ async def test_no_text_crashes_it_acts_or_reaches_the_terminal(
         dialogs = ["g", "u", "enter", "escape", "j", "a", "escape", "r", "escape"]
         for key in [*dialogs, *"j" * 7]:
             await me.press(key)
-            reader = me.app.room.panes["channels"].reader
-            await eventually(lambda reader=reader: reader.drawn == reader._source())
             await me.see(without=["Loading…"])
             for strip in me.strips:
                 assert strip.text == safe(strip.text) and "\n" not in strip.text

@@ -40,11 +40,9 @@ async def test_markdown_streams_and_can_be_interrupted(control_room, llama, mode
 
 
 async def test_history_returns_and_conversations_stay_apart(control_room, llama, model):
-    async with control_room() as me:
-        await me.press("5")
+    async with control_room(pane="5") as me:
         await say(me, "one")
-    async with control_room() as me:
-        await me.press("5")
+    async with control_room(pane="5") as me:
         await me.see("You said: one")
         await say(me, "two")
         await me.press("ctrl+n")
@@ -60,8 +58,7 @@ async def test_history_returns_and_conversations_stay_apart(control_room, llama,
 
 
 async def test_a_paste_is_one_turn(control_room, client, echo):
-    async with control_room() as me:
-        await me.press("5")
+    async with control_room(pane="5") as me:
         me.paste("def f():\r\treturn 1")
         await me.see("return 1")
         await me.press("ctrl+j")
@@ -105,8 +102,7 @@ async def test_a_long_conversation_loads_from_its_end(control_room, echo, send, 
     first = await send("parrot", "turn 0", wait=True)
     for number in (1, 2):
         await send("parrot", f"turn {number}", continues=first.id, wait=True)
-    async with control_room(size=(80, 40)) as me:
-        await me.press("3")
+    async with control_room(size=(80, 40), pane="3") as me:
         await me.see("turn 0")
         await me.press("f")
         await me.see("ctrl+g shows earlier turns", "turn 1", "turn 2", without=["turn 0"])
@@ -123,8 +119,7 @@ async def test_a_denied_tool_is_shown(control_room, client, model, send, tmp_pat
     await send("claude", "tidy up")
     (asked,) = await eventually(client.hub.approvals)
     await client.hub.decide(asked.id, Decision(allowed=False))
-    async with control_room() as me:
-        await me.press("5")
+    async with control_room(pane="5") as me:
         await me.see("⊘ denied", "rm precious", "I was not allowed.")
         await me.press("escape", "3")
         await me.see("Steps", "⊘ denied", "rm precious")

@@ -34,7 +34,8 @@ async def test_a_list_sorts_by_key_and_mouse_and_keeps_its_cursor(control_room, 
         await me.pilot.click(offset=(me.screen.splitlines()[3].index("TASK"), 3))
         await me.see("↓ TASK")
         await send("parrot", "d", wait=True)
-        await eventually(lambda: order(me, "b9", "b10", "c", "d") == ["d", "c", "b10", "b9"])
+        await me.settled()
+        assert order(me, "b9", "b10", "c", "d") == ["d", "c", "b10", "b9"]
         assert "b9" in me.selected
 
 
@@ -138,7 +139,8 @@ async def test_columns_are_straight_for_a_terminal_that_composes_no_emoji(contro
         await me.see("Result", "a ⚠  b 👍 c 👩 d 1  e 节点")
         assert {sum(map(cell_len, line)) for line in me.screen.splitlines()} == {80}
         await me.press("y")
-        await eventually(lambda: me.app.clipboard == text)
+        await me.settled()
+        assert me.app.clipboard == text
 
 
 async def test_a_copy_typed_right_behind_a_move_takes_the_new_row(
@@ -154,7 +156,8 @@ async def test_a_copy_typed_right_behind_a_move_takes_the_new_row(
             await me.see(*shown)
             before = me.app.clipboard
             me.type("jy")
-            await eventually(lambda: me.app.clipboard != before)
+            await me.settled()
+            assert me.app.clipboard != before
             return me.app.clipboard
 
         assert gated.aid in await copied_below("2", "slow", echo.aid)

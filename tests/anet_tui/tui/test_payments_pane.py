@@ -93,8 +93,7 @@ async def test_limits_and_payees_set_here_let_a_node_pay_by_itself(
     control_room, client, seller, buy, gated_command, release
 ):
     await offer(client, "seller", "slow", command=gated_command, price=3)
-    async with control_room() as me:
-        await me.press("7")
+    async with control_room(pane="7") as me:
         await me.see("It has no credit. n grants some.", "no real money moves")
         await grant(client.hub, "buyer", 1_200)
         await me.see("1,200 cr", without=["It has no credit"])

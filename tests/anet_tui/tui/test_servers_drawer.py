@@ -67,7 +67,6 @@ async def test_reports_cost_nothing_while_it_is_closed(control_room, client, ech
         await me.see("HEALTH")
         await me.press("escape", "4")
         await me.see("No messages yet")
-        await eventually(lambda: not me.app.room.network._reload.busy)
         for name in ("servers", "server_health", "nodes"):
             spy(name)
         await report(client, "other")

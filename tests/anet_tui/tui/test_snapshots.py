@@ -3,6 +3,7 @@
 A real hub gives new ids, times and paths on every run, so these alone draw from fixed records.
 """
 
+import asyncio
 import contextlib
 import time
 
@@ -10,9 +11,6 @@ import pytest
 
 from anet_tui.client.join_line import JoinLine
 from anet_tui.tui.app import ControlRoom
-from anet_tui.tui.panes.approvals.queue import QueueView
-from anet_tui.tui.panes.nodes.node_list import NodeList
-from anet_tui.tui.widgets.reader import Reader
 from node.runtimes.catalog import RUNTIMES
 from tests.anet_tui.tui.market_records import MarketRecords
 from tests.anet_tui.tui.records import (
@@ -27,7 +25,6 @@ from tests.anet_tui.tui.records import (
     task,
 )
 from tests.anet_tui.tui.stand_in import Nothing, Records
-from tests.support.waiting import eventually
 
 SMALL, LARGE = (80, 24), (160, 48)
 
@@ -41,18 +38,18 @@ def picture(snap_compare, home, person, monkeypatch, tmp_path):
 
         async def walk(pilot):
             me = person(pilot)
-            await me.see(" · ", without=["onnecting…"])
-            for key in ["2", *keys]:
-                await settle(me)
+            for key in keys if keys and keys[0].isdigit() else ["2", *keys]:
                 await me.press(key)
+                await me.see(without=["Loading…"])
             await me.see(landmark)
-            await settle(me)
             # Reading the screen may have cached a dialog without what lies behind it.
             me.app.screen.refresh()
-            await pilot.pause()
+            await me.settled()
 
         return snap_compare(ControlRoom(home, connect=connect), terminal_size=size, run_before=walk)
 
+    # The plugin would wait several times more, for an idle processor.
+    monkeypatch.setattr("textual.pilot.wait_for_idle", lambda *_: asyncio.sleep(0))
     home.create()
     (tmp_path / "claude").touch(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
@@ -64,24 +61,6 @@ def picture(snap_compare, home, person, monkeypatch, tmp_path):
         time.tzset()
         yield compare
     time.tzset()
-
-
-async def settle(me):
-    await me.see(without=["Loading…"])
-    await me.pilot.pause()
-    network = me.app.room.network
-    await eventually(
-        lambda: network.waiting.loaded and (network.spending.days or not network.nodes)
-    )
-    await eventually(lambda: network.credits.version or not network.nodes)
-    for queue in me.app.screen.query(QueueView):
-        await eventually(
-            lambda queue=queue: queue._seen or not (queue.display and queue.table.rows)
-        )
-    for nodes in me.app.screen.query(NodeList):
-        await eventually(lambda nodes=nodes: not nodes._reload_address.busy)
-    readers = [reader for screen in me.app.screen_stack for reader in screen.query(Reader)]
-    await eventually(lambda: not any(reader._layout.busy for reader in readers))
 
 
 both_sizes = pytest.mark.parametrize("size", [SMALL, LARGE], ids=["80x24", "160x48"])

@@ -6,7 +6,6 @@ from anet_tui.tui.panes.base.paged_pane import PagedPane
 from hub.protocol import limits
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.tasks.models import TaskFilter
-from tests.support.waiting import eventually
 
 
 async def all_tasks(client):
@@ -14,8 +13,7 @@ async def all_tasks(client):
 
 
 async def test_a_task_is_sent_streams_and_completes(control_room, client, echo, gated, release):
-    async with control_room() as me:
-        await me.press("3")
+    async with control_room(pane="3") as me:
         await me.see("No tasks yet. Press n")
         me.type("nfirst line")
         await me.press("ctrl+j", "ctrl+p", "ctrl+t")
@@ -36,8 +34,7 @@ async def test_a_task_is_sent_streams_and_completes(control_room, client, echo, 
 
 async def test_cancel_retry_and_reassign(control_room, echo, gated, send):
     await send("slow", "job")
-    async with control_room() as me:
-        await me.press("3")
+    async with control_room(pane="3") as me:
         await me.see("begun: job")
         await me.press("r")
         await me.see("This task is running, so it cannot be retried.")
@@ -54,24 +51,21 @@ async def test_a_failure_says_why(control_room, client, send):
     command = [sys.executable, "-c", "print('half'); raise SystemExit('disk on fire')"]
     await client.create_node(alias="broken", runtime="command", command=command)
     await send("broken", "try")
-    async with control_room() as me:
-        await me.press("3")
+    async with control_room(pane="3") as me:
         await me.see("✗ failed", "backend_failed", "disk on fire", "half")
 
 
 async def test_a_task_for_a_stopped_node_says_what_it_waits_for(control_room, client, echo, send):
     await client.control_node("parrot", "stop")
     await send("parrot", "later")
-    async with control_room() as me:
-        await me.press("3")
+    async with control_room(pane="3") as me:
         await me.see("○ queued", "Waits for parrot, which is stopped")
 
 
 async def test_new_rows_never_move_the_cursor(control_room, echo, send, monkeypatch):
     monkeypatch.setattr(PagedPane, "PAGE_ROWS", 3)
     await send("parrot", "chosen", wait=True)
-    async with control_room() as me:
-        await me.press("3")
+    async with control_room(pane="3") as me:
         await me.see("chosen")
         for number in range(5):
             await send("parrot", f"newer {number}")
@@ -83,8 +77,7 @@ async def test_paging_and_the_filter_reach_older_tasks(control_room, echo, send,
     monkeypatch.setattr(PagedPane, "PAGE_ROWS", 2)
     for word in ("alpha", "bravo", "charlie"):
         await send("parrot", word)
-    async with control_room() as me:
-        await me.press("3")
+    async with control_room(pane="3") as me:
         await me.see("charlie", "bravo", without=["alpha"])
         await send("parrot", "delta")
         await me.see("delta", without=["bravo"])
@@ -110,8 +103,7 @@ async def test_the_largest_result_can_be_read_to_its_end(control_room, client, s
         alias="big", runtime="command", command=[sys.executable, "-c", program]
     )
     await send("big", "pour", wait=True)
-    async with control_room() as me:
-        await me.press("3")
+    async with control_room(pane="3") as me:
         await me.see("Result")
         await me.press("enter")
         await me.see("Timeline")
@@ -122,8 +114,7 @@ async def test_the_largest_result_can_be_read_to_its_end(control_room, client, s
 async def test_a_long_request_unfolds_and_a_result_is_copied(control_room, echo, send):
     text = "\n".join(f"line {number}" for number in range(12))
     await send("parrot", text, wait=True)
-    async with control_room(size=(160, 60)) as me:
-        await me.press("3")
+    async with control_room(size=(160, 60), pane="3") as me:
         await me.see("more characters; e shows them")
         await me.press("e", "y")
         await me.see("clipboard", without=["more characters"])
@@ -161,14 +152,12 @@ async def test_a_broadcast_gives_each_node_a_task(control_room, client, echo, ga
 
 
 async def test_a_message_is_sent_and_read_and_starts_no_run(control_room, client, echo):
-    async with control_room() as me:
-        await me.press("4")
+    async with control_room(pane="4") as me:
         await me.see("No messages yet. Press m")
         me.type("m")
         me.paste("for your information\n" + "." * 200 + "\npostscript")
         await me.press("enter")
         await me.see("✓ delivered", "admin → parrot", "postscript", without=["New message"])
         me.type("/nothing like it")
-        await me.see("Nothing matches")
-        await eventually(lambda: "postscript" not in me.screen)
+        await me.see("Nothing matches", without=["postscript"])
     assert await all_tasks(client) == []

@@ -30,8 +30,7 @@ def row(me, text):
 
 async def test_the_tree_grows_live_with_its_cost_and_is_canceled_whole(control_room, team):
     lead, hand_on = team
-    async with control_room() as me:
-        await me.press("3")
+    async with control_room(pane="3") as me:
         await spend(lead, input_tokens=1_500)
         await me.see("1.5k tok today")
         coder = await hand_on(lead, "coder", "Write it")
@@ -63,8 +62,7 @@ async def test_a_tree_is_whole_on_any_page_and_under_a_filter(
     await hand_on(lead, "coder", "Write it")
     await send("parrot", "between", wait=True)
     await hand_on(lead, "writer", "Document it")
-    async with control_room(size=(160, 48)) as me:
-        await me.press("3")
+    async with control_room(size=(160, 48), pane="3") as me:
         await me.see("between", "Ship it", "├ coder", "└ writer")
         await me.press("]")
         await me.see("page 2", "├ coder", "└ writer", without=["between"])
@@ -88,8 +86,7 @@ async def test_a_part_of_another_networks_task_heads_its_own_tree(
 
 async def test_the_detail_keeps_three_facts_apart(control_room, client, echo, send, monkeypatch):
     task = await send("parrot", "hi", files=[await client.hub.attach("a.txt", b"abc")], wait=True)
-    async with control_room(size=(160, 48)) as me:
-        await me.press("3")
+    async with control_room(size=(160, 48), pane="3") as me:
         await me.see("Completed yes", "Effect    not checked", "Receipt   ✓ verified here")
         await me.see("a.txt · 3 bytes", f"anet pull {task.id[:8]}")
 
@@ -99,8 +96,7 @@ async def test_the_detail_keeps_three_facts_apart(control_room, client, echo, se
         return (await honest(hub, task_id)).model_copy(update={"result": "forged"})
 
     monkeypatch.setattr(type(client.hub), "task", tampered)
-    async with control_room() as me:
-        await me.press("3")
+    async with control_room(pane="3") as me:
         await me.see("Completed yes", "Receipt   ✗ mismatch: The result is not the one")
 
 
@@ -108,8 +104,7 @@ async def test_the_detail_shows_usage_and_the_diff(control_room, team):
     lead, _ = team
     diff = Diff(branch="anet/lead", summary="1 file changed", patch="-old\n+new\x1b[2J\n")
     await lead.finish(diff=diff, usage=Usage(input_tokens=1_200, output_tokens=30, cost=0.06))
-    async with control_room(size=(160, 48)) as me:
-        await me.press("3")
+    async with control_room(size=(160, 48), pane="3") as me:
         await me.see("1,200 tokens in, 30 out · $0.06", "Receipt   ? unknown")
         await me.see("1 file changed, on anet/lead", r"│ +new\x1b[2J")
 
@@ -118,8 +113,7 @@ async def test_a_retry_that_makes_a_new_task_is_followed(control_room, client, e
     await client.control_node("parrot", "stop")
     task = await send("parrot", "again", stays_ended=True)
     await client.hub.cancel(task.id)
-    async with control_room() as me:
-        await me.press("3")
+    async with control_room(pane="3") as me:
         await me.see("■ canceled")
         await me.press("r")
         await me.see(f"Retry of  {task.id[:8]}", "▌○ queued", "■ canceled")
@@ -129,8 +123,7 @@ async def test_steps_fold_by_key_and_by_mouse(control_room, team):
     lead, _ = team
     steps = [Step(id=n, title=f"Read {n}.py", status="done", detail=f"text of {n}") for n in "ab"]
     await lead.finish(steps=steps)
-    async with control_room() as me:
-        await me.press("5")
+    async with control_room(pane="5") as me:
         await me.see("▸ ✓ done    Read a.py", without=["text of"])
         await me.press("ctrl+up")
         await me.see("▾ ✓ done    Read b.py", "text of b", without=["text of a"])
