@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 import gc
 import sys
@@ -15,6 +16,7 @@ from anet_tui.tui.app import ControlRoom
 from hub.protocol.accounts.models import NewInvite, NewUser
 from hub.protocol.nodes.models import Presence
 from hub.protocol.tasks.models import NewTask
+from hub.protocol.tasks.work import Answer
 from tests.anet_tui.tui.person import MOMENT, Person
 from tests.support.hub import TestHub
 from tests.support.machines import second_home
@@ -154,12 +156,21 @@ async def stage(client):
     hub = TestHub(None, None, None, client.hub)
     async with contextlib.AsyncExitStack() as stack:
 
+        async def answer(played, pushes):
+            """Its log and output are empty. A silent node would keep the room from settling."""
+            async for push in pushes:
+                if push.request and push.request.action in ("logs", "output"):
+                    await played.link.answer(push.request.id, Answer())
+
         async def node(alias):
             played = await hub.node(alias)
             presence = Presence(status="idle", runtime="acp", host="far", workdir="/srv/app")
             await played.link.report(presence)
             pushes = await stack.enter_async_context(contextlib.aclosing(played.link.signals()))
             await anext(pushes)
+            answering = asyncio.create_task(answer(played, pushes))
+            stack.push_async_callback(asyncio.wait, [answering])
+            stack.callback(answering.cancel)
             return played
 
         async def run(played, text=None, to=None):

@@ -8,6 +8,7 @@ import pytest
 from textual import events
 from textual._context import visible_screen_stack
 
+from anet_tui.tui.state.network import is_fresh_start
 from hub.protocol.errors import AnetError
 from tests.support.waiting import PATIENCE
 
@@ -122,6 +123,7 @@ class Person:
         network = room.network
         try:
             async with contextlib.aclosing(network.hub.events(network.last_event_id)) as missed:
-                return (await anext(missed)).kind == "ready"
+                # It is `reset` if the room's last event has been pruned.
+                return is_fresh_start(await anext(missed))
         except (AnetError, StopAsyncIteration):  # The room has yet to notice that.
             return False

@@ -219,7 +219,7 @@ class Records:
         rows = [
             AuditRow(
                 **dict.fromkeys(("user_id", "target_type", "target_id", "network_id")),
-                id=n,
+                id=100 - n,  # The newest has the highest.
                 username=user,
                 action=action,
                 detail=detail,

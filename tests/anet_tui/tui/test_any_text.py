@@ -21,6 +21,8 @@ from tests.anet_tui.tui.stand_in import Records
 from tests.anet_tui.tui.test_hostile_text import FRAGMENTS, MARKUP
 from tests.anet_tui.tui.test_snapshots import BUSY
 
+pytestmark = pytest.mark.slow
+
 _WRITTEN_BY_OTHERS = {
     *("alias", "node", "to", "sender", "sender_user", "owner", "actor", "created_by"),
     *("username", "display_name", "network", "network_name", "name", "description"),

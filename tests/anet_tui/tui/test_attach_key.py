@@ -1,5 +1,7 @@
 """The control room lends its terminal to the real `claude`."""
 
+import pytest
+
 from anet_tui.tui.state.saved import Memory
 from tests.anet_tui.cli import test_takeover as takeover
 from tests.support.command import BIN
@@ -8,6 +10,7 @@ from tests.support.terminal import ESCAPE, Terminal
 model, claude = takeover.model, takeover.claude
 
 
+@pytest.mark.slow
 def test_attaching_and_coming_back(anet, model, claude):
     anet.up()
     anet(*takeover.creation(claude))

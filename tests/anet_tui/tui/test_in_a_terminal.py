@@ -61,6 +61,7 @@ def test_from_nothing_to_the_answer_about_a_source_file(tui, anet, port):
     assert lock_holder(anet.home) is None
 
 
+@pytest.mark.slow
 def test_two_turns_with_the_real_claude(tui, anet, tmp_path):
     anet.up()
     with ScriptedModel() as model, tui() as terminal:
@@ -82,6 +83,7 @@ def test_two_turns_with_the_real_claude(tui, anet, tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_the_real_claude_asks_and_is_allowed_and_denied(tui, anet, tmp_path):
     anet.up()
     with ScriptedModel() as model, tui() as terminal:
@@ -105,6 +107,7 @@ def test_the_real_claude_asks_and_is_allowed_and_denied(tui, anet, tmp_path):
     assert "I still need it" in model.requests[-1].tool_results[-1]
 
 
+@pytest.mark.slow
 def test_work_outlives_a_closed_terminal(tui, anet, port, gated_command, release):
     with tui() as terminal:
         terminal.see("Add your first agent")
@@ -124,6 +127,7 @@ def test_work_outlives_a_closed_terminal(tui, anet, port, gated_command, release
     assert lock_holder(anet.home), "only the control room that started a daemon stops it"
 
 
+@pytest.mark.slow
 def test_a_closed_terminal_that_sends_no_signal_leaves_no_orphan(tui, anet):
     anet.up()
     with tui(controlling=False) as terminal:
@@ -132,6 +136,7 @@ def test_a_closed_terminal_that_sends_no_signal_leaves_no_orphan(tui, anet):
         assert terminal.exit_code() == 128 + signal.SIGHUP
 
 
+@pytest.mark.slow
 def test_sigterm_restores_the_terminal_and_leaves_the_daemon(tui, anet, port):
     with tui() as terminal:
         terminal.see("Add your first agent")
@@ -141,6 +146,7 @@ def test_sigterm_restores_the_terminal_and_leaves_the_daemon(tui, anet, port):
     assert lock_holder(anet.home)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("choice", "stays"), [(DOWN, True), (DOWN + DOWN, False)], ids=str)
 def test_quitting_asks_while_work_runs(tui, anet, port, gated_command, choice, stays):
     with tui() as terminal:
@@ -161,6 +167,7 @@ def test_quitting_asks_while_work_runs(tui, anet, port, gated_command, choice, s
     assert not stays or anet.json("status")["persistent"]
 
 
+@pytest.mark.slow
 def test_it_reconnects_and_leaves_a_daemon_of_anet_up_running(tui, anet, port):
     with tui() as terminal:
         terminal.see("Add your first agent")
@@ -179,6 +186,7 @@ def test_it_reconnects_and_leaves_a_daemon_of_anet_up_running(tui, anet, port):
     assert lock_holder(anet.home) == pid
 
 
+@pytest.mark.slow
 def test_a_stopped_daemon_can_be_started_from_the_banner(tui, anet):
     anet.up()
     with tui() as terminal:
@@ -189,6 +197,7 @@ def test_a_stopped_daemon_can_be_started_from_the_banner(tui, anet):
         terminal.see("no nodes", without=["Disconnected"])
 
 
+@pytest.mark.slow
 def test_a_node_whose_agent_is_gone_says_why_and_can_be_deleted(tui, anet, tmp_path):
     agent = tmp_path / "agent"
     agent.write_text('#!/bin/sh\nrm "$0"\necho "out of luck" >&2\nexit 3\n')
@@ -205,6 +214,7 @@ def test_a_node_whose_agent_is_gone_says_why_and_can_be_deleted(tui, anet, tmp_p
     assert anet.json("node", "ls") == []
 
 
+@pytest.mark.slow
 def test_no_control_sequence_of_an_agent_reaches_the_terminal_and_no_color_holds(tui, anet):
     anet.up()
     anet("node", "create", "parrot", "--runtime", "echo")
@@ -224,6 +234,7 @@ def test_no_control_sequence_of_an_agent_reaches_the_terminal_and_no_color_holds
     assert not re.search(r"\x1b\[[\d;]*[34]8;[25];", output)
 
 
+@pytest.mark.slow
 def test_a_paste_with_escapes_is_text_in_a_box_and_nothing_outside_one(tui, anet):
     anet.up()
     anet("node", "create", "parrot", "--runtime", "echo")
@@ -242,6 +253,7 @@ def test_a_paste_with_escapes_is_text_in_a_box_and_nothing_outside_one(tui, anet
     assert text == "log:\nFAILED test_a\nnot UTF-8: \ufffd\nlast\ufffd"
 
 
+@pytest.mark.slow
 def test_a_crash_prints_no_local_variable(tui, anet):
     anet.up()
     program = """
@@ -259,6 +271,7 @@ main()
     assert HomeConfig.read(anet.home).token[-12:].encode() not in terminal.output
 
 
+@pytest.mark.slow
 def test_a_daemon_that_cannot_start_gets_one_sentence(tui, home):
     home.create()
     home.config_file.write_text("{")
@@ -273,6 +286,7 @@ def test_without_a_terminal_it_refuses(anet):
     assert lock_holder(anet.home) is None
 
 
+@pytest.mark.slow
 def test_a_prompt_is_written_in_the_editor_and_its_result_read_in_the_pager(tui, anet):
     anet.up()
     anet("node", "create", "shouter", "--runtime", "command", "--", "tr", "a-z", "A-Z")
@@ -297,6 +311,7 @@ def test_a_prompt_is_written_in_the_editor_and_its_result_read_in_the_pager(tui,
     assert b"\x1b]52;c;" + base64.b64encode(b"BEGUN AND MORE") in terminal.output
 
 
+@pytest.mark.slow
 def test_an_editor_that_fails_costs_no_text(tui, anet):
     anet.up()
     anet("node", "create", "parrot", "--runtime", "echo")

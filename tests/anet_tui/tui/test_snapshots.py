@@ -63,7 +63,9 @@ def picture(snap_compare, home, person, monkeypatch, tmp_path):
     time.tzset()
 
 
-both_sizes = pytest.mark.parametrize("size", [SMALL, LARGE], ids=["80x24", "160x48"])
+both_sizes = pytest.mark.parametrize(
+    "size", [SMALL, pytest.param(LARGE, marks=pytest.mark.slow)], ids=["80x24", "160x48"]
+)
 
 
 @both_sizes
