@@ -15,7 +15,7 @@ from anet_tui.settings import HomeConfig
 from anet_tui.tui.app import ControlRoom
 from hub.protocol.accounts.models import NewInvite, NewUser
 from hub.protocol.nodes.models import Presence
-from hub.protocol.tasks.models import NewTask
+from hub.protocol.tasks.models import Chunk, NewTask
 from hub.protocol.tasks.work import Answer
 from tests.anet_tui.tui.person import MOMENT, Person
 from tests.support.hub import TestHub
@@ -157,10 +157,11 @@ async def stage(client):
     async with contextlib.AsyncExitStack() as stack:
 
         async def answer(played, pushes):
-            """Its log and output are empty. A silent node would keep the room from settling."""
+            """It has nothing to show. A silent node would keep the room from settling."""
+            chunks = {"logs": [], "output": [], "inbound": [Chunk(text="{}")]}
             async for push in pushes:
-                if push.request and push.request.action in ("logs", "output"):
-                    await played.link.answer(push.request.id, Answer())
+                if (request := push.request) and request.action in chunks:
+                    await played.link.answer(request.id, Answer(chunks=chunks[request.action]))
 
         async def node(alias):
             played = await hub.node(alias)

@@ -13,8 +13,8 @@ from hub.protocol.errors import AnetError
 from tests.support.waiting import PATIENCE
 
 MOMENT = 0.01
-"""The room's own short delays are set to this, and `settled` waits for timers that are no longer."""
-_POLL = 0.003
+"""The room's short delays are set to this, and `settled` waits for such timers."""
+_POLL = 0.005
 
 
 def _key_event(key):
@@ -29,8 +29,9 @@ class Person:
     def __init__(self, pilot):
         self.pilot = pilot
         self.app = pilot.app
-        self._frame_is_new = True
-        self.app.post_display_hook = lambda: setattr(self, "_frame_is_new", True)
+        self._last_frame = None
+        """Its text, once `see` has read it."""
+        self.app.post_display_hook = lambda: setattr(self, "_last_frame", None)
 
     @property
     def strips(self):
@@ -40,11 +41,7 @@ class Person:
 
     @property
     def screen(self):
-        """The text of the last frame."""
-        if self._frame_is_new:
-            self._frame_is_new = False
-            self._text = "\n".join(strip.text for strip in self.strips)
-        return self._text
+        return "\n".join(strip.text for strip in self.strips)
 
     @property
     def selected(self):
@@ -70,7 +67,7 @@ class Person:
         """Wait until the room has settled on a screen with all `texts`, and none of `without`."""
 
         def shown():
-            screen = self.screen
+            screen = self._last_frame = self._last_frame or self.screen
             return all(t in screen for t in texts) and not any(t in screen for t in without)
 
         await self._settle(shown, f"{texts} without {without}")
@@ -101,18 +98,17 @@ class Person:
             return "loading"
         cut_off = room.attached and room.network.problem  # Then loads are tried without end.
         for worker in app.workers:
-            if worker.group == "jobs" and not worker.is_finished:
-                if not cut_off or worker.node is not room:
-                    return f"a job of {worker.node}"
+            retrying = cut_off and worker.node is room
+            if worker.group == "jobs" and not (worker.is_finished or retrying):
+                return f"a job of {worker.node}"
         if not app.input_priority.key_drawn.is_set() or app.screen._update_timer._active.is_set():
             return "a frame"
         for node in (app, *(n for s in app.screen_stack for n in s.walk_children(with_self=True))):
             if node.message_queue_size or node._next_callbacks:
                 return f"a message to {node}"
-            for timer in node._timers:
-                if timer._repeat == 0 and timer._interval <= MOMENT:
-                    if timer._task and not timer._task.done():
-                        return f"a timer of {node}"
+            short = (t._task for t in node._timers if t._repeat == 0 and t._interval <= MOMENT)
+            if any(task and not task.done() for task in short):
+                return f"a timer of {node}"
         return None
 
     async def _has_every_event(self):

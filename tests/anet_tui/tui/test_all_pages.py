@@ -41,6 +41,7 @@ async def test_all_that_a_filter_matches_is_canceled_and_retried(
         assert len(await queued()) == 7
 
 
+@pytest.mark.slow
 async def test_sorting_601_tasks_by_time_finds_the_longest(control_room, stage, send):
     await stage.node("far")
     await send("far", "the longest")

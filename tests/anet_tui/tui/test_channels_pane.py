@@ -24,9 +24,12 @@ def pane(control_room):
 
 async def go_to(me, row):
     await me.see(f"└ {row}")
-    await me.press("g")
-    while row not in me.selected:
-        await me.press("j")
+    for key in "g" + "j" * 9:
+        await me.press(key)
+        await me.settled()
+        if row in me.selected:
+            return
+    pytest.fail(f"the cursor never reached {row}")
 
 
 async def test_a_channel_is_added_paired_tuned_and_removed(pane, api, channels):
@@ -154,6 +157,7 @@ async def test_a_visitor_is_told_where_channels_are(pane, owner, client):
         await me.see("That takes a daemon")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "size"), [(1, (80, 24)), (2, (160, 48))])
 async def test_no_text_crashes_it_acts_or_reaches_the_terminal(
     pane, api, owner, channels, seed, size

@@ -112,6 +112,7 @@ async def test_a_long_conversation_loads_from_its_end(control_room, echo, send, 
         await me.see("from a shell")
 
 
+@pytest.mark.slow
 async def test_a_denied_tool_is_shown(control_room, client, model, send, tmp_path):
     model.on("tidy", Tool("Bash", command="rm precious")).then("I was not allowed.")
     env = claude_env(model, tmp_path / "claude")

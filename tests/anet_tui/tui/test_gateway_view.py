@@ -8,7 +8,7 @@ async def test_the_gateway_is_run_from_admin(control_room, client, echo):
     await gateway.start(port=0)
     await gateway.stop()
     async with control_room(pane="9") as me:
-        await me.press("shift+tab")
+        await me.press("shift+tab", "shift+tab")
         await me.see("■ off; u starts it", "Nobody is let in")
         await me.press("u")
         await me.see("● on", "agent://127.0.0.1")
@@ -33,7 +33,7 @@ async def test_a_wall_screen_keeps_the_pairing_code_to_itself(control_room, clie
     await client.daemon.gateway.start(port=0)
     pairing = await client.daemon.gateway.pair()
     async with control_room(pane="9", access=Access(readonly=True)) as me:
-        await me.press("shift+tab")
+        await me.press("shift+tab", "shift+tab")
         await me.see("a code is out", without=[pairing.code])
 
 

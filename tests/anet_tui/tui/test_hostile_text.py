@@ -54,6 +54,7 @@ async def test_no_pane_or_dialog_obeys_what_it_shows(control_room, client, send)
         assert "\x1b]52" not in me.app.export_screenshot()
 
 
+@pytest.mark.slow
 async def test_nor_do_the_drawer_and_the_admin_pane(control_room, client, newcomer):
     me_now, accounts = await client.hub.whoami(), client.hub.accounts
     await client.hub.report_host(HostReport(host=HostSample(hostname=HOSTILE, disk_avail_gb=0)))
@@ -94,6 +95,7 @@ FRAGMENTS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "kind",
     [

@@ -24,6 +24,7 @@ def test_blocks_are_numbered_through_and_an_empty_one_takes_no_line():
     assert [lines[number] for number in range(len(lines))] == list(lines) == ["a", "b", "cd", "e"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("piece", ["ab\n", "a狗"])
 def test_a_long_text_is_laid_out_without_an_object_for_each_line_or_character(piece):
     text = piece * 60_000

@@ -2,6 +2,7 @@ import json
 import sys
 from pathlib import Path
 
+import pytest
 from rich.cells import cell_len
 
 from tests.support.agents import git
@@ -158,6 +159,7 @@ async def test_chinese_aliases_keep_columns_straight(control_room, client, echo)
     assert len({cell_len(row.partition("echo")[0]) for row in rows}) == 1
 
 
+@pytest.mark.slow
 async def test_a_provider_a_worktree_and_my_setup(control_room, client, project):
     git(project, "init", "-q")
     git(project, "commit", "-qm", "first", "--allow-empty")

@@ -14,7 +14,8 @@ from tests.support.runs import PlayedRun
 
 
 async def test_a_paused_node_and_its_task_say_so_and_go_on(control_room, gated, send, release):
-    await send("slow", "long")
+    for text in ("long", "behind it"):  # The one that runs is frozen, and the other waits.
+        await send("slow", text)
     async with control_room() as me:
         await me.see("▶ working", "p pause")
         await me.press("p")
@@ -26,7 +27,7 @@ async def test_a_paused_node_and_its_task_say_so_and_go_on(control_room, gated, 
         await me.press("2", "p")
         await me.see("Resumed slow.", without=["PAUSED"])
         await me.press("3")
-        await me.see("✓ completed")
+        await me.see("✓ completed", without=["▶ running", "○ queued"])
 
 
 async def test_all_nodes_or_the_marked_ones(control_room, client, echo, gated):

@@ -89,6 +89,7 @@ async def test_your_own_call_is_paid_from_a_node_you_choose_or_rejected(
     assert await funds(client.hub, "parrot") == (2, 0)
 
 
+@pytest.mark.slow
 async def test_limits_and_payees_set_here_let_a_node_pay_by_itself(
     control_room, client, seller, buy, gated_command, release
 ):
@@ -160,6 +161,7 @@ async def test_others_see_neither_your_credit_nor_your_quotes(control_room, clie
         await me.see("Nothing waits for you.", without=["10 cr"])
 
 
+@pytest.mark.slow
 async def test_a_sale_to_another_network_shows_on_both_sides(
     control_room, client, seller, newcomer
 ):

@@ -28,6 +28,7 @@ async def test_help_and_palette_follow_the_pane_and_say_why_not(control_room, ec
         await me.see("! This task is completed, so it cannot be canceled.")
 
 
+@pytest.mark.slow
 async def test_nothing_of_a_closed_dialog_is_kept(control_room):
     async with control_room() as me:
 

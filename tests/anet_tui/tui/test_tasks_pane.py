@@ -95,6 +95,7 @@ async def test_paging_and_the_filter_reach_older_tasks(control_room, echo, send,
         await me.see("delta")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", ["x" * 63 + "\n", "字"])
 async def test_the_largest_result_can_be_read_to_its_end(control_room, client, send, line):
     repeats = (limits.RESULT_BYTES - 64) // len(line.encode())

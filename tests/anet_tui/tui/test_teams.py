@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 from anet_tui.client.client import Client
 from anet_tui.daemon.daemon import Daemon
 from anet_tui.daemon.launcher import stop_daemon
@@ -80,6 +82,7 @@ async def test_a_renamed_node_keeps_its_history_and_its_chat(control_room, echo,
         await eventually(lambda: me.screen.count("◆ macaw") == 2)
 
 
+@pytest.mark.slow
 async def test_a_joined_home_opens_and_quits_while_its_hub_is_down(home, person):
     async with Daemon.open(home, port=0):
         joined = second_home(home)
@@ -97,6 +100,7 @@ async def test_a_joined_home_opens_and_quits_while_its_hub_is_down(home, person)
         stop_daemon(joined)
 
 
+@pytest.mark.slow
 async def test_quitting_a_joined_home_asks_while_its_nodes_work(
     control_room, home, gated_command, send
 ):

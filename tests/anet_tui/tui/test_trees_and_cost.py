@@ -30,7 +30,8 @@ def row(me, text):
 
 async def test_the_tree_grows_live_with_its_cost_and_is_canceled_whole(control_room, team):
     lead, hand_on = team
-    async with control_room(pane="3") as me:
+    async with control_room() as me:  # The cursor in Nodes stays on `lead`.
+        await me.press("3")
         await spend(lead, input_tokens=1_500)
         await me.see("1.5k tok today")
         coder = await hand_on(lead, "coder", "Write it")

@@ -84,7 +84,7 @@ class ChannelsPane(ListPane[BoardItem]):
     def on_mount(self) -> None:
         self._redraw()
         if self._board:
-            self.run_worker(self._board.follow)
+            self.run_worker(self._board.follow)  # type: ignore[arg-type]
 
     def enter(self, subject: object = None) -> None:
         super().enter(subject)
