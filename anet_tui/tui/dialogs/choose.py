@@ -8,8 +8,7 @@ from textual.app import ComposeResult
 from textual.widgets import Static
 
 from anet_tui.tui.dialogs.dialog import Dialog
-from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action
+from anet_tui.tui.input.actions import view_action
 from anet_tui.tui.state.jobs import Job, attempt
 from anet_tui.tui.widgets.fields import Field
 from anet_tui.tui.widgets.labels import status_label
@@ -42,19 +41,17 @@ class _Choosing(Dialog):
     def on_mount(self) -> None:
         self.table.show(self._choices, "There is nothing to choose from.")
 
-    @action("enter", "choose", "Take the selected choice", needs=Need.NOTHING)
+    @view_action("enter", "choose", "Take the selected choice")
     def choose(self) -> None:
         if choice := self.table.selected:
             self.close()
             attempt(self.app.screen_stack[0], choice.run)
 
-    @action("down tab j", "next", "Select the next choice", needs=Need.NOTHING)
+    @view_action("down tab j", "next", "Select the next choice")
     def next(self) -> None:
         self.table.down()
 
-    @action(
-        "up shift+tab k", "previous", "Select the previous choice", needs=Need.NOTHING, footer=False
-    )
+    @view_action("up shift+tab k", "previous", "Select the previous choice", footer=False)
     def previous(self) -> None:
         self.table.up()
 

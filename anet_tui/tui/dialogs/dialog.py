@@ -5,8 +5,7 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 
 from anet_tui.formatting.safe_text import safe_line
-from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action
+from anet_tui.tui.input.actions import view_action
 from anet_tui.tui.widgets.bars import KeyBar
 from anet_tui.tui.widgets.spans import Span, content
 
@@ -24,7 +23,7 @@ class Dialog(ModalScreen[None]):
     def body(self) -> ComposeResult:
         raise NotImplementedError
 
-    @action("escape ctrl+c", "close", "Close the dialog", needs=Need.NOTHING, essential=True)
+    @view_action("escape ctrl+c", "close", "Close the dialog", essential=True)
     def close(self) -> None:
         if self.app.screen is self:
             self.app.pop_screen()

@@ -9,8 +9,7 @@ from textual.widgets import Static
 
 from anet_tui.tui.dialogs.dialog import Dialog
 from anet_tui.tui.dialogs.help import Help
-from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action
+from anet_tui.tui.input.actions import action, view_action
 from anet_tui.tui.input.advice import refusal_text
 from anet_tui.tui.state.jobs import attempt
 from anet_tui.tui.widgets.fields import Field, Problem, Selector
@@ -54,7 +53,7 @@ class Form(Dialog):
         finally:
             self._submitting = False
 
-    @action("f1", "help", "Show the keys that work here", needs=Need.NOTHING, essential=True)
+    @view_action("f1", "help", "Show the keys that work here", essential=True)
     async def show_help(self) -> None:
         await self.app.push_screen(Help(self, "This form"))
 
@@ -94,23 +93,13 @@ class FieldsForm(Form):
                 raise AnetError(Reason.INVALID_INPUT, f"{label} is empty; fill it in.")
         return {name: field.value.strip() for name, (_, field) in self._fields.items()}
 
-    @action(
-        "tab down",
-        "next field",
-        "Go to the next field",
-        needs=Need.NOTHING,
-        when=lambda f: len(f._fields) > 1,
+    @view_action(
+        "tab down", "next field", "Go to the next field", when=lambda f: len(f._fields) > 1
     )
     def next_field(self) -> None:
         self.focus_next()
 
-    @action(
-        "shift+tab up",
-        "previous field",
-        "Go to the previous field",
-        needs=Need.NOTHING,
-        footer=False,
-    )
+    @view_action("shift+tab up", "previous field", "Go to the previous field", footer=False)
     def previous_field(self) -> None:
         self.focus_previous()
 

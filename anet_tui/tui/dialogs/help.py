@@ -10,18 +10,17 @@ from textual.screen import Screen
 
 from anet_tui.tui.dialogs.choose import Choice, Picker
 from anet_tui.tui.dialogs.dialog import Dialog
-from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import Offered, action, key_name, offered
+from anet_tui.tui.input.actions import Offered, key_name, offered, view_action
 from anet_tui.tui.input.app_protocol import app_of
 from anet_tui.tui.widgets.blocks import GAP, Block, Heading, Styled
+from anet_tui.tui.widgets.navigable import Navigable
 from anet_tui.tui.widgets.reader import Reader
 from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span, muted
-from anet_tui.tui.widgets.table import Table
 
 
 def _moves_about(each: Offered) -> bool:
-    return isinstance(each.owner, Table | Reader)
+    return isinstance(each.owner, Navigable)
 
 
 def _keys(keys: Iterable[str]) -> str:
@@ -48,11 +47,11 @@ class Help(Dialog):
     def on_mount(self) -> None:
         self.set_focus(self._reader)
 
-    @action("space", "more", "Scroll on", needs=Need.NOTHING)
+    @view_action("space", "more", "Scroll on")
     def more(self) -> None:
         self._reader.page_down()
 
-    @action("? q", "close", "Close the help", needs=Need.NOTHING, footer=False)
+    @view_action("? q", "close", "Close the help", footer=False)
     def close_help(self) -> None:
         self.close()
 

@@ -7,8 +7,7 @@ from textual.widgets import Static
 
 from anet_tui.formatting.safe_text import safe_line
 from anet_tui.tui.dialogs.dialog import Dialog
-from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action
+from anet_tui.tui.input.actions import view_action
 from anet_tui.tui.state.jobs import Coalesced, attempt
 from anet_tui.tui.widgets.fields import Field
 from anet_tui.tui.widgets.labels import age_label, state_label
@@ -112,19 +111,17 @@ class Search(Dialog):
             spans += [Span(match, "bold reverse $accent"), Span(after)]
         self._excerpt.update(content(*spans))
 
-    @action("enter", "open", "Go to the task or message", needs=Need.NOTHING)
+    @view_action("enter", "open", "Go to the task or message")
     def open_hit(self) -> None:
         """Open the selected match, once the list has caught up with the typed words."""
         self._opening = True
         self._fetch.request()
 
-    @action("down tab", "next", "Select the next match", needs=Need.NOTHING)
+    @view_action("down tab", "next", "Select the next match")
     def next(self) -> None:
         self._table.down()
 
-    @action(
-        "up shift+tab", "previous", "Select the previous match", needs=Need.NOTHING, footer=False
-    )
+    @view_action("up shift+tab", "previous", "Select the previous match", footer=False)
     def previous(self) -> None:
         self._table.up()
 

@@ -6,8 +6,7 @@ from textual.app import ComposeResult
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
-from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action
+from anet_tui.tui.input.actions import view_action
 from anet_tui.tui.widgets.bars import KeyBar
 from anet_tui.tui.widgets.notice import Notice, copy_text
 from anet_tui.tui.widgets.spans import Span, content, muted
@@ -42,12 +41,10 @@ class Secret(ModalScreen[None]):
     def on_resize(self) -> None:
         self._shown.update(content(Span(continued(self._line, max(self.size.width, 2)))))
 
-    @action("y", "copy", "Copy the line", needs=Need.NOTHING)
+    @view_action("y", "copy", "Copy the line")
     def copy(self) -> None:
         copy_text(self, self._line)
 
-    @action(
-        "escape", "close", "Close; the line is not shown again", needs=Need.NOTHING, essential=True
-    )
+    @view_action("escape", "close", "Close; the line is not shown again", essential=True)
     def close(self) -> None:
         self.app.pop_screen()

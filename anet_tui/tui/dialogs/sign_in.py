@@ -3,8 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from anet_tui.tui.dialogs.form import FieldsForm
-from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action
+from anet_tui.tui.input.actions import view_action
 from anet_tui.tui.widgets.fields import Field
 from anet_tui.tui.widgets.room import Room
 
@@ -25,13 +24,13 @@ class SignIn(FieldsForm):
         secret, self._secret.value = self._secret.value, ""
         await self._sign_in(username, secret)
 
-    @action("enter", "sign in", "Sign in", needs=Need.NOTHING)
+    @view_action("enter", "sign in", "Sign in")
     def confirm(self) -> None:
         if self.focused is self._username and not self._secret.value:
             self.set_focus(self._secret)
         else:
             self.submit()
 
-    @action("escape ctrl+c", "quit", "Quit", needs=Need.NOTHING, essential=True)
+    @view_action("escape ctrl+c", "quit", "Quit", essential=True)
     def give_up(self) -> None:
         self.app.exit()

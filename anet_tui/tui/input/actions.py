@@ -6,7 +6,7 @@ import inspect
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from operator import methodcaller
 from typing import Any, NamedTuple, TypeVar
 
@@ -91,6 +91,10 @@ def action(
         return method
 
     return describe
+
+
+view_action = partial(action, needs=Need.NOTHING)
+"""An action that only looks or moves about, which every control room allows."""
 
 
 @cache

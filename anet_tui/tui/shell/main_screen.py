@@ -15,7 +15,7 @@ from textual.timer import Timer
 from textual.widgets import Static
 
 from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import Action, action
+from anet_tui.tui.input.actions import Action, action, view_action
 from anet_tui.tui.input.app_protocol import app_of
 from anet_tui.tui.panes.registry import PANES
 from anet_tui.tui.shell.header import Counts, PaneTabs
@@ -259,26 +259,14 @@ class MainScreen(Room):
             tell(self, "Starting the daemon…")
             attempt(self, self.session.start_daemon)
 
-    @action(
-        "w ctrl+l",
-        "waiting",
-        "Go to what waits for you",
-        needs=Need.NOTHING,
-        unless=Room.nothing_waits,
-    )
+    @view_action("w ctrl+l", "waiting", "Go to what waits for you", unless=Room.nothing_waits)
     async def show_waiting(self) -> None:
         """Go to the request that blocks the task in view, or else to the oldest one."""
         waiting, pane = self.network.waiting, self.front_pane
         in_view = waiting.about(pane.tasks_in_view()) if pane else None
         await self.show("approvals", in_view or next(iter(waiting.items), "Waiting"))
 
-    @action(
-        "s ctrl+s",
-        "servers",
-        "Open the drawer of servers",
-        needs=Need.NOTHING,
-        unless=Room.not_attached,
-    )
+    @view_action("s ctrl+s", "servers", "Open the drawer of servers", unless=Room.not_attached)
     async def show_servers(self) -> None:
         from anet_tui.tui.panes.servers.drawer import ServersDrawer
 
@@ -292,11 +280,10 @@ class MainScreen(Room):
 
         await self.app.push_screen(pause_all_dialog(self))
 
-    @action(
+    @view_action(
         "F ctrl+f",
         "search",
         "Search all tasks and messages",
-        needs=Need.NOTHING,
         unless=Room.not_attached,
         footer=False,
     )
@@ -317,30 +304,28 @@ class MainScreen(Room):
 
         await self.app.push_screen(settings_picker(self))
 
-    @action(
-        "N", "networks", "Switch network, or create or join one", needs=Need.NOTHING, footer=False
-    )
+    @view_action("N", "networks", "Switch network, or create or join one", footer=False)
     async def show_networks(self) -> None:
         await self.show("admin", "Networks")
 
-    @action("T", "theme", "Switch to the next theme", needs=Need.NOTHING, footer=False)
+    @view_action("T", "theme", "Switch to the next theme", footer=False)
     def next_theme(self) -> None:
         names = list(app_of(self).palettes)
         self.use_theme(names[(names.index(self.app.theme) + 1) % len(names)])
 
-    @action(":", "go to", "Go to any pane, node or action by name", needs=Need.NOTHING)
+    @view_action(":", "go to", "Go to any pane, node or action by name")
     async def go_to(self) -> None:
         from anet_tui.tui.dialogs.help import palette
 
         await self.app.push_screen(palette(self))
 
-    @action("? f1", "help", "Show the keys that work here", needs=Need.NOTHING, essential=True)
+    @view_action("? f1", "help", "Show the keys that work here", essential=True)
     async def show_help(self) -> None:
         from anet_tui.tui.dialogs.help import Help
 
         await self.app.push_screen(Help(self, self.current.title))
 
-    @action("q ctrl+c", "quit", "Quit", needs=Need.NOTHING, essential=True)
+    @view_action("q ctrl+c", "quit", "Quit", essential=True)
     def quit(self) -> None:
         async def quit_once_attached() -> None:
             await self._attached.wait()  # A daemon that is still starting is ours to stop too.

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from textual.widgets import TextArea
 
 from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action
+from anet_tui.tui.input.actions import action, view_action
 from anet_tui.tui.input.external_editor import edit
 from anet_tui.tui.state.saved import Draft
 
@@ -39,12 +39,12 @@ class Composer(TextArea):
         self.load_text(text)
         self.move_cursor(self.document.end)
 
-    @action("enter", "send", "Send what you wrote", needs=Need.NOTHING)
+    @view_action("enter", "send", "Send what you wrote")
     def send(self) -> None:
         self._send()
 
     # Most terminals, and tmux, send shift+enter as a plain enter. Ctrl+j always gets through.
-    @action("ctrl+j shift+enter", "new line", "Start a new line", needs=Need.NOTHING)
+    @view_action("ctrl+j shift+enter", "new line", "Start a new line")
     def new_line(self) -> None:
         self.move_cursor(self.replace("\n", *self.selection).end_location)
 

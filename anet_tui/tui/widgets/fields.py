@@ -7,8 +7,7 @@ from textual.message import Message
 from textual.widgets import Input, Static
 
 from anet_tui.formatting.safe_text import safe
-from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action
+from anet_tui.tui.input.actions import view_action
 from anet_tui.tui.widgets.spans import Span, content, muted
 
 
@@ -35,11 +34,11 @@ class Selector(Static, can_focus=True):
     def on_click(self) -> None:
         self.next()
 
-    @action("space right", "change", "Take the next value", needs=Need.NOTHING)
+    @view_action("space right", "change", "Take the next value")
     def next(self) -> None:
         self._step(1)
 
-    @action("left", "change back", "Take the previous value", needs=Need.NOTHING, footer=False)
+    @view_action("left", "change back", "Take the previous value", footer=False)
     def previous(self) -> None:
         self._step(-1)
 

@@ -9,14 +9,12 @@ from itertools import pairwise, starmap
 from rich.segment import Segment
 from textual import events
 from textual.geometry import Region, Size
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action
 from anet_tui.tui.state.jobs import Coalesced
 from anet_tui.tui.widgets.blocks import Block, Fold, Line
 from anet_tui.tui.widgets.long_text import Joined, Lines
+from anet_tui.tui.widgets.navigable import Navigable
 from anet_tui.tui.widgets.spans import Span, content
 
 _Layouts = dict[tuple[Block, int, str], Lines[Line]]
@@ -37,9 +35,7 @@ def _lay_out(
     return lines, layouts, [(block, place) for block, place in places if isinstance(block, Fold)]
 
 
-class Reader(ScrollView, can_focus=True, inherit_bindings=False):
-    SCOPE = "move"
-
+class Reader(Navigable):
     def __init__(
         self,
         source: Callable[[], Sequence[Block]],
@@ -94,7 +90,7 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
     def begin(self, follow: bool = False) -> None:
         """Reset the scroll position and folds for a new document."""
         self._opened, self._current_fold = {}, None
-        self._move_to(0)
+        self.move_to(0)
         self.follows, self._at_end = follow, True
         self.set_timer(_LOADING_SECONDS, self.update)
 
@@ -139,11 +135,9 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
         )
         stay_at_end = self.follows and self._at_end
         self.virtual_size = Size(0, len(self._lines))
-        self._move_to(len(self._lines) if stay_at_end else self.scroll_offset.y)
+        self.move_to(len(self._lines) if stay_at_end else self.scroll_offset.y)
         for lines in (lines for fold, lines in self._folds if fold.key == reveal):
-            self._move_to(
-                min(lines.start, max(self.scroll_offset.y, lines.stop - self.size.height))
-            )
+            self.move_to(min(lines.start, max(self.scroll_offset.y, lines.stop - self.size.height)))
         self.drawn = blocks
         if self._lines.parts != before.parts:
             self.refresh()
@@ -170,30 +164,12 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
         strip = Strip([Segment(line)] if isinstance(line, str) else line)
         return strip.adjust_cell_length(self._room).apply_style(self._base)
 
-    @action("j down", "down", "Move down", needs=Need.NOTHING, footer=False)
-    def down(self) -> None:
-        self._move_to(self.scroll_offset.y + 1)
-
-    @action("k up", "up", "Move up", needs=Need.NOTHING, footer=False)
-    def up(self) -> None:
-        self._move_to(self.scroll_offset.y - 1)
-
-    @action("ctrl+d pagedown", "page down", "Move a page down", needs=Need.NOTHING, footer=False)
-    def page_down(self) -> None:
-        self._move_to(self.scroll_offset.y + self.size.height - 1)
-
-    @action("ctrl+u pageup", "page up", "Move a page up", needs=Need.NOTHING, footer=False)
-    def page_up(self) -> None:
-        self._move_to(self.scroll_offset.y - self.size.height + 1)
-
-    @action("g home", "top", "Go to the top", needs=Need.NOTHING, footer=False)
-    def top(self) -> None:
-        self._move_to(0)
-
-    @action("G end", "bottom", "Go to the bottom", needs=Need.NOTHING, footer=False)
     def bottom(self) -> None:
-        self._move_to(len(self._lines))
+        self.move_to(len(self._lines))
         self._at_end = True
 
-    def _move_to(self, line: int) -> None:
-        self.scroll_to(y=line, animate=False, immediate=True, force=True)
+    def move_by(self, rows: int = 0, pages: int = 0) -> None:
+        self.move_to(self.scroll_offset.y + rows + pages * (self.size.height - 1))
+
+    def move_to(self, place: int) -> None:
+        self.scroll_to(y=place, animate=False, immediate=True, force=True)

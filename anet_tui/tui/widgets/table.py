@@ -8,14 +8,13 @@ from rich.segment import Segment
 from textual import events
 from textual.geometry import Region, Size
 from textual.message import Message
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from anet_tui.formatting.safe_text import safe_line
-from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action, perform_enter
+from anet_tui.tui.input.actions import perform_enter
 from anet_tui.tui.input.app_protocol import app_of
 from anet_tui.tui.widgets.columns import Column, Grid, Row
+from anet_tui.tui.widgets.navigable import Navigable
 from anet_tui.tui.widgets.spans import PALETTES, Span, muted, rich_style
 
 __all__ = ["Column", "Row", "Table"]
@@ -25,9 +24,7 @@ _TALLEST = 200
 _MEASURED_BEYOND_VIEW = 20
 
 
-class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
-    SCOPE = "move"
-
+class Table(Navigable, Generic[Row]):
     class Moved(Message):
         """The cursor is on another row, or on none."""
 
@@ -154,29 +151,8 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
             self.post_message(self.Moved())
         self._scroll(self.scroll_offset.y)
 
-    @action("j down", "down", "Move down", needs=Need.NOTHING, footer=False)
-    def down(self) -> None:
-        self.move_to(self.cursor + 1)
-
-    @action("k up", "up", "Move up", needs=Need.NOTHING, footer=False)
-    def up(self) -> None:
-        self.move_to(self.cursor - 1)
-
-    @action("ctrl+d pagedown", "page down", "Move a page down", needs=Need.NOTHING, footer=False)
-    def page_down(self) -> None:
-        self.move_to(self.cursor + self._page)
-
-    @action("ctrl+u pageup", "page up", "Move a page up", needs=Need.NOTHING, footer=False)
-    def page_up(self) -> None:
-        self.move_to(self.cursor - self._page)
-
-    @action("g home", "top", "Go to the top", needs=Need.NOTHING, footer=False)
-    def top(self) -> None:
-        self.move_to(0)
-
-    @action("G end", "bottom", "Go to the bottom", needs=Need.NOTHING, footer=False)
-    def bottom(self) -> None:
-        self.move_to(len(self.rows))
+    def move_by(self, rows: int = 0, pages: int = 0) -> None:
+        self.move_to(self.cursor + rows + pages * self._page)
 
     def on_click(self, event: events.Click) -> None:
         if (point := event.get_content_offset(self)) is None:

@@ -3,8 +3,7 @@
 from zoneinfo import ZoneInfo
 
 from anet_tui.formatting.schedules import local_zone
-from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action
+from anet_tui.tui.input.actions import view_action
 from anet_tui.tui.panes.base.fetched_view import Facts, FetchedView
 from anet_tui.tui.panes.base.paged_pane import hub_order, page_place
 from anet_tui.tui.widgets.labels import age_label, local_time
@@ -79,21 +78,19 @@ class AuditView(FetchedView[AuditRow]):
     def search_changed(self) -> None:
         self._turn_to([None])
 
-    @action(
+    @view_action(
         "]",
         "older",
         "Show the next page",
-        needs=Need.NOTHING,
         unless=lambda view: None if view._older else "This is the last page.",
     )
     def older(self) -> None:
         self._turn_to([*self._cursors, self._older])
 
-    @action(
+    @view_action(
         "[",
         "newer",
         "Show the previous page",
-        needs=Need.NOTHING,
         unless=lambda view: None if len(view._cursors) > 1 else "This is the first page.",
     )
     def newer(self) -> None:

@@ -7,8 +7,7 @@ from dataclasses import replace
 from textual.timer import Timer
 
 from anet_tui.formatting.values import counted
-from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import Action, action, actions_of, keyed
+from anet_tui.tui.input.actions import Action, actions_of, keyed, view_action
 from anet_tui.tui.panes.approvals.case import Case, named
 from anet_tui.tui.panes.approvals.held import HeldTask
 from anet_tui.tui.panes.approvals.permission import Permission
@@ -223,21 +222,20 @@ class QueueView(ListPane[QueueItem]):
         elif inspect.isawaitable(result := chosen.run(self.case)):
             await result
 
-    @action(
+    @view_action(
         "enter",
         "open",
         "Give the request the whole pane",
-        needs=Need.NOTHING,
         when=lambda view: not view.zoomed,
         unless=_without_item,
     )
     def open(self) -> None:
         self.zoom()
 
-    @action("space", "read on", "Scroll the request down", needs=Need.NOTHING, footer=False)
+    @view_action("space", "read on", "Scroll the request down", footer=False)
     def read_on(self) -> None:
         self.reader.page_down()
 
-    @action("b", "read back", "Scroll the request up", needs=Need.NOTHING, footer=False)
+    @view_action("b", "read back", "Scroll the request up", footer=False)
     def read_back(self) -> None:
         self.reader.page_up()

@@ -10,7 +10,7 @@ from textual.widget import Widget
 
 from anet_tui.formatting.safe_text import safe_line
 from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action, keyed
+from anet_tui.tui.input.actions import action, keyed, view_action
 from anet_tui.tui.input.external_editor import page
 from anet_tui.tui.panes.base.pane import FilterField, Pane
 from anet_tui.tui.widgets.blocks import Block
@@ -160,11 +160,10 @@ class ListPane(Pane, Generic[Row]):
         self.take_focus(self.reader)
         self.selection_changed()
 
-    @action(
+    @view_action(
         "escape",
         "back",
         "Return to the list; then clear the marks, then the filter",
-        needs=Need.NOTHING,
         when=lambda pane: pane.search or pane.table.marked or pane.screen.focused is pane.reader,
         essential=True,
     )
@@ -176,11 +175,10 @@ class ListPane(Pane, Generic[Row]):
         self.remove_class("-zoomed")
         self.take_focus(self.table)
 
-    @action(
+    @view_action(
         "/",
         "filter",
         "Filter the list as you type",
-        needs=Need.NOTHING,
         when=lambda pane: not pane.has_class("-zoomed") and not pane.has_class("-welcoming"),
     )
     def start_filter(self) -> None:
@@ -188,33 +186,27 @@ class ListPane(Pane, Generic[Row]):
         self._filter_field.display = True
         self.take_focus(self._filter_field)
 
-    @action(">", "sort", "Sort by the next column", needs=Need.NOTHING, when=_sorts, footer=False)
+    @view_action(">", "sort", "Sort by the next column", when=_sorts, footer=False)
     def sort(self) -> None:
         titles, current = ["", *self.table.sortable, ""], self.table.sorted_by
         self.table.sort(titles[titles.index(current) + 1] if current in titles else "")
 
-    @action("<", "reverse", "Reverse the order", needs=Need.NOTHING, when=_sorts, footer=False)
+    @view_action("<", "reverse", "Reverse the order", when=_sorts, footer=False)
     def reverse(self) -> None:
         self.table.sort(self.table.sorted_by, not self.table.descending)
 
-    @action(
-        "space",
-        "mark",
-        "Mark the row, to act on several",
-        needs=Need.NOTHING,
-        when=_marks,
-        unless=_without_text,
+    @view_action(
+        "space", "mark", "Mark the row, to act on several", when=_marks, unless=_without_text
     )
     def mark(self) -> None:
         row = self.table.rows[self.table.cursor]
         self.table.set_marks([row], marked=not self.table.is_marked(row))
         self.table.down()
 
-    @action(
+    @view_action(
         "*",
         "mark all",
         "Mark every listed row, or none",
-        needs=Need.NOTHING,
         when=_marks,
         unless=_without_text,
         footer=False,
@@ -222,13 +214,8 @@ class ListPane(Pane, Generic[Row]):
     def mark_all(self) -> None:
         self.table.set_marks(self.table.rows, marked=len(self.table.marked) < len(self.table.rows))
 
-    @action(
-        "y",
-        "copy",
-        "Copy the result, or else the detail",
-        needs=Need.NOTHING,
-        unless=_without_text,
-        footer=False,
+    @view_action(
+        "y", "copy", "Copy the result, or else the detail", unless=_without_text, footer=False
     )
     def copy(self) -> None:
         self.use_text(partial(copy_text, self))

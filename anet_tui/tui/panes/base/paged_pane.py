@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Protocol, TypeVar
 
-from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action, keyed
+from anet_tui.tui.input.actions import keyed, view_action
 from anet_tui.tui.panes.base.list_pane import LOADING
 from anet_tui.tui.panes.base.sending_pane import SendingPane, without_nodes
 from anet_tui.tui.state.jobs import Coalesced, attempt
@@ -190,11 +189,10 @@ class PagedPane(SendingPane[Row]):
             place = self._problem.message if self._problem else "sorting…"
         self.show_rows(self.rows_for(rows), empty, place)
 
-    @action(
+    @view_action(
         "]",
         "older",
         "Show the next page",
-        needs=Need.NOTHING,
         unless=lambda pane: None if pane._has_older else "This is the last page.",
         footer=False,
     )
@@ -211,11 +209,10 @@ class PagedPane(SendingPane[Row]):
         elif not self._turned:
             self._turn_to([*self._cursors, self._next_cursor])
 
-    @action(
+    @view_action(
         "[",
         "newer",
         "Show the previous page",
-        needs=Need.NOTHING,
         unless=lambda pane: None if len(pane._cursors) > 1 else "This is the first page.",
         footer=False,
     )

@@ -5,8 +5,7 @@ from typing import Any, Protocol
 
 from textual.widget import Widget
 
-from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action
+from anet_tui.tui.input.actions import view_action
 from anet_tui.tui.widgets.fields import Field
 from anet_tui.tui.widgets.room import Room
 from hub.protocol.events import Event
@@ -86,12 +85,12 @@ class FilterField(Field):
     def on_blur(self) -> None:
         self.display = False
 
-    @action("enter", "keep filter", "Keep the filter and return to the list", needs=Need.NOTHING)
+    @view_action("enter", "keep filter", "Keep the filter and return to the list")
     def keep(self) -> None:
         self._pane.filter_by(self.value)
         self._pane.take_focus(self._pane.table)
 
-    @action("escape", "clear filter", "Clear the filter", needs=Need.NOTHING)
+    @view_action("escape", "clear filter", "Clear the filter")
     def discard(self) -> None:
         self.value = ""
         self.keep()

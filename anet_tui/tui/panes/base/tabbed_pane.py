@@ -5,8 +5,7 @@ from typing import Any
 
 from textual.app import ComposeResult
 
-from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action
+from anet_tui.tui.input.actions import view_action
 from anet_tui.tui.panes.base.list_pane import ListPane
 from anet_tui.tui.panes.base.pane import Pane
 from anet_tui.tui.widgets.bars import Tabs
@@ -53,17 +52,11 @@ class TabbedPane(Pane):
         message.stop()
         self.enter(message.name)
 
-    @action("tab right", "next view", "Show the next view", needs=Need.NOTHING, essential=True)
+    @view_action("tab right", "next view", "Show the next view", essential=True)
     def next_view(self) -> None:
         self._step(1)
 
-    @action(
-        "shift+tab left",
-        "previous view",
-        "Show the previous view",
-        needs=Need.NOTHING,
-        footer=False,
-    )
+    @view_action("shift+tab left", "previous view", "Show the previous view", footer=False)
     def previous_view(self) -> None:
         self._step(-1)
 

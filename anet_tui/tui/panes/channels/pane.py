@@ -8,7 +8,7 @@ from textual.widget import Widget
 from anet_tui.formatting.safe_text import safe_line
 from anet_tui.tui.dialogs.choose import Choice, Confirm
 from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action, keyed
+from anet_tui.tui.input.actions import action, keyed, view_action
 from anet_tui.tui.panes.base.list_pane import LOADING, ListPane
 from anet_tui.tui.panes.channels import dialogs, documents
 from anet_tui.tui.panes.channels.board import Board, BoardItem
@@ -177,11 +177,10 @@ class ChannelsPane(ListPane[BoardItem]):
     def write(self) -> None:
         self.take_focus(self.composer)
 
-    @action(
+    @view_action(
         "escape tab",
         "all keys",
         "Leave the text box for the list, where all keys work",
-        needs=Need.NOTHING,
         when=lambda pane: pane.screen.focused is pane.composer,
     )
     def leave_composer(self) -> None:
@@ -277,19 +276,18 @@ class ChannelsPane(ListPane[BoardItem]):
             dialogs.removing(self.room, self.board.client, self.item.channel)
         )
 
-    @action("[ ctrl+up", "scroll", "Scroll the detail up", needs=Need.NOTHING, footer=False)
+    @view_action("[ ctrl+up", "scroll", "Scroll the detail up", footer=False)
     def scroll_back(self) -> None:
         self.reader.page_up()
 
-    @action("] ctrl+down", "scroll", "Scroll the detail down", needs=Need.NOTHING, footer=False)
+    @view_action("] ctrl+down", "scroll", "Scroll the detail down", footer=False)
     def scroll_on(self) -> None:
         self.reader.page_down()
 
-    @action(
+    @view_action(
         "ctrl+g",
         "earlier lines",
         "Show earlier lines of a long chat",
-        needs=Need.NOTHING,
         when=_on_chat,
         unless=lambda pane: None if pane.board.has_earlier else "All lines are shown.",
         footer=False,

@@ -10,7 +10,7 @@ from anet_tui.formatting.values import counted
 from anet_tui.tui.dialogs import pause
 from anet_tui.tui.dialogs.choose import Choice, Picker
 from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action, keyed
+from anet_tui.tui.input.actions import action, keyed, view_action
 from anet_tui.tui.input.advice import refusal_text
 from anet_tui.tui.panes.base.list_pane import LOADING, ListPane
 from anet_tui.tui.panes.nodes.document import matching
@@ -205,11 +205,10 @@ class ChatPane(ListPane[Node]):
     def write(self) -> None:
         self.take_focus(self.composer)
 
-    @action(
+    @view_action(
         "escape tab",
         "all keys",
         "Leave the text box for the list of nodes, where all keys work",
-        needs=Need.NOTHING,
         when=lambda pane: pane.screen.focused is pane.composer,
     )
     def leave_composer(self) -> None:
@@ -251,13 +250,7 @@ class ChatPane(ListPane[Node]):
         self._open(self.table.selected, new=True)
         self.write()
 
-    @action(
-        "o ctrl+o",
-        "earlier",
-        "Open an earlier conversation",
-        needs=Need.NOTHING,
-        unless=_without_node,
-    )
+    @view_action("o ctrl+o", "earlier", "Open an earlier conversation", unless=_without_node)
     def earlier_conversations(self) -> None:
         if node := self.table.selected:
             attempt(self, partial(self._offer_conversations, node))
@@ -276,19 +269,18 @@ class ChatPane(ListPane[Node]):
         ]
         await self.app.push_screen(Picker(f"Recent conversations with {node.alias}", choices))
 
-    @action("pageup", "scroll", "Scroll the conversation up", needs=Need.NOTHING, footer=False)
+    @view_action("pageup", "scroll", "Scroll the conversation up", footer=False)
     def scroll_back(self) -> None:
         self.reader.page_up()
 
-    @action("pagedown", "scroll", "Scroll the conversation down", needs=Need.NOTHING, footer=False)
+    @view_action("pagedown", "scroll", "Scroll the conversation down", footer=False)
     def scroll_on(self) -> None:
         self.reader.page_down()
 
-    @action(
+    @view_action(
         "ctrl+g",
         "earlier turns",
         "Show earlier turns of a long conversation",
-        needs=Need.NOTHING,
         unless=lambda pane: (
             None if pane.conversation and pane.conversation.has_earlier else "All turns are shown."
         ),
@@ -298,18 +290,16 @@ class ChatPane(ListPane[Node]):
         if self.conversation:
             self.conversation.load_earlier()
 
-    @action("e ctrl+r", "expand", "Show or fold all steps and long requests", needs=Need.NOTHING)
+    @view_action("e ctrl+r", "expand", "Show or fold all steps and long requests")
     def toggle_requests(self) -> None:
         self._expanded = not self._expanded
         self.reader.forget_folds()
 
-    @action(
-        "[ ctrl+up", "previous step", "Unfold the previous step", needs=Need.NOTHING, footer=False
-    )
+    @view_action("[ ctrl+up", "previous step", "Unfold the previous step", footer=False)
     def previous_step(self) -> None:
         self.reader.unfold_next(-1)
 
-    @action("] ctrl+down", "next step", "Unfold the next step", needs=Need.NOTHING, footer=False)
+    @view_action("] ctrl+down", "next step", "Unfold the next step", footer=False)
     def next_step(self) -> None:
         self.reader.unfold_next(1)
 

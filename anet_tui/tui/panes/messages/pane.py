@@ -5,8 +5,7 @@ from functools import partial
 
 from anet_tui.formatting.safe_text import safe_line
 from anet_tui.formatting.values import short_id
-from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action
+from anet_tui.tui.input.actions import view_action
 from anet_tui.tui.panes.base.list_pane import LOADING
 from anet_tui.tui.panes.base.paged_pane import PagedPane, hub_order
 from anet_tui.tui.panes.tasks.document import WITHHELD
@@ -133,11 +132,10 @@ class MessagesPane(PagedPane[MessageSummary]):
             self._body = body
             self.reader.update()
 
-    @action(
+    @view_action(
         "enter",
         "open",
         "Read the message in full",
-        needs=Need.NOTHING,
         when=lambda pane: not pane.zoomed,
         unless=lambda pane: None if pane.table.selected else "No message is selected.",
     )

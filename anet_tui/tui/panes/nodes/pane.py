@@ -13,7 +13,7 @@ from anet_tui.tui.dialogs.node_control import control_node
 from anet_tui.tui.dialogs.node_form import agent_choices
 from anet_tui.tui.dialogs.settings import open_node_settings
 from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action, keyed
+from anet_tui.tui.input.actions import action, keyed, view_action
 from anet_tui.tui.panes.nodes.node_list import NodeList
 from anet_tui.tui.state.jobs import attempt
 from anet_tui.tui.state.rights import cannot_add_node, cannot_control, cannot_manage, cannot_reach
@@ -83,7 +83,7 @@ class NodesPane(NodeList):
         )
         await confirm_for_marked(self.table, deed)
 
-    @action("enter", "chat", "Chat with the node", needs=Need.NOTHING, unless=_without_node)
+    @view_action("enter", "chat", "Chat with the node", unless=_without_node)
     async def chat(self) -> None:
         await self.room.show("chat", self.node)
 
@@ -141,13 +141,7 @@ class NodesPane(NodeList):
         )
         await confirm_for_marked(self.table, deed)
 
-    @action(
-        "l",
-        "log",
-        "Read the end of its log; again to refresh",
-        needs=Need.NOTHING,
-        unless=_cannot_read_log,
-    )
+    @view_action("l", "log", "Read the end of its log; again to refresh", unless=_cannot_read_log)
     def read_log(self) -> None:
         self.zoom()
         self.reader.begin(follow=True)
@@ -212,7 +206,7 @@ class NodesPane(NodeList):
             Ask(self.room, f"Rename {node.alias}", text, field, answer=answer)
         )
 
-    @action("t", "tasks", "List the node's tasks", needs=Need.NOTHING, unless=_without_node)
+    @view_action("t", "tasks", "List the node's tasks", unless=_without_node)
     async def list_tasks(self) -> None:
         await self.room.show("tasks", self.node)
 
@@ -230,12 +224,6 @@ class NodesPane(NodeList):
     def attach(self) -> None:
         steering.attach(self.room, self.node)
 
-    @action(
-        "Y",
-        "copy address",
-        "Copy its agent:// address",
-        needs=Need.NOTHING,
-        unless=_without_address,
-    )
+    @view_action("Y", "copy address", "Copy its agent:// address", unless=_without_address)
     def copy_address(self) -> None:
         copy_text(self, self.address.url or "")

@@ -12,8 +12,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from anet_tui.formatting.values import counted, dollars, tokens
-from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action
+from anet_tui.tui.input.actions import view_action
 from anet_tui.tui.state import clock
 from anet_tui.tui.widgets.spans import Span, muted, rich_style
 from hub.protocol.reports import ActivityQuery, Period
@@ -107,11 +106,11 @@ class Charts(Widget, can_focus=True):
             self.border_title = title
         self._draw()
 
-    @action("j down", "down", "Move down", footer=False, needs=Need.NOTHING)
+    @view_action("j down", "down", "Move down", footer=False)
     def down(self) -> None:
         self._move_to(self._cursor + 1)
 
-    @action("k up", "up", "Move up", footer=False, needs=Need.NOTHING)
+    @view_action("k up", "up", "Move up", footer=False)
     def up(self) -> None:
         self._move_to(self._cursor - 1)
 

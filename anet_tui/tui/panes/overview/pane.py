@@ -9,8 +9,7 @@ from textual.widget import Widget
 
 from anet_tui.formatting.safe_text import safe_line
 from anet_tui.formatting.values import counted
-from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action, keyed
+from anet_tui.tui.input.actions import keyed, view_action
 from anet_tui.tui.panes.base.pane import FilterField, Pane
 from anet_tui.tui.panes.overview import rows
 from anet_tui.tui.panes.overview.charts import REACHES, Charts
@@ -228,7 +227,7 @@ class OverviewPane(Pane):
         boxes = [box for box in self._boxes if box.display]
         self._go_to(boxes[(boxes.index(self.table) + by) % len(boxes)])
 
-    @action("enter", "open", "Open the item's detail", needs=Need.NOTHING, unless=_without_item)
+    @view_action("enter", "open", "Open the item's detail", unless=_without_item)
     async def open_item(self) -> None:
         show = self.room.show
         if self.table is self._waiting:
@@ -249,17 +248,15 @@ class OverviewPane(Pane):
         elif happening := self._events.selected:
             await show(happening.pane, happening.subject)
 
-    @action("tab right", "next box", "Go to the next box", needs=Need.NOTHING, essential=True)
+    @view_action("tab right", "next box", "Go to the next box", essential=True)
     def next_box(self) -> None:
         self._step(1)
 
-    @action(
-        "shift+tab left", "previous box", "Go to the previous box", needs=Need.NOTHING, footer=False
-    )
+    @view_action("shift+tab left", "previous box", "Go to the previous box", footer=False)
     def previous_box(self) -> None:
         self._step(-1)
 
-    @action("t", "time span", "Chart 30 minutes, a day or a week", needs=Need.NOTHING)
+    @view_action("t", "time span", "Chart 30 minutes, a day or a week")
     def next_reach(self) -> None:
         charts = self._charts
         charts.reach = REACHES[(REACHES.index(charts.reach) + 1) % len(REACHES)]
@@ -267,19 +264,14 @@ class OverviewPane(Pane):
         self._due.add(self._load_charts)
         self._load.request()
 
-    @action("/", "filter", "Filter the lists as you type", needs=Need.NOTHING)
+    @view_action("/", "filter", "Filter the lists as you type")
     def start_filter(self) -> None:
         self._filter_field.value = self.search
         self._filter_field.display = True
         self.take_focus(self._filter_field)
 
-    @action(
-        "escape",
-        "back",
-        "Clear the filter",
-        needs=Need.NOTHING,
-        when=lambda pane: pane.search,
-        essential=True,
+    @view_action(
+        "escape", "back", "Clear the filter", when=lambda pane: pane.search, essential=True
     )
     def back(self) -> None:
         self.filter_by("")

@@ -10,7 +10,7 @@ from anet_tui.formatting.safe_text import exposed, safe_line
 from anet_tui.formatting.values import short_id
 from anet_tui.tui.dialogs.form import Ask, Typed
 from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action
+from anet_tui.tui.input.actions import action, view_action
 from anet_tui.tui.panes.base.fetched_view import Facts
 from anet_tui.tui.panes.base.list_pane import LOADING
 from anet_tui.tui.panes.payments.accounts import Posting, name_of, postings
@@ -182,13 +182,7 @@ class LedgerView(CreditView[Posting]):
         skill = fact("Skill", *dotted(Span(safe_line(task.skill or "")), task_label(task)))
         return [*blocks, skill, receipt_fact(task, watch.receipt)]
 
-    @action(
-        "enter",
-        "task",
-        "Go to the entry's task and its receipt",
-        needs=Need.NOTHING,
-        unless=_without_task,
-    )
+    @view_action("enter", "task", "Go to the entry's task and its receipt", unless=_without_task)
     async def open_task(self) -> None:
         await self.room.show("tasks", self.row.entry.task_id)
 
@@ -209,11 +203,10 @@ class LedgerView(CreditView[Posting]):
         field = ("File", Field(f"anet-ledger-{today()}.csv", id="file"))
         await self.app.push_screen(Ask(self.room, "Export the ledger", text, field, answer=save))
 
-    @action(
+    @view_action(
         "]",
         "older",
         "List more entries",
-        needs=Need.NOTHING,
         unless=lambda view: None if view._has_older else "There are no more.",
     )
     def older(self) -> None:

@@ -13,8 +13,7 @@ from anet_tui.formatting.servers import gigabytes, megabytes, percent
 from anet_tui.formatting.values import counted, duration
 from anet_tui.tui.dialogs.help import Help
 from anet_tui.tui.dialogs.node_control import control_node
-from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action, keyed
+from anet_tui.tui.input.actions import action, keyed, view_action
 from anet_tui.tui.input.advice import refusal_text
 from anet_tui.tui.panes.servers.document import alert_label, seen_label, server_document
 from anet_tui.tui.state.jobs import Coalesced
@@ -185,11 +184,10 @@ class ServersDrawer(ModalScreen[None]):
         ):
             self._reload_health.request()
 
-    @action(
+    @view_action(
         "tab enter",
         "agents",
         "Go to the host's agents",
-        needs=Need.NOTHING,
         when=lambda drawer: drawer.focused is not drawer.agents,
     )
     def to_agents(self) -> None:
@@ -208,34 +206,30 @@ class ServersDrawer(ModalScreen[None]):
     async def restart(self) -> None:
         await self._control("restart")
 
-    @action(
+    @view_action(
         "tab shift+tab",
         "hosts",
         "Return to the hosts",
-        needs=Need.NOTHING,
         when=lambda drawer: drawer.focused is drawer.agents,
     )
     def to_hosts(self) -> None:
         self.set_focus(self.hosts)
 
-    @action(
+    @view_action(
         "w ctrl+l",
         "waiting",
         "Close the drawer, and go to what waits for you",
-        needs=Need.NOTHING,
         unless=lambda drawer: drawer._room.nothing_waits(),
     )
     async def show_waiting(self) -> None:
         self.close()
         await self._room.show_waiting()
 
-    @action("? f1", "help", "Show the keys that work here", needs=Need.NOTHING)
+    @view_action("? f1", "help", "Show the keys that work here")
     async def show_help(self) -> None:
         await self.app.push_screen(Help(self, "Servers"))
 
-    @action(
-        "escape s ctrl+s q ctrl+c", "close", "Close the drawer", needs=Need.NOTHING, essential=True
-    )
+    @view_action("escape s ctrl+s q ctrl+c", "close", "Close the drawer", essential=True)
     def close(self) -> None:
         self.app.pop_screen()
 

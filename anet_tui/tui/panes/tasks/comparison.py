@@ -11,7 +11,7 @@ from textual.widgets import Static
 from anet_tui.formatting.safe_text import safe_line
 from anet_tui.tui.dialogs.help import Help
 from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action
+from anet_tui.tui.input.actions import action, view_action
 from anet_tui.tui.input.external_editor import page
 from anet_tui.tui.panes.tasks.document import answer_document, result_of
 from anet_tui.tui.state.task_watch import TaskWatch
@@ -110,21 +110,21 @@ class Comparison(ModalScreen[None]):
             return [note(watch.problem.message if watch and watch.problem else "Loading…")]
         return list(answer_document(self._network, watch.task, watch.live))
 
-    @action("l right tab", "next", "Go to the next answer", needs=Need.NOTHING)
+    @view_action("l right tab", "next", "Go to the next answer")
     def next_answer(self) -> None:
         self._go_to(self._current + 1)
 
-    @action("h left shift+tab", "previous", "Go to the previous answer", needs=Need.NOTHING)
+    @view_action("h left shift+tab", "previous", "Go to the previous answer")
     def previous_answer(self) -> None:
         self._go_to(self._current - 1)
 
-    @action("enter", "task", "Go to this answer's task", needs=Need.NOTHING)
+    @view_action("enter", "task", "Go to this answer's task")
     async def open_task(self) -> None:
         watch = self._watches[self._current]
         self.close()
         await self._room.show("tasks", watch.task or self._tasks[self._current])
 
-    @action("y", "copy", "Copy this answer", needs=Need.NOTHING, unless=_without_answer)
+    @view_action("y", "copy", "Copy this answer", unless=_without_answer)
     def copy(self) -> None:
         copy_text(self, self.answer)
 
@@ -132,10 +132,10 @@ class Comparison(ModalScreen[None]):
     def open_pager(self) -> None:
         page(self.app, self.answer)
 
-    @action("? f1", "help", "Show the keys that work here", needs=Need.NOTHING)
+    @view_action("? f1", "help", "Show the keys that work here")
     async def show_help(self) -> None:
         await self.app.push_screen(Help(self, "Side by side"))
 
-    @action("escape q ctrl+c", "close", "Close the answers", needs=Need.NOTHING, essential=True)
+    @view_action("escape q ctrl+c", "close", "Close the answers", essential=True)
     def close(self) -> None:
         self.app.pop_screen()

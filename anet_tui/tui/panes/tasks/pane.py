@@ -18,7 +18,7 @@ from anet_tui.tui.dialogs.bulk import (
 )
 from anet_tui.tui.dialogs.choose import Choice, Confirm, node_picker
 from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action, keyed
+from anet_tui.tui.input.actions import action, keyed, view_action
 from anet_tui.tui.input.advice import refusal_text
 from anet_tui.tui.panes.base.tabbed_pane import TabbedPane
 from anet_tui.tui.panes.tasks.comparison import Comparison
@@ -128,11 +128,10 @@ class TasksView(TaskList):
         assert self.table.selected, "the action's `unless` rules this out"
         return self.table.selected
 
-    @action(
+    @view_action(
         "enter",
         "open",
         "Read the task in full, with its timeline",
-        needs=Need.NOTHING,
         when=lambda pane: not pane.zoomed,
         unless=_without_task,
     )
@@ -261,21 +260,14 @@ class TasksView(TaskList):
         if node := self.selected_node():
             pause.attach(self.room, node, self._task_selected.id)
 
-    @action(
-        "f",
-        "follow up",
-        "Continue the task's conversation in Chat",
-        needs=Need.NOTHING,
-        unless=_without_node,
-    )
+    @view_action("f", "follow up", "Continue the task's conversation in Chat", unless=_without_node)
     async def follow_up(self) -> None:
         await self.room.show("chat", self._task_selected)
 
-    @action(
+    @view_action(
         "e",
         "expand",
         "Show or fold a long request and all steps",
-        needs=Need.NOTHING,
         unless=_without_task,
         footer=False,
     )
@@ -287,11 +279,10 @@ class TasksView(TaskList):
             self.zoom()
         self.reader.update()
 
-    @action(
+    @view_action(
         "=",
         "compare",
         "Show the marked tasks' answers side by side",
-        needs=Need.NOTHING,
         unless=lambda pane: (
             None if pane.chosen[1:] else keyed("Mark two tasks or more with {list.mark:space}.")
         ),
@@ -306,6 +297,6 @@ class TasksPane(TabbedPane):
     SCOPE = "tabbed"
 
     # The footer is needed for what is done to a task, so the lists' frames name this key.
-    @action("tab right", "next view", "Show the next view", needs=Need.NOTHING, footer=False)
+    @view_action("tab right", "next view", "Show the next view", footer=False)
     def next_view(self) -> None:
         super().next_view()

@@ -7,8 +7,7 @@ from anet_tui.formatting.schedules import interval_in, local_zone, timing_text
 from anet_tui.formatting.values import short_id
 from anet_tui.tui.dialogs.choose import Choice, node_picker
 from anet_tui.tui.dialogs.form import Ask, Typed
-from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action, keyed
+from anet_tui.tui.input.actions import action, keyed, view_action
 from anet_tui.tui.panes.base.fetched_view import Facts, FetchedView
 from anet_tui.tui.panes.base.sending_pane import without_nodes
 from anet_tui.tui.state.jobs import Coalesced
@@ -111,7 +110,7 @@ class SchedulesView(FetchedView[ScheduleSummary]):
                 self._text = row.id, note(error.message)
             self.reader.update()
 
-    @action("enter", "last task", "Go to its last task", needs=Need.NOTHING, unless=_without_task)
+    @view_action("enter", "last task", "Go to its last task", unless=_without_task)
     async def last_task(self) -> None:
         await self.room.show("tasks", self.row.last_task_id)
 
