@@ -23,25 +23,26 @@ DAEMON = "--as-the-daemon"
 
 
 def preload():
-    import typer
-
     import anet_tui.cli
     import anet_tui.daemon.process
 
     for module in pkgutil.walk_packages(anet_tui.cli.__path__, "anet_tui.cli."):
         importlib.import_module(module.name)
-    for name in ("node.mcp.server", "zxcvbn"):
-        importlib.import_module(name)
-    group = typer.main.get_command(anet_tui.cli.registry.app)  # Typer imports some parts late.
-    group.get_command(typer.Context(group), "task")
 
 
 async def warm_up():
-    """Run a daemon once, for what it imports late and for the caches that it fills."""
+    """Load what anet imports late, and fill its caches. This knows today's modules only."""
+    import typer
+
+    from anet_tui.cli.registry import app
     from anet_tui.client.client import Client
     from anet_tui.daemon.daemon import Daemon
     from node.home import Home
 
+    for name in ("node.mcp.server", "zxcvbn"):
+        importlib.import_module(name)
+    group = typer.main.get_command(app)
+    group.get_command(typer.Context(group), "task")
     with tempfile.TemporaryDirectory() as folder:
         home = Home(Path(folder, "home"))
         (project := Path(folder, "project")).mkdir()
