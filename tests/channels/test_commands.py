@@ -50,7 +50,9 @@ async def test_from_adding_to_removing(anet):
 
 
 def test_telegrams_library_loads_only_for_a_channel():
-    source = "import sys, anet_tui.daemon.process, anet_tui.cli.channel; print(*sys.modules)"
+    source = (
+        "import sys, anet_tui.daemon.process, anet_tui.cli.channels.commands; print(*sys.modules)"
+    )
     assert (
         "telegram" not in subprocess.check_output([sys.executable, "-c", source]).decode().split()
     )

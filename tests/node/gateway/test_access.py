@@ -12,7 +12,7 @@ from hub.protocol.nodes.directory import Listing
 from hub.protocol.tasks.models import TaskFilter
 from node.gateway import grants
 from node.gateway.settings import NewClient
-from tests.support.agents import GATED
+from tests.support.agents import GATED, ended
 from tests.support.gateway import Raw
 from tests.support.hub import refused
 from tests.support.machines import Machine, second_home
@@ -96,7 +96,8 @@ async def test_revoking_ends_what_is_connected(client, gateway, dial):
     await raw.read()
     await gateway.revoke(issued.id)
     assert (await raw.rest())[-1]["error"]["code"] == -32600
-    assert (await client.hub.tasks(TaskFilter())).tasks[0].state == "canceled"
+    (task,) = (await client.hub.tasks(TaskFilter())).tasks
+    assert (await ended(client, task)).state == "canceled"
     assert not (await (await dial()).result("initialize", token=issued.token))["authenticated"]
     with refused("not_found"):
         await gateway.revoke(issued.id)
