@@ -3,6 +3,8 @@
 import sys
 from pathlib import Path
 
+import pytest
+
 from channels.outbound import courier, task_updates
 from hub.protocol.identity.receipts import verify_result
 from hub.protocol.tasks.models import TaskFilter
@@ -77,6 +79,7 @@ async def test_a_long_answer_arrives_whole(owner):
     assert (name, data.decode().count("🙂")) == ("answer.txt", 20000)
 
 
+@pytest.mark.slow
 async def test_a_models_markdown_is_kept_and_a_programs_output_is_left_alone(client, owner):
     text = "**bold** and `a<b`\n\n```py\nif a_b * c:\n    pass\n```\n"
     owner.say(text)

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from channels.outbound import notices, task_updates
 from hub.protocol.approvals import Decision
 from hub.protocol.nodes.inbound import InboundChange
@@ -46,6 +48,7 @@ async def test_the_terminal_settles_the_phone_too(client, owner, friend):
     assert not any(message.buttons for message in friend.messages)
 
 
+@pytest.mark.slow
 async def test_a_real_agents_request_from_the_terminal_reaches_the_phone(client, owner, project):
     await client.create_node(alias="model", runtime="acp", command=ACP_AGENT)
     call = {"kind": "execute", "title": "make", "rawInput": {"command": "make"}}

@@ -114,6 +114,7 @@ async def test_an_answer_outlasts_an_outage_and_a_restart(api, machine):
     assert "\n".join(owner.texts[1:]).split("\n") == [f"line {n} 🙂" for n in range(2000)]
 
 
+@pytest.mark.slow
 async def test_a_run_that_a_restart_cuts_short_says_so_in_its_draft(api, agent, machine):
     owner = await paired_phone(machine.client, api)
     owner.say("slow")
@@ -125,6 +126,7 @@ async def test_a_run_that_a_restart_cuts_short_says_so_in_its_draft(api, agent, 
     assert len(agent.prompts) == 1
 
 
+@pytest.mark.slow
 async def test_messages_wait_in_order_for_a_hub_that_is_away(api, agent, machine):
     far = await Machine(second_home(machine.home)).start()
     owner = await paired_phone(far.client, api)
@@ -143,6 +145,7 @@ async def test_messages_wait_in_order_for_a_hub_that_is_away(api, agent, machine
     assert owner.texts[1:] == ["re: a", "re: b", "re: c"]
 
 
+@pytest.mark.slow
 async def test_a_part_whose_markup_is_refused_comes_as_plain_text(api, client, owner):
     def picky(method, fields):
         if "middle" in fields.get("text", "") and fields.get("entities"):

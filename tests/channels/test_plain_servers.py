@@ -73,6 +73,7 @@ async def test_a_file_that_never_passes_holds_up_nothing(api, owner, monkeypatch
     await owner.sees("answer.txt cannot be sent; `anet task get")
 
 
+@pytest.mark.slow
 async def test_a_file_outlasts_an_outage(api, owner, monkeypatch):
     monkeypatch.setattr(transfers, "TRIES", 3)
 

@@ -53,6 +53,7 @@ async def first_task(client):
     return (await eventually(tasks))[-1]
 
 
+@pytest.mark.slow
 class TestPlugin(PlatformSuite):
     @pytest.fixture
     async def rig(self, pigeon, tmp_path):
@@ -62,6 +63,7 @@ class TestPlugin(PlatformSuite):
             yield Rig(MCP, *settings, secrets, pigeon.say, list, False, processes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PROGRAMS)
 async def test_an_agent_answers_through_the_one_plugin(client, pigeon, model, tmp_path, name):
     program = PROGRAMS[name]
@@ -84,6 +86,7 @@ async def test_an_agent_answers_through_the_one_plugin(client, pigeon, model, tm
     assert (lines[1].text, lines[1].delivery) == ("你好", "sent")
 
 
+@pytest.mark.slow
 async def test_no_other_run_gets_the_tools(client, pigeon, model, tmp_path, monkeypatch):
     await client.create_node(alias="agent", **claude.CLI.settings(model, tmp_path / "agent-home"))
     await add(client, pigeon)
@@ -146,6 +149,7 @@ async def test_what_leaves_its_chat_needs_the_owner_and_no_plugin_can_allow_it(
     assert [made["tool"] for made in pigeon.calls] == ["broadcast", "reply"]
 
 
+@pytest.mark.slow
 async def test_the_tools_end_with_a_take_over_and_with_the_run(client, pigeon, calling):
     _, call, done = calling
     assert (await call("reply", token="another", text="hi")).status_code == 401
@@ -158,6 +162,7 @@ async def test_the_tools_end_with_a_take_over_and_with_the_run(client, pigeon, c
     assert pigeon.calls == []
 
 
+@pytest.mark.slow
 async def test_anet_admits_too_unless_the_plugin_is_trusted_to(client, channels, agent, pigeon):
     code = (await add(client, pigeon, allow=())).pairing.code
     pigeon.say("let me in", "eve")
@@ -178,6 +183,7 @@ async def test_anet_admits_too_unless_the_plugin_is_trusted_to(client, channels,
     assert [status.name for status in await channels.all()] == ["mcp"]
 
 
+@pytest.mark.slow
 async def test_odd_notifications_do_no_harm(client, channels, agent, pigeon):
     await add(client, pigeon)
     pigeon.send({"content": 5, "meta": []})
@@ -190,6 +196,7 @@ async def test_odd_notifications_do_no_harm(client, channels, agent, pigeon):
     assert (first.count("</channel>"), "bad-key" in first, "<b>" in first) == (1, False, False)
 
 
+@pytest.mark.slow
 async def test_it_is_restarted_and_its_last_words_are_shown(client, channels, agent, pigeon):
     await add(client, pigeon)
     pigeon.send({"crash": f"lost the loft, with {KEY}"})
@@ -201,6 +208,7 @@ async def test_it_is_restarted_and_its_last_words_are_shown(client, channels, ag
     assert KEY not in status.last_error
 
 
+@pytest.mark.slow
 async def test_a_wrong_plugin_gets_a_sentence_and_the_old_one_goes_on(
     client, channels, agent, pigeon
 ):
@@ -219,6 +227,7 @@ async def test_a_wrong_plugin_gets_a_sentence_and_the_old_one_goes_on(
     assert not any(psutil.pid_exists(start["pid"]) for start in pigeon.starts)
 
 
+@pytest.mark.slow
 async def test_it_lives_as_long_as_the_daemon_in_a_clean_environment(
     home, anet, pigeon, monkeypatch
 ):

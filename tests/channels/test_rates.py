@@ -18,6 +18,7 @@ async def api():
         yield api
 
 
+@pytest.mark.slow
 async def test_many_busy_chats_draw_no_429(api, channels, owner):
     phones = [api.user(number, "x") for number in range(100, 140)]
     for phone in phones:
@@ -47,6 +48,7 @@ def test_calls_that_are_slow_to_arrive_keep_their_place_in_the_limit(monkeypatch
     pacing.check("another", urgent=True)
 
 
+@pytest.mark.slow
 async def test_after_a_429_on_an_edit_that_chat_alone_rests(api, owner, friend, agent):
     throttled = []
 
@@ -71,6 +73,7 @@ async def test_after_a_429_on_an_edit_that_chat_alone_rests(api, owner, friend, 
     assert friend.texts == ["One, two, three"]
 
 
+@pytest.mark.slow
 async def test_the_answer_comes_although_its_draft_was_deleted(api, friend, agent):
     friend.say("slow")
     agent.steps.put_nowait("One")

@@ -25,6 +25,7 @@ def shown(url):
     return url.replace(f"anet:{PASSWORD}@", "")
 
 
+@pytest.mark.slow
 def test_the_database_is_remembered_and_its_password_stays_private(machine, variable, database_url):
     anet = machine("hub")
     anet.forked = False  # A fork would show the server's arguments and environment.
@@ -47,12 +48,14 @@ def test_the_database_is_remembered_and_its_password_stays_private(machine, vari
     assert not list(anet.home.server.glob("hub.db*"))
 
 
+@pytest.mark.slow
 def test_a_daemon_that_the_control_room_starts_heeds_the_variable(home, database_url, monkeypatch):
     monkeypatch.setenv("ANET_DATABASE_URL", database_url)
     start_daemon(home, persistent=False, port=0)
     assert ServerConfig.read(home).database == database_url
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="The command then uses launchd.")
 def test_the_service_uses_the_database_without_its_password_in_the_unit(machine, variable):
     anet = machine("hub")
@@ -71,6 +74,7 @@ def test_the_service_uses_the_database_without_its_password_in_the_unit(machine,
     anet("down")
 
 
+@pytest.mark.slow
 def test_two_hubs_that_start_at_once_both_sign_in_as_the_admin(machine, variable):
     hubs = [machine("one"), machine("two")]
     for anet in hubs:
@@ -84,6 +88,7 @@ def test_two_hubs_that_start_at_once_both_sign_in_as_the_admin(machine, variable
     assert hubs[1]("send", "echo", "across", "--wait") == "across"
 
 
+@pytest.mark.slow
 def test_a_home_changes_its_hub_only_when_told_to_and_can_go_back(machine, variable, postgres):
     anet = machine("hub")
     anet.up()
@@ -112,6 +117,7 @@ async def start(home, **listening):
         return HomeConfig.read(home).token
 
 
+@pytest.mark.slow
 async def test_a_database_that_lost_the_hub_is_not_filled_with_a_new_one(
     home, postgres, database_url
 ):
@@ -126,6 +132,7 @@ async def test_a_database_that_lost_the_hub_is_not_filled_with_a_new_one(
         await start(home)
 
 
+@pytest.mark.slow
 async def test_a_database_that_cannot_serve_is_named_without_its_password(
     home, postgres, database_url, monkeypatch
 ):
@@ -153,6 +160,7 @@ async def test_a_database_that_cannot_serve_is_named_without_its_password(
     await refusal(Reason.PROGRAM_MISSING, "`postgres` extra", database_url)
 
 
+@pytest.mark.slow
 async def test_a_servers_certificate_is_verified(home, postgres, tmp_path):
     def certified(name):
         (made := Home(tmp_path / name)).server.mkdir(parents=True)
@@ -193,6 +201,7 @@ def test_a_wrong_url_is_refused_without_being_quoted(home, monkeypatch, option, 
     assert "secret" not in caught.value.message
 
 
+@pytest.mark.slow
 def test_status_and_doctor_say_that_the_database_is_down(machine):
     anet = machine("hub")
     with Postgres.open(durable=False) as server:

@@ -14,6 +14,8 @@ from tests.support.hub import TestHub, send
 from tests.support.postgres import Postgres, programs
 from tests.support.waiting import eventually, until
 
+pytestmark = pytest.mark.slow
+
 
 def dump(url, file):
     subprocess.run([programs() / "pg_dump", "--format=custom", f"--file={file}", url], check=True)

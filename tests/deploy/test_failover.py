@@ -30,7 +30,7 @@ from tests.support.waiting import PATIENCE, eventually
 AGENT = 'gate=$(cat); echo "$gate" >>runs; echo begun; until [ -e "$gate" ]; do sleep 0.05; done'
 
 
-pytestmark = pytest.mark.timeout(300)  # Each starts five daemons or so.
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(300)]  # Each starts five daemons or so.
 
 
 @pytest.fixture

@@ -108,12 +108,14 @@ async def test_a_copied_hub_goes_on_where_the_original_stopped(tmp_path, url):
         await eventually(all_are_found)
 
 
+@pytest.mark.slow
 async def test_numbers_of_pruned_events_are_not_used_again(source, url, postgres):
     edit(source, "UPDATE sqlite_sequence SET seq = 5000 WHERE name = 'events'")
     await copy_hub(source, url, quietly)
     assert postgres.sql(url.whole, "SELECT nextval('events_seq_seq')") == "5001"
 
 
+@pytest.mark.slow
 async def test_a_source_of_an_older_format_is_copied_and_stays_as_it_is(tmp_path, url, postgres):
     with contextlib.closing(sqlite3.connect(file := tmp_path / "hub.db")) as db:
         migrate(db, 0, load_migrations("hub.store.engines.sqlite")[:2])  # As 0.1.0 has it.
@@ -125,6 +127,7 @@ async def test_a_source_of_an_older_format_is_copied_and_stays_as_it_is(tmp_path
     assert (file.read_bytes(), list(tmp_path.iterdir())) == (original, [file])
 
 
+@pytest.mark.slow
 async def test_a_target_that_is_not_empty_is_refused(source, url, postgres):
     postgres.sql(url.whole, "CREATE TABLE theirs (n integer)")
     with refused(Reason.WRONG_STATE, "is not empty"):
@@ -132,6 +135,7 @@ async def test_a_target_that_is_not_empty_is_refused(source, url, postgres):
     assert tables(postgres, url) == "theirs"
 
 
+@pytest.mark.slow
 async def test_a_source_that_is_written_meanwhile_leaves_the_target_empty(source, url, postgres):
     def write(stage, done, total):
         edit(source, f"UPDATE users SET display_name = '{stage} {done}'")
@@ -141,6 +145,7 @@ async def test_a_source_that_is_written_meanwhile_leaves_the_target_empty(source
     assert not tables(postgres, url)
 
 
+@pytest.mark.slow
 async def test_a_copy_that_differs_is_undone(source, url, postgres, monkeypatch):
     monkeypatch.setattr(copy_from_sqlite, "escaped", lambda text: text.replace("work", "word"))
     with refused(Reason.STORAGE_FAILED, "differs from the original"):
@@ -148,6 +153,7 @@ async def test_a_copy_that_differs_is_undone(source, url, postgres, monkeypatch)
     assert not tables(postgres, url)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "reason", "saying"),
     [
@@ -165,6 +171,7 @@ async def test_a_source_edited_by_hand_is_not_copied_in_part(
     assert not tables(postgres, url)
 
 
+@pytest.mark.slow
 def test_the_documented_move_keeps_tokens_and_receipts_and_runs_nothing_twice(machine, variable):
     anet = machine("hub")
     anet.up()
@@ -189,6 +196,7 @@ def test_the_documented_move_keeps_tokens_and_receipts_and_runs_nothing_twice(ma
     assert anet.json("task", "get", queued)["reason"] == "interrupted"
 
 
+@pytest.mark.slow
 async def test_the_documented_dump_restores_a_working_hub(tmp_path, postgres, database_url):
     def run(command, url):
         script = example("deploy.md", command).replace(" anet)", f" {url})")

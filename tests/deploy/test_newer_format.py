@@ -1,10 +1,13 @@
 """A running hub stops once a newer one has upgraded their database."""
 
 import httpx
+import pytest
 
 from hub.store.engines.database_url import DatabaseUrl
 from tests.support.hub import TestHub, refused
 from tests.support.waiting import until
+
+pytestmark = pytest.mark.slow
 
 UPGRADE = "INSERT INTO anet_format SELECT max(version) + 1 FROM anet_format"
 

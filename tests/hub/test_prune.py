@@ -2,6 +2,8 @@ import asyncio
 import contextlib
 import os
 
+import pytest
+
 from hub.protocol.accounts.models import NewToken
 from hub.protocol.limits import MIB
 from hub.protocol.messages import MessageFilter
@@ -168,6 +170,7 @@ async def test_no_byte_of_it_stays_in_the_file(hub, place, database, admin, work
     assert not [file.name for file in place.glob("hub.db*") if b"walrus" in file.read_bytes()]
 
 
+@pytest.mark.slow
 @only_on_sqlite
 async def test_the_disk_gets_its_space_back_while_the_hub_serves(hub, place, database, monkeypatch):
     monkeypatch.setattr(pruning, "_STEP_SECONDS", 0.001)

@@ -162,6 +162,7 @@ async def test_a_pruned_row_leaves_no_words_behind(hub, database, indexed):
         assert not database.select(f"SELECT rowid FROM {index}('ephemeral')")
 
 
+@pytest.mark.slow
 async def test_a_backlog_that_a_stopped_hub_left_is_indexed_latest_first(tmp_path, monkeypatch):
     old = sqlite3.connect(tmp_path / "hub.db", isolation_level=None)
     migrate(old, 0, load_migrations("hub.store.engines.sqlite")[:2])  # As 0.1.0 has it.
@@ -211,6 +212,7 @@ async def test_it_goes_on_after_the_file_was_vacuumed_from_outside(hub, database
         assert len(await find(hub.admin, "needle")) == count
 
 
+@pytest.mark.slow
 @only_on_sqlite
 async def test_indexing_and_paging_leave_no_prepared_statement_behind(hub):
     async def statements_after(tasks):

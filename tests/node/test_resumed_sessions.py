@@ -5,6 +5,8 @@ import subprocess
 import uuid
 from dataclasses import replace
 
+import pytest
+
 from hub.client.hub_client import HubClient
 from hub.protocol.accounts.models import NewSendToken
 from hub.protocol.schedules import NewSchedule
@@ -13,6 +15,8 @@ from tests.support.agents import answer, ended
 from tests.support.claude import CLAUDE, CLI
 from tests.support.model import ScriptedModel
 from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.slow
 
 SECRET = "The word is plum."
 

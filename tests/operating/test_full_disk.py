@@ -66,6 +66,7 @@ async def test_a_full_disk_refuses_new_work_and_ends_the_old(client, home, proje
     assert len((await client.hub.tasks(TaskFilter())).tasks) == 3
 
 
+@pytest.mark.slow
 async def test_our_own_writes_stop_short_and_only_the_stored_are_acknowledged(client, home):
     await client.create_node(alias="w", runtime="manual", cwd=home.path)
     sends = (send(client.hub, "w", "x" * MIB) for _ in range(80))

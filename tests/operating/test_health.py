@@ -71,6 +71,7 @@ async def test_a_hub_whose_writes_fail_is_shown_and_its_path_only_at_home(daemon
     assert await problems(client) == []
 
 
+@pytest.mark.slow
 async def test_a_hub_on_postgres_whose_writes_fail_is_shown(home, database_url):
     import asyncpg
 
@@ -140,6 +141,7 @@ async def node_shown_as(client, status):
     return (await eventually(shown))["detail"]
 
 
+@pytest.mark.slow
 async def test_a_node_whose_journal_cannot_be_written_is_shown(client, monkeypatch):
     await client.create_node(alias="echo", runtime="echo")
 
@@ -157,6 +159,7 @@ async def test_a_node_whose_journal_cannot_be_written_is_shown(client, monkeypat
     await node_shown_as(client, "idle")
 
 
+@pytest.mark.slow
 async def test_a_journal_that_is_removed_while_closed_is_not_made_anew(daemon, client):
     await client.create_node(alias="echo", runtime="echo")
     await answer(client, "echo")
@@ -170,6 +173,7 @@ async def test_a_journal_that_is_removed_while_closed_is_not_made_anew(daemon, c
     assert (await answer(client, "echo")).state == "completed"
 
 
+@pytest.mark.slow
 async def test_a_node_that_cannot_report_its_results_is_shown(client, monkeypatch):
     await client.create_node(alias="echo", runtime="echo")
 
@@ -184,6 +188,7 @@ async def test_a_node_that_cannot_report_its_results_is_shown(client, monkeypatc
     await node_shown_as(client, "idle")
 
 
+@pytest.mark.slow
 async def test_a_node_whose_worker_keeps_crashing_is_shown(client, monkeypatch):
     await client.create_node(alias="echo", runtime="echo")
 

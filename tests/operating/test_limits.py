@@ -24,9 +24,12 @@ from tests.support.hub import refused, send
 HEADROOM = 400 * MIB
 FAR = 4096 * MIB
 
-pytestmark = pytest.mark.skipif(
-    not hasattr(psutil, "RLIMIT_DATA"), reason="macOS cannot cap a process's memory"
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(
+        not hasattr(psutil, "RLIMIT_DATA"), reason="macOS cannot cap a process's memory"
+    ),
+]
 
 
 @pytest.fixture(scope="module")

@@ -61,6 +61,7 @@ async def test_answers_of_a_model(client):
             assert (await answer(client, "agent", "cut", continues=first.id)).state == "failed"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("runtime", ["a2a", "agent-url"])
 async def test_calls_between_agents(daemon, client, runtime):
     await client.create_node(alias="far", runtime="command", command=python(WRITE))

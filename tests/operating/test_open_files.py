@@ -24,6 +24,7 @@ def up_within(anet, limit, *options):
     return psutil.Process(int(anet.home.lock_file.read_text()))
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("joined", [False, True], ids=["own hub", "joined"])
 async def test_249_nodes_work_within_1024_open_files(anet, tmp_path, joined):

@@ -134,6 +134,7 @@ async def test_what_is_open_or_in_use_stays(anet, home, client, api, talker, mod
     await phone.sees("the open one")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("away", [True, False])
 async def test_a_joined_machine_catches_up(anet, home, client, api, talker, monkeypatch, away):  # noqa: F811
     if not away:
@@ -168,6 +169,7 @@ async def test_a_joined_machine_catches_up(anet, home, client, api, talker, monk
         await far.stop()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("program", [CLAUDE, CODEX], ids=["claude", "codex"])
 async def test_the_agents_transcripts_and_safety_copies_are_named(
     anet, home, client, model, tmp_path, program

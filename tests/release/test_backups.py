@@ -1,7 +1,11 @@
 """Today's restore, with a backup and a replaced home that a release has written."""
 
+import pytest
+
 from anet_tui.daemon.launcher import stop_daemon
 from tests.release.installation import Machine
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_releases_revocations_hold(release, tmp_path):

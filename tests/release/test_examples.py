@@ -119,12 +119,14 @@ def test_every_block_is_run_or_has_a_reason_not_to_be(release):
         assert sum(block.has(*picked) for picked in [*RUN, *NOT_RUN]) == 1, block
 
 
+@pytest.mark.slow
 @runs("README", "git diff")
 def test_the_first_review(anet, examples):
     repository(anet.cwd)
     assert "+allowed = False" in examples[0].run(anet)
 
 
+@pytest.mark.slow
 @runs("commands", "wc -l")
 def test_a_script(anet, examples):
     repository(anet.cwd)
@@ -134,6 +136,7 @@ def test_a_script(anet, examples):
     assert json.loads(printed[printed.index("{") :])["state"] == "completed"
 
 
+@pytest.mark.slow
 @runs("commands", "draft.md")
 def test_questions_and_files(anet, examples):
     (example,), (_, aid) = examples, up(anet, manual=["me", "editor"])
@@ -153,6 +156,7 @@ def test_questions_and_files(anet, examples):
     assert [file.read_text() for file in anet.cwd.glob("anet-*/final.md")] == ["final.md"]
 
 
+@pytest.mark.slow
 @runs("accounts", "inbound reject")
 def test_held_tasks(anet, machine, examples):
     up(anet, "echo")
@@ -170,6 +174,7 @@ def member(anet):
     return [*join_words(anet, "--role", "member"), "--username", "ada"]
 
 
+@pytest.mark.slow
 @runs("strangers", "node publish", "anet find")
 def test_work_between_strangers(anet, machine, examples):
     (owner, stranger), (aid,) = examples, up(anet, "translator")
@@ -185,6 +190,7 @@ def test_work_between_strangers(anet, machine, examples):
     stranger.run(ada, fill=task)
 
 
+@pytest.mark.slow
 @runs("identity", "identity protect", "--export proof")
 def test_identities_and_proof(anet, examples):
     (first, proof), (aid,) = examples, up(anet, "reviewer")
@@ -197,6 +203,7 @@ def test_identities_and_proof(anet, examples):
     assert (anet.cwd / "proof" / "result.txt").read_text() == "Review this"
 
 
+@pytest.mark.slow
 @runs("payments", "credit grant", "skill rm", "payees add")
 def test_skills_and_payments(anet, examples):
     buying, skills, limits = examples
@@ -217,6 +224,7 @@ def test_skills_and_payments(anet, examples):
     assert [skill["id"] for skill in anet.json("skill", "ls", "seller")] == ["mirror"]
 
 
+@pytest.mark.slow
 @runs("schedules", "schedule add")
 def test_schedules(anet, examples):
     up(anet, "digest", "tester")
@@ -226,6 +234,7 @@ def test_schedules(anet, examples):
     assert [schedule["id"] for schedule in anet.json("schedule", "ls")] == [second["id"]]
 
 
+@pytest.mark.slow
 @runs("search", "anet search")
 def test_search(anet, examples):
     up(anet, "reviewer")
@@ -235,6 +244,7 @@ def test_search(anet, examples):
         assert found in examples[0].run(anet, 1)
 
 
+@pytest.mark.slow
 @runs("scripts", "token create", "git show")
 def test_a_review_in_ci(anet, machine, examples):
     up(anet, "reviewer")
@@ -244,6 +254,7 @@ def test_a_review_in_ci(anet, machine, examples):
     assert "Let everyone in" in (job.cwd / "review.md").read_text()
 
 
+@pytest.mark.slow
 @runs("scripts", "anet events")
 def test_following_events(anet, examples):
     require("jq")
@@ -258,6 +269,7 @@ def test_following_events(anet, examples):
     assert anet.json("task", "get", printed)["state"] == "failed"
 
 
+@pytest.mark.slow
 @runs("operating", "anet backup")
 def test_a_backup(anet, tmp_path, examples):
     up(anet)
@@ -266,6 +278,7 @@ def test_a_backup(anet, tmp_path, examples):
     assert [str(file) for file in disk.glob("anet-*.zip")] == [printed.strip()]
 
 
+@pytest.mark.slow
 @runs("runtimes", "wc -w", "--my-setup", "--provider")
 def test_runtimes(anet, examples):
     counter, claude, vendor = examples
@@ -282,6 +295,7 @@ def test_runtimes(anet, examples):
     assert len(anet.json("node", "ls")) == 5
 
 
+@pytest.mark.slow
 @runs("codex-and-acp", "opencode")
 def test_codex_and_acp(anet, model, examples):
     opencode = opencode_settings(model, anet.env["HOME"])
@@ -292,6 +306,7 @@ def test_codex_and_acp(anet, model, examples):
         assert "Hello" in anet("send", node, "Hello", "--wait")
 
 
+@pytest.mark.slow
 @runs("any-cli", "node import")
 def test_importing_aginx_files(anet, examples):
     for folder in (anet.cwd / "agents" / "claude", anet.cwd.parent / ".aginx/agents/copy"):
@@ -304,6 +319,7 @@ def test_importing_aginx_files(anet, examples):
     assert [node["alias"] for node in anet.json("node", "ls")] == ["claude", "copy"]
 
 
+@pytest.mark.slow
 @runs("teamwork", "--worktree", "approvals ls")
 def test_teamwork(anet, model, examples):
     story, approvals = examples
@@ -329,6 +345,7 @@ def test_teamwork(anet, model, examples):
         assert terminal.exit_code() == 0
 
 
+@pytest.mark.slow
 @runs("steering", "--interrupt")
 def test_text_during_a_run(anet, model, examples):
     up(anet)
@@ -347,6 +364,7 @@ def scripted(model):
     return ["--url", model.openai_url, "--model", "scripted"]
 
 
+@pytest.mark.slow
 @runs("steering", "anet attach")
 def test_taking_over(anet, examples):
     up(anet)
@@ -361,6 +379,7 @@ def test_taking_over(anet, examples):
             assert terminal.exit_code() == 0
 
 
+@pytest.mark.slow
 @runs("steering", "--resume")
 def test_adopting_a_conversation(anet, model, examples):
     (folder := anet.cwd.parent / "src" / "app").mkdir(parents=True)
@@ -371,6 +390,7 @@ def test_adopting_a_conversation(anet, model, examples):
     assert ("user", "Say plum.") in model.requests[-1].said
 
 
+@pytest.mark.slow
 @runs("mcp", "agents wire", "claude mcp add")
 def test_tools_for_ones_own_agent(anet, examples):
     examples[0].run(anet)
@@ -381,6 +401,7 @@ def test_tools_for_ones_own_agent(anet, examples):
     assert b"Connected" in listed
 
 
+@pytest.mark.slow
 @runs("wiring", "wire --all")
 def test_wiring(anet, examples):
     up(anet, "coder")
@@ -391,12 +412,14 @@ def test_wiring(anet, examples):
     assert settings.read_text() == before
 
 
+@pytest.mark.slow
 @runs("commhub", "--worker")
 def test_a_workers_token(anet, examples):
     up(anet)
     assert examples[0].run(anet).startswith("ntok_")
 
 
+@pytest.mark.slow
 @runs("a2a", "--runtime a2a")
 def test_an_a2a_agent_as_a_node(anet, examples):
     up(anet, "echo")
@@ -405,6 +428,7 @@ def test_an_a2a_agent_as_a_node(anet, examples):
     assert anet("send", "translator", "Bonjour", "--wait") == "Bonjour"
 
 
+@pytest.mark.slow
 @runs("channels", "channel add")
 def test_a_telegram_channel(anet, examples):
     up(anet, "coder")
@@ -415,6 +439,7 @@ def test_a_telegram_channel(anet, examples):
         telegram.talk("owner", code, "Paired")
 
 
+@pytest.mark.slow
 @runs("channel-plugins", "channel add")
 def test_a_channel_plugin(anet, examples):
     up(anet, "coder")
@@ -424,6 +449,7 @@ def test_a_channel_plugin(anet, examples):
     assert anet.json("channel", "show", "feishu")["health"] == "ok"
 
 
+@pytest.mark.slow
 @runs("gateway", "gateway start", "--login", "agent-url")
 def test_the_gateway(anet, machine, examples):
     (start, ask, node), ada = examples, machine("ada")
@@ -439,6 +465,7 @@ def test_the_gateway(anet, machine, examples):
     assert ada("send", "far-reviewer", "Hello", "--wait") == "Hello"
 
 
+@pytest.mark.slow
 @runs("relay", "anet relay", "--relay")
 def test_the_relay(anet, machine, examples):
     server, port = machine("server"), free_port()
@@ -464,6 +491,7 @@ def on_loopback(anet, invite):
     }
 
 
+@pytest.mark.slow
 @runs("machines", "anet join")
 def test_joining(anet, machine, examples):
     require("make")
@@ -474,12 +502,14 @@ def test_joining(anet, machine, examples):
     assert anet("send", "builder", "Build", "--wait") == "passed\n"
 
 
+@pytest.mark.slow
 @runs("machines", "--trusted-proxy")
 def test_behind_a_proxy(anet, examples):
     examples[0].run(anet)
     assert join_words(anet)[1] == "https://hub.example"
 
 
+@pytest.mark.slow
 @runs("remote", "tui --hub")
 def test_a_hub_elsewhere(anet, machine, examples):
     anet("up", "--tls")
@@ -493,6 +523,7 @@ def test_a_hub_elsewhere(anet, machine, examples):
         assert room.exit_code() == 0
 
 
+@pytest.mark.slow
 @runs("remote", "hub dashboard")
 def test_the_dashboard(anet, examples):
     examples[0].pass_over_pip()
@@ -505,6 +536,7 @@ def test_the_dashboard(anet, examples):
         terminal.exit_code()
 
 
+@pytest.mark.slow
 @runs("demo", "anet demo\n", "--picture")
 def test_the_demo(anet, examples):
     with examples[0].start(anet) as room:
@@ -516,6 +548,7 @@ def test_the_demo(anet, examples):
     assert "planner.py" in (anet.cwd / "docs" / "demo.svg").read_text()
 
 
+@pytest.mark.slow
 @runs("service", "service install")
 def test_the_service(anet, examples):
     up(anet)
@@ -525,6 +558,7 @@ def test_the_service(anet, examples):
     assert anet.run("service", "status").returncode == 1
 
 
+@pytest.mark.slow
 @runs("service", "-cf hub.tar", "-xf hub.tar")
 def test_moving_a_hub(anet, machine, examples):
     up(anet, "echo")
@@ -535,6 +569,7 @@ def test_moving_a_hub(anet, machine, examples):
     assert server("task", "get", task["id"], "--result") == "history"
 
 
+@pytest.mark.slow
 @runs("deploy", "export ANET_DATABASE_URL", "invite --url")
 def test_a_hub_on_postgres(anet, database_url, examples):
     start, invite = examples
@@ -545,6 +580,7 @@ def test_a_hub_on_postgres(anet, database_url, examples):
     assert "https://a.example:9200,https://b.example:9200" in invite.run(anet)
 
 
+@pytest.mark.slow
 @runs("deploy", "hub migrate", "pg_dump", "pg_restore")
 def test_moving_to_postgres_and_restoring_it(anet, postgres, database_url, examples):
     migrate, dump, restore = examples

@@ -6,6 +6,8 @@ from anet_tui.daemon.launcher import stop_daemon
 from tests.release.installation import PASSWORD, Machine
 from tests.release.releases import RELEASES, Release
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.timeout(300)
 @pytest.mark.parametrize("engine", ["sqlite", "postgres"])

@@ -11,6 +11,8 @@ from tests.deploy.test_dumps import dump, load
 from tests.release.installation import Machine
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def hubs(release, tmp_path, database_url):

@@ -155,6 +155,7 @@ async def test_a_channel_keeps_its_owner(home, project, tmp_path, telegram):
         await phone.sees("still mine")
 
 
+@pytest.mark.slow
 def test_a_hub_on_postgresql_is_left_to_pg_dump(anet, database_url, tmp_path):
     anet("up", "--port", 0, env={"ANET_DATABASE_URL": database_url})
     done = anet.run("backup", tmp_path)

@@ -7,7 +7,7 @@ import pytest
 from tests.torture import checker
 from tests.torture.short import SECONDS, short_run
 
-pytestmark = pytest.mark.timeout(SECONDS)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(SECONDS)]
 
 
 @pytest.fixture(scope="module")

@@ -10,6 +10,8 @@ from tests.support.codex import codex_settings
 from tests.support.model import ScriptedModel
 from tests.support.opencode import opencode_settings
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def model():

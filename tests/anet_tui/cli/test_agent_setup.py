@@ -67,6 +67,7 @@ def seen(model):  # noqa: F811
     return since_last
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ONE_TURN)
 def test_the_user_gets_tools_and_guide_and_no_kind_of_node_does(anet, wired, seen, name):
     settings = wired(name)
@@ -85,6 +86,7 @@ def test_the_user_gets_tools_and_guide_and_no_kind_of_node_does(anet, wired, see
         assert not seen(), alias
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ONE_TURN)
 def test_a_node_with_the_users_setup_does_not_even_start_it(anet, wired, tmp_path, name):
     settings = wired(name)
@@ -100,6 +102,7 @@ def test_a_node_with_the_users_setup_does_not_even_start_it(anet, wired, tmp_pat
     assert not (tmp_path / "started").exists()
 
 
+@pytest.mark.slow
 def test_an_entry_written_by_hand_is_refused_in_a_run_and_in_a_terminal(
     anet, wired, seen, tmp_path
 ):
@@ -131,6 +134,7 @@ def test_the_agent_of_another_home_is_refused(anet, tmp_path):
         other("down")
 
 
+@pytest.mark.slow
 def test_a_guide_that_an_earlier_anet_wrote_goes_as_the_daemon_starts(anet, codex, seen):  # noqa: F811
     instructions = Path(codex["env"]["CODEX_HOME"], "AGENTS.md")
     anet.up()

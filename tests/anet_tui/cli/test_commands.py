@@ -24,6 +24,7 @@ def test_a_piped_diff_gets_its_review(running):
     assert "审阅" in running("task", "ls", "--node", "审阅") and "审阅" in running("status")
 
 
+@pytest.mark.slow
 def test_results_are_exact_in_a_pipe_and_harmless_on_a_terminal(running):
     assert running("send", "echo", "--wait", input=HOSTILE) == HOSTILE
     (task,) = running.json("task", "ls", "--node", "echo", "--limit", 1)

@@ -45,6 +45,7 @@ def pipe_without_reader():
         os.close(writer)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command", ["node create lost --runtime command -- sh", "backup b.tar", "project up"]
 )
@@ -53,6 +54,7 @@ def test_a_command_that_needs_the_deleted_folder_says_so(running, command):
     assert (code, out, len(err.splitlines())) == (1, "", 1) and GONE in err, err
 
 
+@pytest.mark.slow
 def test_a_command_that_does_not_need_the_deleted_folder_works(running, tmp_path):
     create = ["node", "create", "found", "--runtime", "command", "--workdir", tmp_path, "--", "pwd"]
     for command in (create, ["backup", tmp_path / "b.tar"]):
@@ -62,6 +64,7 @@ def test_a_command_that_does_not_need_the_deleted_folder_works(running, tmp_path
     assert out.strip() == str(tmp_path.resolve())
 
 
+@pytest.mark.slow
 def test_a_daemon_lets_go_of_the_folder_that_it_was_started_from(anet):
     with from_deleted_folder(anet, "up", "--foreground", "--port", 0, launch=start) as daemon:
         try:
@@ -73,17 +76,20 @@ def test_a_daemon_lets_go_of_the_folder_that_it_was_started_from(anet):
             daemon.terminate()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["doctor", "--help", "node ls --json"])
 def test_a_closed_pipe_ends_a_command_in_silence(running, command):
     with pipe_without_reader() as pipe:
         assert run(running, 'exec "$@"', *command.split(), stdout=pipe) == (141, None, "")
 
 
+@pytest.mark.slow
 def test_doctor_is_silent_wherever_its_reader_stops(running):
     for lines in (2, 3, 4):
         assert run(running, f'"$@" | head -{lines}', "doctor")[2] == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("command", "code"), [("task get 0000", 1), ("task nonsense", 2)])
 def test_a_closed_stderr_leaves_the_exit_code_as_it_is(running, command, code):
     with pipe_without_reader() as pipe:
@@ -101,6 +107,7 @@ def test_a_full_disk_under_stdout_is_one_sentence(running):
     assert (code, len(err.splitlines())) == (1, 1) and "No space left" in err
 
 
+@pytest.mark.slow
 def test_a_signal_ends_a_command_that_waits_for_stdin(running):
     with start(running, 'exec "$@"', "send", "echo", stdin=subprocess.PIPE) as sending:
         sending.stdin.write("x" * 500_000)  # More than a pipe holds, so it is reading by now.
@@ -109,6 +116,7 @@ def test_a_signal_ends_a_command_that_waits_for_stdin(running):
         assert (sending.wait(PATIENCE), sending.stderr.read()) == (143, "")
 
 
+@pytest.mark.slow
 def test_a_signal_ends_a_command_whose_reader_has_stalled(running):
     task = running("send", "echo", input="x" * 500_000).strip()
     until(lambda: running.json("task", "get", task)["result"])
@@ -158,6 +166,7 @@ async def test_a_send_that_a_signal_meets_finishes_and_names_its_task(running, m
     assert running.json("task", "ls")[0]["id"] in said
 
 
+@pytest.mark.slow
 async def test_a_change_that_is_not_answered_in_time_is_said_to_be_in_doubt(running, machine):
     running("node", "create", "desk", "--runtime", "manual")
     ci, term = machine("ci"), signal.SIGTERM

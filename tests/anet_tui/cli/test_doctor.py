@@ -17,6 +17,7 @@ def findings(anet, *options, **run):
     return [f"{row['status']}: {row['message']}" for row in found if row["status"] != "ok"]
 
 
+@pytest.mark.slow
 def test_modes_and_dead_tokens_are_repaired_but_a_deleted_node_stays_deleted(anet, home):
     anet.up()
     for alias in ("revoked", "deleted"):

@@ -26,6 +26,7 @@ def draining(anet, *command):
     return process
 
 
+@pytest.mark.slow
 async def test_a_drain_under_load_interrupts_nothing_and_runs_each_task_once(anet, project):
     anet.up()
     script = 'read n; echo "$n" >> ran; [ -e fast ] || sleep 0.4; printf "$n"'

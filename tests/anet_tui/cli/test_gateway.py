@@ -1,6 +1,8 @@
 import json
 import re
 
+import pytest
+
 from hub.protocol.tasks.work import RUN_TOKEN
 from tests.support.agents import GATED, release
 from tests.support.waiting import until
@@ -74,6 +76,7 @@ def test_returned_files_replace_nothing_and_are_not_lost(anet, project):
     assert len(anet.json("task", "ls")) == 2
 
 
+@pytest.mark.slow
 def test_a_relay_beside_the_hub_comes_back_with_it_and_find_gives_the_address(anet):
     anet.up()
     anet("node", "create", "echo", "--runtime", "echo")

@@ -1,8 +1,12 @@
 import shlex
 import shutil
 
+import pytest
+
 from tests.support.docs import example, run_example
 from tests.support.machines import join_words
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_docs_steps_move_a_hub_with_all_that_it_holds(machine):

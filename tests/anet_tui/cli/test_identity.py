@@ -2,6 +2,8 @@ import asyncio
 import json
 import shutil
 
+import pytest
+
 from node.identity.export import verify_chain
 from tests.support.command import BIN
 from tests.support.terminal import ENTER, Terminal
@@ -84,6 +86,7 @@ def test_proofs_are_checked_with_no_home(running, machine, tmp_path):
     assert not reader.home.path.exists()
 
 
+@pytest.mark.slow
 async def test_a_long_chain_is_exported_page_by_page(anet, daemon, client, tmp_path):
     await client.create_node(alias="busy", runtime="manual")
     notary = daemon.fleet.running("busy").notary

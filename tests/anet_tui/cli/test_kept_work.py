@@ -62,6 +62,7 @@ def test_a_failed_runs_files_stay_with_the_task_through_a_retry(shell):
     assert pulled(shell, task) == {"report.txt": "final\n", "@attempt-1/report.txt": "draft\n"}
 
 
+@pytest.mark.slow
 def test_files_outlast_a_time_out_a_cancel_and_a_crash(anet, project):
     pid, agent = anet.up(), ["sh", "-c", f"{REPORT}; echo $$ >> runs; exec sleep 99"]
     anet("node", "create", "agent", "--runtime", "command", "--", *agent)
@@ -80,6 +81,7 @@ def test_files_outlast_a_time_out_a_cancel_and_a_crash(anet, project):
         assert pulled(anet, task) == {"report.txt": "draft\n"}
 
 
+@pytest.mark.slow
 def test_a_result_for_an_earlier_hub_is_kept_and_the_new_hub_sees_none_of_it(machine):
     old, new, laptop = machine("old"), machine("new"), machine("laptop")
     old.up(), new.up()

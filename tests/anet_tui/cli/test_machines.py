@@ -75,6 +75,7 @@ def test_another_members_task_cannot_be_watched(hub, machine):
     assert "private" in member.refusal("task", "watch", hub("send", "diary", "secret").strip())
 
 
+@pytest.mark.slow
 def test_a_joined_machine_is_run_from_the_first_and_outlasts_its_restart(hub, machine):
     far = machine("far")
     far(*join_words(hub))
@@ -98,6 +99,7 @@ def test_a_joined_machine_is_run_from_the_first_and_outlasts_its_restart(hub, ma
     assert far.json("hub", "status")["hub"].startswith("https://127.0.0.1:")
 
 
+@pytest.mark.slow
 def test_a_home_brings_its_nodes_along_and_a_bad_code_changes_nothing(hub, machine):
     hub("node", "create", "twin", "--runtime", "echo")
     old = machine("old")
@@ -128,6 +130,7 @@ def test_a_home_brings_its_nodes_along_and_a_bad_code_changes_nothing(hub, machi
     assert "invite only" in machine("stranger").refusal(*stranger, **ana)
 
 
+@pytest.mark.slow
 def test_a_swapped_certificate_is_refused_until_a_new_line_names_it(machine):
     hub, far, other = machine("hub"), machine("far"), machine("other")
     hub("up", "--port", 0, "--tls")

@@ -28,6 +28,7 @@ def job(running, machine):
     assert [path.name for path in shell.home.path.parent.iterdir()] == ["project"]
 
 
+@pytest.mark.slow
 def test_the_recipe_in_the_docs(running, job):
     running("node", "create", "reviewer", "--runtime", "command", "--", "grep", "^[R+]")
     token = run_example(running, example("scripts.md", "anet token create")).strip()
@@ -118,6 +119,7 @@ def test_events_are_json_lines_and_ride_out_a_restart(running):
         assert (replaying.wait(), replaying.stderr.read()) == (141, "")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command", ["status", "task ls --json", "send echo hi --wait", "events --json", "--help"]
 )

@@ -54,6 +54,7 @@ def verify(file):
     return done.stdout
 
 
+@pytest.mark.slow
 @with_systemd
 def test_systemd_reads_awkward_paths_as_they_were_meant(tmp_path):
     program = tmp_path / AWKWARD / "python"
@@ -67,6 +68,7 @@ def test_systemd_reads_awkward_paths_as_they_were_meant(tmp_path):
         unit(file.name, ("/o'brien/python",), {})
 
 
+@pytest.mark.slow
 @on_linux
 def test_the_service_runs_the_daemon_for_every_command_that_starts_one(anet):
     assert anet.run("service", "status").returncode == 1
@@ -110,6 +112,7 @@ def test_installing_starts_it_and_a_missing_manager_changes_nothing(anet, tmp_pa
     assert f"Environment: ANET_HOME={anet.home.path}\n" in verify(Path(file))
 
 
+@pytest.mark.slow
 def test_the_launchd_agent_parses_and_runs_the_daemon(anet, monkeypatch):
     environment = {"ANET_HOME": str(anet.home.path), "PATH": f"{anet.env['PATH']}:/<&>"}
     with monkeypatch.context() as shell:

@@ -34,6 +34,7 @@ def test_a_question_that_no_script_can_answer_is_canceled(running):
     assert only_task(running, "asker")["state"] == "canceled"
 
 
+@pytest.mark.slow
 def test_closing_the_terminal_cancels_the_task(running):
     running("node", "create", "tray", "--runtime", "manual")
     command = [BIN / "anet", "send", "tray", "work", *map(str, GIVING_UP)]
@@ -124,6 +125,7 @@ def interrupted_at_its_question(anet, *command):
         assert b"Abort" not in terminal.output and b"Traceback" not in terminal.output
 
 
+@pytest.mark.slow
 def test_ctrl_c_at_a_question_ends_quietly_and_changes_nothing(running, machine):
     interrupted_at_its_question(running, "node", "rm", "echo")
     assert "echo" in running("node", "ls")

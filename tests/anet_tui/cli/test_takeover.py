@@ -61,6 +61,7 @@ def enter(terminal, text):
     terminal.type(ENTER)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("program", ["claude", "codex"])
 def test_the_node_carries_on_with_what_was_said_in_the_terminal(anet, model, request, program):
     anet.up()
@@ -87,6 +88,7 @@ def test_the_node_carries_on_with_what_was_said_in_the_terminal(anet, model, req
     assert anet("task", "watch", held.out.strip()) == "You said: Another matter."
 
 
+@pytest.mark.slow
 def test_the_hold_outlasts_a_restart_but_not_its_terminal(anet, claude):
     anet.up()
     anet(*creation(claude))
@@ -103,6 +105,7 @@ def test_the_hold_outlasts_a_restart_but_not_its_terminal(anet, claude):
         assert anet("task", "watch", held.out.strip(), "--timeout", 30) == "You said: Next."
 
 
+@pytest.mark.slow
 def test_a_conversation_that_began_outside_is_adopted(anet, claude, model, project, tmp_path):
     began = str(uuid.uuid4())
     outside = [CLAUDE, "-p", f"--session-id={began}", "The word is plum."]
@@ -123,6 +126,7 @@ def test_a_conversation_that_began_outside_is_adopted(anet, claude, model, proje
     assert knew == [False, True, False]
 
 
+@pytest.mark.slow
 def test_codex_adopts_a_thread_too(anet, codex, model, project):
     outside = [*codex["command"], "exec", "--json", "--skip-git-repo-check", "The word is plum."]
     said = subprocess.check_output(outside, env=codex["env"], cwd=project, input=b"")

@@ -111,6 +111,7 @@ async def test_a_request_has_little_memory(tmp_path, dial, monkeypatch, sent):
         assert b" 400 " in await until_closed((await dial(hub.url, sent))[0])
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("prlimit"), reason="It needs util-linux")
 @pytest.mark.parametrize("tls", [False, True])
 def test_silent_sockets_cannot_use_up_the_descriptors(anet, tls):

@@ -97,6 +97,7 @@ def test_after_sigkill_no_agent_works_on_and_no_run_repeats(anet, project):
     assert waiting.communicate()[0] == "started second" and len(runs(project)) == 2
 
 
+@pytest.mark.slow
 def test_every_acknowledged_task_survives_sigkill_under_load(anet, home, project):
     pid = anet.up()
     anet(

@@ -144,6 +144,7 @@ def test_a_visitor_signs_in_and_has_only_their_own_rights(chromium, dashboard, a
     until(lambda: sign_ins() == before and not dashboard.process.children())
 
 
+@pytest.mark.slow
 def test_other_sites_are_refused(dashboard, anet):
     with httpx.Client(base_url=dashboard.url, trust_env=False) as http:
         form = {"password": anet.config["token"]}
@@ -162,6 +163,7 @@ def test_other_sites_are_refused(dashboard, anet):
     assert not dashboard.process.children()
 
 
+@pytest.mark.slow
 def test_visitors_who_have_not_signed_in_get_no_process_and_no_place(dashboard, anet):
     with contextlib.ExitStack() as stack:
         http = stack.enter_context(httpx.Client(base_url=dashboard.url, trust_env=False))
@@ -211,6 +213,7 @@ async def test_the_limit_counts_sign_ins_and_an_unused_one_ends(hub, monkeypatch
         assert await signed_out()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["terminate", "kill"])
 def test_visitors_end_with_it(dashboard, anet, ending):
     form = {"password": anet.config["token"]}
@@ -224,6 +227,7 @@ def test_visitors_end_with_it(dashboard, anet, ending):
         until(lambda: not visitor.is_running() or visitor.status() == psutil.STATUS_ZOMBIE)
 
 
+@pytest.mark.slow
 def test_it_says_what_keeps_it_from_starting(anet):
     assert "anet up" in anet.refusal("hub", "dashboard")
     anet.up()

@@ -44,6 +44,7 @@ def test_signing_in_working_and_signing_out(elsewhere, anet):
     assert len(anet.json("token", "ls")) == len(before)
 
 
+@pytest.mark.slow
 def test_a_token_signs_in_and_outlives_the_visit(elsewhere, anet):
     with elsewhere("--hub", anet.config["hub"]) as terminal:
         terminal.see("Sign in")
@@ -56,6 +57,7 @@ def test_a_token_signs_in_and_outlives_the_visit(elsewhere, anet):
     assert anet.json("whoami")["username"] == "admin"
 
 
+@pytest.mark.slow
 def test_a_wall_screen_changes_nothing(elsewhere, anet):
     with elsewhere("--readonly", ANET_HUB=anet.config["hub"], **anet.as_operator) as terminal:
         terminal.see("Who asks whom")

@@ -52,6 +52,7 @@ def answer(demo, kind, key_hint):
     demo.type("a")
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(300)
 def test_a_walk_through_it(demo, scratch):
     until(lambda: "programs, not AI" in demo.text, patience=120)  # Four processes have to start.
@@ -114,6 +115,7 @@ def test_ctrl_c_while_it_starts_leaves_nothing(demo, scratch):
     assert b"Traceback" not in demo.output
 
 
+@pytest.mark.slow
 def test_a_closed_terminal_leaves_nothing(demo, scratch):
     until(lambda: "Waiting for you" in demo.text, patience=120)
     assert len(left_behind(scratch)) > 4
@@ -121,6 +123,7 @@ def test_a_closed_terminal_leaves_nothing(demo, scratch):
     until(lambda: not left_behind(scratch), patience=60)
 
 
+@pytest.mark.slow
 def test_the_picture_is_of_real_traffic(anet, scratch, tmp_path):
     anet("demo", "--picture", "demo.svg")
     text = " ".join(ElementTree.parse(anet.cwd / "demo.svg").getroot().itertext())

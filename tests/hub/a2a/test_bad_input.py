@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -87,6 +88,7 @@ _BODIES = _VALUES | st.fixed_dictionaries(
 )
 
 
+@pytest.mark.slow
 async def test_no_body_is_a_fault_of_ours(hub, admin):
     await hub.node("n")
     bodies = []

@@ -48,6 +48,7 @@ async def try_each_field(hub, scene, name, call, fields):
     return faults
 
 
+@pytest.mark.slow
 async def test_no_value_of_any_field_breaks_a_route(hub, admin, scene):
     document, faults = await admin.get("/openapi.json"), []
     for name, call in routes(scene).items():
@@ -57,6 +58,7 @@ async def test_no_value_of_any_field_breaks_a_route(hub, admin, scene):
     await scene.actors["alice"].get("/api/tasks")
 
 
+@pytest.mark.slow
 async def test_no_value_of_any_argument_breaks_a_tool(hub, admin, scene):
     calls, faults = tools(scene), []
     for tool in (await admin.expect(200, "POST", "/mcp", rpc("tools/list")))["result"]["tools"]:

@@ -72,6 +72,7 @@ async def test_all_others_are_refused_and_change_nothing(scene, calls, database)
         assert rows(database) == before, name
 
 
+@pytest.mark.slow
 async def test_those_let_in_succeed_and_only_readers_see_content(hub, scene, calls, database):
     showing = set()
     database.save()

@@ -5,6 +5,8 @@ import re
 import sys
 from pathlib import Path
 
+import pytest
+
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance"
 
 
@@ -17,6 +19,7 @@ async def test_the_document_promises_no_answer_that_the_hub_never_gives(admin):
             assert streams == path.endswith(("/events", "/signals", "/output", "{alias}"))
 
 
+@pytest.mark.slow
 async def test_generated_requests_get_documented_answers(hub, scene, tmp_path):
     """Real ids are filled in, so that most requests get past the look-up."""
     owner = scene.actors["owner"]

@@ -9,6 +9,8 @@ from hub.protocol.accounts.models import NewToken
 from hub.protocol.errors import AnetError
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 
 async def test_a_token_dies_even_if_the_hub_that_revoked_it_told_nobody(hub, database):
     token_id, secret = await hub.admin.accounts.create_token(NewToken(name="script"))

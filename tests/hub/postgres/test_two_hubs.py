@@ -21,6 +21,8 @@ from tests.support.payments import funds, grant, skill_task
 from tests.support.runs import PlayedRun
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 
 def at(hub, node):
     """The same node, as it reaches that hub."""

@@ -5,10 +5,12 @@ import contextlib
 import json
 from subprocess import PIPE
 
+import pytest
+
 from hub.protocol.nodes.directory import Listing
 from hub.protocol.nodes.inbound import InboundChange
 from hub.protocol.tasks.models import NewRemark, NewTask
-from tests.support.command import BIN, Anet
+from tests.support.command import Anet
 from tests.support.machines import Machine
 
 
@@ -45,8 +47,8 @@ class Session:
 
 @contextlib.asynccontextmanager
 async def session(home):
-    command = [BIN / "anet", "--id", "me", "mcp", "--channel"]
-    env = Anet(home, None).env
+    anet = Anet(home, None)
+    command, env = [*anet.command, "--id", "me", "mcp", "--channel"], anet.env
     process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, env=env)
     try:
         mine = Session(process)
@@ -102,6 +104,7 @@ async def test_a_held_task_arrives_only_once_it_is_admitted(client, home, me, bo
         assert await mine.hears() == ("task", first.id, "Held from the start")
 
 
+@pytest.mark.slow
 async def test_what_is_unanswered_comes_again_in_a_new_session_but_not_after_a_restart(
     home, caplog
 ):

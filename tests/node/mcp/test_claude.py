@@ -4,8 +4,12 @@ import asyncio
 import json
 import subprocess
 
+import pytest
+
 from tests.support.claude import CLAUDE, claude_env
 from tests.support.model import ScriptedModel, Tool
+
+pytestmark = pytest.mark.slow
 
 
 def last_answer(request):

@@ -9,6 +9,7 @@ from datetime import timedelta
 from pathlib import Path
 from unittest.mock import patch
 
+import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -26,6 +27,8 @@ from node.payments.limits import PolicyChange
 from node.payments.reconcile import reconcile
 from tests.support.exchange import MISHAPS, PRICES, Exchange, paying_as, suffering
 from tests.support.payments import grant, skill_task
+
+pytestmark = pytest.mark.slow
 
 SINGLE_LIMITS = {"auto": "auto_max", "agent": "agent_max", "manual": "explicit_max"}
 

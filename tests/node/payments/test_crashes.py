@@ -18,6 +18,8 @@ from tests.support.machines import shells
 from tests.support.payments import allow, funds, grant, offer, skill_task
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 PRICE = 3
 STEPS = ("settled", "quoted", "authorized", "working", "delivered", "held")
 # Notes its run, and waits for a line if there is a pipe of its name.

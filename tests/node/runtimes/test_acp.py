@@ -46,6 +46,7 @@ def usage(tokens, dollars):
     return {**update, "cost": cost, "cumulativeUsage": totals}
 
 
+@pytest.mark.slow
 async def test_a_loaded_session_repeats_neither_text_nor_usage(small):
     node = small("load", "http")
     assert await node.run(script("One.", usage(100, 0.5))) == "One."
@@ -56,6 +57,7 @@ async def test_a_loaded_session_repeats_neither_text_nor_usage(small):
     assert hub["headers"] == [{"name": "Authorization", "value": f"Bearer {node.hub_tools.token}"}]
 
 
+@pytest.mark.slow
 async def test_an_expired_login_does_not_lose_the_conversation(small):
     node = small("load", "http")
     await node.run()
@@ -65,6 +67,7 @@ async def test_an_expired_login_does_not_lose_the_conversation(small):
     assert node.conversation.id == session_id
 
 
+@pytest.mark.slow
 async def test_an_agent_that_can_do_little_says_so(small):
     node = small(system_prompt="Mind the gap.")
     await node.run("first")
@@ -74,6 +77,7 @@ async def test_an_agent_that_can_do_little_says_so(small):
     assert told(node, "servers") == [[], []]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [({"model": "big"}, "no choice of model"), ({"mcp_servers": {"far": {"url": "x"}}}, "far")],
@@ -82,6 +86,7 @@ async def test_a_setting_that_it_turns_out_not_to_take_fails(small, settings, ca
     assert cause in await small(**settings).failure(reason=Reason.BAD_CONFIG)
 
 
+@pytest.mark.slow
 async def test_a_token_that_the_hub_refuses_fails_the_turn(small):
     node = small("http")
     node.hub_tools = dataclasses.replace(node.hub_tools, token="a-token-that-nobody-issued")
@@ -118,6 +123,7 @@ async def test_requests_are_shown_for_what_they_are(small, tmp_path):
     assert told(node, "chosen") == ["allow_once"] * len(calls)
 
 
+@pytest.mark.slow
 async def test_a_turn_that_ends_at_a_denial_is_told_why_and_goes_on(small):
     node = small("http")
     assert "Not today." in await node.run(script("I will.", {"ask": running("make")}))
@@ -125,6 +131,7 @@ async def test_a_turn_that_ends_at_a_denial_is_told_why_and_goes_on(small):
     assert node.output.steps["call"].status == "denied"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ask", "cause"),
     [
@@ -140,6 +147,7 @@ async def test_what_cannot_be_put_to_the_owner_is_denied(small, ask, cause):
     assert node.owner.asked == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("move", "reason", "cause"),
     [
@@ -155,6 +163,7 @@ async def test_half_an_answer_is_a_failure(small, move, reason, cause):
     assert node.processes.pids() == []
 
 
+@pytest.mark.slow
 async def test_a_program_that_never_answers(drive, monkeypatch):
     monkeypatch.setattr("node.runtimes.acp.session.START_SECONDS", 0.1)
     assert "ACP mode" in await drive("acp", command=["sh", "-c", "cat >/dev/null"]).failure()
@@ -167,6 +176,7 @@ async def test_refusals_at_creation(drive):
         drive("opencode", allowed_tools=["bash git"])
 
 
+@pytest.mark.slow
 async def test_how_the_presets_start_a_stand_in(drive, tmp_path):
     (program := tmp_path / "stand-in").write_text(f'#!/bin/sh\nexec {" ".join(SMALL_AGENT)} "$@"\n')
     program.chmod(0o755)
@@ -184,6 +194,7 @@ def opencode(model, tmp_path):
     return OPENCODE.settings(model, tmp_path / "agent-home")
 
 
+@pytest.mark.slow
 async def test_opencode_asks_for_all_but_the_allowed_tools(drive, opencode, model):
     allowed, servers = ["bash(echo *)"], {"hub_loud": SHOUTING}
     node = drive(**opencode, model="local/other", allowed_tools=allowed, mcp_servers=servers)
@@ -203,6 +214,7 @@ async def test_opencode_asks_for_all_but_the_allowed_tools(drive, opencode, mode
     assert node.meter.usage.cost == pytest.approx(4 * 0.015)
 
 
+@pytest.mark.slow
 async def test_opencode_runs_no_command_that_it_did_not_ask_about(drive, opencode, model):
     node = drive(**opencode)
     node.owner.verdict = Verdict(allowed=True)
@@ -214,6 +226,7 @@ async def test_opencode_runs_no_command_that_it_did_not_ask_about(drive, opencod
     assert "the operator was not asked" in model.requests[-1].tool_results[0]
 
 
+@pytest.mark.slow
 async def test_opencode_asks_about_each_of_several_calls_at_once(drive, opencode, model):
     node = drive(**opencode)
     node.owner.verdict = Verdict(allowed=True)
@@ -228,6 +241,7 @@ async def test_opencode_asks_about_each_of_several_calls_at_once(drive, opencode
     assert "done" not in {step.status for step in node.output.steps.values()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("my_setup", [False, True])
 async def test_opencodes_usual_setup_loads_only_on_request(drive, opencode, model, my_setup):
     node = drive(**opencode, my_setup=my_setup)
@@ -248,6 +262,7 @@ async def test_opencodes_usual_setup_loads_only_on_request(drive, opencode, mode
     assert loaded == [my_setup] * 4
 
 
+@pytest.mark.slow
 async def test_opencodes_api_is_locked_and_half_an_answer_fails(drive, opencode, model):
     node, statuses = drive(**opencode), []
 

@@ -30,6 +30,7 @@ async def cancel(run):
         await run
 
 
+@pytest.mark.slow
 @BOTH
 @pytest.mark.parametrize("text", ["/clear", "!touch x", "see @notes.txt"])
 async def test_the_task_is_only_text(claude, model, program, text):
@@ -39,17 +40,20 @@ async def test_the_task_is_only_text(claude, model, program, text):
     assert "private-notes" not in json.dumps(model.requests[-1].body)
 
 
+@pytest.mark.slow
 async def test_long_lines(node, model):
     answer = "字" * 300_000
     model.on("long", answer)
     assert await node.run("long " + "word " * 40_000) == node.output.text == answer
 
 
+@pytest.mark.slow
 async def test_an_answer_continued_past_the_token_limit_is_whole(node, model):
     model.on("go", "one, t", Finish("max_tokens")).then("wo, ", Finish("max_tokens")).then("three")
     assert await node.run() == node.output.text == "one, two, three"
 
 
+@pytest.mark.slow
 async def test_tools_are_steps_and_permission_is_denied(node, model):
     notes = node.workdir / "notes.txt"
     notes.write_text("a line of notes\n" * 500)
@@ -70,6 +74,7 @@ async def test_tools_are_steps_and_permission_is_denied(node, model):
     assert not (node.workdir / "made").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("parts", [[Refuse(403, DUMMY_KEY)], ["half", StreamError("overloaded")]])
 async def test_a_model_error_is_no_output_and_shows_no_key(node, model, parts):
     model.on("", *parts)
@@ -79,6 +84,7 @@ async def test_a_model_error_is_no_output_and_shows_no_key(node, model, parts):
     assert "API Error" not in node.output.text
 
 
+@pytest.mark.slow
 async def test_retries_are_few_by_default(node, model):
     del node.env["CLAUDE_CODE_MAX_RETRIES"]
     model.on("go", Refuse(500))
@@ -86,6 +92,7 @@ async def test_retries_are_few_by_default(node, model):
     assert len(model.requests) == 3
 
 
+@pytest.mark.slow
 async def test_not_logged_in(node):
     del node.env["ANTHROPIC_API_KEY"]
     assert "run `claude` in a terminal and log in" in await node.failure(
@@ -93,6 +100,7 @@ async def test_not_logged_in(node):
     )
 
 
+@pytest.mark.slow
 async def test_a_cancelled_turn_can_be_followed_up(node, model):
     model.on("slow", "half", Gate())
     await node.run("first")
@@ -104,6 +112,7 @@ async def test_a_cancelled_turn_can_be_followed_up(node, model):
     assert '"slow' in json.dumps(model.requests[-1].body["messages"])
 
 
+@pytest.mark.slow
 async def test_a_first_turn_cut_before_anything_was_stored(node):
     run = asyncio.create_task(node.run("first"))
     await eventually(node.processes.pids)
@@ -113,12 +122,14 @@ async def test_a_first_turn_cut_before_anything_was_stored(node):
     assert "Started afresh" in node.output.steps["setup-fresh-start"].title
 
 
+@pytest.mark.slow
 @BOTH
 async def test_a_bad_argument_is_reported(claude, program):
     node = claude(program, command=[CLAUDE, "--no-such-flag"])
     assert "--no-such-flag" in await node.failure()
 
 
+@pytest.mark.slow
 async def test_an_expired_login(node, model):
     del node.env["ANTHROPIC_API_KEY"]
     node.env["CLAUDE_CODE_OAUTH_TOKEN"] = "dummy-login"
@@ -135,6 +146,7 @@ async def test_a_missing_sdk_names_the_install_command(claude, monkeypatch):
         claude(SDK)
 
 
+@pytest.mark.slow
 @BOTH
 async def test_requests_wait_side_by_side_and_end_with_the_run(claude, program, model, tmp_path):
     node = claude(program)
@@ -151,6 +163,7 @@ async def test_requests_wait_side_by_side_and_end_with_the_run(claude, program, 
     assert [step.status for step in node.output.steps.values()] == ["failed", "failed"]
 
 
+@pytest.mark.slow
 @BOTH
 async def test_claude_may_withdraw_a_request(claude, program, model, tmp_path):
     """It does when one of the user's hooks answers first."""
@@ -170,6 +183,7 @@ async def test_claude_may_withdraw_a_request(claude, program, model, tmp_path):
     assert await run == "Done."
 
 
+@pytest.mark.slow
 async def test_a_request_too_large_to_show_is_denied(node, model):
     node.owner.verdict = Verdict(allowed=True)
     big = node.workdir / "big"
@@ -180,6 +194,7 @@ async def test_a_request_too_large_to_show_is_denied(node, model):
     assert "1 MiB" in step.detail
 
 
+@pytest.mark.slow
 async def test_dollars_are_this_runs_share_even_if_it_is_cut(node, model):
     await node.run("first")
     one_call = node.meter.usage.cost
@@ -195,6 +210,7 @@ async def test_dollars_are_this_runs_share_even_if_it_is_cut(node, model):
     assert node.meter.usage.cost == pytest.approx(after_cut + one_call)
 
 
+@pytest.mark.slow
 async def test_a_subagents_calls_count(claude, model):
     node = claude(max_turns=2)
     model.on("outer", Tool("Agent", description="look", prompt="inner")).then("Done.")
@@ -204,6 +220,7 @@ async def test_a_subagents_calls_count(claude, model):
     assert node.caps_reached
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["another-vendors-model", "claude-from-the-future"])
 async def test_no_dollars_are_guessed(claude, name):
     node = claude(model=name)
@@ -211,6 +228,7 @@ async def test_no_dollars_are_guessed(claude, name):
     assert (node.meter.usage.tokens, node.meter.usage.cost) == (15, None)
 
 
+@pytest.mark.slow
 async def test_the_dollar_cap_stops_work_but_keeps_a_finished_answer(client, model, tmp_path):
     settings = CLI.settings(model, tmp_path / "agent-home")
     await client.create_node(alias="agent", max_cost=0.00001, **settings)

@@ -35,6 +35,7 @@ def write_settings(node, settings):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("my_setup", [False, True])
 async def test_the_usual_setup_loads_only_on_request(claude, model, my_setup):
     node = claude(my_setup=my_setup)
@@ -64,6 +65,7 @@ async def test_the_usual_setup_loads_only_on_request(claude, model, my_setup):
     assert loaded == dict.fromkeys(loaded, my_setup)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("program", [CLI, SDK], ids=["cli", "sdk"])
 async def test_servers_and_allowed_tools_leak_no_secret(claude, model, program, monkeypatch):
     monkeypatch.setenv("DAEMONS_OWN", "x")
@@ -94,6 +96,7 @@ async def test_servers_and_allowed_tools_leak_no_secret(claude, model, program, 
     await eventually(lambda: not node.processes.pids() and not servers_file.exists())
 
 
+@pytest.mark.slow
 async def test_two_nodes_in_one_directory_share_nothing(client, model, tmp_path):
     for alias in ("one", "two"):
         await client.create_node(alias=alias, **CLI.settings(model, tmp_path / "agent-home"))
@@ -104,6 +107,7 @@ async def test_two_nodes_in_one_directory_share_nothing(client, model, tmp_path)
     assert "MEMORY.md" not in told
 
 
+@pytest.mark.slow
 async def test_a_vendor_gets_its_own_key_and_none_of_the_users(drive, model, tmp_path, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "mine-in-the-daemon")
     settings = CLI.settings(model, tmp_path / "agent-home")

@@ -30,6 +30,7 @@ def users_config(settings):
     return Path(settings["env"]["CODEX_HOME"]) / "config.toml"
 
 
+@pytest.mark.slow
 async def test_a_request_shows_all_that_it_would_allow(drive, settings, model, tmp_path):
     node = drive(**settings)
     awkward = """echo "it's $HOME" \\\n `date` 'a\\b' > x"""
@@ -44,6 +45,7 @@ async def test_a_request_shows_all_that_it_would_allow(drive, settings, model, t
     assert "outside its sandbox" in escalated.detail and "I must." in escalated.detail
 
 
+@pytest.mark.slow
 async def test_the_model_cannot_slip_in_a_shell_of_its_own(drive, settings, model):
     node = drive(**settings)
     node.owner.verdict = Verdict(allowed=True)
@@ -55,6 +57,7 @@ async def test_the_model_cannot_slip_in_a_shell_of_its_own(drive, settings, mode
     assert {path.name for path in node.workdir.iterdir()} == {"bash", "shown"}
 
 
+@pytest.mark.slow
 async def test_an_edit_names_real_paths_and_what_it_overwrites(drive, settings, model, tmp_path):
     node = drive(**settings)
     work, outside = node.workdir.resolve(), tmp_path.resolve() / "outside"
@@ -77,6 +80,7 @@ async def test_an_edit_names_real_paths_and_what_it_overwrites(drive, settings, 
     assert (work / "deleted").exists()
 
 
+@pytest.mark.slow
 async def test_a_request_too_large_to_show_is_denied(drive, settings, model):
     node = drive(**settings)
     node.owner.verdict = Verdict(allowed=True)
@@ -88,6 +92,7 @@ async def test_a_request_too_large_to_show_is_denied(drive, settings, model):
     assert not (node.workdir / "big").exists()
 
 
+@pytest.mark.slow
 async def test_output_flows_while_a_request_waits_and_cancelling_withdraws_it(
     drive, settings, model
 ):
@@ -105,6 +110,7 @@ async def test_output_flows_while_a_request_waits_and_cancelling_withdraws_it(
     assert node.processes.pids() == []
 
 
+@pytest.mark.slow
 async def test_terminals_and_subagents_are_off(drive, settings, model):
     node = drive(**settings)
     node.owner.verdict = Verdict(allowed=True)
@@ -114,6 +120,7 @@ async def test_terminals_and_subagents_are_off(drive, settings, model):
     assert "spawn_agent" not in json.dumps(model.requests[-1].body["tools"])
 
 
+@pytest.mark.slow
 async def test_the_shell_gets_the_agents_identity_despite_filters(
     drive, settings, model, users_config
 ):
@@ -130,6 +137,7 @@ async def test_the_shell_gets_the_agents_identity_despite_filters(
     assert node.hub_tools.token not in str(node.output.steps)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("my_setup", [False, True])
 async def test_the_usual_setup_loads_only_on_request(
     drive, settings, model, users_config, my_setup
@@ -160,6 +168,7 @@ async def test_the_usual_setup_loads_only_on_request(
     assert loaded == [my_setup] * 5
 
 
+@pytest.mark.slow
 async def test_a_project_is_never_marked_as_trusted(drive, settings, users_config):
     before = users_config.read_text()
     node = drive(**settings, skip_permissions=True)
@@ -168,6 +177,7 @@ async def test_a_project_is_never_marked_as_trusted(drive, settings, users_confi
     assert users_config.read_text() == before
 
 
+@pytest.mark.slow
 async def test_a_nodes_own_server_is_asked_about(drive, settings, model):
     node = drive(**settings, model="another", mcp_servers={"loud": SHOUTING})
     node.owner.verdict = Verdict(allowed=True)
@@ -180,6 +190,7 @@ async def test_a_nodes_own_server_is_asked_about(drive, settings, model):
     assert model.requests[-1].body["model"] == "another"
 
 
+@pytest.mark.slow
 async def test_a_key_from_the_environment_is_used_and_not_stored(
     drive, settings, model, users_config
 ):
@@ -194,6 +205,7 @@ async def test_a_key_from_the_environment_is_used_and_not_stored(
     assert not users_config.with_name("auth.json").exists()
 
 
+@pytest.mark.slow
 async def test_half_an_answer_fails_and_counts_no_earlier_usage(drive, settings, model):
     node = drive(**settings)
     await node.run("first")
@@ -204,6 +216,7 @@ async def test_half_an_answer_fails_and_counts_no_earlier_usage(drive, settings,
     assert "max_output_tokens" in await node.failure("long")
 
 
+@pytest.mark.slow
 async def test_a_broken_config_is_named(drive, settings, users_config):
     users_config.write_text(f"{users_config.read_text()}\n[unclosed")
     assert "config.toml" in await drive(**settings).failure()

@@ -51,6 +51,7 @@ async def test_a_node_that_waits_for_itself_is_told(client, concurrency):
     assert (task.state, task.reason) == ("failed", "would_deadlock")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("concurrency", "reason", "tasks"), [(1, "would_deadlock", 3), (ROOMY, "depth_limit", ROOMY)]
 )

@@ -8,6 +8,8 @@ from tests.support.garbage import TEXT, no_large_garbage
 from tests.support.hub import send
 from tests.support.model import Gate, Refuse
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("program", PROGRAMS)
 async def test_a_turn_leaves_no_large_garbage(client, model, tmp_path, program):

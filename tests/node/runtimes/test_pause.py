@@ -19,6 +19,8 @@ from tests.support.hub import send
 from tests.support.model import Gate, Refuse
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=PROGRAMS)
 async def agent(request, client, model, tmp_path):

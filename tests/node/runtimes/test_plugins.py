@@ -37,6 +37,7 @@ def installed(tmp_path, anet):
     anet.env["PYTHONPATH"] = str(record.parent)
 
 
+@pytest.mark.slow
 def test_a_plugin_runs_and_replaces_no_built_in(anet, installed):
     anet.up()
     for runtime, result in (("parrot", "hihi"), ("echo", "hi")):

@@ -10,6 +10,8 @@ from tests.support.agents import ended
 from tests.support.hub import send
 from tests.support.model import Refuse
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.timeout(180)  # opencode starts four times.
 @pytest.mark.parametrize("program", PROGRAMS)

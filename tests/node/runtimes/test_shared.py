@@ -59,6 +59,7 @@ def last_told(model):
     return json.dumps(model.requests[-1].body)
 
 
+@pytest.mark.slow
 async def test_streams_and_resumes_after_a_restart(home, settings, model):
     gate = Gate()
     model.on("first", "你", gate, "好")
@@ -82,6 +83,7 @@ async def test_streams_and_resumes_after_a_restart(home, settings, model):
     assert second.cost == pytest.approx(first.cost)
 
 
+@pytest.mark.slow
 async def test_cancel_ends_a_running_command(client, program, settings, model, project):
     await client.create_node(alias="agent", skip_permissions=True, **settings)
     model.on("slow", "Starting.", program.shell("touch begun; tail -f begun"))
@@ -101,6 +103,7 @@ async def test_cancel_ends_a_running_command(client, program, settings, model, p
     assert (await client.hub.task(task.id)).state == "canceled"
 
 
+@pytest.mark.slow
 async def test_the_owner_allows_and_denies(client, program, settings, model, project):
     await client.create_node(alias="agent", **settings)
     notes = project.resolve() / "notes.txt"
@@ -147,6 +150,7 @@ async def test_hub_tools_act_as_the_node_unasked(client, program, settings, mode
     assert (child.sender, child.node, child.parent_id) == ("agent", "helper", task.id)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cap", [{"max_turns": 2}, {"max_tokens": 25}], ids=str)
 async def test_a_cap_stops_work_mid_turn(client, program, settings, model, cap):
     await client.create_node(alias="agent", skip_permissions=True, **settings, **cap)
@@ -158,6 +162,7 @@ async def test_a_cap_stops_work_mid_turn(client, program, settings, model, cap):
     assert task.input_tokens >= 20
 
 
+@pytest.mark.slow
 async def test_a_model_error_fails_the_task_with_its_cause(client, settings, model):
     cases = {
         "403": [Refuse(403, "not this model")],
@@ -176,6 +181,7 @@ async def test_a_model_error_fails_the_task_with_its_cause(client, settings, mod
     assert task.partial_output.startswith("half")
 
 
+@pytest.mark.slow
 async def test_a_dead_endpoint(client, program, tmp_path):
     with ScriptedModel() as dead:
         settings = program.settings(dead, tmp_path / "agent-home")
@@ -185,6 +191,7 @@ async def test_a_dead_endpoint(client, program, tmp_path):
     assert "connect" in task.detail.lower()
 
 
+@pytest.mark.slow
 async def test_a_lost_conversation_fails_once(drive, settings, model):
     node = drive(**settings)
     node.conversation.id = str(uuid.uuid4())
@@ -194,6 +201,7 @@ async def test_a_lost_conversation_fails_once(drive, settings, model):
     assert await node.run("second") == "You said: second"
 
 
+@pytest.mark.slow
 async def test_hub_tools_that_do_not_load_fail_the_turn_first(drive, settings, model):
     node = drive(**settings)
     node.hub_tools = dataclasses.replace(node.hub_tools, token="a-token-that-nobody-issued")

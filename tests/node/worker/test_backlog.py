@@ -74,6 +74,7 @@ async def test_a_request_that_is_always_refused_steps_aside_at_once(client, crea
     assert await states(client, [bad]) == ["queued"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("headers", [{}, {"Retry-After": "1"}])
 async def test_it_ends_with_the_cause(client, create, model, impatient, headers):
     await create()
@@ -91,6 +92,7 @@ async def test_two_such_requests_end_too(client, create, model, impatient):
     assert [task.state for task in done] == ["failed"] * 2 + ["completed"] * 6
 
 
+@pytest.mark.slow
 async def test_a_limit_on_all_requests_fails_none(client, create, model, impatient):
     await create()
     model.on("job", Refuse(429, "slow down"))

@@ -87,6 +87,7 @@ async def test_claude_fixes_a_bug_runs_the_tests_and_has_codex_review_it(
     assert re.search(r"<(request-\w+)>\nReview this:\n4\nadd = int.__add__\s*</\1>$", put_to_codex)
 
 
+@pytest.mark.slow
 async def test_anet_run_by_an_agent_acts_as_that_agent(client, daemon):
     await client.create_node(alias="echo", runtime="echo")
     await client.create_node(alias="agent", runtime="command", command=["sh"])

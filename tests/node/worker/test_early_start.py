@@ -12,6 +12,8 @@ from tests.support.hub import send
 from tests.support.model import ScriptedModel
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def model():

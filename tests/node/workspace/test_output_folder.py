@@ -34,6 +34,7 @@ def imported(anet, client, project):
     return create
 
 
+@pytest.mark.slow
 async def test_turns_that_share_it_get_only_their_own_files(client, imported, project):
     await imported("one", WRITER)
     await imported("two", WRITER, timeout=2)
