@@ -25,10 +25,8 @@ from tests.support.agents import git, runs
 from tests.support.model import ScriptedModel, Tool
 from tests.support.postgres import programs
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.timeout(600),
-]  # The first test also waits for the homes to be built.
+# The first test also waits for the homes to be built.
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 _DATABASES = ["nodes/chat/journal.db", "channels/telegram/channel.db", "gateway/conversations.db"]
 _SCHEMA = ["SELECT name, sql FROM sqlite_master", "PRAGMA user_version", "PRAGMA auto_vacuum"]
