@@ -19,7 +19,7 @@ from hub.protocol.tasks.work import (
     new_run_token,
 )
 from hub.support.background import Background, spawn, together, worked
-from hub.support.backoff import Backoff
+from hub.support.backoff import Backoff, rest
 from node.config.folder import NodeFolder
 from node.pause.holds import Holds
 from node.payments.wallet import Wallet
@@ -101,7 +101,7 @@ class Worker:
         """Run rounds forever, retrying on `AnetError`. The caller restarts this after a bug."""
         backoff, last_refusal = Backoff(), None
         while True:
-            await self._woken(LOOK_AGAIN_SECONDS if self.triage.missing else None)
+            await rest(self._wanted, LOOK_AGAIN_SECONDS if self.triage.missing else None)
             self._wanted.clear()
             try:
                 await self._round()
@@ -116,15 +116,10 @@ class Worker:
                 worked()
                 last_refusal = None
             if last_refusal or self.reporting.has_to_retry:
-                await self._woken(backoff.next_delay())
+                await rest(self._wanted, backoff.next_delay())
                 self.wake()
             else:
                 backoff.reset()
-
-    async def _woken(self, within: float | None) -> None:
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(within):
-                await self._wanted.wait()
 
     async def halt(self, cause: str) -> None:
         """Take no more work, end what runs, and tell the hub if it can be told now."""

@@ -176,7 +176,7 @@ class NetworkState:
 
     def unreachable(self, task: TaskSummary) -> bool:
         node = self.nodes.get(task.node_id)
-        return not task.state.ended and node is not None and node.status is NodeStatus.OFFLINE
+        return node is not None and task.held_up_by(node) is NodeStatus.OFFLINE
 
     def pause_of(self, task: TaskSummary) -> Pause | None:
         """Return the pause that keeps the task queued. A provider's does not stop a skill call."""

@@ -158,13 +158,10 @@ def _explanation(network: NetworkState, task: Task, key: str = _TO_WAITING) -> I
         yield Styled((UNREACHABLE, Span(sentence, "$warning")))
     elif pause := network.pause_of(task):
         yield note(f"Waits for {name}, which is paused: {pause_sentence(pause)}", "$warning")
-    elif node and task.state in (State.QUEUED, State.ACCEPTED):
-        if node.status is NodeStatus.STOPPED:
-            yield note(
-                f"Waits for {name}, which is stopped; its owner starts it in Nodes.", "$warning"
-            )
-        elif node.status is NodeStatus.ERROR:
-            yield note(f"Waits for {name}, which cannot work: {node.detail}", "$warning")
+    elif task.held_up_by(node) is NodeStatus.STOPPED:
+        yield note(f"Waits for {name}, which is stopped; its owner starts it in Nodes.", "$warning")
+    elif node and task.held_up_by(node) is NodeStatus.ERROR:
+        yield note(f"Waits for {name}, which cannot work: {node.detail}", "$warning")
 
 
 def _timeline(task: Task) -> Iterator[Block]:
