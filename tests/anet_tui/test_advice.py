@@ -7,9 +7,11 @@ from pathlib import Path
 import pytest
 
 import hub
+from anet_tui.cli.tasks.text import describe
 from anet_tui.formatting import advice
 from anet_tui.tui.input.advice import KEYS
 from hub.protocol.errors import AnetError, Reason
+from hub.protocol.tasks.models import NewTask
 from tests.release.test_command_lines import command_lines, parse
 
 HUB = Path(hub.__file__).parent
@@ -82,6 +84,20 @@ def test_advice_takes_its_names_from_the_facts_and_quotes_them():
     error = AnetError(Reason.WRONG_STATE, "It waits.", case="node_paused", node="my worker")
     received = AnetError.from_json(error.to_json())
     assert "`anet resume 'my worker'`" in advice.with_advice(received)
+
+
+@pytest.mark.parametrize(
+    "detail",
+    ["admin canceled it.", "admin canceled it; `anet task retry` runs it again."],
+    ids=["now", "as 0.1.0 stored it"],
+)
+async def test_a_task_is_advised_by_its_reason_whatever_its_detail(client, detail):
+    await client.create_node(alias="me", runtime="manual")
+    sent = await client.hub.send(NewTask(to="me", text="job"))
+    await client.hub.cancel(sent.id)
+    task = (await client.hub.task(sent.id)).model_copy(update={"detail": detail})
+    (line,) = (line for line in describe(task) if line.startswith(detail))
+    assert f"`anet task retry {task.id[:8]}`" in line
 
 
 @pytest.mark.parametrize("facts", [{}, {"case": "from_a_newer_hub"}, {"case": ["no", "word"]}])

@@ -28,7 +28,7 @@ def attempt(owner: Widget, job: Job) -> None:
         try:
             await job()
         except AnetError as error:
-            app_of(owner).show_refusal(error.message, "error")
+            app_of(owner).show_refusal(error, "error")
 
     owner.run_worker(run, group="jobs")  # type: ignore[arg-type]
 

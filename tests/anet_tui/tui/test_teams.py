@@ -41,6 +41,19 @@ async def test_a_member_sees_what_is_not_theirs_as_such(control_room, client, ec
         await me.see("Nothing waits for you.")
 
 
+async def test_a_member_is_offered_to_cancel_only_their_own_task(
+    control_room, gated, send, newcomer
+):
+    await send("slow", "job")
+    async with control_room(home=(await newcomer("bob")).home) as me:
+        await me.press("3")
+        await me.see("▶ running")
+        await me.press("c")
+        await me.see("Only its sender, the node's owner", without=["c cancel"])
+        await me.press("n", *"please", "enter")
+        await me.see("It waits for admin's approval", "c cancel")
+
+
 async def test_a_viewer_is_offered_nothing_to_send(control_room, echo, newcomer):
     async with control_room(home=(await newcomer("eve", "viewer")).home) as me:
         await me.press("n")
