@@ -53,7 +53,7 @@ class LocalLink(_Authenticated):
         return await self._hub.approvals.ask(await self._caller(), question)
 
     async def spend(self, spending: Spending) -> None:
-        await self._hub.usage.spend(await self._caller(), spending)
+        await self._hub.reports.spend(await self._caller(), spending)
 
     async def publish(self, profile: NodeProfile) -> None:
         await self._hub.profiles.publish(await self._caller(), profile)

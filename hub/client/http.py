@@ -24,6 +24,7 @@ from hub.protocol.versions import OUR_HEADERS, not_understood
 from hub.support.open_files import ran_out
 
 C = TypeVar("C", bound=type)
+Body = BaseModel | Mapping[str, object] | None
 
 NETWORK_HEADER = "Anet-Network"
 
@@ -77,13 +78,7 @@ class Connection:
     def urls(self) -> str:
         return self.pool.addresses if isinstance(self.pool, Failover) else self.url
 
-    async def request(
-        self,
-        method: str,
-        path: str,
-        body: BaseModel | Mapping[str, object] | None = None,
-        **query: Any,
-    ) -> Any:
+    async def request(self, method: str, path: str, body: Body = None, **query: Any) -> Any:
         content = body.model_dump(mode="json") if isinstance(body, BaseModel) else body
         repeatable = path in _SENT_ONCE and content and content.get("message_id")
         with watched(method), self._translating_errors():
@@ -100,6 +95,15 @@ class Connection:
             return response.json() if response.content else None
         except ValueError:  # As a proxy's own page, in a hub's place.
             raise foreign_answer(response) from None
+
+    async def get(self, model: type[M], path: str, /, **query: Any) -> M:
+        return model.model_validate(await self.request("GET", path, **query))
+
+    async def get_list(self, model: type[M], path: str, /, **query: Any) -> list[M]:
+        return [model.model_validate(item) for item in await self.request("GET", path, **query)]
+
+    async def post(self, model: type[M], path: str, body: Body = None) -> M:
+        return model.model_validate(await self.request("POST", path, body))
 
     async def upload(self, data: bytes) -> str:
         """Upload a file. Return its hash, with which a task can refer to it."""
@@ -151,17 +155,14 @@ class Connection:
                     f"The certificate of {error.request.url.host} is not one that this machine "
                     "trusts; use a fresh line from `anet invite`, which names the right one.",
                 ) from None
-            if shortage := ran_out(error):
-                never_sent = isinstance(error, NEVER_SENT)
-                raise AnetError(
-                    Reason.HUB_UNREACHABLE, shortage.message, never_sent=never_sent
-                ) from None
-            raise AnetError(
-                Reason.HUB_UNREACHABLE,
+            message = (
                 f"The hub at {self.urls} does not answer "
-                f"({type(error).__name__}); check that it runs, with `anet status` on its machine.",
-                never_sent=isinstance(error, NEVER_SENT),
-            ) from None
+                f"({type(error).__name__}); check that it runs, with `anet status` on its machine."
+            )
+            if shortage := ran_out(error):
+                message = shortage.message
+            never_sent = isinstance(error, NEVER_SENT)
+            raise AnetError(Reason.HUB_UNREACHABLE, message, never_sent=never_sent) from None
 
 
 def reads_answers(client: C) -> C:

@@ -22,9 +22,7 @@ class HttpLink:
         await self._hub.request("PUT", "/v1/node/presence", presence)
 
     async def inbox(self, limit: int, skills_only: bool = False) -> Inbox:
-        return Inbox.model_validate(
-            await self._hub.request("GET", "/v1/node/inbox", limit=limit, skills_only=skills_only)
-        )
+        return await self._hub.get(Inbox, "/v1/node/inbox", limit=limit, skills_only=skills_only)
 
     async def start(self, claim: Claim) -> None:
         await self._hub.request("POST", "/v1/node/start", claim)
@@ -33,11 +31,10 @@ class HttpLink:
         await self._hub.request("POST", "/v1/node/finish", outcome)
 
     async def task(self, task_id: str) -> TaskSummary:
-        path = f"/v1/tasks/{segment(task_id)}/wait"
-        return TaskSummary.model_validate(await self._hub.request("GET", path, seconds=0))
+        return await self._hub.get(TaskSummary, f"/v1/tasks/{segment(task_id)}/wait", seconds=0)
 
     async def node(self, aid: str) -> Node:
-        return Node.model_validate(await self._hub.request("GET", "/v1/nodes/find", node=aid))
+        return await self._hub.get(Node, "/v1/nodes/find", node=aid)
 
     async def ask(self, question: Question) -> Verdict | None:
         verdict = await self._hub.request("POST", "/v1/node/questions", question)
@@ -53,7 +50,7 @@ class HttpLink:
         await self._hub.request("POST", "/v1/node/reply", reply)
 
     async def entry(self, aid: str) -> Entry:
-        return Entry.model_validate(await self._hub.request("GET", "/v1/directory/entry", node=aid))
+        return await self._hub.get(Entry, "/v1/directory/entry", node=aid)
 
     async def pay(self, task_id: str, authorization: str) -> None:
         await self._hub.request(

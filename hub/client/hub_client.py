@@ -46,27 +46,25 @@ class HubClient:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.accounts = AccountsClient(connection)
-        self._request = connection.request
 
     async def whoami(self) -> Whoami:
-        return Whoami.model_validate(await self._request("GET", "/v1/whoami"))
+        return await self.connection.get(Whoami, "/v1/whoami")
 
     def events(self, after: str | None = None) -> AsyncGenerator[Event, None]:
         return self.connection.stream("/v1/events", Event, after=after)
 
     async def send(self, task: NewTask) -> TaskSummary:
-        return TaskSummary.model_validate(await self._request("POST", "/v1/tasks", task))
+        return await self.connection.post(TaskSummary, "/v1/tasks", task)
 
     async def broadcast(self, work: Work) -> Broadcast:
         """Give every node of the network its own task with this text."""
-        return Broadcast.model_validate(await self._request("POST", "/v1/broadcasts", work))
+        return await self.connection.post(Broadcast, "/v1/broadcasts", work)
 
     async def tasks(self, wanted: TaskFilter) -> TaskPage:
-        query = wanted.model_dump(mode="json")
-        return TaskPage.model_validate(await self._request("GET", "/v1/tasks", **query))
+        return await self.connection.get(TaskPage, "/v1/tasks", **wanted.model_dump(mode="json"))
 
     async def task(self, task_id: str) -> Task:
-        return Task.model_validate(await self._request("GET", f"/v1/tasks/{segment(task_id)}"))
+        return await self.connection.get(Task, f"/v1/tasks/{segment(task_id)}")
 
     async def wait(self, task_id: str, seconds: float, after: int | None = None) -> TaskSummary:
         """Wait up to `seconds` (≤ 60) for the task to end or need a person, and return it.
@@ -74,18 +72,16 @@ class HubClient:
         With `after`, wait until its version is higher than that instead.
         """
         path = f"/v1/tasks/{segment(task_id)}/wait"
-        return TaskSummary.model_validate(
-            await self._request("GET", path, seconds=seconds, after=after)
-        )
+        return await self.connection.get(TaskSummary, path, seconds=seconds, after=after)
 
     async def result(self, task_id: str, seconds: float) -> Task:
         """Wait as `wait` does, and return the full task, in one request."""
         path = f"/v1/tasks/{segment(task_id)}/result"
-        return Task.model_validate(await self._request("GET", path, seconds=seconds))
+        return await self.connection.get(Task, path, seconds=seconds)
 
     async def follow_up(self, task_id: str, remark: NewRemark) -> TaskSummary:
         path = f"/v1/tasks/{segment(task_id)}/remarks"
-        return TaskSummary.model_validate(await self._request("POST", path, remark))
+        return await self.connection.post(TaskSummary, path, remark)
 
     async def attach(self, name: str, data: bytes, media_type: str | None = None) -> FileRef:
         """Upload a file, for a task that is about to be sent."""
@@ -96,18 +92,17 @@ class HubClient:
         return build(FileRef, name=name, media_type=media_type, size=len(data), cid=cid)
 
     async def directory(self, wanted: EntryFilter) -> EntryPage:
-        found = await self._request("GET", "/v1/directory", **wanted.model_dump())
-        return EntryPage.model_validate(found)
+        return await self.connection.get(EntryPage, "/v1/directory", **wanted.model_dump())
 
     async def entry(self, node: str) -> Entry:
-        return Entry.model_validate(await self._request("GET", "/v1/directory/entry", node=node))
+        return await self.connection.get(Entry, "/v1/directory/entry", node=node)
 
     async def key_log(self, aid: str) -> KeyLog:
-        return KeyLog.model_validate(await self._request("GET", "/v1/directory/keys", aid=aid))
+        return await self.connection.get(KeyLog, "/v1/directory/keys", aid=aid)
 
     async def change_inbound(self, node: str, change: InboundChange) -> Inbound:
         order = InboundOrder(node=node, change=change)
-        return Inbound.model_validate(await self._request("POST", "/v1/nodes/inbound", order))
+        return await self.connection.post(Inbound, "/v1/nodes/inbound", order)
 
     def output(self, task_id: str) -> AsyncGenerator[Chunk, None]:
         """Stream the current run's output from start to end. Empty if nothing is running."""
@@ -120,16 +115,13 @@ class HubClient:
         return await self._move(task_id, "retry")
 
     async def count(self, query: CountQuery) -> Count:
-        found = await self._request("GET", "/v1/tasks/count", **query.model_dump(mode="json"))
-        return Count.model_validate(found)
+        return await self.connection.get(Count, "/v1/tasks/count", **query.model_dump(mode="json"))
 
     async def move_many(self, move: BulkMove, order: BulkOrder) -> BulkResult:
         """Cancel or retry many tasks, repeating the request until the hub has done them all."""
         done, refused = [], []
         while True:
-            step = BulkResult.model_validate(
-                await self._request("POST", f"/v1/tasks/{move}", order)
-            )
+            step = await self.connection.post(BulkResult, f"/v1/tasks/{move}", order)
             done += step.done
             refused += step.refused
             if step.next_cursor is None:
@@ -156,137 +148,126 @@ class HubClient:
     async def _move(
         self, task_id: str, move: str, body: dict[str, object] | None = None
     ) -> TaskSummary:
-        path = f"/v1/tasks/{segment(task_id)}/{move}"
-        return TaskSummary.model_validate(await self._request("POST", path, body))
+        return await self.connection.post(TaskSummary, f"/v1/tasks/{segment(task_id)}/{move}", body)
 
     async def add_schedule(self, schedule: NewSchedule) -> Schedule:
-        return Schedule.model_validate(await self._request("POST", "/v1/schedules", schedule))
+        return await self.connection.post(Schedule, "/v1/schedules", schedule)
 
     async def schedules(self) -> list[ScheduleSummary]:
         """List schedules, oldest first. A `schedules` event means that they have changed."""
-        found = await self._request("GET", "/v1/schedules")
-        return [ScheduleSummary.model_validate(schedule) for schedule in found]
+        return await self.connection.get_list(ScheduleSummary, "/v1/schedules")
 
     async def schedule(self, schedule_id: str) -> Schedule:
-        found = await self._request("GET", f"/v1/schedules/{segment(schedule_id)}")
-        return Schedule.model_validate(found)
+        return await self.connection.get(Schedule, f"/v1/schedules/{segment(schedule_id)}")
 
     async def remove_schedule(self, schedule_id: str) -> None:
-        await self._request("DELETE", f"/v1/schedules/{segment(schedule_id)}")
+        await self.connection.request("DELETE", f"/v1/schedules/{segment(schedule_id)}")
 
     async def send_message(self, message: NewMessage) -> MessageSummary:
-        return MessageSummary.model_validate(await self._request("POST", "/v1/messages", message))
+        return await self.connection.post(MessageSummary, "/v1/messages", message)
 
     async def messages(self, wanted: MessageFilter) -> MessagePage:
         query = wanted.model_dump(mode="json")
-        return MessagePage.model_validate(await self._request("GET", "/v1/messages", **query))
+        return await self.connection.get(MessagePage, "/v1/messages", **query)
 
     async def message(self, message_id: str) -> Message:
-        path = f"/v1/messages/{segment(message_id)}"
-        return Message.model_validate(await self._request("GET", path))
+        return await self.connection.get(Message, f"/v1/messages/{segment(message_id)}")
 
     async def search(self, wanted: SearchQuery) -> SearchPage:
-        found = await self._request("GET", "/v1/search", **wanted.model_dump())
-        return SearchPage.model_validate(found)
+        return await self.connection.get(SearchPage, "/v1/search", **wanted.model_dump())
 
     async def prune(self, order: PruneOrder) -> Pruned:
-        return Pruned.model_validate(await self._request("POST", "/v1/prune", order))
+        return await self.connection.post(Pruned, "/v1/prune", order)
 
     async def past_prunes(self) -> list[PastPrune]:
         """List the prunes since this token was made, oldest first."""
-        return [PastPrune.model_validate(row) for row in await self._request("GET", "/v1/prune")]
+        return await self.connection.get_list(PastPrune, "/v1/prune")
 
     async def fates(self, held: Holdings) -> Fates:
-        return Fates.model_validate(await self._request("POST", "/v1/prune/fates", held))
+        return await self.connection.post(Fates, "/v1/prune/fates", held)
 
     async def activity(self, wanted: ActivityQuery) -> list[Period]:
         """Return the network's activity for each period, oldest first."""
-        found = await self._request("GET", "/v1/activity", **wanted.model_dump())
-        return [Period.model_validate(period) for period in found]
+        return await self.connection.get_list(Period, "/v1/activity", **wanted.model_dump())
 
     async def nodes(self) -> list[Node]:
-        return [Node.model_validate(node) for node in await self._request("GET", "/v1/nodes")]
+        return await self.connection.get_list(Node, "/v1/nodes")
 
     async def node(self, name: str) -> Node:
-        return Node.model_validate(await self._request("GET", "/v1/nodes/find", node=name))
+        return await self.connection.get(Node, "/v1/nodes/find", node=name)
 
     async def register_node(self, registration: Registration) -> NodeCredentials:
-        return NodeCredentials.model_validate(
-            await self._request("POST", "/v1/nodes", registration)
-        )
+        return await self.connection.post(NodeCredentials, "/v1/nodes", registration)
 
     async def delete_node(self, node: str) -> None:
-        await self._request("DELETE", "/v1/nodes", node=node)
+        await self.connection.request("DELETE", "/v1/nodes", node=node)
 
     async def control_node(self, node: str, action: NodeAction) -> None:
-        await self._request("POST", "/v1/nodes/control", {"node": node, "action": action})
+        await self.connection.request("POST", "/v1/nodes/control", {"node": node, "action": action})
 
     async def pause(self, node: str | None) -> list[Node]:
         """Pause a node, or with None all the caller's nodes in all of the token's networks."""
-        paused = await self._request("POST", "/v1/nodes/pause", {"node": node})
+        paused = await self.connection.request("POST", "/v1/nodes/pause", {"node": node})
         return [Node.model_validate(each) for each in paused]
 
     async def resume(self, node: str | None) -> list[Node]:
-        resumed = await self._request("POST", "/v1/nodes/resume", {"node": node})
+        resumed = await self.connection.request("POST", "/v1/nodes/resume", {"node": node})
         return [Node.model_validate(each) for each in resumed]
 
     async def node_logs(self, node: str, lines: int) -> str:
-        return str((await self._request("GET", "/v1/nodes/logs", node=node, lines=lines))["text"])
+        logs = await self.connection.request("GET", "/v1/nodes/logs", node=node, lines=lines)
+        return str(logs["text"])
 
     async def rename_node(self, node: str, new_alias: str) -> None:
         """Rename a node. If this is interrupted, the old name stays and it can be run again."""
         found = await self.node(node)
         names = {"network_id": found.network_id, "old_alias": found.id, "new_alias": new_alias}
-        prepared = await self._request("POST", "/api/node-rename/prepare", names)
+        prepared = await self.connection.request("POST", "/api/node-rename/prepare", names)
         if not prepared["ok"]:
             raise AnetError.from_json(prepared)
-        await self._request("POST", "/api/node-rename/commit", {"txn_id": prepared["txn_id"]})
+        await self.connection.request(
+            "POST", "/api/node-rename/commit", {"txn_id": prepared["txn_id"]}
+        )
 
     async def approvals(self) -> list[ApprovalSummary]:
         """List the waiting permission requests of the caller's nodes, oldest first."""
-        found = await self._request("GET", "/v1/approvals")
-        return [ApprovalSummary.model_validate(approval) for approval in found]
+        return await self.connection.get_list(ApprovalSummary, "/v1/approvals")
 
     async def approval(self, approval_id: str) -> Approval:
-        found = await self._request("GET", f"/v1/approvals/{segment(approval_id)}")
-        return Approval.model_validate(found)
+        return await self.connection.get(Approval, f"/v1/approvals/{segment(approval_id)}")
 
     async def decide(self, approval_id: str, decision: Decision) -> None:
-        await self._request("POST", f"/v1/approvals/{segment(approval_id)}", decision)
+        await self.connection.request("POST", f"/v1/approvals/{segment(approval_id)}", decision)
 
     async def rules(self) -> list[Rule]:
-        return [Rule.model_validate(rule) for rule in await self._request("GET", "/v1/rules")]
+        return await self.connection.get_list(Rule, "/v1/rules")
 
     async def remove_rule(self, rule_id: str) -> None:
-        await self._request("DELETE", f"/v1/rules/{segment(rule_id)}")
+        await self.connection.request("DELETE", f"/v1/rules/{segment(rule_id)}")
 
     async def usage(self, days: int) -> list[DailyUsage]:
         """Return usage by node and by day, in this machine's time zone."""
         offset = time.localtime().tm_gmtoff
-        found = await self._request("GET", "/v1/usage", days=days, utc_offset=offset)
-        return [DailyUsage.model_validate(row) for row in found]
+        return await self.connection.get_list(DailyUsage, "/v1/usage", days=days, utc_offset=offset)
 
     async def balance(self, query: LedgerQuery) -> Balance:
-        return Balance.model_validate(
-            await self._request("GET", "/v1/ledger", **query.model_dump())
-        )
+        return await self.connection.get(Balance, "/v1/ledger", **query.model_dump())
 
     async def grant(self, grant: Grant) -> None:
-        await self._request("POST", "/v1/ledger/grants", grant)
+        await self.connection.request("POST", "/v1/ledger/grants", grant)
 
     async def servers(self) -> list[Server]:
         """List the network's servers, worst alert level first."""
-        return [Server.model_validate(row) for row in await self._request("GET", "/v1/servers")]
+        return await self.connection.get_list(Server, "/v1/servers")
 
     async def server_health(self, server: str) -> ServerHealth:
-        health = await self._request("GET", "/v1/servers/health", server=server)
-        return ServerHealth.model_validate(health)
+        return await self.connection.get(ServerHealth, "/v1/servers/health", server=server)
 
     async def report_host(self, report: HostReport) -> None:
-        await self._request("POST", "/v1/servers", report)
+        await self.connection.request("POST", "/v1/servers", report)
 
     async def health(self) -> dict[str, Any]:
-        health: dict[str, Any] = await self._request("GET", "/health")
+        health: dict[str, Any] = await self.connection.request("GET", "/health")
         return health
 
     async def problem(self) -> AnetError | None:

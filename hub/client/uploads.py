@@ -4,17 +4,14 @@ import contextlib
 from collections.abc import AsyncIterator
 
 from hub.client.hub_client import HubClient
-from hub.protocol.errors import AnetError, Reason
+from hub.protocol.errors import AnetError, Reason, ignoring
 from hub.protocol.tasks.files import FileRef
 
 
 async def check_uploads(hub: HubClient, to: str, size: int = 0) -> None:
     """Refuse before any upload if there is no such node, or no room for `size` bytes."""
-    try:
+    with ignoring(Reason.NOT_FOUND):  # A hub of version 0.1.0 has no such route.
         await hub.connection.request("GET", "/v1/uploads/check", to=to, size=size)
-    except AnetError as error:
-        if error.reason is not Reason.NOT_FOUND:  # A hub of version 0.1.0 has no such route.
-            raise
 
 
 @contextlib.asynccontextmanager

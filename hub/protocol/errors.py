@@ -1,6 +1,7 @@
 """Errors, each with a stable code for programs and one sentence for people."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
 from enum import StrEnum
 
 
@@ -199,6 +200,16 @@ class AnetError(Exception):
         error = cls(reason, str(body["message"]))
         error.facts = {k: body[k] for k in body.keys() - {"ok", "error", "reason", "message"}}
         return error
+
+
+@contextlib.contextmanager
+def ignoring(*reasons: Reason) -> Iterator[None]:
+    """Suppress an `AnetError` that has one of these reasons."""
+    try:
+        yield
+    except AnetError as error:
+        if error.reason not in reasons:
+            raise
 
 
 def agent_refused() -> AnetError:

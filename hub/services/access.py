@@ -139,8 +139,7 @@ def require_task_manager(caller: Caller, task: TaskRecord) -> None:
 
 
 def require_node_owner(caller: Caller, owner_id: str, alias: str) -> None:
-    caller.require_person()
-    caller.require_role(Role.MEMBER)
+    caller.require_person(Role.MEMBER)
     if caller.user_id != owner_id:
         raise AnetError(
             Reason.PERMISSION_DENIED, f"Only the owner of {alias} may do this; ask them."

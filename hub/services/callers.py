@@ -71,11 +71,13 @@ class Caller:
             raise AnetError(Reason.NODE_TOKEN_REQUIRED, "Only a node may do this; use its token.")
         return self.node_id
 
-    def require_person(self) -> None:
+    def require_person(self, role: Role = Role.VIEWER) -> None:
+        """Raise unless the caller is a user, with at least this role."""
         if self.node_id is not None:
             raise node_token_refused()
         if self.send_to:
             raise send_token_refused()
+        self.require_role(role)
 
     def require_role(self, role: Role) -> None:
         if not self.role.includes(role):

@@ -34,7 +34,7 @@ from hub.services.nodes.requests import NodeRequests
 from hub.services.payments.ledger import Ledger
 from hub.services.payments.quotes import Payments
 from hub.services.prune import Pruner
-from hub.services.reports import Activity, Reports, Usages
+from hub.services.reports import Reports
 from hub.services.restore.restored_hub import prepare_if_from_a_dump
 from hub.services.schedules import Schedules
 from hub.services.search import SearchService
@@ -44,7 +44,6 @@ from hub.services.tasks.deadlines import Deadlines
 from hub.services.tasks.deadlock import TaskWaits
 from hub.services.tasks.delegation import TreeLimits
 from hub.services.tasks.files import Files
-from hub.services.tasks.interrupts import Interrupts
 from hub.services.tasks.remarks import Remarks
 from hub.services.tasks.retries import Retries
 from hub.services.tasks.send import SendService
@@ -110,17 +109,14 @@ class Hub:
         self.payments = Payments(store, self.tasks, self.ledger)
         self.waiting = TaskWaits(store, self.tasks, cluster)
         self.approvals = Approvals(store)
-        self.usage = Usages(store)
         self.reports = Reports(store)
-        self.activity = Activity(store)
         self.pruning = Pruner(store, bus)
         self.search = SearchService(store, self.directory)
         self.requests = NodeRequests(store, bus, self.directory, self.tasks)
         self.pausing = Pauses(store, self.directory, self.requests)
-        self.interrupting = Interrupts(self.tasks)
         self.presences = Presences(store, bus, self.requests, clock)
         self.servers = Servers(store, bus)
-        self.work = NodeWork(store, self.presences, self.usage, self.files)
+        self.work = NodeWork(store, self.presences, self.reports, self.files)
         self.outside_work = WorkerTasks(store, self.work)
         self.outside_status = WorkerStatus(
             store, bus, self.presences, self.servers, self.outside_work

@@ -74,19 +74,9 @@ class Reports:
         scope = access.scope_of(caller)
         return await self._store.completions.page(scope, node_id, since, limit, cursor)
 
-
-class Activity:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-
-    async def periods(self, caller: Caller, wanted: ActivityQuery) -> list[Period]:
+    async def activity(self, caller: Caller, wanted: ActivityQuery) -> list[Period]:
         caller.require_person()
-        return await self._store.activity.periods(caller.network_id, wanted)
-
-
-class Usages:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+        return await self._store.reports.activity(caller.network_id, wanted)
 
     async def spend(self, caller: Caller, spending: Spending) -> None:
         """Record an attempt's usage, even if the attempt was canceled or reassigned."""
@@ -99,8 +89,8 @@ class Usages:
                 return task
             raise task_not_found(attempt.task_id)
 
-        await self._store.usage.record(node_id, spending, check)
+        await self._store.reports.record_usage(node_id, spending, check)
 
-    async def by_day(self, caller: Caller, wanted: UsageFilter) -> list[DailyUsage]:
+    async def usage_by_day(self, caller: Caller, wanted: UsageFilter) -> list[DailyUsage]:
         caller.require_person()
-        return await self._store.usage.by_day(caller.network_id, wanted)
+        return await self._store.reports.usage_by_day(caller.network_id, wanted)

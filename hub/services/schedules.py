@@ -16,6 +16,7 @@ from hub.services.messages.task_replies import title_of
 from hub.services.nodes.registry import Directory
 from hub.services.tasks.send import SendService
 from hub.store.schedules import ScheduleDraft, ScheduleRecord, ScheduleTurn
+from hub.store.sql import seconds
 from hub.store.store import Store
 from hub.support.clock import SKEW_SECONDS, earliest_now, latest_now
 
@@ -33,8 +34,7 @@ class Schedules:
         self._sending = sending
 
     async def add(self, caller: Caller, new: NewSchedule) -> Schedule:
-        caller.require_person()
-        caller.require_role(Role.MEMBER)
+        caller.require_person(Role.MEMBER)
         node = await self._directory.find(caller, new.to)
         now = datetime.fromtimestamp(int(latest_now()), UTC)
         if (first := new.next_after(now, now)) is None:
@@ -107,9 +107,7 @@ class Schedules:
             if error.transient:
                 raise
             turn = ScheduleTurn("refused", error.message)
-        await self._store.schedules.advance(
-            schedule, turn, following.timestamp() if following else None
-        )
+        await self._store.schedules.advance(schedule, turn, seconds(following))
         self._bus.share(schedule.network_id, Hint("schedules"))
 
     async def _take_turn(self, schedule: ScheduleRecord) -> ScheduleTurn:

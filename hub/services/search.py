@@ -41,7 +41,7 @@ class SearchService:
     async def page(self, caller: Caller, wanted: SearchQuery) -> SearchPage:
         caller.require_person()
         words, terms = _parse(wanted.words)
-        node_id = (await self._directory.reachable(caller, wanted.node)).id if wanted.node else None
+        node_id = await self._directory.id_of(caller, wanted.node)
         places = _places(wanted.cursor)
         indexing = not await self._catch_up()
 

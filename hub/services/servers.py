@@ -37,8 +37,7 @@ class Servers:
 
     async def report(self, caller: Caller, report: HostReport) -> None:
         """Record a report from a user's daemon about that user's nodes."""
-        caller.require_person()
-        caller.require_role(Role.MEMBER)
+        caller.require_person(Role.MEMBER)
         await self.record(caller, report)
 
     async def record(self, caller: Caller, report: HostReport) -> None:

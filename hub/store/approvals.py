@@ -16,7 +16,7 @@ from hub.protocol.approvals import (
     ToolKind,
     Verdict,
 )
-from hub.store.accounts.audit import AuditEntry, insert_audit
+from hub.store.accounts.audit import AuditEntry, audited, insert_audit
 from hub.store.accounts.quotas import ROW_BYTES, size_of
 from hub.store.engines.base import Engine, Queries, Transaction
 from hub.store.records import TaskRecord
@@ -159,9 +159,8 @@ class ApprovalStore:
         return await _rules(self._db, _OWNED, network_id=network_id, owner_id=owner_id)
 
     async def remove_rule(self, rule_id: str, audit: AuditEntry) -> None:
-        async with self._db.write() as tx:
+        async with audited(self._db, audit) as tx:
             await tx.execute("DELETE FROM rules WHERE id = :id", id=rule_id)
-            await insert_audit(tx, audit)
 
     async def _settle(self, tx: Transaction, approval_id: str, verdict: Verdict) -> bool:
         settled = await tx.one(

@@ -184,7 +184,7 @@ class PruningStore:
             )
             if found and not dry_run:
                 numbers = literals(row["seq"] for row in found)
-                await _remove_events(tx, "message", numbers)
+                await remove_events(tx, "message", numbers)
                 await tx.execute(f"DELETE FROM messages WHERE seq IN ({numbers})")
         return last, [row for row in found if row["task_id"] is None]
 
@@ -267,11 +267,11 @@ async def remove_tasks(tx: Transaction, numbers: str) -> None:
                 **row,
             )
     for kind in ("task", "outbound"):
-        await _remove_events(tx, kind, numbers)
+        await remove_events(tx, kind, numbers)
     for table in _PARTS:
         await tx.execute(f"DELETE FROM {table} WHERE task_seq IN ({numbers})")
     await tx.execute(f"DELETE FROM tasks WHERE seq IN ({numbers})")
 
 
-async def _remove_events(tx: Transaction, kind: str, numbers: str) -> None:
+async def remove_events(tx: Transaction, kind: str, numbers: str) -> None:
     await tx.execute(f"DELETE FROM events WHERE kind = '{kind}' AND subject_seq IN ({numbers})")

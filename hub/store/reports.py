@@ -14,12 +14,12 @@ _QUARTER = 900
 _DAY = 86_400
 
 
-class UsageStore:
+class ReportStore:
     def __init__(self, db: Engine, tasks: TaskStore) -> None:
         self._db = db
         self._tasks = tasks
 
-    async def record(
+    async def record_usage(
         self, node_id: str, spending: Spending, check: Callable[[TaskRecord | None], TaskRecord]
     ) -> None:
         async with self._db.write(spending.attempt.task_id) as tx:
@@ -51,7 +51,7 @@ class UsageStore:
             )
             await self._tasks.apply(tx, task, TaskChange(dict(task.usage + added), []))
 
-    async def by_day(self, network_id: str, wanted: UsageFilter) -> list[DailyUsage]:
+    async def usage_by_day(self, network_id: str, wanted: UsageFilter) -> list[DailyUsage]:
         today = int(time.time() + wanted.utc_offset) // _DAY
         rows = await self._db.all(
             f"""SELECT (q.quarter * {_QUARTER} + :offset) / {_DAY} * {_DAY} AS day,
@@ -66,12 +66,7 @@ class UsageStore:
         )
         return [DailyUsage.model_validate(row) for row in rows]
 
-
-class ActivityStore:
-    def __init__(self, db: Engine) -> None:
-        self._db = db
-
-    async def periods(self, network_id: str, wanted: ActivityQuery) -> list[Period]:
+    async def activity(self, network_id: str, wanted: ActivityQuery) -> list[Period]:
         """Return each period's totals, oldest first, including the empty periods."""
         first = int(time.time()) // 60 // wanted.minutes - wanted.periods + 1
         rows = await self._db.all(

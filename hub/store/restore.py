@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from hub.store.accounts.audit import AuditEntry, insert_audit
+from hub.store.accounts.audit import AuditEntry, audited
 from hub.store.engines.base import Engine, Row
 from hub.store.tasks.queries import OPEN_STATES
 
@@ -59,9 +59,8 @@ class RestoringStore:
         )
 
     async def update(self, table: str, changes: Row, audit: AuditEntry, **match: object) -> None:
-        async with self._db.write() as tx:
+        async with audited(self._db, audit) as tx:
             await tx.update(table, changes, **match)
-            await insert_audit(tx, audit)
 
     async def add_token(self, token: Row) -> None:
         async with self._db.write() as tx:

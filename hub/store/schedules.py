@@ -7,7 +7,7 @@ from pydantic import Field
 
 from hub.protocol.accounts.models import Role
 from hub.protocol.schedules import Outcome, ScheduleSummary
-from hub.store.accounts.audit import AuditEntry, insert_audit
+from hub.store.accounts.audit import AuditEntry, audited, insert_audit
 from hub.store.engines.base import Engine
 
 
@@ -56,7 +56,7 @@ class ScheduleStore:
         self, draft: ScheduleDraft, check: Callable[[int], None], audit: AuditEntry
     ) -> None:
         """Store a schedule. `check` first gets how many its creator has in that network."""
-        async with self._db.write() as tx:
+        async with audited(self._db, audit) as tx:
             (counted,) = await tx.all(
                 """SELECT count(*) AS n FROM schedules
                    WHERE network_id = :network_id AND user_id = :user_id""",
@@ -65,7 +65,6 @@ class ScheduleStore:
             )
             check(counted["n"])
             await tx.insert("schedules", asdict(draft))
-            await insert_audit(tx, audit)
 
     async def remove(self, schedule_id: str, audit: AuditEntry) -> None:
         async with self._db.write() as tx:

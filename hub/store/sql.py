@@ -1,7 +1,8 @@
-"""Small pieces of SQL that several stores share."""
+"""Small pieces of SQL that several stores share, and cursor paging over their rows."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from typing import Protocol, TypeVar
 
 from hub.protocol.errors import AnetError, Reason
 
@@ -61,3 +62,16 @@ def containing(text: str | None) -> str | None:
 def seconds(moment: datetime | None) -> float | None:
     """Convert a time to its stored form, a Unix timestamp. A time without a zone is UTC."""
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else None
+
+
+class _Numbered(Protocol):
+    @property
+    def seq(self) -> int: ...
+
+
+R = TypeVar("R", bound=_Numbered)
+
+
+def paged(rows: list[R], limit: int) -> tuple[list[R], str | None]:
+    """Return the page, and the next cursor if the store returned an extra row."""
+    return rows[:limit], str(rows[limit - 1].seq) if len(rows) > limit else None

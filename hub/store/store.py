@@ -24,7 +24,7 @@ from hub.store.nodes.registry import NodeStore
 from hub.store.nodes.renames import RenameStore
 from hub.store.payments import LedgerStore
 from hub.store.prune import PruningStore
-from hub.store.reports import ActivityStore, UsageStore
+from hub.store.reports import ReportStore
 from hub.store.restore import RestoringStore
 from hub.store.schedules import ScheduleStore
 from hub.store.search.index import SearchStore
@@ -50,7 +50,7 @@ class Store:
         self.trees = TreeStore(db, self.tasks)
         self.trails = TrailStore(db)
         self.approvals = ApprovalStore(db, self.tasks)
-        self.usage = UsageStore(db, self.tasks)
+        self.reports = ReportStore(db, self.tasks)
         self.profiles = ProfileStore(db, self.nodes, self.tasks)
         self.future_times = FutureTimes(db)
         self.files = FileStore(db)
@@ -65,7 +65,6 @@ class Store:
         self.hosts = HostStore(db)
         self.audit = AuditStore(db)
         self.search = SearchStore(db)
-        self.activity = ActivityStore(db)
         self.account_removal = AccountRemoval(db, self.tasks, self.nodes)
         self.pruning = PruningStore(db)
         self.restoring = RestoringStore(db)

@@ -1,20 +1,120 @@
-"""Dispatch JSON-RPC requests to our handler through a2a-sdk."""
+"""A2A's JSON-RPC methods, which a2a-sdk dispatches to the services."""
 
+import contextlib
 import json
 import logging
-from typing import Any
+from collections.abc import AsyncGenerator
+from typing import Any, NoReturn
 
+from a2a import types
 from a2a.server.context import ServerCallContext
+from a2a.server.events import Event
+from a2a.server.request_handlers import RequestHandler
 from a2a.server.routes import ServerCallContextBuilder
 from a2a.server.routes.jsonrpc_dispatcher import JsonRpcDispatcher
 from a2a.types import SendMessageRequest
 from a2a.utils.constants import PROTOCOL_VERSION_1_0, VERSION_HEADER
+from a2a.utils.errors import (
+    ExtendedAgentCardNotConfiguredError,
+    TaskNotCancelableError,
+)
+from a2a.utils.task import validate_history_length
+from google.protobuf.json_format import ParseDict
 from pydantic_core import from_json
 from starlette.requests import Request
 from starlette.responses import Response
 
-from hub.api.a2a.handler import Handler, send_message
+from hub.api.a2a.errors import no_push, translated
+from hub.api.a2a.messages import deliver
 from hub.api.a2a.request import A2aRequest
+from hub.api.a2a.stream import progress
+from hub.api.a2a.tasks import history_length, list_tasks, shown, shown_json
+from hub.protocol.a2a import Json
+from hub.services.tasks.moves import ended_already
+from hub.store.records import TaskRecord
+
+
+def _visit(context: ServerCallContext) -> A2aRequest:
+    visit: A2aRequest = context.state["visit"]
+    return visit
+
+
+async def send_message(params: types.SendMessageRequest, context: ServerCallContext) -> Json:
+    with translated():
+        visit = _visit(context)
+        task = await deliver(visit, params)
+        if not params.configuration.return_immediately:
+            task = await visit.settled(task)
+        return await shown_json(visit, task, history_length(params.configuration))
+
+
+class Handler(RequestHandler):
+    async def on_message_send(
+        self, params: types.SendMessageRequest, context: ServerCallContext
+    ) -> types.Task:
+        return ParseDict(await send_message(params, context), types.Task())
+
+    async def on_message_send_stream(
+        self, params: types.SendMessageRequest, context: ServerCallContext
+    ) -> AsyncGenerator[Event, None]:
+        with translated():
+            visit, history = _visit(context), history_length(params.configuration)
+            task = await deliver(visit, params)
+            async with contextlib.aclosing(progress(visit, task, history)) as events:
+                async for event in events:
+                    yield event
+
+    async def on_subscribe_to_task(
+        self, params: types.SubscribeToTaskRequest, context: ServerCallContext
+    ) -> AsyncGenerator[Event, None]:
+        with translated():
+            visit = _visit(context)
+            task = await _open_task(visit, params.id)
+            async with contextlib.aclosing(progress(visit, task)) as events:
+                async for event in events:
+                    yield event
+
+    async def on_get_task(
+        self, params: types.GetTaskRequest, context: ServerCallContext
+    ) -> types.Task:
+        with translated():
+            visit = _visit(context)
+            validate_history_length(params)
+            return await shown(visit, await visit.task(params.id), history_length(params))
+
+    async def on_cancel_task(
+        self, params: types.CancelTaskRequest, context: ServerCallContext
+    ) -> types.Task:
+        with translated(if_ended=TaskNotCancelableError):
+            visit = _visit(context)
+            task = await _open_task(visit, params.id)
+            return await shown(visit, await visit.hub.tasks.cancel(visit.caller, task.id))
+
+    async def on_list_tasks(
+        self, params: types.ListTasksRequest, context: ServerCallContext
+    ) -> types.ListTasksResponse:
+        with translated():
+            return await list_tasks(_visit(context), params)
+
+    async def on_get_extended_agent_card(self, params: object, context: object) -> NoReturn:
+        raise ExtendedAgentCardNotConfiguredError(
+            "This agent has no other card than its usual one."
+        )
+
+    async def _refuse_push(self, params: object, context: object) -> NoReturn:
+        raise no_push()
+
+    on_create_task_push_notification_config = _refuse_push
+    on_get_task_push_notification_config = _refuse_push
+    on_list_task_push_notification_configs = _refuse_push
+    on_delete_task_push_notification_config = _refuse_push
+
+
+async def _open_task(visit: A2aRequest, task_id: str) -> TaskRecord:
+    task = await visit.task(task_id)
+    if task.state.ended:
+        raise ended_already(task.state)
+    return task
 
 
 class _StrictRequest(Request):

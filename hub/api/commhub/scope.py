@@ -1,10 +1,9 @@
 """Choose the networks that a call applies to. The token decides; a parameter can only narrow it."""
 
-import contextlib
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from hub.protocol.errors import AnetError, Reason
+from hub.protocol.errors import AnetError, Reason, ignoring
 from hub.services.callers import Caller, Principal, TokenKind
 
 T = TypeVar("T")
@@ -33,8 +32,8 @@ async def gather(callers: list[Caller], read: Callable[[Caller], Awaitable[list[
     """Collect results from each network, skipping those that lack the named item."""
     found: list[T] = []
     for caller in callers:
-        with contextlib.suppress(_Absent):
-            found += await _or_absent(read(caller))
+        with ignoring(*_ABSENT):
+            found += await read(caller)
     return found
 
 
@@ -43,19 +42,6 @@ async def locate(callers: list[Caller], find: Callable[[Caller], Awaitable[T]]) 
     if not callers:
         raise AnetError(Reason.NETWORK_DENIED, "You are in no network; create or join one.")
     for caller in callers[:-1]:
-        with contextlib.suppress(_Absent):
-            return caller, await _or_absent(find(caller))
+        with ignoring(*_ABSENT):
+            return caller, await find(caller)
     return callers[-1], await find(callers[-1])
-
-
-class _Absent(Exception):
-    pass
-
-
-async def _or_absent(call: Awaitable[T]) -> T:
-    try:
-        return await call
-    except AnetError as error:
-        if error.reason in _ABSENT:
-            raise _Absent from error
-        raise

@@ -24,10 +24,9 @@ from hub.protocol.errors import AnetError, Reason
 from hub.protocol.tasks.models import NewTask, Priority, TaskFilter, Work
 from hub.services.callers import Caller
 from hub.services.hub import Hub
-from hub.services.paging import paged
-from hub.services.tasks.repeated_sends import DUPLICATE_SECONDS
-from hub.services.tasks.send import Envelope
+from hub.services.tasks.send import DUPLICATE_SECONDS, Envelope
 from hub.store.records import MessageRecord, NodeRecord, TaskRecord
+from hub.store.sql import paged
 
 DEFAULT_TTL = 3600
 Body = dict[str, Any]

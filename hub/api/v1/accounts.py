@@ -1,12 +1,10 @@
-"""Routes for an account's storage and unused uploads, and for account administration."""
+"""Routes for an account's storage, and for account administration."""
 
-from typing import Annotated
+from fastapi import APIRouter
 
-from fastapi import APIRouter, Query
-
-from hub.api.context import Holder, InNetwork, Services
+from hub.api.context import Holder, Services
 from hub.protocol.accounts.models import Account, AccountList, AidAssignment
-from hub.protocol.accounts.storage import Cleared, QuotaChange, UploadClearing, UploadPlan
+from hub.protocol.accounts.storage import QuotaChange
 
 router = APIRouter(prefix="/v1", tags=["accounts"])
 
@@ -14,18 +12,6 @@ router = APIRouter(prefix="/v1", tags=["accounts"])
 @router.get("/account")
 async def own_account(hub: Services, principal: Holder) -> Account:
     return await hub.administration.own_account(principal)
-
-
-@router.get("/uploads/check", status_code=204)
-async def check_uploads(
-    hub: Services, caller: InNetwork, plan: Annotated[UploadPlan, Query()]
-) -> None:
-    await hub.files.check(caller, plan)
-
-
-@router.post("/uploads/clear")
-async def clear_uploads(hub: Services, caller: InNetwork, clearing: UploadClearing) -> Cleared:
-    return await hub.files.clear(caller, clearing.cids)
 
 
 @router.get("/accounts")

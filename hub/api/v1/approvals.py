@@ -1,15 +1,11 @@
-"""Routes for agents' permission requests, saved rules, and model usage."""
+"""Routes for agents' permission requests and saved rules."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query
+from fastapi import APIRouter
 
 from hub.api.context import InNetwork, Services
 from hub.protocol.approvals import Approval, ApprovalSummary, Decision, Question, Rule, Verdict
-from hub.protocol.reports import DailyUsage, UsageFilter
-from hub.protocol.tasks.work import Spending
 
-router = APIRouter(prefix="/v1", tags=["approvals and usage"])
+router = APIRouter(prefix="/v1", tags=["approvals"])
 
 
 @router.post("/node/questions")
@@ -40,15 +36,3 @@ async def list_rules(hub: Services, caller: InNetwork) -> list[Rule]:
 @router.delete("/rules/{rule_id}", status_code=204)
 async def remove_rule(hub: Services, caller: InNetwork, rule_id: str) -> None:
     await hub.approvals.remove_rule(caller, rule_id)
-
-
-@router.put("/node/spending", status_code=204)
-async def report_spending(hub: Services, caller: InNetwork, spending: Spending) -> None:
-    await hub.usage.spend(caller, spending)
-
-
-@router.get("/usage")
-async def usage_by_day(
-    hub: Services, caller: InNetwork, wanted: Annotated[UsageFilter, Query()]
-) -> list[DailyUsage]:
-    return await hub.usage.by_day(caller, wanted)

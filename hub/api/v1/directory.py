@@ -1,19 +1,15 @@
-"""Routes for the directory of cards and key logs, and for files."""
+"""Routes for the directory of cards and key logs."""
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Query
 
 from hub.api.context import InNetwork, Services
 from hub.protocol.base import Name
 from hub.protocol.identity.keys import KeyLog
 from hub.protocol.nodes.directory import Entry, EntryFilter, EntryPage, NodeProfile
 
-router = APIRouter(prefix="/v1", tags=["directory and files"])
-
-_BYTES = {
-    "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
-}
+router = APIRouter(prefix="/v1", tags=["directory"])
 
 
 @router.put("/node/profile", status_code=204)
@@ -36,16 +32,3 @@ async def get_entry(hub: Services, caller: InNetwork, node: Annotated[Name, Quer
 @router.get("/directory/keys")
 async def get_key_log(hub: Services, aid: Annotated[Name, Query()]) -> KeyLog:
     return await hub.profiles.key_log(aid)
-
-
-@router.post("/files", openapi_extra={"requestBody": _BYTES})
-async def upload_file(hub: Services, caller: InNetwork, request: Request) -> dict[str, str]:
-    return {"cid": await hub.files.upload(caller, await request.body())}
-
-
-@router.get("/tasks/{task_id}/files/{cid}", response_class=Response, responses={200: _BYTES})
-async def download_file(hub: Services, caller: InNetwork, task_id: str, cid: str) -> Response:
-    # Never under the type that its sender claims, which a browser would act on.
-    headers = {"Content-Disposition": "attachment", "X-Content-Type-Options": "nosniff"}
-    data = await hub.files.download(caller, task_id, cid)
-    return Response(data, headers=headers, media_type="application/octet-stream")

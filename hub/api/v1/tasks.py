@@ -106,7 +106,7 @@ async def continue_task(hub: Services, caller: InNetwork, task_id: str) -> TaskS
 
 @router.post("/tasks/{task_id}/interrupt")
 async def interrupt_with_task(hub: Services, caller: InNetwork, task_id: str) -> TaskSummary:
-    return await hub.interrupting.interrupt(caller, task_id)
+    return await hub.tasks.interrupt(caller, task_id)
 
 
 @router.post("/tasks/{task_id}/reassign")

@@ -11,10 +11,9 @@ from hub.services.accounts.authentication import Authenticator
 from hub.services.callers import Principal
 from hub.services.events.bus import Bus, Hint, member_topic
 from hub.services.tasks.moves import MovePlan
-from hub.store.accounts.removal import EndTask
 from hub.store.records import TaskRecord
 from hub.store.store import Store
-from hub.store.tasks.writes import TaskChange
+from hub.store.tasks.writes import EndTask, TaskChange
 
 _NO_LIMIT = -1
 

@@ -1,10 +1,10 @@
 """The audit log of who changed what. No entry holds a secret or task content."""
 
 from contextvars import ContextVar
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from hub.protocol.accounts.audit import AuditQuery
-from hub.protocol.accounts.models import AuditPage, Role
+from hub.protocol.accounts.models import AuditPage, HubUser, Role
 from hub.services.callers import Caller, Principal
 from hub.store.accounts.audit import AuditEntry
 from hub.store.store import Store
@@ -15,17 +15,12 @@ client_address: ContextVar[str | None] = ContextVar("client_address", default=No
 """The IP address of the current request. The HTTP middleware sets it."""
 
 
-class Actor(Protocol):
-    @property
-    def user_id(self) -> str: ...
-
-    @property
-    def username(self) -> str: ...
-
-
 class PersonActor(NamedTuple):
     user_id: str
     username: str
+
+
+Actor = Principal | Caller | HubUser | PersonActor
 
 
 def entry(

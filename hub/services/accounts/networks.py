@@ -55,7 +55,7 @@ class Networks:
         return draft.id
 
     async def change(self, caller: Caller, change: NetworkChange) -> None:
-        _require(caller, Role.OWNER)
+        caller.require_person(Role.OWNER)
         if change.name is None and change.open_content is None:
             raise AnetError(Reason.INVALID_INPUT, "Nothing would change; give a name.")
         network_id, target = caller.network_id, ("network", caller.network_id)
@@ -76,7 +76,7 @@ class Networks:
             await self._reconnect_everyone(network_id)
 
     async def delete(self, caller: Caller) -> None:
-        _require(caller, Role.OWNER)
+        caller.require_person(Role.OWNER)
         nodes = await self._store.nodes.all(caller.network_id)
         if online := sum(node.status is not NodeStatus.OFFLINE for node in nodes):
             raise AnetError(
@@ -95,11 +95,11 @@ class Networks:
         await self._authenticator.changed(None, *topics)
 
     async def members(self, caller: Caller) -> list[Member]:
-        _require(caller, Role.ADMIN)
+        caller.require_person(Role.ADMIN)
         return await self._store.networks.members(caller.network_id)
 
     async def add_member(self, caller: Caller, user_id: str, role: Role) -> None:
-        _require(caller, Role.ADMIN)
+        caller.require_person(Role.ADMIN)
         require_grantable(role)
         user = await self._store.users.get(user_id)
         if user is None:
@@ -112,7 +112,7 @@ class Networks:
         await self._authenticator.changed(caller.network_id)
 
     async def set_role(self, caller: Caller, user_id: str, role: Role) -> None:
-        _require(caller, Role.OWNER)
+        caller.require_person(Role.OWNER)
         require_grantable(role)
         member = await self._not_the_owner(caller, user_id)
         detail = f"{member.username} from {member.role} to {role}"
@@ -123,7 +123,7 @@ class Networks:
         )
 
     async def remove_member(self, caller: Caller, user_id: str) -> None:
-        _require(caller, Role.VIEWER if user_id == caller.user_id else Role.ADMIN)
+        caller.require_person(Role.VIEWER if user_id == caller.user_id else Role.ADMIN)
         member = await self._not_the_owner(caller, user_id)
         entry = audit.entry(caller, "member_removed", ("user", user_id), member.username)
         await self._store.networks.remove_member(
@@ -151,11 +151,6 @@ class Networks:
     async def _reconnect_everyone(self, network_id: str) -> None:
         """Close all members' streams, since a stream keeps the rights it was opened with."""
         await self._authenticator.changed(network_id, *await self._member_topics(network_id))
-
-
-def _require(caller: Caller, role: Role) -> None:
-    caller.require_person()
-    caller.require_role(role)
 
 
 def _require_unused(name: str, owned: list[Network]) -> None:

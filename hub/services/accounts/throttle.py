@@ -1,9 +1,9 @@
 """Rate limits per address and lockouts per account, shared between hubs, against guessing."""
 
-import ipaddress
 import math
 from collections import Counter, OrderedDict, deque
 
+from hub.client.sockets.slots import source_of
 from hub.protocol.errors import AnetError, Reason
 from hub.services.events.cluster import Cluster, ClusterNotice
 from hub.support.clock import AwakeClock
@@ -23,13 +23,9 @@ def _try_later(reason: Reason, cause: str, seconds: float) -> AnetError:
 
 def _client(address: str | None) -> str:
     try:
-        parsed = ipaddress.ip_address(address or "")
+        return source_of(address or "")
     except ValueError:
         return address or ""
-    if isinstance(parsed, ipaddress.IPv4Address):
-        return str(parsed)
-    # One subscriber is handed a whole /64.
-    return str(parsed.ipv4_mapped or ipaddress.ip_network((parsed, 64), strict=False))
 
 
 class Tried(ClusterNotice):

@@ -3,9 +3,9 @@
 import posixpath
 import re
 from collections.abc import Iterable, Sequence
-from typing import Protocol
 
-from hub.protocol.approvals import ToolKind
+from hub.protocol.approvals import Rule, ToolKind
+from hub.store.approvals import RuleDraft
 
 # Anything with which a shell could run, read or write more than the one program that is named.
 _MORE_THAN_ONE_COMMAND = re.compile(r"[;&|<>`$(){}\\!\x00-\x08\x0a-\x1f]")
@@ -14,15 +14,7 @@ _QUOTED = re.compile("'([^']*)'|\"([^\"]*)\"")
 _WORD = re.compile("(?:[^ \\t'\"]++|'[^']*+'|\"[^\"]*+\")++")
 
 
-class Pattern(Protocol):
-    @property
-    def kind(self) -> ToolKind: ...
-
-    @property
-    def pattern(self) -> str: ...
-
-    @property
-    def wildcard(self) -> bool: ...
+Pattern = Rule | RuleDraft
 
 
 def covered(kind: ToolKind, subjects: Sequence[str], rules: Iterable[Pattern]) -> bool:

@@ -3,7 +3,7 @@
 import json
 import re
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from hub.protocol.accounts.models import Role
 from hub.protocol.commhub import CompletionReport
@@ -11,16 +11,15 @@ from hub.protocol.errors import AnetError, Reason
 from hub.protocol.messages import Message
 from hub.protocol.tasks.lifecycle import Move, State
 from hub.protocol.tasks.work import Attempt
-from hub.services.accounts.quotas import fail_if_over_quota
 from hub.services.callers import Caller
 from hub.services.tasks.moves import MovePlan
 from hub.services.tasks.service import task_not_found
-from hub.services.tasks.work import NodeWork, accepted
+from hub.services.tasks.work import NodeWork, accepted, fail_if_over_quota
 from hub.store.commhub import CompletionDraft
 from hub.store.messages import Mailbox
 from hub.store.records import NodeRecord, TaskRecord
 from hub.store.store import Store
-from hub.store.tasks.writes import RunOutput, TaskChange
+from hub.store.tasks.writes import RunOutput, TaskChange, TaskRule
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _STEM = 28  # A delivery id is its task's id with the attempt folded into the rest.
@@ -197,11 +196,7 @@ class WorkerTasks:
         return None
 
     async def _change(
-        self,
-        caller: Caller,
-        named_id: str,
-        decide: Callable[[TaskRecord], TaskChange | None],
-        starts: bool = False,
+        self, caller: Caller, named_id: str, decide: TaskRule, starts: bool = False
     ) -> TaskRecord:
         caller.require_role(Role.MEMBER)
         named = await self.task_named(caller.network_id, named_id)

@@ -5,8 +5,8 @@ from hub.protocol.messages import Message, MessageFilter, MessagePage
 from hub.services import access
 from hub.services.callers import Caller
 from hub.services.nodes.registry import Directory
-from hub.services.paging import paged
 from hub.store.records import MessageRecord
+from hub.store.sql import paged
 from hub.store.store import Store
 
 

@@ -12,10 +12,9 @@ from hub.services.callers import Caller
 from hub.services.nodes.inbound import reviewed
 from hub.services.nodes.registry import Directory, require_latest
 from hub.services.tasks.moves import MovePlan
-from hub.store.nodes.directory import Review
 from hub.store.records import NodeRecord, TaskRecord
 from hub.store.store import Store
-from hub.store.tasks.writes import TaskChange
+from hub.store.tasks.writes import TaskChange, TaskRule
 
 
 class Profiles:
@@ -29,7 +28,7 @@ class Profiles:
             raise AnetError(Reason.TOO_LARGE, "The card is over 64 KiB; shorten what it says.")
         verify_card(profile.card, Keys(profile.key_log, caller.aid or "none"))
 
-        def decide(node: NodeRecord, known: KeyLog | None) -> Review | None:
+        def decide(node: NodeRecord, known: KeyLog | None) -> TaskRule | None:
             require_latest(profile.key_log, known)
             fresh = profile.key_log.rotations[len(known.rotations) if known else 0 :]
             if any(rotation.emergency for rotation in fresh):

@@ -38,7 +38,7 @@ def admit(plan: MovePlan, queue: Queue, hands: list[Participant], sender_id: str
     elif ruling.admits:
         plan.set(trust=ruling.name.lower())
     elif ruling.refuses:
-        _refuse(plan.set(admitted=False), Move.REJECT, ruling, gatekeeping)
+        plan.set(admitted=False).move(Move.REJECT, *_refusal(ruling, gatekeeping))
     elif full := _no_room_to_hold(queue):
         plan.set(admitted=False, trust=None).move(Move.REJECT, Reason.PENDING_FULL, full)
     else:
@@ -87,9 +87,9 @@ def reviewed(task: TaskRecord, gatekeeping: InboundPolicy) -> TaskChange | None:
     if task.state is State.HELD and ruling.admits and not from_backup:
         plan.move(Move.ADMIT, detail="admitted by the policy").set(trust=ruling.name.lower())
     elif task.state in (State.HELD, State.QUEUED) and ruling.refuses:
-        _refuse(plan, Move.REJECT, ruling, gatekeeping)
+        plan.move(Move.REJECT, *_refusal(ruling, gatekeeping))
     elif ruling is Ruling.DENIED:
-        _refuse(plan, Move.CANCEL, ruling, gatekeeping)
+        plan.move(Move.CANCEL, *_refusal(ruling, gatekeeping))
     elif task.state is State.QUEUED and ruling is Ruling.HOLD and not approved:
         _hold(plan, task.node)
     else:
@@ -137,10 +137,6 @@ def _no_room_to_hold(queue: Queue) -> str | None:
 def _hold(plan: MovePlan, alias: str) -> None:
     waiting = f"It waits for the owner of {alias} to approve it."
     plan.set(trust=None).move(Move.HOLD, Reason.PENDING_APPROVAL, waiting)
-
-
-def _refuse(plan: MovePlan, move: Move, ruling: Ruling, gatekeeping: InboundPolicy) -> None:
-    plan.move(move, *_refusal(ruling, gatekeeping))
 
 
 def _refusal(ruling: Ruling, gatekeeping: InboundPolicy) -> tuple[Reason, str]:

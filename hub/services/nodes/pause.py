@@ -41,8 +41,7 @@ class Pauses:
     ) -> list[tuple[Caller, NodeRecord]]:
         if name is not None:
             return [(caller, await self._requests.own_node(caller, name))]
-        caller.require_person()
-        caller.require_role(Role.MEMBER)
+        caller.require_person(Role.MEMBER)
         return [
             (there, node)
             for there in {each.network_id: each for each in (caller, *everywhere)}.values()

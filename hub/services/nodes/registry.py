@@ -1,7 +1,6 @@
 """Register, find and delete a network's nodes."""
 
 import secrets
-from collections.abc import Callable
 from dataclasses import replace
 
 from hub.protocol.accounts.models import Role
@@ -21,7 +20,7 @@ from hub.store.accounts.tokens import TokenDraft
 from hub.store.nodes.registry import NodeRow
 from hub.store.records import NodeRecord, TaskRecord
 from hub.store.store import Store
-from hub.store.tasks.writes import TaskChange
+from hub.store.tasks.writes import EndTask, TaskChange
 
 
 class Directory:
@@ -48,6 +47,10 @@ class Directory:
         by_aid = AID.fullmatch(name) and not caller.send_to
         published = await self._store.profiles.published(name) if by_aid else None
         return published or await self.find(caller, name)
+
+    async def id_of(self, caller: Caller, name: str | None) -> str | None:
+        """Return the id of the reachable node that a filter names, if it names one."""
+        return (await self.reachable(caller, name)).id if name else None
 
     async def register(self, caller: Caller, registration: Registration) -> NodeCredentials:
         log, alias = registration.key_log, check_alias(registration.alias)
@@ -177,7 +180,7 @@ def name_of_a_member(alias: str) -> AnetError:
     )
 
 
-def orphaning(caller: Caller) -> Callable[[TaskRecord], TaskChange]:
+def orphaning(caller: Caller) -> EndTask:
     """Return the rule that cancels a task whose node is being deleted."""
 
     def end(task: TaskRecord) -> TaskChange:

@@ -12,9 +12,9 @@ from hub.services.accounts import audit
 from hub.services.callers import Caller, Principal
 from hub.services.events.bus import Bus, Hint
 from hub.services.nodes.registry import Directory
-from hub.services.paging import paged
 from hub.store.payments import HUB, LedgerAccount, Transfer
 from hub.store.records import NodeRecord
+from hub.store.sql import paged
 from hub.store.store import Store
 from hub.support.clock import SKEW_SECONDS
 

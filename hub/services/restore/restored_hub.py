@@ -24,6 +24,7 @@ from hub.store.engines.base import Row
 from hub.store.engines.database_url import DatabaseUrl
 from hub.store.records import StoredEvent, TaskRecord
 from hub.store.schedules import ScheduleTurn
+from hub.store.sql import seconds
 from hub.store.store import Store
 from hub.store.tasks.writes import TaskChange
 
@@ -184,9 +185,7 @@ async def _hold_back(store: Store, tasks: list[Row]) -> int:
     now = datetime.now(UTC)
     for schedule in await store.schedules.due(now.timestamp()):
         following = schedule.next_after(now, schedule.created_at)
-        await store.schedules.advance(
-            schedule, _MISSED, following.timestamp() if following else None
-        )
+        await store.schedules.advance(schedule, _MISSED, seconds(following))
     return sum(map(_must_end, tasks))
 
 

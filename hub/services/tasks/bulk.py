@@ -71,7 +71,10 @@ class Bulk:
 
     async def count(self, caller: Caller, query: CountQuery) -> Count:
         _, as_of = await self._store.events.head()
-        node_id, wanted = await self._node_id(caller, query), _filter(query.move, query)
+        node_id, wanted = (
+            await self._directory.id_of(caller, query.node),
+            _filter(query.move, query),
+        )
         states = await self._store.task_pages.count(access.scope_of(caller), wanted, node_id, as_of)
         return Count(states=states, as_of=as_of)
 
@@ -122,7 +125,7 @@ class Bulk:
         self, caller: Caller, move: BulkMove, order: BulkOrder, as_of: int
     ) -> Batches:
         """Yield batches of matches. A cancel goes newest first, so freed slots start nothing."""
-        node_id, cursor = await self._node_id(caller, order), order.cursor
+        node_id, cursor = await self._directory.id_of(caller, order.node), order.cursor
         while tasks := await self._store.task_pages.selected(
             access.scope_of(caller),
             _filter(move, order).model_copy(update={"cursor": cursor}),
@@ -133,10 +136,6 @@ class Bulk:
             for start in range(0, len(tasks), BATCH):
                 batch = tasks[start : start + BATCH]
                 yield batch, (cursor := str(batch[-1].seq))
-
-    async def _node_id(self, caller: Caller, selection: Selection) -> str | None:
-        name = selection.node
-        return (await self._directory.reachable(caller, name)).id if name else None
 
     async def _cancel(
         self, caller: Caller, order: BulkOrder, batch: list[TaskRecord], tally: _Tally

@@ -28,7 +28,7 @@ class MovePlan:
 
     def __init__(self, actor: str, state: State, attempt: int, ttl: float | None) -> None:
         self._actor = actor
-        self._state = state
+        self.state = state
         self._attempt = attempt
         self._ttl = ttl
         self._now = time.time()
@@ -54,8 +54,8 @@ class MovePlan:
         self, move: Move, reason: Reason | None = None, detail: str | None = None
     ) -> "MovePlan":
         """Add a move. Without a `reason`, the `detail` is only a note in the timeline."""
-        if not allows(self._state, move):
-            raise _refusal(self._state, move)
+        if not allows(self.state, move):
+            raise _refusal(self.state, move)
         if move in NEW_ATTEMPT:
             if self._pay_state == "held":
                 raise AnetError(Reason.WRONG_STATE, "It is paid for; cancel it, then send it anew.")
@@ -63,14 +63,10 @@ class MovePlan:
             self.set(price=None, pay_state=None, quote_expires_at=None)
             self._attempt += 1
             self.set(attempt=self._attempt, claim=None, started_at=None, continued_from=None)
-        self._enter(self._state, destination(move), reason, detail)
-        if self._state.ended and self._task:
+        self._enter(self.state, destination(move), reason, detail)
+        if self.state.ended and self._task:
             self._settle(self._task, reason)
         return self
-
-    @property
-    def state(self) -> State:
-        return self._state
 
     def set_hands(self, hands: list[Participant]) -> "MovePlan":
         return self.set(hands=json.dumps([hand.model_dump() for hand in hands]))
@@ -104,7 +100,7 @@ class MovePlan:
 
     def _with_replies(self, output: RunOutput | None) -> TaskChange:
         change = replace(self._change, output=output)
-        if not (self._tell_sender and self._state.ended):
+        if not (self._tell_sender and self.state.ended):
             return change
         text = (output and output.result) or change.transitions[-1].detail or ""
         return replace(change, replies=lambda lineage: replies_to(lineage, text))
@@ -115,7 +111,7 @@ class MovePlan:
             self.set(pay_state="expired" if reason is Reason.QUOTE_EXPIRED else "rejected")
         elif self._pay_state == "held":
             assert task.payer and task.price and task.node_aid
-            delivered = self._state is State.COMPLETED
+            delivered = self.state is State.COMPLETED
             transfer = Transfer(
                 kind="release" if delivered else "return",
                 source=LedgerAccount(task.payer, held=True),
@@ -130,7 +126,7 @@ class MovePlan:
     def _enter(
         self, previous: State | None, state: State, reason: Reason | None, detail: str | None
     ) -> None:
-        self._state = state
+        self.state = state
         self.set(state=state, reason=reason, detail=detail if reason else None)
         self.set(ended_at=self._now if state.ended else None)
         if state in (State.QUEUED, State.HELD):
@@ -202,6 +198,13 @@ def require_room(queue: Queue) -> None:
 def ended_already(state: State) -> AnetError:
     return AnetError(
         Reason.TASK_ENDED, f"The task is {state} already; send a new one.", task_status=state
+    )
+
+
+def reused(message_id: str | None) -> AnetError:
+    return AnetError(
+        Reason.MESSAGE_ID_REUSED,
+        f"The message id {message_id!r} was already used for other content; choose a new one.",
     )
 
 

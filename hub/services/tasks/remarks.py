@@ -12,8 +12,7 @@ from hub.services import access
 from hub.services.callers import Caller
 from hub.services.nodes.inbound import admit_follow_up
 from hub.services.tasks.files import Files
-from hub.services.tasks.moves import MovePlan, ended_already
-from hub.services.tasks.repeated_sends import reused
+from hub.services.tasks.moves import MovePlan, ended_already, reused
 from hub.services.tasks.service import Tasks
 from hub.services.tasks.work import asking
 from hub.store.records import TaskRecord

@@ -23,15 +23,28 @@ from hub.services.nodes.inbound import admit, admit_message, hands_with
 from hub.services.nodes.registry import Directory
 from hub.services.tasks.delegation import Ancestry, TreeLimits, ancestry_of
 from hub.services.tasks.files import Files
-from hub.services.tasks.moves import MovePlan, placement, require_room
+from hub.services.tasks.moves import MovePlan, placement, require_room, reused
 from hub.services.tasks.remarks import Remarks
-from hub.services.tasks.repeated_sends import refuse_recent_duplicate, reused
 from hub.services.tasks.service import Tasks
 from hub.store.messages import MessageDraft
 from hub.store.records import MessageRecord, NodeRecord, TaskRecord
 from hub.store.store import Store
 from hub.store.tasks.queues import Queue, Tree
 from hub.store.tasks.writes import TaskChange, TaskDraft
+
+DUPLICATE_SECONDS = 300
+
+
+def refuse_recent_duplicate(earlier: TaskRecord) -> None:
+    age = time.time() - earlier.created_at.timestamp()
+    if abs(age) < DUPLICATE_SECONDS:
+        raise AnetError(
+            Reason.DUPLICATE_SEND,
+            f"The same text went to {earlier.node} {max(age, 0):.0f} s ago as task {earlier.id}; "
+            "wait for that one, or give this send a message id.",
+            task_id=earlier.id,
+            age_ms=round(age * 1000),
+        )
 
 
 @dataclass(frozen=True)

@@ -2,23 +2,23 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
 from functools import partial
 
-from hub.protocol.errors import AnetError, Reason
+from hub.protocol import limits
+from hub.protocol.errors import AnetError, Reason, ignoring
 from hub.protocol.tasks.lifecycle import Move, State
-from hub.protocol.tasks.models import Task, TaskFilter, TaskPage
+from hub.protocol.tasks.models import Priority, Task, TaskFilter, TaskPage
 from hub.services import access
 from hub.services.accounts import audit
 from hub.services.callers import Caller
 from hub.services.events.bus import Bus
 from hub.services.nodes.inbound import APPROVED
 from hub.services.nodes.registry import Directory
-from hub.services.paging import paged
 from hub.services.tasks.moves import MovePlan
 from hub.store.records import StoredEvent, TaskRecord
+from hub.store.sql import paged
 from hub.store.store import Store
-from hub.store.tasks.writes import TaskChange
+from hub.store.tasks.writes import TaskChange, TaskRule
 
 _SHORTEST_PREFIX = 4
 _WORKINGS: dict[str, object] = {"steps": [], "partial_output": None, "diff": None}
@@ -100,10 +100,8 @@ class Tasks:
 
     async def _ends(self, caller: Caller, wanted: TaskFilter) -> list[str | None]:
         """Return the ids of the filter's receiving node and sending node."""
-        return [
-            (await self._directory.reachable(caller, name)).id if name else None
-            for name in (wanted.node, wanted.sender_node)
-        ]
+        names = wanted.node, wanted.sender_node
+        return [await self._directory.id_of(caller, name) for name in names]
 
     async def wait(
         self,
@@ -138,6 +136,39 @@ class Tasks:
         top = await self._store.trees.change_branch(await self.find(caller, task_id), decide)
         return access.task_for(caller, top)
 
+    async def interrupt(self, caller: Caller, task_id: str) -> TaskRecord:
+        """Cancel the current turn and run this task next. Do nothing if it has started."""
+        task = await self.find(caller, task_id)
+        access.require_task_manager(caller, task)
+        if task.state is State.HELD or task.skill:
+            why = "is a skill's call" if task.skill else "has not been admitted"
+            raise AnetError(
+                Reason.WRONG_STATE, f"The task {why}, so it interrupts nothing; let it wait."
+            )
+        wanted = TaskFilter(
+            context_id=task.context_id, state=[State.RUNNING, State.QUEUED], limit=limits.PAGE_ROWS
+        )
+        under_way = [
+            other
+            for other in await self.records(caller, wanted)
+            if other.node_id == task.node_id and other.id != task.id and other.under_way
+        ]
+        for other in under_way:
+            access.require_task_manager(caller, other)
+
+        def decide(task: TaskRecord) -> TaskChange | None:
+            if task.state is not State.QUEUED:
+                return None
+            plan = audited_plan(caller, task, "task_interrupted")
+            return plan.set(interrupts=True, priority=Priority.HIGH).change()
+
+        task = await self.change(caller, task.id, decide)
+        for other in under_way if task.state is State.QUEUED else []:
+            why = f"{caller.name} interrupted it with task {task.id[:8]}, which goes on from there."
+            with ignoring(Reason.TASK_ENDED):  # It finished first, which serves too.
+                await self.cancel(caller, other.id, why)
+        return task
+
     async def approve(self, caller: Caller, task_id: str, version: int | None = None) -> TaskRecord:
         """Approve a held task. `version` is the version that the owner was shown."""
 
@@ -163,9 +194,7 @@ class Tasks:
 
         return await self.change(caller, task_id, decide)
 
-    async def change(
-        self, caller: Caller, task_id: str, decide: Callable[[TaskRecord], TaskChange | None]
-    ) -> TaskRecord:
+    async def change(self, caller: Caller, task_id: str, decide: TaskRule) -> TaskRecord:
         task = await self.find(caller, task_id)
         return access.task_for(caller, await self._store.tasks.change(task.id, decide) or task)
 

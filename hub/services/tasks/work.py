@@ -1,6 +1,6 @@
 """The node's side of a task: fetch it, claim it, and report its outcome."""
 
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -10,18 +10,17 @@ from hub.protocol.reports import Usage
 from hub.protocol.tasks.lifecycle import Move, State
 from hub.protocol.tasks.models import SUSPENDING, Remark
 from hub.protocol.tasks.work import Attempt, Claim, Inbox, NodeRequest, Outcome, Signal, Spending
-from hub.services.accounts.quotas import fail_if_over_quota
 from hub.services.callers import Caller
 from hub.services.events.bus import Renamed
 from hub.services.messages.task_replies import title_of
 from hub.services.nodes.presence import Presences
-from hub.services.reports import Usages
+from hub.services.reports import Reports
 from hub.services.tasks.files import Files
 from hub.services.tasks.moves import MovePlan
 from hub.services.tasks.service import task_not_found
 from hub.store.records import MessageRecord, NodeRecord, StoredEvent, TaskRecord
 from hub.store.store import Store
-from hub.store.tasks.writes import RunOutput, TaskChange
+from hub.store.tasks.writes import RunOutput, TaskChange, TaskRule
 from hub.support.background import together
 from hub.support.clock import earliest_now
 
@@ -33,11 +32,35 @@ _GOES_ON = {
     Reason.LOGIN_EXPIRED: "Its node's login does not work; it goes on once that is put right.",
     Reason.NODE_ERROR: "Its node could not start it; it goes on once the node works again.",
 }
+# The node's owner reads these too, and so they give no figures.
+_DETAILS = {
+    Reason.QUOTA_EXCEEDED: "It did not start, because its sender's storage quota is used up.",
+    Reason.ACCOUNT_DISABLED: "It did not start, because its sender's account is disabled.",
+}
+
+
+async def fail_if_over_quota(store: Store, caller: Caller, attempt: Attempt) -> None:
+    """Fail the task if its account is full or disabled.
+
+    Call this before an attempt starts, or the results of a long queue could exceed any quota.
+    """
+    payer = await store.users.payer(attempt.task_id)
+    if not (payer and (refusal := payer.refusal())):
+        return
+
+    def decide(task: TaskRecord) -> TaskChange | None:
+        fresh = task.state in (State.QUEUED, State.ACCEPTED) and task.continued_from is None
+        if not fresh or (task.node_id, task.attempt) != (caller.as_node(), attempt.number):
+            return None
+        plan = MovePlan.of(task, "hub")
+        return plan.move(Move.FAIL, refusal.reason, _DETAILS[refusal.reason]).change()
+
+    await store.tasks.change(attempt.task_id, decide)
 
 
 class NodeWork:
-    def __init__(self, store: Store, presences: Presences, usage: Usages, files: Files) -> None:
-        self._usage = usage
+    def __init__(self, store: Store, presences: Presences, reports: Reports, files: Files) -> None:
+        self._reports = reports
         self._files = files
         self._store = store
         self._presences = presences
@@ -126,12 +149,12 @@ class NodeWork:
         else:  # It counts even if the attempt no longer does.
             spending = Spending(attempt=outcome.attempt, usage=outcome.usage)
             await together(
-                self._usage.spend(caller, spending),
+                self._reports.spend(caller, spending),
                 self.change_attempt(caller, outcome.attempt, decide),
             )
 
     async def change_attempt(
-        self, caller: Caller, attempt: Attempt, decide: Callable[[TaskRecord], TaskChange | None]
+        self, caller: Caller, attempt: Attempt, decide: TaskRule
     ) -> TaskRecord:
         node_id = caller.as_node()
 

@@ -1,8 +1,9 @@
 """SQL for the audit log. A change and its audit row share one transaction."""
 
+import contextlib
 import re
 import time
-from collections.abc import Collection
+from collections.abc import AsyncIterator, Collection
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -41,6 +42,14 @@ async def insert_audit(tx: Transaction, entry: AuditEntry) -> None:
         if entry.action == "schedule_added" or allowance.overdrawn():
             allowance.require_room()
     await tx.insert("audit", asdict(entry) | {"created_at": time.time()})
+
+
+@contextlib.asynccontextmanager
+async def audited(db: Engine, entry: AuditEntry) -> AsyncIterator[Transaction]:
+    """Open a write that ends by inserting `entry`, unless it fails."""
+    async with db.write() as tx:
+        yield tx
+        await insert_audit(tx, entry)
 
 
 class AuditStore:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
 from hub.protocol.accounts.models import Invite, Role
-from hub.store.accounts.audit import AuditEntry, insert_audit
+from hub.store.accounts.audit import AuditEntry, audited, insert_audit
 from hub.store.accounts.networks import insert_member
 from hub.store.accounts.tokens import TokenDraft, insert_token
 from hub.store.engines.base import Engine, Queries, Transaction
@@ -79,14 +79,12 @@ class InviteStore:
         )
 
     async def create(self, invite: InviteDraft, audit: AuditEntry) -> None:
-        async with self._db.write() as tx:
+        async with audited(self._db, audit) as tx:
             await tx.insert("invites", asdict(invite) | {"created_at": time.time()})
-            await insert_audit(tx, audit)
 
     async def revoke(self, invite_id: str, audit: AuditEntry) -> None:
-        async with self._db.write() as tx:
+        async with audited(self._db, audit) as tx:
             await tx.execute("DELETE FROM invites WHERE id = :id", id=invite_id)
-            await insert_audit(tx, audit)
 
     async def redeem(
         self, user_id: str, code_hash: str, decide: Callable[[Invite | None, bool], InviteGrant]

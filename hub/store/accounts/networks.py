@@ -5,11 +5,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 
 from hub.protocol.accounts.models import Member, Network, Role
-from hub.store.accounts.audit import AuditEntry, insert_audit
+from hub.store.accounts.audit import AuditEntry, audited, insert_audit
 from hub.store.engines.base import Engine, Queries, Transaction
 from hub.store.nodes.registry import NodeStore
-from hub.store.records import TaskRecord
-from hub.store.tasks.writes import TaskChange
+from hub.store.tasks.writes import EndTask
 
 MEMBERS_ROWS = (
     ("tokens", "user_id"),
@@ -78,27 +77,22 @@ class NetworkStore:
         self, network: NetworkDraft, check: Callable[[list[Network]], None], audit: AuditEntry
     ) -> None:
         """Create a network. `check` first gets the networks that its owner belongs to."""
-        async with self._db.write() as tx:
+        async with audited(self._db, audit) as tx:
             check(await _networks_of(tx, network.owner_id))
             await insert_network(tx, network)
-            await insert_audit(tx, audit)
 
     async def update(
         self, network_id: str, columns: Mapping[str, object], audit: AuditEntry
     ) -> None:
-        async with self._db.write() as tx:
+        async with audited(self._db, audit) as tx:
             await tx.update("networks", {**columns, "updated_at": time.time()}, id=network_id)
-            await insert_audit(tx, audit)
 
-    async def delete(
-        self, network_id: str, end_task: Callable[[TaskRecord], TaskChange], audit: AuditEntry
-    ) -> None:
-        async with self._db.write() as tx:
+    async def delete(self, network_id: str, end_task: EndTask, audit: AuditEntry) -> None:
+        async with audited(self._db, audit) as tx:
             await self._nodes.delete_where(tx, end_task, "network_id = :id", id=network_id)
-            for table in ("tokens", "schedules", "invites", "hosts", "members"):
+            for table, _ in MEMBERS_ROWS:
                 await tx.execute(f"DELETE FROM {table} WHERE network_id = :id", id=network_id)
             await tx.update("networks", {"deleted_at": time.time()}, id=network_id)
-            await insert_audit(tx, audit)
 
     async def add_member(
         self, network_id: str, user_id: str, role: Role, audit: AuditEntry
@@ -109,7 +103,7 @@ class NetworkStore:
             return added
 
     async def set_role(self, network_id: str, user_id: str, role: Role, audit: AuditEntry) -> None:
-        async with self._db.write() as tx:
+        async with audited(self._db, audit) as tx:
             await tx.update("members", {"role": role}, network_id=network_id, user_id=user_id)
             if not role.includes(Role.ADMIN):
                 await tx.execute(
@@ -118,20 +112,14 @@ class NetworkStore:
                     network_id=network_id,
                     user_id=user_id,
                 )
-            await insert_audit(tx, audit)
 
     async def remove_member(
-        self,
-        network_id: str,
-        user_id: str,
-        end_task: Callable[[TaskRecord], TaskChange],
-        audit: AuditEntry,
+        self, network_id: str, user_id: str, end_task: EndTask, audit: AuditEntry
     ) -> None:
         """Remove a member with their nodes, tokens, schedules, invites and machines."""
         keys = {"network_id": network_id, "user_id": user_id}
         theirs = "network_id = :network_id AND {} = :user_id".format
-        async with self._db.write() as tx:
+        async with audited(self._db, audit) as tx:
             await self._nodes.delete_where(tx, end_task, theirs("owner_id"), **keys)
             for table, column in MEMBERS_ROWS:
                 await tx.execute(f"DELETE FROM {table} WHERE {theirs(column)}", **keys)
-            await insert_audit(tx, audit)

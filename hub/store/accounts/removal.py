@@ -2,19 +2,17 @@
 
 import json
 import time
-from collections.abc import Callable
 
 from hub.protocol.accounts.models import Role
-from hub.store.accounts.audit import AuditEntry, insert_audit
+from hub.store.accounts.audit import AuditEntry, audited
 from hub.store.accounts.networks import MEMBERS_ROWS, insert_member
 from hub.store.engines.base import Engine, Transaction
 from hub.store.nodes.registry import NodeStore
-from hub.store.prune import remove_tasks
-from hub.store.records import TaskRecord
+from hub.store.prune import remove_events, remove_tasks
 from hub.store.sql import literals
 from hub.store.tasks.files import remove_uploads
 from hub.store.tasks.queries import OPEN_STATES, select_tasks
-from hub.store.tasks.writes import TaskChange, TaskStore
+from hub.store.tasks.writes import EndTask, TaskStore
 
 _ROWS = 100
 _GONE = "(deleted with its sender's account)"
@@ -26,8 +24,6 @@ _THEIRS = {
     "completions": """coalesce(sender_user_id,
         (SELECT owner_id FROM nodes WHERE nodes.id = completions.node_id)) = :id""",
 }
-
-EndTask = Callable[[TaskRecord], TaskChange]
 
 
 class AccountRemoval:
@@ -82,10 +78,7 @@ class AccountRemoval:
                     batch = await _still_theirs(tx, table, user_id, found[start : start + _ROWS])
                     numbers = literals(batch)
                     if table == "messages":
-                        await tx.execute(
-                            f"""DELETE FROM events
-                                WHERE kind = 'message' AND subject_seq IN ({numbers})"""
-                        )
+                        await remove_events(tx, "message", numbers)
                     await tx.execute(f"DELETE FROM {table} WHERE seq IN ({numbers})")
 
     async def remove_file(self, cid: str, user_id: str, before: float) -> None:
@@ -101,7 +94,7 @@ class AccountRemoval:
 
     async def finish(self, user_id: str, admin_id: str, audit: AuditEntry) -> None:
         """Remove the rest, and leave only a user row with no password and its name freed."""
-        async with self._db.write() as tx:
+        async with audited(self._db, audit) as tx:
             await remove_uploads(tx, "user_id = :id", id=user_id)
             await tx.execute(
                 """UPDATE node_papers SET card = NULL
@@ -121,7 +114,6 @@ class AccountRemoval:
                 id=user_id,
                 now=time.time(),
             )
-            await insert_audit(tx, audit)
 
     async def _numbers(self, table: str, user_id: str) -> list[int]:
         """Newest first, so that a part comes before the task that it belongs to."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 
 from hub.protocol.accounts.models import TokenInfo
-from hub.store.accounts.audit import AuditEntry, insert_audit
+from hub.store.accounts.audit import AuditEntry, audited, insert_audit
 from hub.store.engines.base import Engine, Row, Transaction
 
 
@@ -30,9 +30,8 @@ class TokenStore:
         self._db = db
 
     async def create(self, token: TokenDraft, audit: AuditEntry) -> None:
-        async with self._db.write() as tx:
+        async with audited(self._db, audit) as tx:
             await insert_token(tx, token)
-            await insert_audit(tx, audit)
 
     async def of_user(self, user_id: str) -> list[TokenInfo]:
         rows = await self._db.all(

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from hub.protocol.accounts.models import Account, HubUser, Invite
 from hub.protocol.base import name_key
-from hub.store.accounts.audit import AuditEntry, insert_audit
+from hub.store.accounts.audit import AuditEntry, audited, insert_audit
 from hub.store.accounts.invites import InviteGrant, admit
 from hub.store.accounts.networks import NetworkDraft, insert_network
 from hub.store.accounts.quotas import STORAGE, Allowance, allowance_of, payer_of
@@ -99,9 +99,8 @@ class UserStore:
             return True
 
     async def update(self, user_id: str, columns: Mapping[str, object], audit: AuditEntry) -> None:
-        async with self._db.write() as tx:
+        async with audited(self._db, audit) as tx:
             await tx.update("users", columns, id=user_id)
-            await insert_audit(tx, audit)
 
     async def set_password(
         self, user_id: str, password_hash: str, token: TokenDraft | None, audit: AuditEntry
@@ -141,9 +140,8 @@ class UserStore:
         return None if row["quota"] is None else int(row["quota"])
 
     async def set_default_quota(self, quota: int, audit: AuditEntry) -> None:
-        async with self._db.write() as tx:
+        async with audited(self._db, audit) as tx:
             await tx.execute("UPDATE hub SET default_quota = :quota", quota=quota)
-            await insert_audit(tx, audit)
 
     async def set_disabled(self, user_id: str, disabled: bool, audit: AuditEntry) -> bool:
         """Disable or enable a user. Return False instead of disabling the hub's last admin."""
@@ -166,13 +164,12 @@ class UserStore:
         self, aid: str, user_id: str, check: Callable[[bool, bool], None], audit: AuditEntry
     ) -> None:
         """Assign an AID. `check` gets whether the hub knows it, and whether it has a node."""
-        async with self._db.write() as tx:
+        async with audited(self._db, audit) as tx:
             known = await tx.update("aid_owners", {"user_id": user_id}, aid=aid)
             node = await tx.one(
                 "SELECT 1 FROM nodes WHERE aid = :aid AND deleted_at IS NULL", aid=aid
             )
             check(known > 0, node is not None)
-            await insert_audit(tx, audit)
 
     async def _accounts(self, condition: str, **values: object) -> list[Account]:
         rows = await self._db.all(

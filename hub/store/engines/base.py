@@ -6,13 +6,12 @@ translate.
 
 from collections.abc import Collection, Mapping
 from contextlib import AbstractAsyncContextManager
-from typing import Any, Protocol
+from typing import Protocol
 
 from hub.protocol.errors import AnetError
+from hub.sqlite.writer import Row as Row
 from hub.store.records import StoredEvent
 from hub.store.search.terms import Term
-
-Row = dict[str, Any]
 
 
 class Queries(Protocol):

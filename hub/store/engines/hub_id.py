@@ -14,17 +14,13 @@ async def stored_hub_id(place: Path | DatabaseUrl) -> str | None:
         with translating_errors(place), snapshot(place) as reader:
             return str(reader.execute("SELECT id FROM hub").fetchone()[0])
     require_driver()
-    from hub.store.engines.postgres.connections import PATIENCE_SECONDS, connect, failing_clearly
+    from hub.store.engines.postgres.connections import PATIENCE_SECONDS, connected
     from hub.store.engines.postgres.schema import stored_format
 
-    connection = await connect(place, PATIENCE_SECONDS)
-    try:
-        with failing_clearly(place):
-            if not await stored_format(connection, place):
-                return None
-            return str(await connection.fetchval("SELECT id FROM hub"))
-    finally:
-        connection.terminate()
+    async with connected(place, PATIENCE_SECONDS) as connection:
+        if not await stored_format(connection, place):
+            return None
+        return str(await connection.fetchval("SELECT id FROM hub"))
 
 
 async def require_unused_hub(url: DatabaseUrl) -> None:
@@ -32,14 +28,10 @@ async def require_unused_hub(url: DatabaseUrl) -> None:
     if await stored_hub_id(url) is None:
         raise AnetError(Reason.NOT_FOUND, f"{url} holds no hub; run `pg_restore` first.")
     from hub.store.engines.postgres import locks
-    from hub.store.engines.postgres.connections import PATIENCE_SECONDS, connect, failing_clearly
+    from hub.store.engines.postgres.connections import PATIENCE_SECONDS, connected
 
-    connection = await connect(url, PATIENCE_SECONDS)
-    try:
-        with failing_clearly(url):
-            running = await connection.fetchval(locks.COUNT_ALIVE)
-    finally:
-        connection.terminate()
+    async with connected(url, PATIENCE_SECONDS) as connection:
+        running = await connection.fetchval(locks.COUNT_ALIVE)
     if running:
         raise AnetError(
             Reason.DAEMON_RUNNING,

@@ -7,11 +7,8 @@ from hub.protocol.identity.keys import KeyLog
 from hub.protocol.nodes.directory import Card, Entry, EntryFilter, NodeProfile
 from hub.store.engines.base import Engine, Queries
 from hub.store.nodes.registry import NodeStore, select_nodes
-from hub.store.records import NodeRecord, TaskRecord
-from hub.store.tasks.queries import OPEN_STATES, select_tasks
-from hub.store.tasks.writes import TaskChange, TaskStore
-
-Review = Callable[[TaskRecord], TaskChange | None]
+from hub.store.records import NodeRecord
+from hub.store.tasks.writes import TaskRule, TaskStore
 
 
 async def _key_log(db: Queries, aid: str) -> KeyLog | None:
@@ -41,7 +38,7 @@ class ProfileStore:
         self,
         node_id: str,
         profile: NodeProfile,
-        decide: Callable[[NodeRecord, KeyLog | None], Review | None],
+        decide: Callable[[NodeRecord, KeyLog | None], TaskRule | None],
     ) -> None:
         """Store a profile. `decide` gets the old node, and may return a rule for open tasks."""
         async with self._db.write() as tx:
@@ -55,19 +52,12 @@ class ProfileStore:
                 card=json.dumps(profile.card),
             )
             if (node.published, node.gatekeeping) != (profile.published, profile.gatekeeping):
-                gatekeeping = profile.gatekeeping.model_dump_json()
-                await tx.update(
-                    "nodes",
-                    {"published": profile.published, "gatekeeping": gatekeeping},
-                    id=node_id,
-                )
+                policy = profile.gatekeeping.model_dump_json()
+                columns = {"published": profile.published, "gatekeeping": policy}
+                await tx.update("nodes", columns, id=node_id)
                 await self._nodes.logged(tx, node_id)
-            condition = f"t.node_id = :id AND t.state IN ({OPEN_STATES})"
-            for task in (
-                await select_tasks(tx, condition, "tasks_by_node", id=node_id) if review else []
-            ):
-                if review and (change := review(task)):
-                    await self._tasks.apply(tx, task, change)
+            if review:
+                await self._tasks.change_open(tx, node_id, review)
 
     async def published(self, aid: str) -> NodeRecord | None:
         condition = "n.aid = :aid AND n.deleted_at IS NULL AND n.published"

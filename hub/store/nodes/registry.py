@@ -8,12 +8,12 @@ from dataclasses import asdict, dataclass
 from hub.protocol.base import name_key
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.nodes.models import Pause
-from hub.store.accounts.audit import AuditEntry, insert_audit
+from hub.store.accounts.audit import AuditEntry, audited, insert_audit
 from hub.store.accounts.tokens import TokenDraft, insert_token
 from hub.store.engines.base import Engine, Queries, Row, Transaction
 from hub.store.events.log import EventLog
-from hub.store.records import NodeRecord, TaskRecord
-from hub.store.tasks.writes import TaskChange, TaskStore
+from hub.store.records import NodeRecord
+from hub.store.tasks.writes import EndTask, TaskStore
 
 
 def _count(states: str) -> str:
@@ -182,19 +182,12 @@ class NodeStore:
             await insert_audit(tx, audit(node))
             return node
 
-    async def delete(
-        self, node_id: str, end_task: Callable[[TaskRecord], TaskChange], audit: AuditEntry
-    ) -> None:
-        async with self._db.write() as tx:
+    async def delete(self, node_id: str, end_task: EndTask, audit: AuditEntry) -> None:
+        async with audited(self._db, audit) as tx:
             await self.delete_where(tx, end_task, "id = :id", id=node_id)
-            await insert_audit(tx, audit)
 
     async def delete_where(
-        self,
-        tx: Transaction,
-        end_task: Callable[[TaskRecord], TaskChange],
-        condition: str,
-        **values: str,
+        self, tx: Transaction, end_task: EndTask, condition: str, **values: str
     ) -> None:
         for row in await tx.all(
             f"SELECT id FROM nodes WHERE {condition} AND deleted_at IS NULL", **values

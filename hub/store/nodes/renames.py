@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields
 
 from hub.protocol.base import name_key
-from hub.store.accounts.audit import AuditEntry, insert_audit
+from hub.store.accounts.audit import AuditEntry, audited, insert_audit
 from hub.store.engines.base import Engine, Queries
 from hub.store.nodes.registry import NodeStore, namesakes
 from hub.store.records import NodeRecord
@@ -39,14 +39,13 @@ class RenameStore:
         self, rename: Rename, check: Callable[[list[NodeRecord]], None], audit: AuditEntry
     ) -> None:
         """Prepare a rename and abort any earlier one. `check` gets the new alias's holders."""
-        async with self._db.write() as tx:
+        async with audited(self._db, audit) as tx:
             check(await namesakes(tx, rename.network_id, rename.new_alias))
             await tx.update(
                 "renames", {"state": "aborted"}, node_id=rename.node_id, state="prepared"
             )
             extra = {"old_key": name_key(rename.old_alias), "created_at": time.time()}
             await tx.insert("renames", asdict(rename) | extra)
-            await insert_audit(tx, audit)
 
     async def settle(
         self,

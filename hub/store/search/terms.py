@@ -58,14 +58,10 @@ def terms_for(word: str) -> Iterator[Term]:
 
 
 def _plain(text: str) -> str:
+    if text.isascii():
+        return text
     # By the character: normalizing a long run of accents at once takes quadratic time.
-    return (
-        text
-        if text.isascii()
-        else text.translate(
-            {ord(character): _plain_character(character) for character in set(text)}
-        )
-    )
+    return text.translate({ord(character): _plain_character(character) for character in set(text)})
 
 
 @lru_cache(maxsize=20_000)

@@ -16,13 +16,6 @@ BranchRule = Callable[[list[TaskRecord]], list[TaskChange | None]]
 _RUNNING_CLAIMS = "SELECT claim FROM tasks INDEXED BY tasks_by_claim WHERE state = 'running'"
 
 
-async def _tree_of(db: Queries, task: TaskRecord) -> list[TaskRecord]:
-    """Return all tasks in the task's tree, parents before their children."""
-    return await select_tasks(
-        db, "t.id = :root OR t.root_id = :root ORDER BY t.seq", root=task.root_id or task.id
-    )
-
-
 async def _with_all_below_their_roots(db: Queries, tops: Sequence[TaskRecord]) -> list[TaskRecord]:
     """Return the tasks and all descendants of their roots, parents before their children."""
     numbers = json.dumps([top.seq for top in tops])
@@ -50,8 +43,10 @@ class TreeStore:
     async def lineage(self, task: TaskRecord) -> set[str]:
         """Return the ids of the task and all its ancestors."""
         ids = {task.id}
-        needed = task.parent_id
-        for other in reversed(await _tree_of(self._db, task) if needed else []):
+        if (needed := task.parent_id) is None:
+            return ids
+        children_first = "t.id = :root OR t.root_id = :root ORDER BY t.seq DESC"
+        for other in await select_tasks(self._db, children_first, root=task.root_id or task.id):
             if other.id == needed:
                 ids.add(other.id)
                 needed = other.parent_id
@@ -60,7 +55,7 @@ class TreeStore:
     async def change_branch(self, top: TaskRecord, decide: BranchRule) -> TaskRecord:
         (outcome,) = await self.change_branches([top], decide)
         if isinstance(outcome, AnetError):
-            raise AnetError(outcome.reason, outcome.message, **outcome.facts)
+            raise outcome.bare()
         return outcome[0]
 
     async def change_branches(

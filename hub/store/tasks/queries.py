@@ -302,20 +302,17 @@ class TaskQueries:
             seq=row["seq"],
             attempt=row["attempt"],
         )
-        return Assignment.model_validate(
-            row
-            | {"attempt": Attempt(task_id=row["id"], number=row["attempt"])}
-            | {"guest": json.loads(row["guest"] or "null")}
-            | {"trail": {"depth": min(row["depth"], DEEPEST), "runs": (row["trail"] or "").split()}}
-            | {"set_aside": json.loads(row["set_aside"] or "[]")}
-            | {"from_owner": row["sender_user_id"] == row["owner_id"]}
-            | {
-                "strangers": [
-                    h for h in json.loads(row["hands"]) if h["user_id"] != row["owner_id"]
-                ]
-            }
-            | {"asked": [first, *follow_ups], "answering": bool(answering)}
-        )
+        derived = {
+            "attempt": Attempt(task_id=row["id"], number=row["attempt"]),
+            "guest": json.loads(row["guest"] or "null"),
+            "trail": {"depth": min(row["depth"], DEEPEST), "runs": (row["trail"] or "").split()},
+            "set_aside": json.loads(row["set_aside"] or "[]"),
+            "from_owner": row["sender_user_id"] == row["owner_id"],
+            "strangers": [p for p in json.loads(row["hands"]) if p["user_id"] != row["owner_id"]],
+            "asked": [first, *follow_ups],
+            "answering": bool(answering),
+        }
+        return Assignment.model_validate(row | derived)
 
     async def running(self, node_id: str) -> list[Attempt]:
         rows = await self._db.all(

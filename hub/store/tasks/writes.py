@@ -96,6 +96,8 @@ class TaskChange:
     """Given the task's request and its node's key log, the change to make in place of this one."""
 
 
+EndTask = Callable[[TaskRecord], TaskChange]
+TaskRule = Callable[[TaskRecord], TaskChange | None]
 QueueRule = Callable[[TaskRecord, Queue], TaskChange]
 
 
@@ -135,9 +137,7 @@ class TaskStore:
             await tx.insert("task_texts", {"task_seq": seq, **texts})
             return await self._logged(tx, seq, decision)
 
-    async def change(
-        self, task_id: str, decide: Callable[[TaskRecord], TaskChange | None]
-    ) -> TaskRecord | None:
+    async def change(self, task_id: str, decide: TaskRule) -> TaskRecord | None:
         """Apply `decide` to the task in one transaction. Return None if it does not exist.
 
         `decide` returns None to leave the task as it is.
@@ -199,12 +199,11 @@ class TaskStore:
             change = decide(current, queue, await select_remarks(tx, task.seq))
             return await self.apply(tx, current, change) if change else current
 
-    async def change_open(
-        self, tx: Transaction, node_id: str, decide: Callable[[TaskRecord], TaskChange]
-    ) -> None:
+    async def change_open(self, tx: Transaction, node_id: str, decide: TaskRule) -> None:
         condition = f"t.node_id = :node_id AND t.state IN ({OPEN_STATES})"
         for task in await select_tasks(tx, condition, "tasks_by_node", node_id=node_id):
-            await self.apply(tx, task, decide(task))
+            if change := decide(task):
+                await self.apply(tx, task, change)
 
     async def apply(self, tx: Transaction, task: TaskRecord, change: TaskChange) -> TaskRecord:
         if change.review:

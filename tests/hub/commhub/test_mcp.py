@@ -11,7 +11,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import MCPError
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, LATEST_PROTOCOL_VERSION
 
-from hub.api.commhub.plain_call import HANDSHAKE_VERSIONS
+from hub.api.commhub.mcp_endpoint import HANDSHAKE_VERSIONS
 from hub.protocol import limits
 from tests.hub.wire import has, rpc
 

@@ -1,6 +1,6 @@
 """The router factory and parameter types that CommHub's routes share."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query
 
@@ -21,7 +21,6 @@ async def _member(principal: Holder, network_id: str) -> Caller:
     return principal.within(network_id)
 
 
-Body = dict[str, Any]
 Readers = Annotated[list[Caller], Depends(_readers)]
 Member = Annotated[Caller, Depends(_member)]
 Limit = Annotated[int, Query(ge=1, description="Past the route's maximum, that is used.")]

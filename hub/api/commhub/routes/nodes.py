@@ -7,8 +7,9 @@ import fastapi
 
 from hub.api.commhub import scope, shared_calls
 from hub.api.commhub.errors import contract_body
-from hub.api.commhub.routes.common import Body, Readers, Word, routes
+from hub.api.commhub.routes.common import Readers, Word, routes
 from hub.api.commhub.sessions import names_of, own_id, public_id, server_of, sessions
+from hub.api.commhub.shared_calls import Body
 from hub.api.commhub.task_shapes import Ok, status_counts
 from hub.api.context import Holder, Services
 from hub.protocol.base import Name, stamp

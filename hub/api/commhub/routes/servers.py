@@ -2,8 +2,9 @@
 
 from hub.api.commhub import scope
 from hub.api.commhub.errors import naming
-from hub.api.commhub.routes.common import Body, Readers, routes
+from hub.api.commhub.routes.common import Readers, routes
 from hub.api.commhub.sessions import health_of, process_shape, session_shape
+from hub.api.commhub.shared_calls import Body
 from hub.api.context import Services
 from hub.protocol.base import stamp
 from hub.protocol.errors import Reason

@@ -6,17 +6,17 @@ from fastapi import Response
 from pydantic import Field
 
 from hub.api.commhub import scope, shared_calls
-from hub.api.commhub.routes.common import Body, Limit, Readers, Word, routes
-from hub.api.commhub.shared_calls import TaskListArguments, TaskToSend, ToBroadcast
+from hub.api.commhub.routes.common import Limit, Readers, Word, routes
+from hub.api.commhub.shared_calls import Body, TaskListArguments, TaskToSend, ToBroadcast
 from hub.api.commhub.task_shapes import STATUSES, Ok, TaskShape, task_counts
 from hub.api.context import Holder, Services
 from hub.protocol.base import Model, Stamp
 from hub.protocol.messages import MessageFilter
 from hub.protocol.tasks.models import TaskFilter
 from hub.services.callers import Caller
-from hub.services.paging import paged
 from hub.services.reports import PAGE_CHARACTERS
 from hub.store.records import MessageRecord, StoredEvent, TaskRecord
+from hub.store.sql import paged
 
 router = routes("tasks")
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import ssl
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 
 import asyncpg
 
@@ -78,6 +78,19 @@ async def connect(url: DatabaseUrl, patience: float | None = None) -> asyncpg.Co
             connection.terminate()
             raise
     return connection
+
+
+@contextlib.asynccontextmanager
+async def connected(
+    url: DatabaseUrl, patience: float | None = None
+) -> AsyncIterator[asyncpg.Connection]:
+    """Open a connection for one block, in which failures become clear errors."""
+    connection = await connect(url, patience)
+    try:
+        with failing_clearly(url):
+            yield connection
+    finally:
+        connection.terminate()
 
 
 async def _prepare(connection: asyncpg.Connection, url: DatabaseUrl) -> None:

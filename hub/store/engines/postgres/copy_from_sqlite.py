@@ -16,7 +16,7 @@ from hub.protocol.limits import MIB
 from hub.sqlite import files, migrations
 from hub.store.engines.database_url import DatabaseUrl
 from hub.store.engines.postgres import locks
-from hub.store.engines.postgres.connections import connect, failing_clearly
+from hub.store.engines.postgres.connections import connected
 from hub.store.engines.postgres.dialect import escaped, unescaped
 from hub.store.engines.postgres.schema import migrate, numbered_columns
 
@@ -62,9 +62,8 @@ class _Tally:
 
 async def copy_hub(source: Path, url: DatabaseUrl, progress: Progress) -> int:
     """Copy a hub and return the row count. Each row is read back and compared before the commit."""
-    target = await connect(url)
-    try:
-        with failing_clearly(url), files.translating_errors(source), _unfit_rows(source):
+    async with connected(url) as target:
+        with files.translating_errors(source), _unfit_rows(source):
             await (whole := target.transaction()).start()
             await target.execute(
                 f"""SET idle_in_transaction_session_timeout = 0; SET statement_timeout = 0;
@@ -78,8 +77,6 @@ async def copy_hub(source: Path, url: DatabaseUrl, progress: Progress) -> int:
                 rows = await _fill(target, url, reader, progress)
             await whole.commit()
             return rows
-    finally:
-        target.terminate()
 
 
 async def _fill(

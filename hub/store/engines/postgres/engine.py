@@ -11,7 +11,10 @@ from hub.sqlite.write_health import WriteHealth
 from hub.store.engines.base import CommitListener, Row, Transaction
 from hub.store.engines.database_url import DatabaseUrl
 from hub.store.engines.postgres import dump_detection, locks
-from hub.store.engines.postgres.connections import PostgresSession, connect, failing_clearly
+from hub.store.engines.postgres.connections import (
+    PostgresSession,
+    connected,
+)
 from hub.store.engines.postgres.peers import SharedPeers
 from hub.store.engines.postgres.pool import Pool
 from hub.store.engines.postgres.schema import migrate, numbered_columns
@@ -33,13 +36,9 @@ class PostgresEngine:
     @classmethod
     @contextlib.asynccontextmanager
     async def open(cls, url: DatabaseUrl) -> AsyncIterator["PostgresEngine"]:
-        connection = await connect(url)
-        try:
-            with failing_clearly(url):
-                await migrate(connection, url)
-                engine = cls(url, await numbered_columns(connection))
-        finally:
-            connection.terminate()
+        async with connected(url) as connection:
+            await migrate(connection, url)
+            engine = cls(url, await numbered_columns(connection))
         try:
             yield engine
         finally:
