@@ -25,9 +25,9 @@ from hub.services.events.cluster import Cluster
 from hub.services.events.stream import Events
 from hub.services.health import Health
 from hub.services.messages.service import Messages
-from hub.services.nodes.directory import Profiles
 from hub.services.nodes.pause import Pauses
 from hub.services.nodes.presence import Presences
+from hub.services.nodes.profiles import Profiles
 from hub.services.nodes.registry import Directory
 from hub.services.nodes.renames import Renames
 from hub.services.nodes.requests import NodeRequests

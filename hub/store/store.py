@@ -19,7 +19,7 @@ from hub.store.engines.sqlite.engine import SqliteEngine
 from hub.store.events.log import EventLog
 from hub.store.events.reader import EventStore
 from hub.store.messages import MessageStore
-from hub.store.nodes.directory import ProfileStore
+from hub.store.nodes.profiles import ProfileStore
 from hub.store.nodes.registry import NodeStore
 from hub.store.nodes.renames import RenameStore
 from hub.store.payments import LedgerStore
