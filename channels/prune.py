@@ -2,7 +2,7 @@
 
 import json
 
-from hub.protocol.prune import Age, Holdings
+from hub.protocol.prune import Age, StoredIds
 from hub.sqlite.database import Database
 from hub.support.clock import earliest_now
 from node.prune import Ask, batches
@@ -16,15 +16,15 @@ _SETTLED = """id NOT IN (SELECT line FROM outbox UNION SELECT line FROM prompts
 async def erase_lines(database: Database, ask: Ask, age: Age) -> int:
     """Delete lines of pruned tasks, and old lines with no task on the hub. Return the count."""
     before, count, after = earliest_now() - age.older_than, 0, 0
-    await ask(Holdings(**dict(age)))  # It is refused if this is not the channel's hub.
+    await ask(StoredIds(**dict(age)))  # It is refused if this is not the channel's hub.
     while lines := await database.all(
         f"SELECT id, task_id, at FROM lines WHERE id > :after ORDER BY id LIMIT {_AT_ONCE}",
         after=after,
     ):
         after, kept, pruned = lines[-1]["id"], set[str](), set[str]()
         for batch in batches([*{line["task_id"] for line in lines} - {None}]):
-            fates = await ask(Holdings(task_ids=batch, **dict(age)))
-            kept, pruned = kept | fates.kept_tasks, pruned | fates.pruned_tasks
+            status = await ask(StoredIds(task_ids=batch, **dict(age)))
+            kept, pruned = kept | status.kept_tasks, pruned | status.pruned_tasks
         due = [
             line["id"]
             for line in lines

@@ -5,7 +5,7 @@ import re
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from pathlib import Path
 
-from hub.protocol.prune import IDS_AT_ONCE, Age, Fates, Holdings
+from hub.protocol.prune import IDS_AT_ONCE, Age, PruneStatus, StoredIds
 from hub.protocol.tasks.work import Attempt
 from hub.support.clock import earliest_now
 from node.config.folder import NodeFolder
@@ -16,7 +16,7 @@ from node.runtimes.support.session_files import agent_files
 from node.worker.journal import ADOPTED, Journal
 from node.workspace.unsent import Unsent, remove_tree
 
-Ask = Callable[[Holdings], Awaitable[Fates]]
+Ask = Callable[[StoredIds], Awaitable[PruneStatus]]
 
 _ASK_SECONDS = 10
 _NAMED_BY_TASK = re.compile(r"(.+)-attempt-\d+")
@@ -35,7 +35,7 @@ class NodeErasure:
         self._folder = folder
         self._journal = node.surroundings.journal
         self._ask = ask
-        self._question = Holdings(node_id=node_id, **dict(age))
+        self._question = StoredIds(node_id=node_id, **dict(age))
         self._dry_run = age.dry_run
         self._before = earliest_now() - age.older_than
 
@@ -64,8 +64,8 @@ class NodeErasure:
             # Asked inside the transaction, so that no new turn can take one up meanwhile.
             async with self._journal.transaction() as tx:
                 async with asyncio.timeout(_ASK_SECONDS):
-                    fates = await self._ask(self._about(context_ids=batch))
-                for context_id in fates.pruned_contexts.intersection(batch):
+                    status = await self._ask(self._about(context_ids=batch))
+                for context_id in status.pruned_contexts.intersection(batch):
                     count += 1
                     where = "WHERE context_id = :id"
                     found = await tx.all(f"SELECT * FROM conversations {where}", id=context_id)
@@ -80,8 +80,8 @@ class NodeErasure:
         task_of = {f: found[1] for f in folders if (found := _NAMED_BY_TASK.fullmatch(f.name))}
         kept, pruned = set[str](), set[str]()
         for batch in batches([*set(task_of.values())]):
-            fates = await self._ask(self._about(task_ids=batch))
-            kept, pruned = kept | fates.kept_tasks, pruned | fates.pruned_tasks
+            status = await self._ask(self._about(task_ids=batch))
+            kept, pruned = kept | status.kept_tasks, pruned | status.pruned_tasks
         return [
             folder
             for folder, task in task_of.items()
@@ -105,7 +105,7 @@ class NodeErasure:
         except FileNotFoundError:
             return False
 
-    def _about(self, **ids: list[str]) -> Holdings:
+    def _about(self, **ids: list[str]) -> StoredIds:
         return self._question.model_copy(update=ids)
 
 

@@ -10,7 +10,7 @@ from anet_tui.cli.support.prompts import confirm_as_operator
 from anet_tui.client.client import Client
 from anet_tui.formatting.safe_text import exposed, safe_line
 from anet_tui.formatting.values import age, sender_of, short_id
-from hub.protocol.approvals import Approval, Decision, Scope
+from hub.protocol.approvals import Approval, Decision, DecisionScope
 from hub.protocol.base import build
 
 app = typer.Typer(help="Answer your agents' requests for permission.")
@@ -78,7 +78,7 @@ async def allow(
     """Allow a request: once, unless you say otherwise."""
     if (conversation and always) or (pattern and not (conversation or always)):
         raise typer.BadParameter("Give one of --conversation and --always; --pattern needs one.")
-    scope: Scope = "always" if always else "conversation" if conversation else "once"
+    scope: DecisionScope = "always" if always else "conversation" if conversation else "once"
     approval = await client.hub.approval(request)
     if not yes:
         note(_describe(approval))

@@ -170,20 +170,20 @@ class Eraser:
             raise member.problem or AnetError(Reason.WRONG_STATE, "It is restarting.")
         if not age.dry_run and is_leased(member.folder.attached_file):
             raise AnetError(Reason.WRONG_STATE, "A terminal is attached to it.")
-        ask = self._daemon.hub.operator(None).fates
+        ask = self._daemon.hub.operator(None).prune_status
         erasure = NodeErasure(member.node, member.folder, member.credentials.node_id, ask, age)
         return await erasure.carry_out(ordered_here)
 
     async def _channel(self, name: str, age: Age, ordered_here: bool) -> Erased:
         context = self._daemon.channels.get(name).context
-        lines = await erase_lines(context.database, context.hub.fates, age)
+        lines = await erase_lines(context.database, context.hub.prune_status, age)
         if lines and not age.dry_run:
             for chat in await context.database.all("SELECT id FROM chats"):
                 context.changed(chat["id"])
         return Erased(chat_lines=lines)
 
     async def _gateway(self, age: Age, ordered_here: bool) -> Erased:
-        ask, count = self._daemon.hub.operator(None).fates, 0
+        ask, count = self._daemon.hub.operator(None).prune_status, 0
         async with self._daemon.gateway.conversations() as stored:
             if stored is None:
                 return Erased()

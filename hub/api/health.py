@@ -69,7 +69,7 @@ async def health(hub: Services, request: Request, response: Response) -> dict[st
         body["sse_sessions"] = {
             f"{node.network_id}:{node.alias}": streams
             for caller in principal.callers.values()
-            for node in await hub.directory.all(caller)
+            for node in await hub.registry.all(caller)
             if (streams := hub.bus.listeners(node.id))
         }
     return body

@@ -47,7 +47,7 @@ class LocalLink(_Authenticated):
         return await self._hub.tasks.visible(await self._caller(), task_id)
 
     async def node(self, aid: str) -> Node:
-        return await self._hub.directory.find(await self._caller(), aid)
+        return await self._hub.registry.find(await self._caller(), aid)
 
     async def ask(self, question: Question) -> Verdict | None:
         return await self._hub.approvals.ask(await self._caller(), question)
@@ -91,13 +91,13 @@ class LocalOwnerLink(_Authenticated):
         return (await self._caller()).whoami()
 
     async def register_node(self, registration: Registration) -> NodeCredentials:
-        return await self._hub.directory.register(await self._caller(), registration)
+        return await self._hub.registry.register(await self._caller(), registration)
 
     async def delete_node(self, node: str) -> None:
-        await self._hub.directory.delete(await self._caller(), node)
+        await self._hub.registry.delete(await self._caller(), node)
 
     async def nodes(self) -> list[Node]:
-        return list(await self._hub.directory.all(await self._caller()))
+        return list(await self._hub.registry.all(await self._caller()))
 
     async def tasks(self, wanted: TaskFilter) -> TaskPage:
         return await self._hub.tasks.page(await self._caller(), wanted)

@@ -21,7 +21,7 @@ from hub.protocol.nodes.directory import Entry, EntryFilter, EntryPage
 from hub.protocol.nodes.inbound import Inbound, InboundChange, InboundOrder
 from hub.protocol.nodes.models import Node, NodeAction, NodeCredentials, Registration
 from hub.protocol.payments.ledger import Balance, Grant, LedgerQuery
-from hub.protocol.prune import Fates, Holdings, PastPrune, Pruned, PruneOrder
+from hub.protocol.prune import PastPrune, Pruned, PruneOrder, PruneStatus, StoredIds
 from hub.protocol.reports import ActivityQuery, DailyUsage, Period
 from hub.protocol.schedules import NewSchedule, Schedule, ScheduleSummary
 from hub.protocol.search import SearchPage, SearchQuery
@@ -183,8 +183,8 @@ class HubClient:
         """List the prunes since this token was made, oldest first."""
         return await self.connection.get_list(PastPrune, "/v1/prune")
 
-    async def fates(self, held: Holdings) -> Fates:
-        return await self.connection.post(Fates, "/v1/prune/fates", held)
+    async def prune_status(self, stored: StoredIds) -> PruneStatus:
+        return await self.connection.post(PruneStatus, "/v1/prune/fates", stored)
 
     async def activity(self, wanted: ActivityQuery) -> list[Period]:
         """Return the network's activity for each period, oldest first."""

@@ -17,7 +17,7 @@ from hub.protocol.tasks.lifecycle import State
 from hub.protocol.tasks.models import Task, TaskSummary, Words
 
 Json = dict[str, Any]
-Role = Literal["requester", "provider"]
+Side = Literal["requester", "provider"]
 """The reader's side of the task."""
 FilePart = Callable[[FileRef], Json]
 
@@ -105,7 +105,7 @@ def file_notice(file: FileRef) -> Json:
 
 def task_json(
     task: TaskSummary,
-    role: Role,
+    role: Side,
     history_length: int | None = None,
     file_part: FilePart = file_notice,
     with_result: bool = True,
@@ -178,7 +178,7 @@ def _parts(words: Words, file_part: FilePart, is_json: bool) -> list[Json]:
     return text + [file_part(file) for file in words.files]
 
 
-def _metadata(task: TaskSummary, role: Role, with_result: bool) -> Json:
+def _metadata(task: TaskSummary, role: Side, with_result: bool) -> Json:
     facts: Json = {
         "role": role,
         "peer_aid": task.node_aid if role == "requester" else task.sender_id,

@@ -12,7 +12,7 @@ WAIT_SECONDS = 24 * 3600
 """After this a request ends as denied."""
 
 ToolKind = Literal["command", "edit", "other"]
-Scope = Literal["once", "conversation", "always"]
+DecisionScope = Literal["once", "conversation", "always"]
 Detail = Annotated[str, AfterValidator(lambda text: check_text(text, "The request"))]
 
 
@@ -42,7 +42,7 @@ class Verdict(Model):
 
 
 class Decision(Verdict):
-    scope: Scope = "once"
+    scope: DecisionScope = "once"
     pattern: Sentence | None = Field(
         None, description="What to allow from now on; by default, exactly this. May end in `*`."
     )

@@ -6,7 +6,7 @@ from pydantic import Field, StringConstraints
 
 from hub.protocol.base import Model, Name
 
-WorkerStatus = Literal["working", "idle", "blocked", "error", "waiting_input", "offline"]
+ReportedStatus = Literal["working", "idle", "blocked", "error", "waiting_input", "offline"]
 Short = Annotated[str, StringConstraints(max_length=200)]
 Path = Annotated[str, StringConstraints(max_length=1_000)]
 Score = Annotated[float, Field(ge=0, le=10)]
@@ -16,7 +16,7 @@ class WorkerReport(Model):
     """A worker's status report. An omitted field keeps its last value."""
 
     resume_id: Name = Field(description="Names this run of the worker.")
-    status: WorkerStatus
+    status: ReportedStatus
     task: str | None = Field(None, max_length=10_000, description="The id or text of its task.")
     output: str | None = Field(None, max_length=50_000, description="4,000 characters are kept.")
     score: Score | None = None

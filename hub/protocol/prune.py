@@ -31,7 +31,7 @@ class PastPrune(Model):
     older_than: float = Field(description="It covered what is this old by now.")
 
 
-class Holdings(Age):
+class StoredIds(Age):
     """The ids whose text a machine stores. With `dry_run`, prunable ones count as pruned."""
 
     node_id: Name | None = Field(None, description="One of yours, even a deleted one.")
@@ -39,7 +39,7 @@ class Holdings(Age):
     context_ids: list[str] = Field([], max_length=IDS_AT_ONCE)
 
 
-class Fates(Model):
+class PruneStatus(Model):
     """Which ids were kept or pruned. An id in no list is unknown, and may be another hub's."""
 
     kept_tasks: set[str] = set()

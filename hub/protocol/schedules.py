@@ -18,7 +18,7 @@ from hub.protocol.tasks.models import Priority
 DAY_SECONDS = 86_400
 LONGEST_INTERVAL = 366 * DAY_SECONDS
 
-Outcome = Literal["sent", "skipped", "refused"]
+TurnOutcome = Literal["sent", "skipped", "refused"]
 
 _NICKNAMES = {
     "@hourly": "0 * * * *",
@@ -70,7 +70,7 @@ class ScheduleSummary(Timing):
     created_at: datetime
     next_at: datetime | None = None
     last_at: datetime | None = Field(None, description="When its last turn was due.")
-    last_outcome: Outcome | None = None
+    last_outcome: TurnOutcome | None = None
     last_detail: str | None = Field(None, description="Why that turn sent nothing.")
     last_task_id: str | None = Field(None, description="Of the last turn that sent one.")
     last_task_state: State | None = None

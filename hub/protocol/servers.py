@@ -26,12 +26,12 @@ def _none_if_wrong(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
 # A node with bad telemetry must still get work, so a wrong value is only an unknown one.
 Lenient = WrapValidator(_none_if_wrong)
 Reading = Annotated[Annotated[float, Field(ge=0, le=1e15)] | None, Lenient]
-Count = Annotated[Annotated[int, Field(ge=0, le=10**15)] | None, Lenient]
+WholeReading = Annotated[Annotated[int, Field(ge=0, le=10**15)] | None, Lenient]
 
 
 class HostReadings(Model):
     cpu_load_1min: Reading = None
-    cpu_cores: Count = None
+    cpu_cores: WholeReading = None
     mem_total_gb: Reading = None
     mem_used_gb: Reading = None
     mem_avail_gb: Reading = None
@@ -54,10 +54,10 @@ class HostSample(HostReadings):
 class ProcessSample(Model):
     """The resource use of an agent's whole process tree."""
 
-    rss_bytes: Count = None
+    rss_bytes: WholeReading = None
     cpu_pct: Reading = None
     uptime_seconds: Reading = None
-    in_flight_count: Count = None
+    in_flight_count: WholeReading = None
 
 
 class HostReport(Model):

@@ -7,7 +7,7 @@ from hub.protocol.tasks.models import Transition
 from hub.protocol.tasks.public_errors import outsiders_detail
 from hub.protocol.tasks.rights import WHO_MAY_CHANGE, may_change
 from hub.services.callers import Caller
-from hub.store.records import MessageRecord, NodeRecord, Scope, TaskRecord
+from hub.store.records import ListScope, MessageRecord, NodeRecord, TaskRecord
 
 Item = TaskRecord | MessageRecord
 
@@ -42,9 +42,9 @@ def _reads_everything(caller: Caller) -> bool:
     return _is_admin(caller) or (caller.node_id is None and caller.open_content)
 
 
-def scope_of(caller: Caller) -> Scope:
+def scope_of(caller: Caller) -> ListScope:
     reader = None if _reads_everything(caller) else caller.user_id
-    return Scope(
+    return ListScope(
         caller.network_id,
         caller.user_id,
         caller.node_id,

@@ -28,7 +28,7 @@ from hub.services.messages.service import Messages
 from hub.services.nodes.pause import Pauses
 from hub.services.nodes.presence import Presences
 from hub.services.nodes.profiles import Profiles
-from hub.services.nodes.registry import Directory
+from hub.services.nodes.registry import NodeRegistry
 from hub.services.nodes.renames import Renames
 from hub.services.nodes.requests import NodeRequests
 from hub.services.payments.ledger import Ledger
@@ -92,34 +92,34 @@ class Hub:
             options.invite_only,
         )
         self.administration = Administration(store, bus, tokens)
-        self.directory = Directory(store, tokens)
-        self.renames = Renames(store, bus, self.directory, tokens)
-        self.tasks = Tasks(store, bus, self.directory)
-        self.messages = Messages(store, self.directory)
-        self.files = Files(store, self.tasks, self.directory)
+        self.registry = NodeRegistry(store, tokens)
+        self.renames = Renames(store, bus, self.registry, tokens)
+        self.tasks = Tasks(store, bus, self.registry)
+        self.messages = Messages(store, self.registry)
+        self.files = Files(store, self.tasks, self.registry)
         self.remarks = Remarks(store, self.tasks, self.files)
-        self.retries = Retries(store, self.directory, self.tasks)
-        self.bulk = Bulk(store, self.directory, self.tasks, self.retries)
-        self.profiles = Profiles(store, self.directory)
+        self.retries = Retries(store, self.registry, self.tasks)
+        self.bulk = Bulk(store, self.registry, self.tasks, self.retries)
+        self.profiles = Profiles(store, self.registry)
         self.sending = SendService(
-            store, self.directory, self.tasks, options.tree_limits, self.files, self.remarks
+            store, self.registry, self.tasks, options.tree_limits, self.files, self.remarks
         )
-        self.schedules = Schedules(store, bus, self.directory, self.sending)
-        self.ledger = Ledger(store, bus, self.directory)
+        self.schedules = Schedules(store, bus, self.registry, self.sending)
+        self.ledger = Ledger(store, bus, self.registry)
         self.payments = Payments(store, self.tasks, self.ledger)
-        self.waiting = TaskWaits(store, self.tasks, cluster)
+        self.waits = TaskWaits(store, self.tasks, cluster)
         self.approvals = Approvals(store)
         self.reports = Reports(store)
-        self.pruning = Pruner(store, bus)
-        self.search = SearchService(store, self.directory)
-        self.requests = NodeRequests(store, bus, self.directory, self.tasks)
-        self.pausing = Pauses(store, self.directory, self.requests)
+        self.pruner = Pruner(store, bus)
+        self.search = SearchService(store, self.registry)
+        self.requests = NodeRequests(store, bus, self.registry, self.tasks)
+        self.pauses = Pauses(store, self.registry, self.requests)
         self.presences = Presences(store, bus, self.requests, clock)
         self.servers = Servers(store, bus)
         self.work = NodeWork(store, self.presences, self.reports, self.files)
-        self.outside_work = WorkerTasks(store, self.work)
-        self.outside_status = WorkerStatus(
-            store, bus, self.presences, self.servers, self.outside_work
+        self.worker_tasks = WorkerTasks(store, self.work)
+        self.worker_status = WorkerStatus(
+            store, bus, self.presences, self.servers, self.worker_tasks
         )
         self.events = Events(store, bus)
         self.deadlines = Deadlines(store, clock)
@@ -149,7 +149,7 @@ class Hub:
         sweeps: list[tuple[float, Chore]] = [
             (1, self.deadlines.expire_unfetched),
             (1, self.schedules.fire_due),
-            (1, self.waiting.reject_deadlocked),
+            (1, self.waits.reject_deadlocked),
             (30, self.schedules.correct_next_turns),
             (30, self.deadlines.correct_future_times),
             (30, self.deadlines.fail_overdue_calls),

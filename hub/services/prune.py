@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from hub.protocol.errors import AnetError, Reason
-from hub.protocol.prune import Fates, Holdings, PastPrune, Pruned, PruneOrder
+from hub.protocol.prune import PastPrune, Pruned, PruneOrder, PruneStatus, StoredIds
 from hub.services.accounts.audit import entry
 from hub.services.callers import Principal
 from hub.services.events.bus import Bus, Hint
@@ -39,7 +39,7 @@ class Pruner:
     def __init__(self, store: Store, bus: Bus) -> None:
         self._audit = store.audit
         self._store = store.pruning
-        self._fates = store.pruning.fates
+        self._history = store.pruning.history
         self._bus = bus
 
     async def step(self, principal: Principal, order: PruneOrder) -> Pruned:
@@ -62,7 +62,7 @@ class Pruner:
             for network_id in filter(None, step.networks):
                 self._bus.share(network_id, Hint("reset"))
         if not order.dry_run:
-            await self._fates.record(now, order.older_than)
+            await self._history.record(now, order.older_than)
         cursor = f"{stage}-{position}" if stage < len(stages) else None
         return Pruned(
             tasks=step.tasks, messages=step.messages, files=step.files, next_cursor=cursor
@@ -72,28 +72,32 @@ class Pruner:
         """List the prunes since the token was made. A machine's older data is not this hub's."""
         principal.require_person()
         past, now = [], earliest_now()
-        for row in await self._fates.since_token(principal.token_id):
+        for row in await self._history.since_token(principal.token_id):
             ago = max(now - row["at"], 0)
             past.append(PastPrune(id=row["id"], ago=ago, older_than=row["older_than"] + ago))
         return past
 
-    async def fates(self, principal: Principal, network_id: str | None, held: Holdings) -> Fates:
+    async def status(
+        self, principal: Principal, network_id: str | None, stored: StoredIds
+    ) -> PruneStatus:
         principal.require_person()
-        before = earliest_now() - held.older_than
-        due = before if held.dry_run else 0.0
-        if held.node_id is None:
+        before = earliest_now() - stored.older_than
+        due = before if stored.dry_run else 0.0
+        if stored.node_id is None:
             principal.within(network_id)  # A channel of another hub learns that it is.
-        kept, pruned = await self._fates.tasks(held.task_ids, due)
-        fates = Fates(kept_tasks=kept, pruned_tasks=pruned)
-        if held.node_id is None:
-            return fates
-        network_id = await self._fates.network_of(held.node_id, principal.user_id)
+        kept, pruned = await self._history.tasks(stored.task_ids, due)
+        status = PruneStatus(kept_tasks=kept, pruned_tasks=pruned)
+        if stored.node_id is None:
+            return status
+        network_id = await self._history.network_of(stored.node_id, principal.user_id)
         if network_id is None or principal.confined_to not in (None, network_id):
             raise AnetError(Reason.NODE_NOT_FOUND, "You have no node with that id; check the id.")
-        if held.task_ids or held.context_ids:
-            contexts = await self._fates.pruned_contexts(network_id, held.context_ids, due)
-            return fates.model_copy(update={"pruned_contexts": contexts})
-        return Fates(begun=await self._fates.begun(held.node_id, before + _LOG_SECONDS, due))
+        if stored.task_ids or stored.context_ids:
+            contexts = await self._history.pruned_contexts(network_id, stored.context_ids, due)
+            return status.model_copy(update={"pruned_contexts": contexts})
+        return PruneStatus(
+            begun=await self._history.begun(stored.node_id, before + _LOG_SECONDS, due)
+        )
 
     async def _tasks(self, step: _Step, after: int) -> int | None:
         last, tasks = await self._store.tasks(step.before, after, step.dry_run)

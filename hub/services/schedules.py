@@ -13,7 +13,7 @@ from hub.services.accounts import audit
 from hub.services.callers import Caller
 from hub.services.events.bus import Bus, Hint
 from hub.services.messages.task_replies import title_of
-from hub.services.nodes.registry import Directory
+from hub.services.nodes.registry import NodeRegistry
 from hub.services.tasks.send import SendService
 from hub.store.schedules import ScheduleDraft, ScheduleRecord, ScheduleTurn
 from hub.store.sql import seconds
@@ -27,15 +27,17 @@ _SHORTEST_PREFIX = 4
 
 
 class Schedules:
-    def __init__(self, store: Store, bus: Bus, directory: Directory, sending: SendService) -> None:
+    def __init__(
+        self, store: Store, bus: Bus, registry: NodeRegistry, sending: SendService
+    ) -> None:
         self._store = store
         self._bus = bus
-        self._directory = directory
+        self._registry = registry
         self._sending = sending
 
     async def add(self, caller: Caller, new: NewSchedule) -> Schedule:
         caller.require_person(Role.MEMBER)
-        node = await self._directory.find(caller, new.to)
+        node = await self._registry.find(caller, new.to)
         now = datetime.fromtimestamp(int(latest_now()), UTC)
         if (first := new.next_after(now, now)) is None:
             raise AnetError(

@@ -10,7 +10,7 @@ from hub.protocol.errors import AnetError, Reason
 from hub.protocol.search import Excerpt, Hit, Kind, SearchPage, SearchQuery
 from hub.services import access
 from hub.services.callers import Caller
-from hub.services.nodes.registry import Directory
+from hub.services.nodes.registry import NodeRegistry
 from hub.store.records import TaskRecord
 from hub.store.search.index import IndexedPart
 from hub.store.search.terms import Term, fold, terms_for
@@ -27,9 +27,9 @@ _BEFORE, _AFTER = 24, 160
 
 
 class SearchService:
-    def __init__(self, store: Store, directory: Directory) -> None:
+    def __init__(self, store: Store, registry: NodeRegistry) -> None:
         self._store = store.search
-        self._directory = directory
+        self._registry = registry
 
     async def index_backlog(self) -> None:
         """Index pending items, with long pauses so that indexing barely slows down sends."""
@@ -41,7 +41,7 @@ class SearchService:
     async def page(self, caller: Caller, wanted: SearchQuery) -> SearchPage:
         caller.require_person()
         words, terms = _parse(wanted.words)
-        node_id = await self._directory.id_of(caller, wanted.node)
+        node_id = await self._registry.id_of(caller, wanted.node)
         places = _places(wanted.cursor)
         indexing = not await self._catch_up()
 

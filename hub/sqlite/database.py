@@ -48,26 +48,26 @@ class Database:
         migrations: list[str],
         *,
         readers: int,
-        room: DiskReserve | None = None,
+        reserve: DiskReserve | None = None,
         health: WriteHealth | None = None,
         checked: bool = False,
     ) -> AsyncIterator["Database"]:
         """Open the database, and create or migrate it if needed.
 
         `readers` long reads can run at once; with 0, reads share the writer's connection. With
-        `room`, it tracks the disk's free space and can `shrink`. `checked` skips the checks, for a
-        file that this process has had open and that is unchanged since.
+        `reserve`, it tracks the disk's free space and can `shrink`. `checked` skips the checks,
+        for a file that this process has had open and that is unchanged since.
         """
         async with contextlib.AsyncExitStack() as stack:
-            if room:
-                stack.callback(room.release_spare)
-                room.measure()
+            if reserve:
+                stack.callback(reserve.release_spare)
+                reserve.measure()
             with translating_errors(path):
                 connection = await asyncio.to_thread(
-                    _connect, path, migrations, room is not None, checked
+                    _connect, path, migrations, reserve is not None, checked
                 )
                 health = health or WriteHealth()
-                database = cls(path, GroupedWriter(connection, room, health.worked), health)
+                database = cls(path, GroupedWriter(connection, reserve, health.worked), health)
                 stack.push_async_callback(database._close)
                 if readers:
                     database._readers = await stack.enter_async_context(Readers.open(path, readers))
@@ -115,8 +115,8 @@ class Database:
             "SELECT page_count * page_size AS size FROM pragma_page_count, pragma_page_size"
         )
         with translating_errors(self._path):
-            room = shutil.disk_usage(self._path).free - KEPT_BYTES
-            if found["size"] <= min(_REWRITTEN_BYTES, room):
+            free = shutil.disk_usage(self._path).free - KEPT_BYTES
+            if found["size"] <= min(_REWRITTEN_BYTES, free):
                 await self._writer.alone("VACUUM")
             log = self._path.with_name(f"{self._path.name}-wal")
             for _ in range(_LOG_TRIES):

@@ -83,11 +83,11 @@ class GroupedWriter:
     def __init__(
         self,
         connection: sqlite3.Connection,
-        room: DiskReserve | None,
+        reserve: DiskReserve | None,
         on_written: Callable[[], None],
     ) -> None:
         self._connection = connection
-        self._room = room
+        self._reserve = reserve
         self._on_written = on_written
         self._lock = asyncio.Lock()
         self._open: tuple[_Group, asyncio.Task[None]] | None = None
@@ -125,8 +125,8 @@ class GroupedWriter:
             await asyncio.to_thread(action)
 
     def _begin(self) -> tuple[_Group, asyncio.Task[None]]:
-        if self._room:
-            self._room.measure()
+        if self._reserve:
+            self._reserve.measure()
         self._connection.execute("BEGIN IMMEDIATE")
         group = _Group(self._connection.total_changes)
         self._open = group, asyncio.create_task(self._commit(group))

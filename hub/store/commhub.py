@@ -8,7 +8,7 @@ from datetime import datetime
 from hub.protocol.base import Model, Stamp
 from hub.store.accounts.quotas import allowance_of, size_of
 from hub.store.engines.base import Engine
-from hub.store.records import Scope, TaskRecord
+from hub.store.records import ListScope, TaskRecord
 from hub.store.sql import Where, seconds
 from hub.store.tasks.charges import charge_answer
 from hub.store.tasks.queries import select_tasks
@@ -65,7 +65,7 @@ class CompletionStore:
 
     async def page(
         self,
-        scope: Scope,
+        scope: ListScope,
         node_id: str | None,
         since: datetime | None,
         limit: int,

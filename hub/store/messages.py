@@ -9,7 +9,7 @@ from hub.protocol.messages import Message, MessageFilter, MessageKind
 from hub.store.accounts.quotas import allowance_of, size_of
 from hub.store.engines.base import Engine, Queries, Transaction
 from hub.store.events.log import EventLog
-from hub.store.records import MessageRecord, Scope
+from hub.store.records import ListScope, MessageRecord
 from hub.store.sorted_pages import SortPosition, chunks, sorted_page
 from hub.store.sql import Where, among, containing, seconds
 
@@ -135,7 +135,7 @@ class MessageStore:
         return int(row["count"])
 
     async def page(
-        self, scope: Scope, wanted: MessageFilter, node_id: str | None
+        self, scope: ListScope, wanted: MessageFilter, node_id: str | None
     ) -> list[MessageRecord]:
         """List messages, newest first, with one extra row if there is another page."""
         where = _matching(scope, wanted, node_id)
@@ -148,7 +148,7 @@ class MessageStore:
         )
 
     async def sorted(
-        self, scope: Scope, wanted: MessageFilter, node_id: str | None
+        self, scope: ListScope, wanted: MessageFilter, node_id: str | None
     ) -> tuple[list[MessageRecord], str | None]:
         """Return a sorted page of messages and the next cursor."""
         where = _matching(scope, wanted, node_id)
@@ -173,7 +173,7 @@ class MessageStore:
         return message
 
 
-def _matching(scope: Scope, wanted: MessageFilter, node_id: str | None) -> Where:
+def _matching(scope: ListScope, wanted: MessageFilter, node_id: str | None) -> Where:
     where = Where()
     where.add("m.network_id = :network_id", network_id=scope.network_id)
     where.add(":me IN (m.to_node_id, m.sender_node_id)", me=scope.only_node_id)

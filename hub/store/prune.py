@@ -23,7 +23,7 @@ _STAYS = """(
                AND (c.ended_at IS NULL OR c.ended_at >= :due)))"""
 
 
-class FateStore:
+class PruneHistory:
     """Looks up what was pruned. Trees that ended before `due` count as pruned; 0 means none."""
 
     def __init__(self, db: Engine) -> None:
@@ -130,7 +130,7 @@ class PruningStore:
     def __init__(self, db: Engine) -> None:
         self._db = db
         self.shrink = db.shrink
-        self.fates = FateStore(db)
+        self.history = PruneHistory(db)
 
     async def starter(self, node_id: str, context_id: str) -> Starter | None:
         """Return who began a pruned conversation, which its agent still remembers."""

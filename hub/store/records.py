@@ -24,7 +24,7 @@ class TaskRecord(TaskSummary):
     claim: str | None = Field(exclude=True)
     admitted: bool = Field(exclude=True)
     ttl: float | None = Field(exclude=True)
-    hands: Json[list[Participant]] = Field(exclude=True)
+    participants: Json[list[Participant]] = Field(exclude=True, validation_alias="hands")
     sender_network_id: str | None = Field(exclude=True)
     authorization_id: str | None = Field(exclude=True)
     stays_ended: bool = Field(exclude=True)
@@ -55,7 +55,7 @@ class MessageRecord(MessageSummary):
 class NodeRecord(Node):
     seq: int = Field(exclude=True)
     report: Json[dict[str, Any]] | None = Field(exclude=True)
-    gatekeeping: Json[InboundPolicy] = Field(exclude=True)
+    policy: Json[InboundPolicy] = Field(exclude=True)
     process: Json[ProcessSample] | None = Field(exclude=True)
 
 
@@ -84,7 +84,7 @@ class StoredEvent:
 
 
 @dataclass(frozen=True)
-class Scope:
+class ListScope:
     """The rows that one caller may list."""
 
     network_id: str

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pydantic import Field
 
 from hub.protocol.accounts.models import Role
-from hub.protocol.schedules import Outcome, ScheduleSummary
+from hub.protocol.schedules import ScheduleSummary, TurnOutcome
 from hub.store.accounts.audit import AuditEntry, audited, insert_audit
 from hub.store.engines.base import Engine
 
@@ -43,7 +43,7 @@ class ScheduleDraft:
 
 @dataclass(frozen=True)
 class ScheduleTurn:
-    outcome: Outcome
+    outcome: TurnOutcome
     detail: str | None = None
     task_id: str | None = None
 

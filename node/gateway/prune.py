@@ -1,6 +1,6 @@
 """Delete the gateway's conversations, which quote their first task and last message."""
 
-from hub.protocol.prune import Age, Holdings
+from hub.protocol.prune import Age, StoredIds
 from hub.sqlite.database import Database
 from hub.support.clock import earliest_now
 from node.prune import Ask, batches
@@ -11,7 +11,7 @@ async def erase_pruned(db: Database, aid: str, node_id: str, ask: Ask, age: Age)
     rows = await db.all("SELECT * FROM conversations WHERE aid = :aid", aid=aid)
     pruned: set[str] = set()
     for batch in batches([*{row["context_id"] for row in rows}]):
-        held = Holdings(node_id=node_id, context_ids=batch, **dict(age))
+        held = StoredIds(node_id=node_id, context_ids=batch, **dict(age))
         pruned |= (await ask(held)).pruned_contexts
     due = [row for row in rows if row["context_id"] in pruned]
     if due and not age.dry_run:

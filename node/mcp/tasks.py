@@ -9,7 +9,7 @@ from functools import partial
 
 from hub.client.uploads import check_uploads, cleared_if_refused
 from hub.protocol import limits
-from hub.protocol.a2a import Json, Role, file_facts, senders_turn, states_named, task_json
+from hub.protocol.a2a import Json, Side, file_facts, senders_turn, states_named, task_json
 from hub.protocol.base import build, check_text
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.identity.cards import CHAT_SKILL
@@ -116,7 +116,7 @@ async def reply(desk: NodeClient, given: Replying) -> Json:
     return await read(desk, given.task_id)
 
 
-def _role(desk: NodeClient, task: TaskSummary) -> Role:
+def _role(desk: NodeClient, task: TaskSummary) -> Side:
     return "requester" if task.sender_id == desk.aid else "provider"
 
 

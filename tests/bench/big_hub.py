@@ -86,7 +86,7 @@ async def filled_hub(folder, count):
     async with TestHub.open(folder) as hub:
         token = hub.admin.connection.token
         admin = (await hub.services.authenticator.authenticate(token)).within()
-        add = hub.services.directory.add_worker
+        add = hub.services.registry.add_worker
         nodes = await asyncio.gather(*(add(admin, f"w{number}") for number in range(NODES)))
         await asyncio.gather(*(hub.services.presences.heard(node.node_id, {}) for node in nodes))
         ids = {number: node.node_id for number, node in enumerate(nodes)}

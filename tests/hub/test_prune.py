@@ -7,7 +7,7 @@ import pytest
 from hub.protocol.accounts.models import NewToken
 from hub.protocol.limits import MIB
 from hub.protocol.messages import MessageFilter
-from hub.protocol.prune import Holdings, PruneOrder
+from hub.protocol.prune import PruneOrder, StoredIds
 from hub.protocol.search import SearchQuery
 from hub.protocol.tasks.models import TaskFilter
 from hub.services import prune as pruning
@@ -129,23 +129,23 @@ async def test_a_machine_learns_what_is_gone_and_what_this_hub_never_had(hub, da
     a_week_passes(database)
     later = await send(admin, "w", context_id="resumed")
     old = {task.id for task in tasks.values()}
-    held = Holdings(
+    held = StoredIds(
         older_than=DAY,
         node_id=later.node_id,
         task_ids=[*old, later.id, "foreign"],
         context_ids=[*tasks, "foreign"],
     )
-    assert (await admin.fates(held)).kept_tasks == {*old, later.id}
-    foreseen = await admin.fates(held.model_copy(update={"dry_run": True}))
+    assert (await admin.prune_status(held)).kept_tasks == {*old, later.id}
+    foreseen = await admin.prune_status(held.model_copy(update={"dry_run": True}))
     assert not await admin.past_prunes()
     await prune(admin)
     await prune(admin)
-    fates = await admin.fates(held)
-    assert fates == foreseen
-    assert (fates.kept_tasks, fates.pruned_tasks) == ({later.id}, old)
-    assert fates.pruned_contexts == {"over"}
+    status = await admin.prune_status(held)
+    assert status == foreseen
+    assert (status.kept_tasks, status.pruned_tasks) == ({later.id}, old)
+    assert status.pruned_contexts == {"over"}
     with refused("node_not_found"):
-        await member.fates(held)
+        await member.prune_status(held)
 
     (past,) = await member.past_prunes()
     assert DAY <= past.older_than < DAY + 600

@@ -33,23 +33,23 @@ class A2aEndpoint:
         ]
 
     async def _call(self, request: Request) -> Response:
-        visit = await A2aRequest.of(self._hub, request)
+        call = await A2aRequest.of(self._hub, request)
         if self._dispatch is None:
             # The SDK's deprecated tracing would wrap each of its methods.
             os.environ.setdefault("OTEL_INSTRUMENTATION_A2A_SDK_ENABLED", "false")
             module = await asyncio.to_thread(importlib.import_module, "hub.api.a2a.rpc")
             self._dispatch = module.dispatch
-        return await self._dispatch(request, visit)
+        return await self._dispatch(request, call)
 
     async def _card(self, request: Request) -> Response:
-        visit = await A2aRequest.of(self._hub, request)
-        node = visit.node
-        if node.aid and (card := (await self._hub.profiles.entry(visit.caller, node.aid)).card):
+        call = await A2aRequest.of(self._hub, request)
+        node = call.node
+        if node.aid and (card := (await self._hub.profiles.entry(call.caller, node.aid)).card):
             return json_response(card)
-        url = f"{request.base_url}a2a/{visit.node_name}"
+        url = f"{request.base_url}a2a/{call.node_name}"
         return json_response(unsigned_card(node.alias, Listing(), url, version("anet-tui")))
 
     async def _keys(self, request: Request) -> Response:
-        visit = await A2aRequest.of(self._hub, request)
-        entry = await self._hub.profiles.entry(visit.caller, visit.node_name)
+        call = await A2aRequest.of(self._hub, request)
+        entry = await self._hub.profiles.entry(call.caller, call.node_name)
         return json_response(key_set(Keys(entry.key_log)))

@@ -24,8 +24,8 @@ _FILES_ALONE = "See the attached files."
 _PAYMENT_STATUS = "x402.payment.status"
 
 
-async def deliver(visit: A2aRequest, request: types.SendMessageRequest) -> TaskRecord:
-    message, hub = request.message, visit.hub
+async def deliver(call: A2aRequest, request: types.SendMessageRequest) -> TaskRecord:
+    message, hub = request.message, call.hub
     validate_history_length(request.configuration)
     if request.configuration.HasField("task_push_notification_config"):
         raise no_push()
@@ -41,30 +41,30 @@ async def deliver(visit: A2aRequest, request: types.SendMessageRequest) -> TaskR
     }
 
     if message.task_id:
-        task = await visit.task(message.task_id)
+        task = await call.task(message.task_id)
         if message.context_id not in ("", task.context_id):
             raise _invalid("The task is of another context; leave the contextId out")
         if task.pay_state and _PAYMENT_STATUS in message.metadata:
-            return await _answer_quote(visit, task, message.metadata[_PAYMENT_STATUS])
-        async with _uploaded(visit, files) as uploaded:
+            return await _answer_quote(call, task, message.metadata[_PAYMENT_STATUS])
+        async with _uploaded(call, files) as uploaded:
             remark = build(NewRemark, **said, files=uploaded)
-            return await hub.remarks.follow_up(visit.caller, task.id, remark)
+            return await hub.remarks.follow_up(call.caller, task.id, remark)
     if calls_skill := any(map(_is_skill_call, message.parts)):
         if len(message.parts) > 1:
             raise _invalid("A skill's call is one data part alone; put the rest into its `args`")
         said["text"] = SkillCall.parse(text).text
-    async with _uploaded(visit, files) as uploaded:
+    async with _uploaded(call, files) as uploaded:
         new = build(
             NewTask,
             **said,
             calls_skill=calls_skill,
             files=uploaded,
-            to=visit.node_name,
+            to=call.node_name,
             context_id=message.context_id or None,
             stays_ended=True,
             trail=_trail_of(request),
         )
-        return await hub.sending.task_to(visit.caller, visit.node, new)
+        return await hub.sending.task_to(call.caller, call.node, new)
 
 
 def _trail_of(request: types.SendMessageRequest) -> object:
@@ -80,7 +80,7 @@ def _is_skill_call(part: types.Part) -> bool:
     return set(part.data.struct_value.fields) in ({"skill"}, {"skill", "args"})
 
 
-async def _answer_quote(visit: A2aRequest, task: TaskRecord, status: object) -> TaskRecord:
+async def _answer_quote(call: A2aRequest, task: TaskRecord, status: object) -> TaskRecord:
     """Decline a quote. A client cannot pay: only a node's key can, within its limits."""
     if status != "payment-rejected":
         raise AnetError(
@@ -93,7 +93,7 @@ async def _answer_quote(visit: A2aRequest, task: TaskRecord, status: object) -> 
         raise AnetError(
             Reason.NO_PENDING_QUOTE, "The quote has been paid or has expired; use CancelTask."
         )
-    return await visit.hub.tasks.cancel(visit.caller, task.id)
+    return await call.hub.tasks.cancel(call.caller, task.id)
 
 
 def _text_of(part: types.Part) -> str:
@@ -110,15 +110,15 @@ def _text_of(part: types.Part) -> str:
 
 
 @contextlib.asynccontextmanager
-async def _uploaded(visit: A2aRequest, parts: list[types.Part]) -> AsyncIterator[list[FileRef]]:
+async def _uploaded(call: A2aRequest, parts: list[types.Part]) -> AsyncIterator[list[FileRef]]:
     files = []
-    async with visit.hub.files.cleared_if_refused(visit.caller) as cids:
+    async with call.hub.files.cleared_if_refused(call.caller) as cids:
         for part in parts:
             labels = {"name": part.filename or "file"}
             if part.media_type:
                 labels["media_type"] = part.media_type
             data = part.raw
-            cids.append(await visit.hub.files.upload(visit.caller, data))
+            cids.append(await call.hub.files.upload(call.caller, data))
             files.append(build(FileRef, **labels, size=len(data), cid=cids[-1]))
         yield files
 

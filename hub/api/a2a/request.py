@@ -41,22 +41,22 @@ class A2aRequest:
         found, absent = [], []
         for caller in callers:
             try:
-                found.append(cls(hub, request, caller, await hub.directory.reachable(caller, name)))
+                found.append(cls(hub, request, caller, await hub.registry.reachable(caller, name)))
             except AnetError as error:
                 if error.reason is not Reason.NODE_NOT_FOUND:
                     raise
                 absent.append(error)
         if not found:
             raise absent[0]
-        if len({visit.node.id for visit in found}) > 1:
-            choices = " or ".join(f"/a2a/{v.node_name} ({v.caller.network})" for v in found)
+        if len({call.node.id for call in found}) > 1:
+            choices = " or ".join(f"/a2a/{c.node_name} ({c.caller.network})" for c in found)
             raise AnetError(
                 Reason.INVALID_INPUT,
                 f"Several of your networks have a node called {name!r}; use {choices}.",
             )
-        return max(found, key=cls._standing)
+        return max(found, key=cls._preference)
 
-    def _standing(self) -> tuple[bool, bool]:
+    def _preference(self) -> tuple[bool, bool]:
         at_home = self.caller.network_id == self.node.network_id
         return at_home, self.caller.role.includes(Role.MEMBER)
 
@@ -103,7 +103,7 @@ class A2aRequest:
                 except TimeoutError:
                     yield task
                 except StopAsyncIteration:
-                    raise _hung_up(task) from None
+                    raise _stream_closed(task) from None
                 else:
                     subject = push.subject if isinstance(push, StoredEvent) else None
                     news = subject if isinstance(subject, TaskRecord) else None
@@ -121,7 +121,7 @@ class A2aRequest:
         return task
 
 
-def _hung_up(task: TaskRecord) -> AnetError:
+def _stream_closed(task: TaskRecord) -> AnetError:
     return AnetError(
         Reason.HUB_UNREACHABLE,
         f"The hub is stopping, or this token's rights have changed; ask again for task {task.id}.",

@@ -12,12 +12,8 @@ from a2a.server.events import Event
 from a2a.server.request_handlers import RequestHandler
 from a2a.server.routes import ServerCallContextBuilder
 from a2a.server.routes.jsonrpc_dispatcher import JsonRpcDispatcher
-from a2a.types import SendMessageRequest
 from a2a.utils.constants import PROTOCOL_VERSION_1_0, VERSION_HEADER
-from a2a.utils.errors import (
-    ExtendedAgentCardNotConfiguredError,
-    TaskNotCancelableError,
-)
+from a2a.utils.errors import ExtendedAgentCardNotConfiguredError, TaskNotCancelableError
 from a2a.utils.task import validate_history_length
 from google.protobuf.json_format import ParseDict
 from pydantic_core import from_json
@@ -34,18 +30,18 @@ from hub.services.tasks.moves import ended_already
 from hub.store.records import TaskRecord
 
 
-def _visit(context: ServerCallContext) -> A2aRequest:
-    visit: A2aRequest = context.state["visit"]
-    return visit
+def _call_of(context: ServerCallContext) -> A2aRequest:
+    call: A2aRequest = context.state["call"]
+    return call
 
 
 async def send_message(params: types.SendMessageRequest, context: ServerCallContext) -> Json:
     with translated():
-        visit = _visit(context)
-        task = await deliver(visit, params)
+        call = _call_of(context)
+        task = await deliver(call, params)
         if not params.configuration.return_immediately:
-            task = await visit.settled(task)
-        return await shown_json(visit, task, history_length(params.configuration))
+            task = await call.settled(task)
+        return await shown_json(call, task, history_length(params.configuration))
 
 
 class Handler(RequestHandler):
@@ -58,9 +54,9 @@ class Handler(RequestHandler):
         self, params: types.SendMessageRequest, context: ServerCallContext
     ) -> AsyncGenerator[Event, None]:
         with translated():
-            visit, history = _visit(context), history_length(params.configuration)
-            task = await deliver(visit, params)
-            async with contextlib.aclosing(progress(visit, task, history)) as events:
+            call, history = _call_of(context), history_length(params.configuration)
+            task = await deliver(call, params)
+            async with contextlib.aclosing(progress(call, task, history)) as events:
                 async for event in events:
                     yield event
 
@@ -68,9 +64,9 @@ class Handler(RequestHandler):
         self, params: types.SubscribeToTaskRequest, context: ServerCallContext
     ) -> AsyncGenerator[Event, None]:
         with translated():
-            visit = _visit(context)
-            task = await _open_task(visit, params.id)
-            async with contextlib.aclosing(progress(visit, task)) as events:
+            call = _call_of(context)
+            task = await _open_task(call, params.id)
+            async with contextlib.aclosing(progress(call, task)) as events:
                 async for event in events:
                     yield event
 
@@ -78,23 +74,23 @@ class Handler(RequestHandler):
         self, params: types.GetTaskRequest, context: ServerCallContext
     ) -> types.Task:
         with translated():
-            visit = _visit(context)
+            call = _call_of(context)
             validate_history_length(params)
-            return await shown(visit, await visit.task(params.id), history_length(params))
+            return await shown(call, await call.task(params.id), history_length(params))
 
     async def on_cancel_task(
         self, params: types.CancelTaskRequest, context: ServerCallContext
     ) -> types.Task:
         with translated(if_ended=TaskNotCancelableError):
-            visit = _visit(context)
-            task = await _open_task(visit, params.id)
-            return await shown(visit, await visit.hub.tasks.cancel(visit.caller, task.id))
+            call = _call_of(context)
+            task = await _open_task(call, params.id)
+            return await shown(call, await call.hub.tasks.cancel(call.caller, task.id))
 
     async def on_list_tasks(
         self, params: types.ListTasksRequest, context: ServerCallContext
     ) -> types.ListTasksResponse:
         with translated():
-            return await list_tasks(_visit(context), params)
+            return await list_tasks(_call_of(context), params)
 
     async def on_get_extended_agent_card(self, params: object, context: object) -> NoReturn:
         raise ExtendedAgentCardNotConfiguredError(
@@ -110,8 +106,8 @@ class Handler(RequestHandler):
     on_delete_task_push_notification_config = _refuse_push
 
 
-async def _open_task(visit: A2aRequest, task_id: str) -> TaskRecord:
-    task = await visit.task(task_id)
+async def _open_task(call: A2aRequest, task_id: str) -> TaskRecord:
+    task = await call.task(task_id)
     if task.state.ended:
         raise ended_already(task.state)
     return task
@@ -132,13 +128,13 @@ class _Contexts(ServerCallContextBuilder):
         # With no version the SDK assumes 0.3, whose methods have other names anyway.
         version = request.headers.get(VERSION_HEADER) or PROTOCOL_VERSION_1_0
         return ServerCallContext(
-            state={"headers": {VERSION_HEADER: version}, "visit": request.state.visit}
+            state={"headers": {VERSION_HEADER: version}, "call": request.state.call}
         )
 
 
 class _Dispatcher(JsonRpcDispatcher):
     async def _handle_send_message(
-        self, request_obj: SendMessageRequest, context: ServerCallContext
+        self, request_obj: types.SendMessageRequest, context: ServerCallContext
     ) -> dict[str, Any]:
         """Handle the busiest method directly, without a round trip through protobuf."""
         return {"task": await send_message(request_obj, context)}
@@ -151,6 +147,6 @@ logging.getLogger("a2a.server.routes.jsonrpc_dispatcher").addFilter(
 _DISPATCHER = _Dispatcher(Handler(), _Contexts())
 
 
-async def dispatch(request: Request, visit: A2aRequest) -> Response:
-    request.state.visit = visit
+async def dispatch(request: Request, call: A2aRequest) -> Response:
+    request.state.call = call
     return await _DISPATCHER.handle_requests(_StrictRequest(request.scope, request.receive))

@@ -16,13 +16,13 @@ from hub.store.records import TaskRecord
 
 
 async def progress(
-    visit: A2aRequest, task: TaskRecord, history: int | None = None
+    call: A2aRequest, task: TaskRecord, history: int | None = None
 ) -> AsyncGenerator[Event, None]:
     if is_fresh_quote(task):  # A client would stop reading at `input-required`.
-        task = await visit.settled(task, lambda later: not is_fresh_quote(later))
-    told = await shown(visit, task, history)
+        task = await call.settled(task, lambda later: not is_fresh_quote(later))
+    told = await shown(call, task, history)
     yield told
-    source = TaskSource(visit.changes, partial(_output, visit))
+    source = TaskSource(call.changes, partial(_output, call))
     update = partial(types.TaskArtifactUpdateEvent, task_id=task.id, context_id=task.context_id)
     begun = False
     async with TaskFollower(source, task, until=is_settled) as follower:
@@ -35,7 +35,7 @@ async def progress(
                     yield update(artifact=artifact, append=begun)
                     begun = True
                 case Changed(before=TaskRecord()):
-                    now = await shown(visit, follower.task, history=0)
+                    now = await shown(call, follower.task, history=0)
                     for artifact in now.artifacts:
                         # The rest of the result, or all of it in place of other output.
                         rest = follower.rest_of(artifact.parts[0].text) if begun else None
@@ -56,8 +56,8 @@ def _gist(task: types.Task) -> object:
     return task.status.state, list(task.status.message.parts)
 
 
-async def _output(visit: A2aRequest, task: TaskRecord) -> AsyncGenerator[Chunk, None]:
-    output = await visit.hub.requests.output(visit.caller, task.id)
+async def _output(call: A2aRequest, task: TaskRecord) -> AsyncGenerator[Chunk, None]:
+    output = await call.hub.requests.output(call.caller, task.id)
     async with contextlib.aclosing(output):
         async for chunk in output:
             yield chunk

@@ -20,15 +20,15 @@ def history_length(request: types.SendMessageConfiguration | types.GetTaskReques
     return request.history_length if request.HasField("history_length") else None
 
 
-async def shown(visit: A2aRequest, record: TaskRecord, history: int | None = None) -> types.Task:
-    return ParseDict(await shown_json(visit, record, history), types.Task())
+async def shown(call: A2aRequest, record: TaskRecord, history: int | None = None) -> types.Task:
+    return ParseDict(await shown_json(call, record, history), types.Task())
 
 
-async def shown_json(visit: A2aRequest, record: TaskRecord, history: int | None) -> Json:
+async def shown_json(call: A2aRequest, record: TaskRecord, history: int | None) -> Json:
     """Convert a task to A2A JSON. Only the node's latest files include their content."""
-    task = await visit.hub.tasks.whole(visit.caller, record)
+    task = await call.hub.tasks.whole(call.caller, record)
     contents = {
-        file: await visit.hub.files.download(visit.caller, task.id, file.cid)
+        file: await call.hub.files.download(call.caller, task.id, file.cid)
         for file in _latest_files(task)
     }
 
@@ -46,7 +46,7 @@ def _latest_files(task: Task) -> list[FileRef]:
     return task.node_remark.files if task.node_remark else []
 
 
-async def list_tasks(visit: A2aRequest, wanted: types.ListTasksRequest) -> types.ListTasksResponse:
+async def list_tasks(call: A2aRequest, wanted: types.ListTasksRequest) -> types.ListTasksResponse:
     size = wanted.page_size if wanted.HasField("page_size") else DEFAULT_LIST_TASKS_PAGE_SIZE
     validate_page_size(size)
     validate_history_length(wanted)
@@ -56,7 +56,7 @@ async def list_tasks(visit: A2aRequest, wanted: types.ListTasksRequest) -> types
     if wanted.status and not states:
         return types.ListTasksResponse(page_size=size)
     since = wanted.status_timestamp_after
-    page = await visit.page(
+    page = await call.page(
         state=states,
         context_id=wanted.context_id or None,
         changed_since=since.ToDatetime(UTC) if wanted.HasField("status_timestamp_after") else None,
@@ -64,7 +64,7 @@ async def list_tasks(visit: A2aRequest, wanted: types.ListTasksRequest) -> types
         limit=size,
     )
     return types.ListTasksResponse(
-        tasks=[await _listed(visit, task, wanted) for task in page.tasks],
+        tasks=[await _listed(call, task, wanted) for task in page.tasks],
         next_page_token=page.next_cursor,
         page_size=size,
         total_size=page.total,
@@ -72,10 +72,10 @@ async def list_tasks(visit: A2aRequest, wanted: types.ListTasksRequest) -> types
 
 
 async def _listed(
-    visit: A2aRequest, task: TaskSummary, wanted: types.ListTasksRequest
+    call: A2aRequest, task: TaskSummary, wanted: types.ListTasksRequest
 ) -> types.Task:
     if wanted.include_artifacts or wanted.history_length:
-        task = await visit.hub.tasks.get(visit.caller, task.id)
+        task = await call.hub.tasks.get(call.caller, task.id)
     shown = task_json(
         task, "requester", wanted.history_length, with_result=wanted.include_artifacts
     )

@@ -35,7 +35,7 @@ async def follow(
     """A node follows its own alias. A person follows their name, or a node of their own."""
     caller = scope.writer(principal, network_id)
     if caller.node_id:
-        owner = await hub.directory.as_worker(caller, alias)
+        owner = await hub.registry.as_worker(caller, alias)
         pushes = hub.presences.connection(owner)
     else:
         owner = await _followed(hub, caller, alias)
@@ -46,7 +46,7 @@ async def follow(
 async def _followed(hub: Hub, caller: Caller, alias: str) -> Caller:
     if name_key(alias) == name_key(caller.username):
         return caller
-    for node in await hub.directory.all(caller):
+    for node in await hub.registry.all(caller):
         if name_key(node.alias) == name_key(alias):
             access.require_node_owner(caller, node.owner_id, node.alias)
             return acting_as(caller, node)
@@ -65,7 +65,7 @@ async def _frames(
     async with opening as pushes:
         yield {"type": "connected", "session": owner.name, "network_id": owner.network_id}
         # Workers read their inbox only when told to, so what came while they were away is told.
-        if waiting := await hub.outside_work.next_task(owner):
+        if waiting := await hub.worker_tasks.next_task(owner):
             yield await _counted(hub, owner, _task_frame(waiting))
         async for push in pushes:
             if frame := await _frame(hub, owner, push):
@@ -98,7 +98,7 @@ async def _frame(hub: Hub, owner: Caller, push: Push) -> Frame | None:
 
 
 async def _counted(hub: Hub, owner: Caller, frame: Frame) -> Frame:
-    return frame | {"inbox_count": await hub.outside_work.unread(owner)}
+    return frame | {"inbox_count": await hub.worker_tasks.unread(owner)}
 
 
 def _rename_frame(rename: Rename, node: NodeRecord) -> Frame:

@@ -90,7 +90,7 @@ async def sessions(hub: Hub, callers: list[Caller]) -> list[Session]:
         hosts = await hub.servers.samples(caller)
         return [
             session_shape(caller, node, hosts.get((node.owner_id, node.host)))
-            for node in await hub.directory.all(caller)
+            for node in await hub.registry.all(caller)
             if node.last_seen_at  # A token that was made but never used is no session.
         ]
 
@@ -100,7 +100,7 @@ async def sessions(hub: Hub, callers: list[Caller]) -> list[Session]:
 
 async def own_id(hub: Hub, caller: Caller, name: str) -> str:
     """Map a worker's self-chosen id or name to our node id. Return an unknown name unchanged."""
-    nodes = await hub.directory.all(caller)
+    nodes = await hub.registry.all(caller)
     named = [node for node in nodes if name in (node.id, node.alias)]
     chosen = [n for n in nodes if name in (public_id(n), (n.report or {}).get("node_name"))]
     chosen.sort(key=lambda node: node.owner_id != caller.user_id)

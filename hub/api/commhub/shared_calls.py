@@ -53,7 +53,7 @@ class ToBroadcast(InAnyNetwork):
     filter_status: str | None = Field(None, max_length=50)
 
 
-class TaskListArguments(Ok):
+class TaskListReply(Ok):
     tasks: list[TaskShape]
     count: int
     stats: list[StatusCount]
@@ -63,7 +63,7 @@ class TaskListArguments(Ok):
 async def send_task(hub: Hub, caller: Caller, given: TaskToSend) -> Body:
     envelope = Envelope(True, given.context, _meta_json(given.meta))
     # A worker may know its own task only by the id that its inbox showed.
-    parent = await hub.outside_work.task_named(caller.network_id, given.parent_task_id or "")
+    parent = await hub.worker_tasks.task_named(caller.network_id, given.parent_task_id or "")
     new = NewTask(
         to=given.alias,
         text=given.task,
@@ -103,7 +103,7 @@ async def delivering(
 ) -> Body:
     with naming({Reason.NODE_NOT_FOUND: "alias_not_found"}, alias=alias, queued=False):
         sent = await sending
-        node = await hub.directory.find(caller, alias)
+        node = await hub.registry.find(caller, alias)
     body: Body = {"ok": True, "message_id": sent.id, "session_status": status_of(node)}
     if isinstance(sent, TaskRecord):
         body |= {"task_id": sent.id, "state": sent.state}
@@ -155,7 +155,7 @@ async def find_task(
     """
 
     async def find(caller: Caller) -> TaskRecord:
-        named = await hub.outside_work.task_named(caller.network_id, task_id)
+        named = await hub.worker_tasks.task_named(caller.network_id, task_id)
         if given_away and named and caller.node_id:
             return named[0]
         return await hub.tasks.visible(caller, named[0].id if named else task_id)
@@ -169,7 +169,7 @@ async def shapes(hub: Hub, tasks: list[TaskRecord]) -> list[TaskShape]:
 
 async def list_tasks(
     hub: Hub, callers: list[Caller], wanted: TaskFilter, status: str | None
-) -> TaskListArguments:
+) -> TaskListReply:
     states = [state for state, shown in STATUSES.items() if shown == status]
 
     async def of_network(caller: Caller) -> list[TaskRecord]:
@@ -179,7 +179,7 @@ async def list_tasks(
 
     found = sorted(await scope.gather(callers, of_network), key=lambda task: -task.seq)
     tasks = await shapes(hub, found[: wanted.limit])
-    return TaskListArguments(
+    return TaskListReply(
         tasks=tasks,
         count=len(tasks),
         stats=task_counts([await hub.reports.counts(caller) for caller in callers]),
@@ -196,7 +196,7 @@ async def completions(
     cursor: str | None = None,
 ) -> Body:
     async def of_network(caller: Caller) -> list[Any]:
-        node_id = (await hub.directory.find(caller, alias)).id if alias else None
+        node_id = (await hub.registry.find(caller, alias)).id if alias else None
         return await hub.reports.completions(caller, node_id, since, limit, cursor)
 
     found = sorted(await scope.gather(callers, of_network), key=lambda row: -row.seq)

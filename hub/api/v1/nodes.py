@@ -22,22 +22,22 @@ router = APIRouter(prefix="/v1/nodes", tags=["nodes"])
 
 @router.get("", response_model=list[Node])
 async def list_nodes(hub: Services, caller: InNetwork) -> Sequence[Node]:
-    return await hub.directory.all(caller)
+    return await hub.registry.all(caller)
 
 
 @router.get("/find")
 async def find_node(hub: Services, caller: InNetwork, node: Annotated[Name, Query()]) -> Node:
-    return await hub.directory.find(caller, node)
+    return await hub.registry.find(caller, node)
 
 
 @router.post("")
 async def register_node(hub: Services, caller: InNetwork, node: Registration) -> NodeCredentials:
-    return await hub.directory.register(caller, node)
+    return await hub.registry.register(caller, node)
 
 
 @router.delete("", status_code=204)
 async def delete_node(hub: Services, caller: InNetwork, node: Annotated[Name, Query()]) -> None:
-    await hub.directory.delete(caller, node)
+    await hub.registry.delete(caller, node)
 
 
 @router.post("/control", status_code=204)
@@ -49,14 +49,14 @@ async def control_node(hub: Services, caller: InNetwork, order: NodeOrder) -> No
 async def pause_nodes(
     hub: Services, caller: InNetwork, holder: Holder, order: PauseOrder
 ) -> Sequence[Node]:
-    return await hub.pausing.pause(caller, order.node, holder.callers.values())
+    return await hub.pauses.pause(caller, order.node, holder.callers.values())
 
 
 @router.post("/resume", response_model=list[Node])
 async def resume_nodes(
     hub: Services, caller: InNetwork, holder: Holder, order: PauseOrder
 ) -> Sequence[Node]:
-    return await hub.pausing.resume(caller, order.node, holder.callers.values())
+    return await hub.pauses.resume(caller, order.node, holder.callers.values())
 
 
 @router.get("/logs")

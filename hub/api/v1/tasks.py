@@ -70,7 +70,7 @@ async def wait_for_task(
     seconds: Annotated[float, Query(ge=0, le=60)] = 30,
     after: Annotated[int | None, Query(description="Wait for a higher version instead.")] = None,
 ) -> TaskSummary:
-    return await hub.waiting.wait(caller, task_id, seconds, after)
+    return await hub.waits.wait(caller, task_id, seconds, after)
 
 
 @router.get("/tasks/{task_id}/result")
@@ -81,7 +81,7 @@ async def wait_for_result(
     seconds: Annotated[float, Query(ge=0, le=60)] = 30,
 ) -> Task:
     """Waits like `wait`, and gives the whole task."""
-    return await hub.tasks.whole(caller, await hub.waiting.wait(caller, task_id, seconds))
+    return await hub.tasks.whole(caller, await hub.waits.wait(caller, task_id, seconds))
 
 
 @router.get("/tasks/{task_id}/output", **STREAMED)
@@ -101,7 +101,7 @@ async def retry_task(hub: Services, caller: InNetwork, task_id: str) -> TaskSumm
 
 @router.post("/tasks/{task_id}/continue")
 async def continue_task(hub: Services, caller: InNetwork, task_id: str) -> TaskSummary:
-    return await hub.retries.carry_on(caller, task_id)
+    return await hub.retries.continue_task(caller, task_id)
 
 
 @router.post("/tasks/{task_id}/interrupt")

@@ -23,7 +23,7 @@ class LineSocket:
         self._reader = reader
         self._writer = writer
         self._written = self._read = self._left_unsent = 0
-        self._in_hand = 0
+        self._last_line_bytes = 0
         """The size of the last line, which its reader may hold until it asks for the next."""
         self.lines = LineReader(limit)
 
@@ -55,7 +55,7 @@ class LineSocket:
         return 0 if self._writer.is_closing() else self._writer.transport.get_write_buffer_size()
 
     async def read_line(self) -> bytes | None:
-        self._in_hand = 0
+        self._last_line_bytes = 0
         while (line := self.lines.take()) is None:
             try:
                 data = await self._reader.read(min(_READ_BYTES, self.lines.limit // 4))
@@ -65,7 +65,7 @@ class LineSocket:
                 return None
             self._read += len(data)
             self.lines.feed(data)
-        self._in_hand = len(line)
+        self._last_line_bytes = len(line)
         return line
 
     async def receive(self) -> Frame | None:
@@ -95,10 +95,10 @@ class LineSocket:
             except OSError:
                 raise Broken("the connection was lost") from None
 
-    def close(self, last_words: Frame | None = None, linger: float = LINGER_SECONDS) -> None:
+    def close(self, last_frame: Frame | None = None, linger: float = LINGER_SECONDS) -> None:
         """Close the socket, allowing `linger` seconds to send the remaining data."""
-        if last_words:
-            self.write(encode(last_words))
+        if last_frame:
+            self.write(encode(last_frame))
         if not self._writer.is_closing():  # asyncio's TLS transport cannot take a second close.
             self._left_unsent = self.unsent
             self._writer.close()

@@ -17,7 +17,7 @@ from hub.protocol.errors import AnetError, Reason
 from hub.support.background import spawn
 
 _BACKLOG = 1024
-_LAST_WORDS_SECONDS = 0.1
+_LAST_FRAME_SECONDS = 0.1
 
 
 class _Reader(asyncio.StreamReader):
@@ -46,11 +46,11 @@ class Accepted(LineSocket):
     def held(self) -> int:
         """The number of bytes buffered for this connection."""
         unread = self._counter.received - self._read
-        return unread + self.lines.held + self._in_hand + (self.unsent or self._left_unsent)
+        return unread + self.lines.held + self._last_line_bytes + (self.unsent or self._left_unsent)
 
-    def cut(self, last_words: Frame | None = None) -> None:
+    def cut(self, last_frame: Frame | None = None) -> None:
         """Close the connection and cancel its handler, without waiting for the peer."""
-        self.close(last_words, _LAST_WORDS_SECONDS)
+        self.close(last_frame, _LAST_FRAME_SECONDS)
         self.task.cancel()
 
     async def wait_closed(self) -> None:
@@ -126,7 +126,7 @@ class Listener:
     def _forget(self, connection: Accepted) -> None:
         self._connections.remove(connection)
         connection.slot.close()
-        connection.close(linger=_LAST_WORDS_SECONDS)
+        connection.close(linger=_LAST_FRAME_SECONDS)
         del connection.task  # A cancelled task refers back to its frames.
 
     def _arrived(self, size: int) -> None:

@@ -72,21 +72,23 @@ class InboundPolicy(Model):
     by_hand: bool = Field(False, description="Whether it has no runtime at all.")
     skills: dict[SkillId, Terms] = Field(default_factory=dict, max_length=100)
 
-    def serves(self, skill: str, strangers: list[Participant]) -> bool:
+    def serves(self, skill: str, others: list[Participant]) -> bool:
         """Return whether they may call the skill. Any policy allows it, but not if denied."""
-        if skill not in self.skills or self.ruling(strangers) is Ruling.DENIED:
+        if skill not in self.skills or self.ruling(others) is Ruling.DENIED:
             return False
         peers = self.inbound.peers
-        known = all(hand.sender_id in peers or hand.user_id in peers for hand in strangers)
+        known = all(each.sender_id in peers or each.user_id in peers for each in others)
         return known or not self.skills[skill].allow_only
 
-    def ruling(self, strangers: Iterable[Participant]) -> Ruling:
+    def ruling(self, others: Iterable[Participant]) -> Ruling:
         """Check each participant other than the owner, and return the strictest result."""
-        return max(map(self._on, strangers), key=lambda ruling: ruling.value, default=Ruling.OWNER)
+        return max(
+            map(self._ruling_for, others), key=lambda ruling: ruling.value, default=Ruling.OWNER
+        )
 
-    def _on(self, hand: Participant) -> Ruling:
+    def _ruling_for(self, other: Participant) -> Ruling:
         peers, policy = self.inbound.peers, self.inbound.policy
-        standings = peers.get(hand.sender_id), peers.get(hand.user_id)
+        standings = peers.get(other.sender_id), peers.get(other.user_id)
         if "deny" in standings:
             return Ruling.DENIED
         standing = standings[0] or standings[1]

@@ -32,7 +32,7 @@ SkillId = Annotated[
     str, StringConstraints(pattern=r"^\w[\w.:-]{0,63}$"), WrapValidator(_explain_id)
 ]
 Effect = Literal["OK", "UNVERIFIED", "FAILED", "UNAVAILABLE", "PAYMENT_REQUIRED"]
-Quota = Annotated[int, Field(ge=1, le=10**9)]
+CallLimit = Annotated[int, Field(ge=1, le=10**9)]
 
 LONGEST_CALL_SECONDS = 86_400
 """Also the time-out of a skill whose node names none."""
@@ -50,11 +50,11 @@ class Terms(Model):
     price: int = Field(0, ge=0, le=limits.CREDITS, strict=True, description="Credits a call.")
     allow_only: bool = Field(False, description="Only for allowed and trusted peers.")
     timeout: CallSeconds = Field(LONGEST_CALL_SECONDS, description="Seconds for one call.")
-    per_caller_per_min: Quota = 60
-    per_caller_per_day: Quota = 2_000
-    per_caller_inflight: Quota = 16
-    global_per_min: Quota = 1_200
-    max_inflight: Quota = 256
+    per_caller_per_min: CallLimit = 60
+    per_caller_per_day: CallLimit = 2_000
+    per_caller_inflight: CallLimit = 16
+    global_per_min: CallLimit = 1_200
+    max_inflight: CallLimit = 256
     max_args_bytes: int = Field(4_096, ge=2, le=limits.TEXT_BYTES)
 
 

@@ -39,6 +39,6 @@ class Guest(Model):
         return f"guest:{self.source}:{self.id}"
 
     @property
-    def hands(self) -> list[Participant]:
+    def participants(self) -> list[Participant]:
         stranger = self.standing == "stranger"
         return [Participant(sender_id=self.peer_id, user_id=self.peer_id)] if stranger else []

@@ -7,7 +7,7 @@ from hub.protocol.errors import AnetError, Reason
 from hub.services.accounts import audit
 from hub.services.accounts.authentication import Authenticator, new_token
 from hub.services.callers import Principal, TokenKind
-from hub.services.nodes.registry import Directory
+from hub.services.nodes.registry import NodeRegistry
 from hub.store.store import Store
 
 
@@ -15,7 +15,7 @@ class ApiTokens:
     def __init__(self, store: Store, authenticator: Authenticator) -> None:
         self._store = store
         self._authenticator = authenticator
-        self._directory = Directory(store, authenticator)
+        self._registry = NodeRegistry(store, authenticator)
 
     async def all(self, principal: Principal) -> list[TokenInfo]:
         principal.require_account()
@@ -41,7 +41,7 @@ class ApiTokens:
         principal.require_account()
         caller = principal.within(new.network_id)
         caller.require_role(Role.MEMBER)
-        node = await self._directory.find(caller, new.node)
+        node = await self._registry.find(caller, new.node)
         secret, token = new_token(TokenKind.SEND, new.name, caller.user_id, caller.network_id)
         detail = f"{new.name}, sending to {node.alias}"
         entry = audit.entry(caller, "token_created", ("token", token.id), detail)

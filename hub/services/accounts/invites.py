@@ -75,12 +75,12 @@ class Invites:
     async def join(self, principal: Principal, code: str) -> Invite:
         principal.require_account()
         self._tries.count(audit.client_address.get())
-        decide = self.admitting(principal)
+        decide = self.joining(principal)
         invite = (await self._store.invites.redeem(principal.user_id, digest(code), decide)).invite
         await self._authenticator.changed(invite.network_id)
         return invite
 
-    def admitting(self, user: audit.Actor) -> Callable[[Invite | None, bool], InviteGrant]:
+    def joining(self, user: audit.Actor) -> Callable[[Invite | None, bool], InviteGrant]:
         def decide(found: Invite | None, already_member: bool) -> InviteGrant:
             invite = _usable(found if found and found.role else None)
             if already_member:
@@ -110,12 +110,12 @@ class Invites:
             )
             return InviteGrant(invite, entry, token)
 
-        admission = await self._store.invites.redeem("", digest(code), decide)
-        invite, user = admission.invite, await self._store.users.get(admission.invite.created_by_id)
-        assert user and admission.token
+        grant = await self._store.invites.redeem("", digest(code), decide)
+        invite, user = grant.invite, await self._store.users.get(grant.invite.created_by_id)
+        assert user and grant.token
         await self._authenticator.changed(invite.network_id)
         return SignedIn(
-            user=user, token=issued[0], token_id=admission.token.id, network_id=invite.network_id
+            user=user, token=issued[0], token_id=grant.token.id, network_id=invite.network_id
         )
 
 

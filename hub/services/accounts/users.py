@@ -97,7 +97,7 @@ class Accounts:
         user = await self._check_password(principal.username, change.old_password)
         return await self._set_password(user, change.new_password, "password_changed")
 
-    # Whoever holds the hub's files may do the next four. No door leads to them.
+    # Whoever holds the hub's files may do the next four. No endpoint calls them.
 
     async def has_admin(self) -> bool:
         return await self._store.users.first_admin() is not None
@@ -134,7 +134,7 @@ class Accounts:
         secret, token = new_token(TokenKind.USER, "login", user.id)
         worker_secret, worker_token = new_token(TokenKind.NODE, "first worker", user.id, network.id)
         tokens = [token] if user.hub_admin else [token, worker_token]
-        invite = (digest(invite_code), self._invites.admitting(newcomer)) if invite_code else None
+        invite = (digest(invite_code), self._invites.joining(newcomer)) if invite_code else None
         entry = audit.entry(newcomer, "register", ("user", user.id))
         if not await self._store.users.create(
             user, network, tokens, entry, invite, self._check_sponsored

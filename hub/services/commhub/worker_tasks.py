@@ -191,7 +191,9 @@ class WorkerTasks:
             whole = not cut or state is State.QUEUED
             # A cut through an emoji leaves half of it, which reaches us as a replacement character.
             text = reported if whole else reported.removesuffix("\ufffd")
-            if found := await self._store.task_queries.oldest_saying(node_id, state, text, whole):
+            if found := await self._store.task_queries.oldest_with_text(
+                node_id, state, text, whole
+            ):
                 return found
         return None
 

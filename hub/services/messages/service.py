@@ -4,16 +4,16 @@ from hub.protocol.errors import AnetError, Reason
 from hub.protocol.messages import Message, MessageFilter, MessagePage
 from hub.services import access
 from hub.services.callers import Caller
-from hub.services.nodes.registry import Directory
+from hub.services.nodes.registry import NodeRegistry
 from hub.store.records import MessageRecord
 from hub.store.sql import paged
 from hub.store.store import Store
 
 
 class Messages:
-    def __init__(self, store: Store, directory: Directory) -> None:
+    def __init__(self, store: Store, registry: NodeRegistry) -> None:
         self._store = store
-        self._directory = directory
+        self._registry = registry
 
     async def page(self, caller: Caller, wanted: MessageFilter) -> MessagePage:
         if wanted.sort or wanted.reverse:
@@ -31,7 +31,7 @@ class Messages:
         return [access.message_for(caller, row) for row in rows]
 
     async def _node_id(self, caller: Caller, wanted: MessageFilter) -> str | None:
-        return (await self._directory.find(caller, wanted.node)).id if wanted.node else None
+        return (await self._registry.find(caller, wanted.node)).id if wanted.node else None
 
     async def get(self, caller: Caller, message_id: str) -> Message:
         record = await self._store.messages.get(message_id)

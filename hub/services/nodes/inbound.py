@@ -18,27 +18,26 @@ HELD_IN_BACKUP = "It was held when the backup was made, and may have been approv
 """How the `detail` of such a task starts, in every version. No policy admits it."""
 
 
-def hands_with(caller: Caller, earlier: Iterable[Participant] = ()) -> list[Participant]:
-    return list(
-        dict.fromkeys([*earlier, Participant(sender_id=caller.sender_id, user_id=caller.user_id)])
-    )
+def participants_with(caller: Caller, earlier: Iterable[Participant] = ()) -> list[Participant]:
+    latest = Participant(sender_id=caller.sender_id, user_id=caller.user_id)
+    return list(dict.fromkeys([*earlier, latest]))
 
 
-def strangers(hands: Iterable[Participant], owner_id: str) -> list[Participant]:
-    return [hand for hand in hands if hand.user_id != owner_id]
+def without_owner(participants: Iterable[Participant], owner_id: str) -> list[Participant]:
+    return [each for each in participants if each.user_id != owner_id]
 
 
-def admit(plan: MovePlan, queue: Queue, hands: list[Participant], sender_id: str) -> bool:
+def admit(plan: MovePlan, queue: Queue, participants: list[Participant], sender_id: str) -> bool:
     """Accept, hold or reject a newly queued task by the policy. Return False if rejected."""
-    gatekeeping = queue.gatekeeping
-    ruling = gatekeeping.ruling(strangers(hands, queue.owner_id))
-    plan.set_hands(hands)
+    policy, others = queue.policy, without_owner(participants, queue.owner_id)
+    ruling = policy.ruling(others)
+    plan.set_participants(participants)
     if queue.calls:
-        _admit_call(plan, queue, queue.calls, hands, bool(AID.fullmatch(sender_id)))
+        _admit_call(plan, queue, queue.calls, others, bool(AID.fullmatch(sender_id)))
     elif ruling.admits:
         plan.set(trust=ruling.name.lower())
     elif ruling.refuses:
-        plan.set(admitted=False).move(Move.REJECT, *_refusal(ruling, gatekeeping))
+        plan.set(admitted=False).move(Move.REJECT, *_refusal(ruling, policy))
     elif full := _no_room_to_hold(queue):
         plan.set(admitted=False, trust=None).move(Move.REJECT, Reason.PENDING_FULL, full)
     else:
@@ -51,18 +50,16 @@ def admit_follow_up(plan: MovePlan, queue: Queue, task: TaskRecord, caller: Call
 
     An approval covers only the text that the owner saw, and answers to a node without tools.
     """
-    hands = hands_with(caller, task.hands)
-    ruling = queue.gatekeeping.ruling(strangers(hands, queue.owner_id))
+    participants = participants_with(caller, task.participants)
+    ruling = queue.policy.ruling(without_owner(participants, queue.owner_id))
     invited = task.state is State.INPUT_REQUIRED and task.trust == APPROVED
-    if task.state is State.HELD or (
-        ruling is Ruling.HOLD and invited and not queue.gatekeeping.acts
-    ):
+    if task.state is State.HELD or (ruling is Ruling.HOLD and invited and not queue.policy.acts):
         return
     # A refusal, since rejecting the whole task would lose the work that was approved.
     if ruling is Ruling.HOLD and (full := _no_room_to_hold(queue)):
         raise AnetError(Reason.PENDING_FULL, full)
     if plan.state is State.QUEUED:
-        admit(plan, queue, hands, task.sender_id)
+        admit(plan, queue, participants, task.sender_id)
     elif not ruling.admits:
         raise AnetError(
             Reason.WRONG_STATE,
@@ -72,24 +69,24 @@ def admit_follow_up(plan: MovePlan, queue: Queue, task: TaskRecord, caller: Call
 
 def admit_message(caller: Caller, node: NodeRecord) -> None:
     """Raise if the policy refuses the sender. A message starts no work, so it is never held."""
-    ruling = node.gatekeeping.ruling(strangers(hands_with(caller), node.owner_id))
+    ruling = node.policy.ruling(without_owner(participants_with(caller), node.owner_id))
     if ruling.refuses:
-        raise AnetError(*_refusal(ruling, node.gatekeeping))
+        raise AnetError(*_refusal(ruling, node.policy))
 
 
-def reviewed(task: TaskRecord, gatekeeping: InboundPolicy) -> TaskChange | None:
+def reviewed(task: TaskRecord, policy: InboundPolicy) -> TaskChange | None:
     """Apply a new policy to an open task. Only a denial ends a task that has started."""
     if task.skill:
-        return _reviewed_call(task, task.skill, gatekeeping)
-    ruling = gatekeeping.ruling(strangers(task.hands, task.node_owner_id))
+        return _reviewed_call(task, task.skill, policy)
+    ruling = policy.ruling(without_owner(task.participants, task.node_owner_id))
     plan, approved = MovePlan.of(task, task.node), task.trust == APPROVED
     from_backup = (task.detail or "").startswith(HELD_IN_BACKUP)
     if task.state is State.HELD and ruling.admits and not from_backup:
         plan.move(Move.ADMIT, detail="admitted by the policy").set(trust=ruling.name.lower())
     elif task.state in (State.HELD, State.QUEUED) and ruling.refuses:
-        plan.move(Move.REJECT, *_refusal(ruling, gatekeeping))
+        plan.move(Move.REJECT, *_refusal(ruling, policy))
     elif ruling is Ruling.DENIED:
-        plan.move(Move.CANCEL, *_refusal(ruling, gatekeeping))
+        plan.move(Move.CANCEL, *_refusal(ruling, policy))
     elif task.state is State.QUEUED and ruling is Ruling.HOLD and not approved:
         _hold(plan, task.node)
     else:
@@ -98,12 +95,10 @@ def reviewed(task: TaskRecord, gatekeeping: InboundPolicy) -> TaskChange | None:
 
 
 def _admit_call(
-    plan: MovePlan, queue: Queue, calls: Calls, hands: list[Participant], sender_can_pay: bool
+    plan: MovePlan, queue: Queue, calls: Calls, others: list[Participant], sender_can_pay: bool
 ) -> None:
-    gatekeeping, others = queue.gatekeeping, strangers(hands, queue.owner_id)
-    if refusal := not_offered(gatekeeping, calls.skill, others) or over_quota(
-        gatekeeping.skills[calls.skill], calls
-    ):
+    policy, skill = queue.policy, calls.skill
+    if refusal := not_offered(policy, skill, others) or over_quota(policy.skills[skill], calls):
         plan.set(admitted=False).move(Move.REJECT, *refusal)
         return
     plan.set(trust="public_cap" if others else "owner").counted_as_call()
@@ -111,21 +106,21 @@ def _admit_call(
         quote(plan, queue.price, sender_can_pay)
 
 
-def _reviewed_call(task: TaskRecord, skill: str, gatekeeping: InboundPolicy) -> TaskChange | None:
+def _reviewed_call(task: TaskRecord, skill: str, policy: InboundPolicy) -> TaskChange | None:
     """Apply a new policy to a skill call. A paid one is left for its node to run or fail."""
     if task.pay_state == "held" or task.state is State.RUNNING:
         return None
     plan = MovePlan.of(task, task.node)
-    if refusal := not_offered(gatekeeping, skill, strangers(task.hands, task.node_owner_id)):
+    if refusal := not_offered(policy, skill, without_owner(task.participants, task.node_owner_id)):
         return plan.move(Move.REJECT, *refusal).change()
-    if task.state is State.QUEUED and (price := gatekeeping.skills[skill].price):
+    if task.state is State.QUEUED and (price := policy.skills[skill].price):
         quote(plan, price, sender_can_pay=False)  # It was free when it was sent.
         return plan.change()
     return None
 
 
 def _no_room_to_hold(queue: Queue) -> str | None:
-    limits = queue.gatekeeping.inbound
+    limits = queue.policy.inbound
     if queue.held < limits.max_pending and queue.held_for_sender < limits.max_pending_per_peer:
         return None
     return (
@@ -139,9 +134,9 @@ def _hold(plan: MovePlan, alias: str) -> None:
     plan.set(trust=None).move(Move.HOLD, Reason.PENDING_APPROVAL, waiting)
 
 
-def _refusal(ruling: Ruling, gatekeeping: InboundPolicy) -> tuple[Reason, str]:
+def _refusal(ruling: Ruling, policy: InboundPolicy) -> tuple[Reason, str]:
     # A closed node does not let on whom it has singled out.
-    if ruling is Ruling.DENIED and gatekeeping.inbound.policy != "closed":
+    if ruling is Ruling.DENIED and policy.inbound.policy != "closed":
         return Reason.DENIED, "The node's owner takes no work from this sender."
     detail = "The node takes work only from peers that it knows; ask its owner to allow you."
     return Reason.NOT_ACCEPTING, detail

@@ -8,16 +8,16 @@ from hub.protocol.accounts.models import Role
 from hub.protocol.nodes.models import Pause
 from hub.services.accounts import audit
 from hub.services.callers import Caller
-from hub.services.nodes.registry import Directory
+from hub.services.nodes.registry import NodeRegistry
 from hub.services.nodes.requests import NodeRequests
 from hub.store.records import NodeRecord
 from hub.store.store import Store
 
 
 class Pauses:
-    def __init__(self, store: Store, directory: Directory, requests: NodeRequests) -> None:
+    def __init__(self, store: Store, registry: NodeRegistry, requests: NodeRequests) -> None:
         self._store = store
-        self._directory = directory
+        self._registry = registry
         self._requests = requests
 
     async def pause(
@@ -46,7 +46,7 @@ class Pauses:
             (there, node)
             for there in {each.network_id: each for each in (caller, *everywhere)}.values()
             if there.role.includes(Role.MEMBER)
-            for node in await self._directory.all(there)
+            for node in await self._registry.all(there)
             if node.owner_id == caller.user_id and node.aid
         ]
 

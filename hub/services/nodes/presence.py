@@ -77,7 +77,7 @@ class Presences:
         """Mark nodes offline if no hub has had a heartbeat. A half-open stream looks alive."""
         cutoff = self._clock.now() - OFFLINE_AFTER_SECONDS
         for node_id, heard in [item for item in self._heard_at.items() if item[1][0] < cutoff]:
-            hub_id, last_seen = await self._store.nodes.whereabouts(node_id)
+            hub_id, last_seen = await self._store.nodes.location(node_id)
             if self._heard_at.get(node_id) != heard:
                 continue
             if hub_id == self._bus.cluster.own_id and last_seen and last_seen != heard[1]:
@@ -87,5 +87,5 @@ class Presences:
                 await self.lost(node_id)
 
     async def drop_those_of_ended_hubs(self) -> None:
-        for node_id in await self._store.nodes.lose_those_of_ended_hubs():
+        for node_id in await self._store.nodes.mark_stranded_offline():
             self._requests.abandon(node_id)

@@ -10,7 +10,7 @@ from hub.protocol.nodes.directory import CARD_BYTES, Entry, EntryFilter, EntryPa
 from hub.protocol.tasks.lifecycle import Move
 from hub.services.callers import Caller
 from hub.services.nodes.inbound import reviewed
-from hub.services.nodes.registry import Directory, require_latest
+from hub.services.nodes.registry import NodeRegistry, require_latest
 from hub.services.tasks.moves import MovePlan
 from hub.store.records import NodeRecord, TaskRecord
 from hub.store.store import Store
@@ -18,9 +18,9 @@ from hub.store.tasks.writes import TaskChange, TaskRule
 
 
 class Profiles:
-    def __init__(self, store: Store, directory: Directory) -> None:
+    def __init__(self, store: Store, registry: NodeRegistry) -> None:
         self._store = store
-        self._directory = directory
+        self._registry = registry
 
     async def publish(self, caller: Caller, profile: NodeProfile) -> None:
         node_id = caller.as_node()
@@ -33,7 +33,7 @@ class Profiles:
             fresh = profile.key_log.rotations[len(known.rotations) if known else 0 :]
             if any(rotation.emergency for rotation in fresh):
                 return _compromised
-            if node.gatekeeping != profile.gatekeeping:
+            if node.policy != profile.gatekeeping:
                 return lambda task: reviewed(task, profile.gatekeeping)
             return None
 
@@ -46,7 +46,7 @@ class Profiles:
         return EntryPage(entries=entries, next_cursor=entries[-1].aid if more else None)
 
     async def entry(self, caller: Caller, name: str) -> Entry:
-        node = await self._directory.reachable(caller, name)
+        node = await self._registry.reachable(caller, name)
         if node.aid:
             wanted = EntryFilter(unpublished=True)
             for entry in await self._store.profiles.entries(caller.network_id, wanted, node.aid):

@@ -23,7 +23,7 @@ from hub.store.store import Store
 from hub.store.tasks.writes import EndTask, TaskChange
 
 
-class Directory:
+class NodeRegistry:
     def __init__(self, store: Store, authenticator: Authenticator) -> None:
         self._store = store
         self._authenticator = authenticator

@@ -8,7 +8,7 @@ from hub.services.accounts.authentication import Authenticator, new_id
 from hub.services.callers import Caller, Principal
 from hub.services.events.bus import Bus, Renamed
 from hub.services.events.cluster import ClusterNotice
-from hub.services.nodes.registry import Directory, alias_taken, name_of_a_member
+from hub.services.nodes.registry import NodeRegistry, alias_taken, name_of_a_member
 from hub.store.accounts.audit import AuditEntry
 from hub.store.nodes.renames import Rename
 from hub.store.records import NodeRecord
@@ -21,22 +21,22 @@ class NodeRenamed(ClusterNotice):
 
 class Renames:
     def __init__(
-        self, store: Store, bus: Bus, directory: Directory, authenticator: Authenticator
+        self, store: Store, bus: Bus, registry: NodeRegistry, authenticator: Authenticator
     ) -> None:
         self._store = store
         self._bus = bus
         bus.cluster.on(NodeRenamed, self._publish)
-        self._directory = directory
+        self._registry = registry
         self._authenticator = authenticator
 
     async def prepare(self, caller: Caller, name: str, new_alias: str) -> str:
         """Prepare a rename. Nothing changes until `commit`, so a crash keeps the old name."""
-        node = await self._directory.find(caller, name)
+        node = await self._registry.find(caller, name)
         access.require_node_owner_or_admin(caller, node)
         new_alias = check_alias(new_alias) if node.aid else normal_alias(new_alias)
         if new_alias == node.alias:
             raise AnetError(Reason.ALIAS_TAKEN, "The node has that name already; give a new one.")
-        if await self._directory.is_another_member(node.network_id, node.owner_id, new_alias):
+        if await self._registry.is_another_member(node.network_id, node.owner_id, new_alias):
             raise name_of_a_member(new_alias)
         rename = Rename(new_id("txn"), caller.network_id, node.id, node.alias, new_alias)
         await self._store.renames.prepare(
@@ -65,7 +65,7 @@ class Renames:
             raise AnetError(Reason.NOT_FOUND, "There is no such rename; prepare it again.")
         caller = principal.within(rename.network_id)
         access.require_node_owner_or_admin(
-            caller, await self._directory.find(caller, rename.node_id)
+            caller, await self._registry.find(caller, rename.node_id)
         )
 
         def decide(current: Rename, others: list[NodeRecord]) -> bool:

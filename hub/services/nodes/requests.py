@@ -13,7 +13,7 @@ from hub.services import access
 from hub.services.accounts import audit
 from hub.services.callers import Caller
 from hub.services.events.bus import Bus
-from hub.services.nodes.registry import Directory
+from hub.services.nodes.registry import NodeRegistry
 from hub.services.nodes.rpc import NodeRpc, unreachable
 from hub.services.tasks.service import Tasks
 from hub.store.records import NodeRecord
@@ -21,13 +21,13 @@ from hub.store.store import Store
 
 
 class NodeRequests:
-    def __init__(self, store: Store, bus: Bus, directory: Directory, tasks: Tasks) -> None:
+    def __init__(self, store: Store, bus: Bus, registry: NodeRegistry, tasks: Tasks) -> None:
         self._store = store
         self._bus = bus
-        self._directory = directory
+        self._registry = registry
         self._tasks = tasks
-        self._exchange = NodeRpc(store, bus)
-        self.abandon = self._exchange.abandon
+        self._rpc = NodeRpc(store, bus)
+        self.abandon = self._rpc.abandon
 
     async def control(self, caller: Caller, name: str, action: NodeAction) -> None:
         node = await self.own_node(caller, name)
@@ -69,7 +69,7 @@ class NodeRequests:
                 return
             request = NodeRequest(id="", action="output", attempt=attempt)
             with self._bus.subscribe(caller, caller.token_id) as rights:
-                answers = self._exchange.ask(task.node_id, task.node, request, rights)
+                answers = self._rpc.ask(task.node_id, task.node, request, rights)
                 async with contextlib.aclosing(answers):
                     async for answer in answers:
                         for chunk in answer.chunks:
@@ -79,10 +79,10 @@ class NodeRequests:
 
     async def answer(self, caller: Caller, request_id: str, answer: Answer) -> bool:
         """Deliver a node's answer. Return whether anyone is still waiting for it."""
-        return await self._exchange.answer(caller.as_node(), request_id, answer)
+        return await self._rpc.answer(caller.as_node(), request_id, answer)
 
     async def own_node(self, caller: Caller, name: str) -> NodeRecord:
-        node = await self._directory.find(caller, name)
+        node = await self._registry.find(caller, name)
         access.require_node_owner(caller, node.owner_id, node.alias)
         if node.aid is None:
             raise AnetError(
@@ -92,5 +92,5 @@ class NodeRequests:
         return node
 
     async def _ask_once(self, node: NodeRecord, request: NodeRequest) -> str:
-        answers = [answer async for answer in self._exchange.ask(node.id, node.alias, request)]
+        answers = [answer async for answer in self._rpc.ask(node.id, node.alias, request)]
         return "".join(chunk.text for answer in answers for chunk in answer.chunks)

@@ -64,7 +64,7 @@ class NodeRpc:
     async def ask(
         self, node_id: str, alias: str, request: NodeRequest, rights: Subscription | None = None
     ) -> AsyncGenerator[Answer, None]:
-        hub_id, _ = await self._store.nodes.whereabouts(node_id)
+        hub_id, _ = await self._store.nodes.location(node_id)
         here = hub_id in (None, self._cluster.own_id)
         if here and not self._bus.listeners(node_id):
             raise unreachable(alias)

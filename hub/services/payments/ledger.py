@@ -11,7 +11,7 @@ from hub.services import access
 from hub.services.accounts import audit
 from hub.services.callers import Caller, Principal
 from hub.services.events.bus import Bus, Hint
-from hub.services.nodes.registry import Directory
+from hub.services.nodes.registry import NodeRegistry
 from hub.store.payments import HUB, LedgerAccount, Transfer
 from hub.store.records import NodeRecord
 from hub.store.sql import paged
@@ -20,10 +20,10 @@ from hub.support.clock import SKEW_SECONDS
 
 
 class Ledger:
-    def __init__(self, store: Store, bus: Bus, directory: Directory) -> None:
+    def __init__(self, store: Store, bus: Bus, registry: NodeRegistry) -> None:
         self._store = store
         self._bus = bus
-        self._directory = directory
+        self._registry = registry
 
     async def network(self) -> str:
         """Return this ledger's name, which every order must include."""
@@ -31,7 +31,7 @@ class Ledger:
 
     async def grant(self, principal: Principal, caller: Caller, grant: Grant) -> None:
         principal.require_hub_admin()
-        node = await self._store.nodes.with_aid(grant.node) or await self._directory.find(
+        node = await self._store.nodes.with_aid(grant.node) or await self._registry.find(
             caller, grant.node
         )
         aid = _account_holder(node)
@@ -69,7 +69,7 @@ class Ledger:
 
     async def balance(self, caller: Caller, query: LedgerQuery) -> Balance:
         """Return a node's balance and entries. Only the node and its owner may read them."""
-        node = await self._directory.find(caller, query.node or caller.as_node())
+        node = await self._registry.find(caller, query.node or caller.as_node())
         if node.id != caller.node_id or caller.run:
             access.require_node_owner(caller, node.owner_id, node.alias)
         aid, rows = _account_holder(node), query.limit and query.limit + 1

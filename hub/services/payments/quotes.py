@@ -69,7 +69,7 @@ class Payments:
     async def _timeout_of(self, task: TaskRecord) -> float | None:
         """Return the skill's time-out from the seller's card, or from its terms if unlisted."""
         card, skill = await self._store.profiles.card(task.node_id), task.skill or ""
-        terms = (await self._store.nodes.get(task.node_id)).gatekeeping.skills.get(skill)
+        terms = (await self._store.nodes.get(task.node_id)).policy.skills.get(skill)
         return signed_timeout(card, skill) or (terms.timeout if terms else None)
 
     async def leave_to_operator(self, caller: Caller, task_id: str) -> None:

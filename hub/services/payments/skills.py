@@ -10,20 +10,18 @@ from hub.support.clock import latest_now
 
 QUOTE_SECONDS = 24 * 3600
 
-Refusal = tuple[Reason, str]
+Rejection = tuple[Reason, str]
 
 
-def not_offered(
-    gatekeeping: InboundPolicy, skill: str, strangers: list[Participant]
-) -> Refusal | None:
-    if gatekeeping.serves(skill, strangers):
+def not_offered(policy: InboundPolicy, skill: str, others: list[Participant]) -> Rejection | None:
+    if policy.serves(skill, others):
         return None
-    if gatekeeping.ruling(strangers) is Ruling.DENIED and gatekeeping.inbound.policy != "closed":
+    if policy.ruling(others) is Ruling.DENIED and policy.inbound.policy != "closed":
         return Reason.DENIED, "The node's owner takes no work from this sender."
     return Reason.CAPABILITY_NOT_SERVED, f"The node offers you no skill {skill!r}."
 
 
-def over_quota(terms: Terms, calls: Calls) -> Refusal | None:
+def over_quota(terms: Terms, calls: Calls) -> Rejection | None:
     if calls.args_bytes > terms.max_args_bytes:
         limit = f"{terms.max_args_bytes:,} bytes"
         return Reason.ARGS_TOO_LARGE, f"The skill takes arguments of up to {limit}; send less."

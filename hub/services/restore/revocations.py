@@ -46,11 +46,11 @@ async def access_in_force(store: Store) -> list[str]:
         wording(row)
         for table, wording in _WORDING.items()
         for row in await store.restoring.grants(table)
-        if not _is_beside_the_point(row)
+        if not _is_left_out(row)
     ]
 
 
-def _is_beside_the_point(row: Row) -> bool:
+def _is_left_out(row: Row) -> bool:
     """Return whether to omit a grant: an owner, a node's token, or a disabled or expired one."""
     is_node_token = "hash" in row and row.get("node_id")
     expired = (row.get("expires_at") or math.inf) < time.time()

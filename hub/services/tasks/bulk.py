@@ -21,7 +21,7 @@ from hub.protocol.tasks.lifecycle import MOVES, Move
 from hub.protocol.tasks.models import TaskFilter
 from hub.services import access
 from hub.services.callers import Caller
-from hub.services.nodes.registry import Directory
+from hub.services.nodes.registry import NodeRegistry
 from hub.services.tasks.retries import Retries
 from hub.services.tasks.service import Tasks, cancellation
 from hub.store.records import TaskRecord
@@ -63,16 +63,18 @@ class _Tally:
 
 
 class Bulk:
-    def __init__(self, store: Store, directory: Directory, tasks: Tasks, retries: Retries) -> None:
+    def __init__(
+        self, store: Store, registry: NodeRegistry, tasks: Tasks, retries: Retries
+    ) -> None:
         self._store = store
-        self._directory = directory
+        self._registry = registry
         self._tasks = tasks
         self._retries = retries
 
     async def count(self, caller: Caller, query: CountQuery) -> Count:
         _, as_of = await self._store.events.head()
         node_id, wanted = (
-            await self._directory.id_of(caller, query.node),
+            await self._registry.id_of(caller, query.node),
             _filter(query.move, query),
         )
         states = await self._store.task_pages.count(access.scope_of(caller), wanted, node_id, as_of)
@@ -125,7 +127,7 @@ class Bulk:
         self, caller: Caller, move: BulkMove, order: BulkOrder, as_of: int
     ) -> Batches:
         """Yield batches of matches. A cancel goes newest first, so freed slots start nothing."""
-        node_id, cursor = await self._directory.id_of(caller, order.node), order.cursor
+        node_id, cursor = await self._registry.id_of(caller, order.node), order.cursor
         while tasks := await self._store.task_pages.selected(
             access.scope_of(caller),
             _filter(move, order).model_copy(update={"cursor": cursor}),

@@ -11,7 +11,7 @@ from hub.protocol.errors import AnetError, Reason
 from hub.protocol.identity.signing import content_id
 from hub.protocol.tasks.files import FileRef
 from hub.services.callers import Caller
-from hub.services.nodes.registry import Directory
+from hub.services.nodes.registry import NodeRegistry
 from hub.services.tasks.service import Tasks
 from hub.store.accounts.quotas import Allowance
 from hub.store.store import Store
@@ -23,15 +23,15 @@ _UNATTACHED_BYTES = limits.FILES_PER_MESSAGE * limits.FILE_BYTES
 
 
 class Files:
-    def __init__(self, store: Store, tasks: Tasks, directory: Directory) -> None:
+    def __init__(self, store: Store, tasks: Tasks, registry: NodeRegistry) -> None:
         self._store = store
         self._tasks = tasks
-        self._directory = directory
+        self._registry = registry
 
     async def check(self, caller: Caller, plan: UploadPlan) -> None:
         """Refuse, before any upload, a send whose node is unknown or whose files cannot fit."""
         caller.require_role(Role.MEMBER)
-        await self._directory.reachable(caller, plan.to)
+        await self._registry.reachable(caller, plan.to)
         # What is unused may be these same files, from a try that was cut short.
         unused = await self._store.files.unused_size(_uploader(caller))
         (await self._store.users.allowance(caller.user_id)).require_room(plan.size - unused)
@@ -44,7 +44,7 @@ class Files:
         is_result = bool(runner and await self._store.task_queries.running(runner))
 
         def check(allowance: Allowance, unattached: int, added: int) -> None:
-            if runner:  # It may be an answer, also a late one or one by hand.
+            if runner:  # It may be an answer, also a late or a manual one.
                 allowance.require_overdraft(apart_from=min(unattached, _UNATTACHED_BYTES))
             else:
                 allowance.require_room(added)

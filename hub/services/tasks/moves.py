@@ -68,8 +68,10 @@ class MovePlan:
             self._settle(self._task, reason)
         return self
 
-    def set_hands(self, hands: list[Participant]) -> "MovePlan":
-        return self.set(hands=json.dumps([hand.model_dump() for hand in hands]))
+    def set_participants(self, participants: list[Participant]) -> "MovePlan":
+        return self.set(
+            hands=json.dumps([participant.model_dump() for participant in participants])
+        )
 
     def set(self, **columns: object) -> "MovePlan":
         self._change.columns.update(columns)

@@ -52,7 +52,7 @@ class Remarks:
             plan = MovePlan.of(task, caller.name)
             if task.state is State.INPUT_REQUIRED:
                 plan.move(Move.ANSWER)
-            elif not queue.gatekeeping.by_hand:
+            elif not queue.policy.by_hand:
                 raise AnetError(
                     Reason.WRONG_STATE,
                     f"The task is {task.state} and asks nothing; continue its conversation.",

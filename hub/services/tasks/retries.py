@@ -9,8 +9,8 @@ from hub.protocol.nodes.pause import can_continue
 from hub.protocol.tasks.lifecycle import Move, State
 from hub.services import access
 from hub.services.callers import Caller
-from hub.services.nodes.inbound import admit, hands_with
-from hub.services.nodes.registry import Directory
+from hub.services.nodes.inbound import admit, participants_with
+from hub.services.nodes.registry import NodeRegistry
 from hub.services.payments.skills import needs_the_operator
 from hub.services.tasks.moves import MovePlan, placement, require_room
 from hub.services.tasks.service import Tasks, audited_plan
@@ -21,9 +21,9 @@ from hub.store.tasks.writes import QueueRule, TaskChange, TaskDraft
 
 
 class Retries:
-    def __init__(self, store: Store, directory: Directory, tasks: Tasks) -> None:
+    def __init__(self, store: Store, registry: NodeRegistry, tasks: Tasks) -> None:
         self._store = store
-        self._directory = directory
+        self._registry = registry
         self._tasks = tasks
 
     async def retry(self, caller: Caller, task_id: str, ttl: float | None = None) -> TaskRecord:
@@ -53,7 +53,7 @@ class Retries:
                 outcomes[task.id] = error.with_traceback(None)
         return outcomes | await self._store.tasks.requeue_each(together)
 
-    async def carry_on(self, caller: Caller, task_id: str) -> TaskRecord:
+    async def continue_task(self, caller: Caller, task_id: str) -> TaskRecord:
         """Retry a task, keep its partial output, and tell the agent to continue from there."""
         task = await self._tasks.find(caller, task_id)
         access.require_task_manager(caller, task)
@@ -65,14 +65,14 @@ class Retries:
     async def _node_of(self, caller: Caller, task: TaskRecord) -> NodeRecord:
         node = await self._store.nodes.get(task.node_id)
         if node.network_id != caller.network_id:  # It may have withdrawn its card since.
-            return await self._directory.reachable(caller, node.aid or node.id)
+            return await self._registry.reachable(caller, node.aid or node.id)
         return node
 
     async def reassign(self, caller: Caller, task_id: str, to: str) -> TaskRecord:
         task = await self._tasks.find(caller, task_id)
         # Only its sender's side may take a task to another network.
         from_here = task.home_network_id == caller.network_id
-        node = await (self._directory.reachable if from_here else self._directory.find)(caller, to)
+        node = await (self._registry.reachable if from_here else self._registry.find)(caller, to)
         if node.id == task.node_id:
             raise AnetError(
                 Reason.INVALID_INPUT,
@@ -173,7 +173,7 @@ def _entering(
 ) -> TaskChange:
     require_room(queue)
     plan.set(charged_to=caller.user_id)
-    taken = admit(plan, queue, hands_with(caller, task.hands), task.sender_id)
+    taken = admit(plan, queue, participants_with(caller, task.participants), task.sender_id)
     if plan.state is State.INPUT_REQUIRED and caller.user_id != task.sender_user_id:
         # Or a seller could have the buyer's node pay by itself for what it has called off.
         plan.set(**needs_the_operator(queue.price))

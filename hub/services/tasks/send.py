@@ -19,8 +19,8 @@ from hub.protocol.tasks.models import Broadcast, NewRemark, NewTask, Skipped, Ta
 from hub.services import access
 from hub.services.callers import Caller
 from hub.services.messages.task_replies import title_of
-from hub.services.nodes.inbound import admit, admit_message, hands_with
-from hub.services.nodes.registry import Directory
+from hub.services.nodes.inbound import admit, admit_message, participants_with
+from hub.services.nodes.registry import NodeRegistry
 from hub.services.tasks.delegation import Ancestry, TreeLimits, ancestry_of
 from hub.services.tasks.files import Files
 from hub.services.tasks.moves import MovePlan, placement, require_room, reused
@@ -65,7 +65,7 @@ class SendService:
     def __init__(
         self,
         store: Store,
-        directory: Directory,
+        registry: NodeRegistry,
         tasks: Tasks,
         limits: TreeLimits,
         files: Files,
@@ -75,12 +75,12 @@ class SendService:
         self._files = files
         self._remarks = remarks
         self._store = store
-        self._directory = directory
+        self._registry = registry
         self._tasks = tasks
 
     async def task(self, caller: Caller, new: NewTask, envelope: Envelope = _PLAIN) -> TaskRecord:
         caller.require_role(Role.MEMBER)
-        node = await self._directory.reachable(caller, new.to)
+        node = await self._registry.reachable(caller, new.to)
         return await self.task_to(caller, node, new, envelope)
 
     async def task_to(
@@ -107,7 +107,7 @@ class SendService:
     ) -> Broadcast:
         caller.require_role(Role.MEMBER)
         nodes = [
-            n for n in await self._directory.all(caller) if n.id != caller.node_id and wanted(n)
+            n for n in await self._registry.all(caller) if n.id != caller.node_id and wanted(n)
         ]
 
         await self._files.attach(caller, work.files)
@@ -128,7 +128,7 @@ class SendService:
         self, caller: Caller, new: NewMessage, kind: MessageKind = "message"
     ) -> MessageRecord:
         caller.require_role(Role.MEMBER)
-        node = await self._directory.find(caller, new.to)
+        node = await self._registry.find(caller, new.to)
         admit_message(caller, node)
 
         def check_repeat(earlier: Message) -> None:
@@ -205,8 +205,9 @@ class SendService:
         context_id = continues.context_id if continues else new.context_id if new else None
         skill = SkillCall.parse(work.text).skill if new and new.calls_skill else None
         guest = new.guest if new else None
-        hands = hands_with(
-            caller, [*(parent.hands if parent else ()), *(guest.hands if guest else ())]
+        participants = participants_with(
+            caller,
+            [*(parent.participants if parent else ()), *(guest.participants if guest else ())],
         )
         content = [
             skill,
@@ -269,7 +270,7 @@ class SendService:
                 plan = MovePlan.new_task(caller.name, None).set(admitted=False)
                 return plan.move(Move.REJECT, refusal.reason, refusal.message).change()
             plan = MovePlan.new_task(caller.name, work.ttl)
-            taken = admit(plan, queue, hands, caller.sender_id)
+            taken = admit(plan, queue, participants, caller.sender_id)
             return plan.set(
                 **placement(caller.network_id, node.network_id if taken else None)
             ).change()

@@ -13,7 +13,7 @@ from hub.services.accounts import audit
 from hub.services.callers import Caller
 from hub.services.events.bus import Bus
 from hub.services.nodes.inbound import APPROVED
-from hub.services.nodes.registry import Directory
+from hub.services.nodes.registry import NodeRegistry
 from hub.services.tasks.moves import MovePlan
 from hub.store.records import StoredEvent, TaskRecord
 from hub.store.sql import paged
@@ -34,10 +34,10 @@ def task_not_found(task_id: str) -> AnetError:
 
 
 class Tasks:
-    def __init__(self, store: Store, bus: Bus, directory: Directory) -> None:
+    def __init__(self, store: Store, bus: Bus, registry: NodeRegistry) -> None:
         self._store = store
         self._bus = bus
-        self._directory = directory
+        self._registry = registry
 
     async def find(self, caller: Caller, task_id: str) -> TaskRecord:
         """Find a task by id or id prefix. Filter the record with `task_for` before showing it."""
@@ -101,7 +101,7 @@ class Tasks:
     async def _ends(self, caller: Caller, wanted: TaskFilter) -> list[str | None]:
         """Return the ids of the filter's receiving node and sending node."""
         names = wanted.node, wanted.sender_node
-        return [await self._directory.id_of(caller, name) for name in names]
+        return [await self._registry.id_of(caller, name) for name in names]
 
     async def wait(
         self,

@@ -68,7 +68,7 @@ class NodeWork:
     async def signals(self, caller: Caller) -> AsyncGenerator[Signal, None]:
         async with self._presences.connection(caller) as pushes:
             node = await self._store.nodes.get(caller.as_node())
-            yield Signal(kind="connected", alias=node.alias, paused=_braked(node))
+            yield Signal(kind="connected", alias=node.alias, paused=_paused_by_owner(node))
             async for push in pushes:
                 if isinstance(push, NodeRequest):
                     yield Signal(kind="request", request=push)
@@ -77,7 +77,7 @@ class NodeWork:
                 elif isinstance(push, StoredEvent) and isinstance(push.subject, NodeRecord):
                     before, node = node, push.subject
                     if node.pause != before.pause:
-                        yield Signal(kind="inbox", paused=_braked(node))
+                        yield Signal(kind="inbox", paused=_paused_by_owner(node))
                 elif isinstance(push, StoredEvent) and _changes_inbox(push):
                     yield Signal(kind="inbox")
 
@@ -184,7 +184,7 @@ def _suspended(plan: MovePlan, task: TaskRecord, outcome: Outcome) -> MovePlan:
     return plan.set(continued_from=task.continued_from or begun)
 
 
-def _braked(node: NodeRecord) -> bool:
+def _paused_by_owner(node: NodeRecord) -> bool:
     return node.pause is not None and node.pause.cause == "operator"
 
 

@@ -41,7 +41,7 @@ async def _select(db: Queries, condition: str, **values: object) -> list[Invite]
     return [Invite.model_validate(row) for row in rows]
 
 
-async def admit(
+async def redeem_invite(
     tx: Transaction,
     user_id: str,
     code_hash: str,
@@ -54,15 +54,15 @@ async def admit(
         network_id=invite.network_id,
         user_id=user_id,
     )
-    admission = decide(invite, bool(member))
-    invite = admission.invite
+    grant = decide(invite, bool(member))
+    invite = grant.invite
     await tx.update("invites", {"uses": invite.uses + 1}, id=invite.invite_id)
     if invite.role:
         await insert_member(tx, invite.network_id, user_id, invite.role)
-    if admission.token:
-        await insert_token(tx, admission.token)
-    await insert_audit(tx, admission.audit)
-    return admission
+    if grant.token:
+        await insert_token(tx, grant.token)
+    await insert_audit(tx, grant.audit)
+    return grant
 
 
 class InviteStore:
@@ -90,4 +90,4 @@ class InviteStore:
         self, user_id: str, code_hash: str, decide: Callable[[Invite | None, bool], InviteGrant]
     ) -> InviteGrant:
         async with self._db.write() as tx:
-            return await admit(tx, user_id, code_hash, decide)
+            return await redeem_invite(tx, user_id, code_hash, decide)

@@ -105,7 +105,7 @@ class AccountRemoval:
                 await tx.execute(f"DELETE FROM {table} WHERE {column} = :id", id=user_id)
             owned = "SELECT id FROM networks WHERE owner_id = :id AND deleted_at IS NULL"
             for network in await tx.all(owned, id=user_id):
-                await _hand_on(tx, network["id"], admin_id)
+                await _transfer_network(tx, network["id"], admin_id)
             await tx.execute(
                 """UPDATE users SET deleted_at = :now, username = username || ' (deleted)',
                        username_key = id || ' (deleted)', password_hash = '', display_name = NULL,
@@ -160,7 +160,7 @@ async def _empty_tasks(tx: Transaction, numbers: str) -> None:
         )
 
 
-async def _hand_on(tx: Transaction, network_id: str, admin_id: str) -> None:
+async def _transfer_network(tx: Transaction, network_id: str, admin_id: str) -> None:
     """Transfer a network to its first admin, or else to the hub's admin. Delete it if empty.
 
     A network's admin is preferred because they can already read all of it.

@@ -9,7 +9,7 @@ from pydantic import Field
 from hub.protocol.accounts.models import Account, HubUser, Invite
 from hub.protocol.base import name_key
 from hub.store.accounts.audit import AuditEntry, audited, insert_audit
-from hub.store.accounts.invites import InviteGrant, admit
+from hub.store.accounts.invites import InviteGrant, redeem_invite
 from hub.store.accounts.networks import NetworkDraft, insert_network
 from hub.store.accounts.quotas import STORAGE, Allowance, allowance_of, payer_of
 from hub.store.accounts.tokens import TokenDraft, insert_token
@@ -81,8 +81,8 @@ class UserStore:
             )
             await insert_audit(tx, audit)
             if invite:  # First, so that the network they came for is their default one.
-                admission = await admit(tx, user.id, *invite)
-                check_sponsored(await _note_sponsor(tx, user.id, admission.invite))
+                grant = await redeem_invite(tx, user.id, *invite)
+                check_sponsored(await _note_sponsor(tx, user.id, grant.invite))
             await insert_network(tx, network)
             for token in tokens:
                 await insert_token(tx, token)

@@ -6,7 +6,7 @@ from hub.protocol.tasks.models import Transition
 from hub.store.engines.base import Engine, Queries, Row
 from hub.store.messages import select_messages
 from hub.store.nodes.registry import select_nodes
-from hub.store.records import Scope, StoredEvent, Subject
+from hub.store.records import ListScope, StoredEvent, Subject
 from hub.store.sql import Where, among
 from hub.store.tasks.queries import select_tasks
 
@@ -35,7 +35,7 @@ class EventStore:
         return await _with_subjects(self._db, rows)
 
     async def moves(
-        self, scope: Scope, task_seq: int | None, limit: int, cursor: str | None
+        self, scope: ListScope, task_seq: int | None, limit: int, cursor: str | None
     ) -> list[StoredEvent]:
         """List state changes, newest first, with one extra row if there is another page."""
         where = Where()

@@ -51,7 +51,7 @@ class ProfileStore:
                 key_log=profile.key_log.model_dump_json(),
                 card=json.dumps(profile.card),
             )
-            if (node.published, node.gatekeeping) != (profile.published, profile.gatekeeping):
+            if (node.published, node.policy) != (profile.published, profile.gatekeeping):
                 policy = profile.gatekeeping.model_dump_json()
                 columns = {"published": profile.published, "gatekeeping": policy}
                 await tx.update("nodes", columns, id=node_id)

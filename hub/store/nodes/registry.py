@@ -29,7 +29,8 @@ _RUNNING = _count("'running'")
 _SELECT = f"""
     SELECT n.seq, n.id, n.network_id, n.alias, n.aid, n.owner_id, u.username AS owner, n.detail,
            n.runtime, n.model, n.host, n.workdir, n.concurrency, n.last_seen_at, n.created_at,
-           n.report, n.process, n.published, n.gatekeeping, coalesce(n.pause, n.hold) AS pause,
+           n.report, n.process, n.published, n.gatekeeping AS policy,
+           coalesce(n.pause, n.hold) AS pause,
            n.deleted_at IS NOT NULL AS deleted, {_RUNNING} AS running,
            {_count("'queued', 'accepted'")} AS queued, {_count("'held'")} AS held,
            CASE WHEN NOT n.online THEN 'offline'
@@ -214,7 +215,7 @@ class NodeStore:
                 await self._change_presence(tx, before, _GONE)
             return not before or before["hub_id"] == self._db.peers.own_id
 
-    async def whereabouts(self, node_id: str) -> tuple[int | None, float | None]:
+    async def location(self, node_id: str) -> tuple[int | None, float | None]:
         """Return the hub at which the node is online, and when any hub last heard from it."""
         row = await _presence(self._db, node_id)
         return (row["hub_id"], row["last_seen_at"]) if row and row["online"] else (None, None)
@@ -248,7 +249,7 @@ class NodeStore:
                 nodes += await select_nodes(tx, "n.id = :id", id=node_id)
         return nodes
 
-    async def lose_those_of_ended_hubs(self) -> list[str]:
+    async def mark_stranded_offline(self) -> list[str]:
         """Mark the nodes of hubs that have stopped as offline, and return their ids."""
         stranded = """SELECT * FROM nodes WHERE (online OR hold IS NOT NULL)
                       AND coalesce(hub_id, 0) NOT IN (SELECT id FROM hubs)"""

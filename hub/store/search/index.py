@@ -9,7 +9,7 @@ from typing import NamedTuple
 from hub.protocol.search import Kind
 from hub.store.engines.base import Engine
 from hub.store.messages import select_messages
-from hub.store.records import MessageRecord, Scope, TaskRecord
+from hub.store.records import ListScope, MessageRecord, TaskRecord
 from hub.store.search.terms import Term, terms_of
 from hub.store.sql import Where, among
 from hub.store.tasks.queries import select_tasks
@@ -50,7 +50,7 @@ class SearchStore:
         self,
         kind: Kind,
         terms: Collection[Term],
-        scope: Scope,
+        scope: ListScope,
         node_id: str | None,
         before: int | None,
         limit: int,

@@ -11,7 +11,7 @@ from hub.protocol.sorting import cost_rank
 from hub.protocol.tasks.lifecycle import State
 from hub.protocol.tasks.models import BranchTotal, TaskFilter, TaskSort
 from hub.store.engines.base import Engine, Row
-from hub.store.records import Scope, TaskRecord
+from hub.store.records import ListScope, TaskRecord
 from hub.store.sorted_pages import SortPosition, Value, chunks, sorted_page
 from hub.store.sql import Where, among, containing, cursor_number, literals
 from hub.store.tasks.queries import OPEN_STATES, select_tasks
@@ -100,7 +100,7 @@ class TaskPages:
         self._db = db
 
     async def page(
-        self, scope: Scope, wanted: TaskFilter, node_id: str | None, sender_node_id: str | None
+        self, scope: ListScope, wanted: TaskFilter, node_id: str | None, sender_node_id: str | None
     ) -> list[TaskRecord]:
         """List tasks, newest first, with one extra row if there is another page."""
         where = Where()
@@ -109,7 +109,12 @@ class TaskPages:
         return await self._first(runs, values, wanted.limit + 1, "DESC")
 
     async def selected(
-        self, scope: Scope, wanted: TaskFilter, node_id: str | None, as_of: int, oldest_first: bool
+        self,
+        scope: ListScope,
+        wanted: TaskFilter,
+        node_id: str | None,
+        as_of: int,
+        oldest_first: bool,
     ) -> list[TaskRecord]:
         """Return a page of the tasks that have matched continuously since the event `as_of`."""
         where = _matched_since(wanted, as_of)
@@ -121,7 +126,7 @@ class TaskPages:
         return await self._first(runs, values, wanted.limit, "ASC" if oldest_first else "DESC")
 
     async def count(
-        self, scope: Scope, wanted: TaskFilter, node_id: str | None, as_of: int
+        self, scope: ListScope, wanted: TaskFilter, node_id: str | None, as_of: int
     ) -> dict[State, int]:
         """Count, by state, all the tasks that `selected` would return."""
         where = _matched_since(wanted, as_of)
@@ -140,7 +145,7 @@ class TaskPages:
         return await select_tasks(self._db, condition, limit=limit, **values)
 
     async def by_change(
-        self, scope: Scope, wanted: TaskFilter, node_id: str | None, sender_node_id: str | None
+        self, scope: ListScope, wanted: TaskFilter, node_id: str | None, sender_node_id: str | None
     ) -> tuple[list[TaskRecord], str | None, int]:
         """Return a page by last change, the next cursor and the total. It reads every match."""
         runs, values = await self._matching(scope, wanted, node_id, sender_node_id, Where())
@@ -163,7 +168,7 @@ class TaskPages:
         return await self._in_order(order), cursor, counted["total"]
 
     async def sorted(
-        self, scope: Scope, wanted: TaskFilter, node_id: str | None, sender_node_id: str | None
+        self, scope: ListScope, wanted: TaskFilter, node_id: str | None, sender_node_id: str | None
     ) -> tuple[list[TaskRecord], str | None, dict[str, BranchTotal]]:
         """Return a sorted page, the next cursor, and the totals of each task's branch.
 
@@ -197,7 +202,7 @@ class TaskPages:
 
     async def _matching(
         self,
-        scope: Scope,
+        scope: ListScope,
         wanted: TaskFilter,
         node_id: str | None,
         sender_node_id: str | None,

@@ -237,7 +237,7 @@ class TaskQueries:
             limit=limit,
         )
 
-    async def oldest_saying(
+    async def oldest_with_text(
         self, node_id: str, state: State, text: str, whole: bool
     ) -> TaskRecord | None:
         """Return the node's oldest task with this text. Without `whole`, match it as a prefix."""

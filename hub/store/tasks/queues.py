@@ -30,7 +30,7 @@ class Queue:
     node_deleted: bool
     open_tasks: int
     owner_id: str
-    gatekeeping: InboundPolicy
+    policy: InboundPolicy
     held: int
     held_for_sender: int
     calls: Calls | None
@@ -39,7 +39,7 @@ class Queue:
     @property
     def price(self) -> int:
         """The price of the called skill, or 0."""
-        terms = self.gatekeeping.skills.get(self.calls.skill) if self.calls else None
+        terms = self.policy.skills.get(self.calls.skill) if self.calls else None
         return terms.price if terms else 0
 
 
@@ -55,7 +55,7 @@ async def queue_of(
 ) -> Queue:
     held = "SELECT count(*) FROM tasks INDEXED BY tasks_held WHERE node_id = :id AND state = 'held'"
     (row,) = await tx.all(
-        f"""SELECT alias, owner_id, gatekeeping, deleted_at IS NOT NULL AS node_deleted,
+        f"""SELECT alias, owner_id, gatekeeping AS policy, deleted_at IS NOT NULL AS node_deleted,
                    ({held}) AS held, ({held} AND sender_user_id = :user_id) AS held_for_sender,
                    (SELECT coalesce(sum(count), 0) FROM task_counts
                     WHERE of_id = :id AND state IN ({OPEN_STATES})) AS open_tasks
@@ -63,7 +63,7 @@ async def queue_of(
         id=node_id,
         user_id=sender_user_id,
     )
-    row["gatekeeping"] = InboundPolicy.model_validate_json(row["gatekeeping"])
+    row["policy"] = InboundPolicy.model_validate_json(row["policy"])
     return Queue(**row, calls=await _calls(tx, node_id, sender_user_id, call) if call else None)
 
 

@@ -28,7 +28,7 @@ def start(hub, nodes):
 
 
 async def state_after_the_check(hub, task):
-    await hub.services.waiting.reject_deadlocked()
+    await hub.services.waits.reject_deadlocked()
     task = await hub.admin.task(task.id)
     return task.reason if task.state == "rejected" else task.state
 

@@ -117,7 +117,7 @@ async def create_node_token(
     network_id: Annotated[Name, Body()],
     node_name: Annotated[Name, Body()],
 ) -> NodeToken:
-    credentials = await hub.directory.add_worker(principal.within(network_id), node_name)
+    credentials = await hub.registry.add_worker(principal.within(network_id), node_name)
     return NodeToken(token=credentials.token, node_id=credentials.node_id)
 
 

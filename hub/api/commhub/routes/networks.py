@@ -93,7 +93,7 @@ async def join_network(
 @router.get("/networks/{network_id}")
 async def get_network(hub: Services, principal: Holder, caller: common.Member) -> OneNetwork:
     network = await hub.networks.get(principal, caller.network_id)
-    nodes = await hub.directory.all(caller)
+    nodes = await hub.registry.all(caller)
     stats = Stats(
         nodes=len(nodes),
         sessions=sum(node.last_seen_at is not None for node in nodes),

@@ -48,7 +48,7 @@ async def stats(hub: Services, callers: Readers) -> Body:
         "network_id": callers[0].network_id if len(callers) == 1 else None,
         "tasks": {"total": sum(row.count for row in recent.stats), "by_status": recent.stats},
         "sessions": {"by_status": status_counts(statuses)},
-        "nodes": {"total": len(await scope.gather(callers, hub.directory.all))},
+        "nodes": {"total": len(await scope.gather(callers, hub.registry.all))},
         "recent_tasks": recent.tasks,
     }
 
@@ -68,7 +68,7 @@ async def list_nodes(
             "created_at": stamp(node.created_at),
             "updated_at": stamp(node.last_seen_at or node.created_at),
         }
-        for node in await scope.gather(callers, hub.directory.all)
+        for node in await scope.gather(callers, hub.registry.all)
         if node_id in (None, "", node.id, public_id(node)) and alias in (None, "", node.alias)
     ]
     return {"ok": True, "nodes": nodes, "count": len(nodes)}
@@ -77,7 +77,7 @@ async def list_nodes(
 @router.delete("/nodes/{ref:path}")
 async def delete_node(hub: Services, principal: Holder, callers: Readers, ref: str) -> Body:
     async def named(caller: Caller) -> list[NodeRecord]:
-        return [await hub.directory.find(caller, await own_id(hub, caller, ref))]
+        return [await hub.registry.find(caller, await own_id(hub, caller, ref))]
 
     principal.require_person()
     found = await scope.gather(callers, named)
@@ -87,7 +87,7 @@ async def delete_node(hub: Services, principal: Holder, callers: Readers, ref: s
         )
     # The same name in two networks is refused, as any write that names no network is.
     caller = scope.writer(principal, found[0].network_id if len(found) == 1 else None)
-    deleted = await hub.directory.delete(caller, found[0].id)
+    deleted = await hub.registry.delete(caller, found[0].id)
     return {"ok": True, "deleted": True, **names_of(deleted)}
 
 

@@ -59,7 +59,7 @@ async def server_agents(hub: Services, callers: Readers, host: str) -> Body:
         caller, server = await scope.locate(callers, lambda caller: hub.servers.find(caller, host))
     on_server = {agent.node_id: agent for agent in server.agents}
     agents = []
-    for node in await hub.directory.all(caller):
+    for node in await hub.registry.all(caller):
         if node.id in on_server:
             session, process = session_shape(caller, node, None), process_shape(on_server[node.id])
             flat = {f"process_{name}": value for name, value in process.items()}

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from hub.api.commhub import scope, shared_calls
 from hub.api.commhub.routes.common import Limit, Readers, Word, routes
-from hub.api.commhub.shared_calls import Body, TaskListArguments, TaskToSend, ToBroadcast
+from hub.api.commhub.shared_calls import Body, TaskListReply, TaskToSend, ToBroadcast
 from hub.api.commhub.task_shapes import STATUSES, Ok, TaskShape, task_counts
 from hub.api.context import Holder, Services
 from hub.protocol.base import Model, Stamp
@@ -67,7 +67,7 @@ async def send_task(
 ) -> Body:
     caller = scope.writer(principal, given.network_id or network_id)
     if given.sender and given.sender != "api":
-        caller = await hub.directory.speaking_as(caller, given.sender)
+        caller = await hub.registry.speaking_as(caller, given.sender)
     else:
         caller = replace(caller, label="api")
     body = await shared_calls.send_task(hub, caller, given)
@@ -94,7 +94,7 @@ async def list_tasks(
     from_name: Word = None,
     limit: Limit = 50,
     cursor: Word = None,
-) -> TaskListArguments:
+) -> TaskListReply:
     if task_id:
 
         async def only(caller: Caller) -> list[TaskRecord]:
@@ -107,7 +107,7 @@ async def list_tasks(
             == (task.status, task.to_name, task.from_name)
         ]
         stats = task_counts([await hub.reports.counts(caller) for caller in callers])
-        return TaskListArguments(tasks=tasks, count=len(tasks), stats=stats, next_cursor=None)
+        return TaskListReply(tasks=tasks, count=len(tasks), stats=stats, next_cursor=None)
     wanted = TaskFilter(
         node=to_name or None, sender=from_name or None, limit=min(limit, 200), cursor=cursor or None
     )

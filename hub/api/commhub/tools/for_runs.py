@@ -64,7 +64,7 @@ def _line(task: TaskRecord) -> Body:
     return {"task_id": task.id, "to_name": task.node, "status": STATUSES[task.state]}
 
 
-async def _standing(call: ToolCall, caller: Caller, task: TaskRecord, offset: int = 0) -> Body:
+async def _task_status(call: ToolCall, caller: Caller, task: TaskRecord, offset: int = 0) -> Body:
     shown = _line(task)
     if task.state.ended:
         whole = await call.hub.tasks.whole(caller, task)
@@ -83,7 +83,7 @@ async def _standing(call: ToolCall, caller: Caller, task: TaskRecord, offset: in
 
 def _agent(caller: Caller, node: NodeRecord) -> Body:
     shown: Body = {name: getattr(node, name) for name in ("alias", "status", "runtime", "model")}
-    if skills := {name: t.price for name, t in node.gatekeeping.skills.items() if not t.allow_only}:
+    if skills := {name: t.price for name, t in node.policy.skills.items() if not t.allow_only}:
         shown["skill_prices"] = skills
     if node.id == caller.node_id:
         shown["you"] = True
@@ -109,8 +109,8 @@ async def send_task(call: ToolCall, given: SendPart) -> Body:
     )
     task = await call.hub.sending.task(caller, new)
     if given.wait:
-        task = await call.hub.waiting.wait(caller, task.id, WAIT_SECONDS)
-    return await _standing(call, caller, task) | {"message_id": task.id}
+        task = await call.hub.waits.wait(caller, task.id, WAIT_SECONDS)
+    return await _task_status(call, caller, task) | {"message_id": task.id}
 
 
 @tool(Effect.READS)
@@ -124,15 +124,15 @@ async def wait_task(call: ToolCall, given: WaitTask) -> Body:
         if not sent:
             raise AnetError(Reason.TASK_NOT_FOUND, "You have sent no task; use send_task first.")
         task_id = sent[0].id
-    task = await call.hub.waiting.wait(caller, task_id, min(given.timeout_seconds, WAIT_SECONDS))
-    return await _standing(call, caller, task) | {"timed_out": not task.state.ended}
+    task = await call.hub.waits.wait(caller, task_id, min(given.timeout_seconds, WAIT_SECONDS))
+    return await _task_status(call, caller, task) | {"timed_out": not task.state.ended}
 
 
 @tool(Effect.READS)
 async def get_task(call: ToolCall, given: GetPart) -> Body:
     """Read a task that you sent, without waiting."""
     caller = call.principal.within()
-    return await _standing(
+    return await _task_status(
         call, caller, await call.hub.tasks.find(caller, given.task_id), given.offset
     )
 
@@ -168,7 +168,7 @@ async def get_all_status(call: ToolCall, given: Nothing) -> Body:
     caller = call.principal.within()
     return {
         "ok": True,
-        "sessions": [_agent(caller, n) for n in await call.hub.directory.all(caller)],
+        "sessions": [_agent(caller, n) for n in await call.hub.registry.all(caller)],
     }
 
 
@@ -176,5 +176,5 @@ async def get_all_status(call: ToolCall, given: Nothing) -> Body:
 async def get_session_status(call: ToolCall, given: OneNode) -> Body:
     """Show one agent, and how many tasks it has before it would get to yours."""
     caller = call.principal.within()
-    node = await call.hub.directory.find(caller, given.alias)
+    node = await call.hub.registry.find(caller, given.alias)
     return {"ok": True, "session": _agent(caller, node), "inbox_pending": node.queued}

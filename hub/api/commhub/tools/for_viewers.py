@@ -51,13 +51,13 @@ async def get_session_status(call: ToolCall, given: OneSession) -> Body:
     `session` is null if no agent has that alias."""
 
     async def describe(caller: Caller) -> list[Body]:
-        node = await call.hub.directory.find(caller, given.alias)
+        node = await call.hub.registry.find(caller, given.alias)
         host = (await call.hub.servers.samples(caller)).get((node.owner_id, node.host))
         recent = await shared_calls.completions(call.hub, [caller], node.id, None, 5)
         return [
             {
                 "session": session_shape(caller, node, host),
-                "inbox_pending": await call.hub.outside_work.unread_by(node),
+                "inbox_pending": await call.hub.worker_tasks.unread_by(node),
                 "recent_completions": recent["completions"],
             }
         ]

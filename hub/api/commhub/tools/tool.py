@@ -41,7 +41,7 @@ class ToolCall:
 
     async def sender(self, given: FromSession, caller: Caller | None = None) -> Caller:
         caller = caller or scope.writer(self.principal, given.network_id)
-        return await self.hub.directory.speaking_as(caller, given.from_session or None)
+        return await self.hub.registry.speaking_as(caller, given.from_session or None)
 
 
 Handler = Callable[[ToolCall, Any], Awaitable[Body]]

@@ -125,7 +125,7 @@ class SharedPeers:
                         RETURNING id, pg_advisory_lock({locks.ALIVE}, id)"""
                 )
                 self._announced = await latest_event(PostgresSession(line))
-                await self._look_after_the_rest(line)
+                await self._lead_if_possible(line)
         except BaseException:
             line.terminate()
             raise
@@ -169,7 +169,7 @@ class SharedPeers:
             self._news.clear()
             if clock() >= next_look:
                 await self._pool.guard.check(line)
-                await self._look_after_the_rest(line)
+                await self._lead_if_possible(line)
                 self._notices_wait, next_look = True, clock() + _LOOK_SECONDS
             reading, self._next_reading = self._next_reading, asyncio.Event()
             try:
@@ -197,7 +197,7 @@ class SharedPeers:
             read = [notice["id"] for notice in notices]
             await line.execute("DELETE FROM notices WHERE id = ANY ($1)", read)
 
-    async def _look_after_the_rest(self, line: asyncpg.Connection) -> None:
+    async def _lead_if_possible(self, line: asyncpg.Connection) -> None:
         """Try to become the leader. As the leader, remove dead hubs, whose locks are free."""
         if not self.leading:
             self.leading = await line.fetchval(f"SELECT pg_try_advisory_lock({locks.LEADING})")

@@ -57,12 +57,12 @@ class Pool:
         self._url = url
         self.guard = DatabaseGuard(url)
         self._idle: list[asyncpg.Connection] = []
-        self._room = asyncio.Semaphore(SIZE)
+        self._slots = asyncio.Semaphore(SIZE)
 
     @contextlib.asynccontextmanager
     async def connection(self) -> AsyncIterator[asyncpg.Connection]:
         """Borrow a connection. One left in an unknown state is closed, which rolls it back."""
-        async with self._room:
+        async with self._slots:
             self.guard.require_clear()
             self._idle = [each for each in self._idle if not each.is_closed()]
             taken = self._idle.pop() if self._idle else await self._connect()

@@ -32,19 +32,19 @@ class SqliteEngine:
     peers = NoPeers()
     _listener: CommitListener
 
-    def __init__(self, file: database.Database, room: DiskReserve) -> None:
-        self.take_room = room.take
+    def __init__(self, file: database.Database, reserve: DiskReserve) -> None:
+        self.take_room = reserve.take
         self._file = file
-        self._room = room
+        self._reserve = reserve
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.all, self.one = file.all, file.one
 
     @classmethod
     @contextlib.asynccontextmanager
     async def open(cls, path: Path) -> AsyncIterator["SqliteEngine"]:
-        migrations, room = load_migrations("hub.store.engines.sqlite"), DiskReserve(path)
-        async with database.Database.open(path, migrations, readers=2, room=room) as file:
-            yield cls(file, room)
+        migrations, reserve = load_migrations("hub.store.engines.sqlite"), DiskReserve(path)
+        async with database.Database.open(path, migrations, readers=2, reserve=reserve) as file:
+            yield cls(file, reserve)
 
     def write(self, *about: str) -> AbstractAsyncContextManager[Transaction]:
         return self._file.write()
@@ -88,7 +88,7 @@ class SqliteEngine:
         """Do nothing, since a SQLite file has no such mark."""
 
     def problem(self) -> AnetError | None:
-        return self._file.health.problem or self._room.problem()
+        return self._file.health.problem or self._reserve.problem()
 
     async def is_reachable(self) -> bool:
         return True
