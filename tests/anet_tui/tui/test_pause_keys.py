@@ -23,6 +23,8 @@ async def test_a_paused_node_and_its_task_say_so_and_go_on(control_room, gated, 
         await me.press("3")
         await me.see("Waits for slow, which is paused")
         assert "paused" in me.selected
+        await me.press("down")
+        await me.see("It is frozen where it was, until slow is resumed.")
         release()
         await me.press("2", "p")
         await me.see("Resumed slow.", without=["PAUSED"])

@@ -158,6 +158,8 @@ def _explanation(network: NetworkState, task: Task, key: str = _TO_WAITING) -> I
         yield Styled((UNREACHABLE, Span(sentence, "$warning")))
     elif pause := network.pause_of(task):
         yield note(f"Waits for {name}, which is paused: {pause_sentence(pause)}", "$warning")
+    elif node and node.status is NodeStatus.PAUSED and task.state is State.RUNNING:
+        yield note(f"It is frozen where it was, until {name} is resumed.", "$warning")
     elif task.held_up_by(node) is NodeStatus.STOPPED:
         yield note(f"Waits for {name}, which is stopped; its owner starts it in Nodes.", "$warning")
     elif node and task.held_up_by(node) is NodeStatus.ERROR:
