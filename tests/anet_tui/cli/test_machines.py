@@ -60,7 +60,7 @@ def test_a_node_deleted_from_afar_keeps_its_key_until_it_is_removed_at_home(hub,
     far("node", "create", "gone", "--runtime", "echo")
     said = hub.run("node", "rm", "gone", "--yes").err
     finish = said.split("`")[1]
-    assert "key and settings stay" in said and (far.home.nodes / "gone").exists()
+    assert "key, settings and conversations stay" in said and (far.home.nodes / "gone").exists()
     until(lambda: f"deleted on the hub, or its token was revoked; `{finish}`" in far("status"))
     assert "deleted on the hub" in far.refusal("--id", "gone", "send", "gone", "hi")
     far(*finish.split()[1:], "--yes")
