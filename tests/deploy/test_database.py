@@ -35,6 +35,7 @@ def test_the_database_is_remembered_and_its_password_stays_private(machine, vari
     said += anet("send", "env", "x", "--wait")
     daemon = psutil.Process(anet.json("status")["pid"])
     said += str([(p.cmdline(), p.environ()) for p in (daemon, *daemon.children())])
+    anet.forked = True
 
     anet("restart")
     assert len(anet.json("task", "ls")) == 1

@@ -109,6 +109,8 @@ def _answer(terminal, answers):
     read = 0
     for prompt, answer in answers:
         read = _end_of(prompt.encode(), terminal, read)
+        # A hidden prompt discards what was typed before it wrote its last space.
+        read = _end_of(b": ", terminal, read)
         terminal.type(answer, ENTER)
 
 
