@@ -1,5 +1,7 @@
 """The Admin pane's view of accounts."""
 
+import pytest
+
 from tests.support.hub import refused
 
 
@@ -31,6 +33,7 @@ async def test_the_admin_limits_disables_and_deletes_an_account(control_room, cl
     assert len((await client.hub.accounts.all()).accounts) == 1
 
 
+@pytest.mark.slow
 async def test_changes_made_elsewhere_show_at_once(control_room, client, newcomer):
     await newcomer("bob")
     async with control_room() as me:

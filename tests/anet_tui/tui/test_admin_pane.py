@@ -31,6 +31,7 @@ async def test_the_owner_changes_a_role_and_removes_a_member(control_room, clien
         await me.see("Removed bob.", without=["viewer"])
 
 
+@pytest.mark.slow
 async def test_the_pane_follows_ones_role_to_the_way_out(control_room, client, newcomer):
     bob = await newcomer("bob", "viewer")
     who = await bob.hub.whoami()
@@ -89,6 +90,7 @@ async def test_a_token_is_shown_once_and_revoked(control_room, client):
         await script.whoami()
 
 
+@pytest.mark.slow
 async def test_a_signed_out_home_says_so_and_resumes(control_room, client, home, echo):
     _, spare = await client.hub.accounts.create_token(NewToken())
     async with control_room() as me:
@@ -120,6 +122,7 @@ async def test_the_audit_log_pages_and_its_filter_reads_past_the_page(
         await me.see("What      job-0", without=["job-6"])
 
 
+@pytest.mark.slow
 async def test_switching_network_leaves_nothing_of_the_last(control_room, client, home, echo, send):
     await send("parrot", "old business", wait=True)
     async with control_room() as me:

@@ -69,6 +69,7 @@ async def test_messages_are_sorted_across_pages(control_room, client, echo, shor
         await me.see("mango", "zebra", without=["apple"])
 
 
+@pytest.mark.slow
 async def test_the_audit_log_is_sorted_across_pages(control_room, client, send, stage, monkeypatch):
     monkeypatch.setattr(AuditView, "PAGE_ROWS", 2)
     await stage.node("far")
@@ -83,6 +84,7 @@ async def test_the_audit_log_is_sorted_across_pages(control_room, client, send, 
         await me.see("↓ ACTION", "task_retried", "task_canceled")
 
 
+@pytest.mark.slow
 async def test_the_ledger_is_sorted_and_filtered_as_a_whole(
     control_room, client, echo, monkeypatch
 ):

@@ -149,6 +149,7 @@ async def test_the_bell_rings_once_for_each_new_item(control_room, run, monkeypa
         assert len(rings) == 2
 
 
+@pytest.mark.slow
 async def test_chat_says_what_it_waits_for_and_the_key_goes_there(control_room, stage, run):
     await (await stage.run(await stage.node("other"), "Older", "other")).ask("older")
     await run.ask("make")
@@ -198,6 +199,7 @@ async def test_a_request_that_was_tampered_with_says_so(
         await me.see("✗ mismatch: The text is not the one", "as changed")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "warning", "standing"),
     [
@@ -282,6 +284,7 @@ async def test_a_task_is_ended_by_hand(control_room, client, send, key, state):
     assert (ended.state, ended.detail) == (state, "Sorry")
 
 
+@pytest.mark.slow
 async def test_a_question_in_a_later_turn_is_answered_from_chat(control_room, client, send):
     await client.create_node(alias="desk", runtime="manual")
     first = await send("desk", "Hello")

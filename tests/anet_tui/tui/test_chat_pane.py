@@ -78,6 +78,7 @@ async def test_each_node_keeps_its_draft(control_room, echo, gated):
         await me.see("for the parrot")
 
 
+@pytest.mark.slow
 async def test_losing_the_node_while_writing_is_pointed_out(control_room, client, echo, gated):
     async with control_room() as me:
         me.type("5for the parrot")
@@ -86,6 +87,7 @@ async def test_losing_the_node_while_writing_is_pointed_out(control_room, client
         await me.see("parrot has left the list", "Write to slow")
 
 
+@pytest.mark.slow
 async def test_a_refused_turn_stays_in_the_text_box(control_room, echo, gated, send, monkeypatch):
     monkeypatch.setattr("hub.protocol.limits.OPEN_TASKS_PER_NODE", 1)
     await send("slow", "busy")
@@ -97,6 +99,7 @@ async def test_a_refused_turn_stays_in_the_text_box(control_room, echo, gated, s
         await me.see("✗ ", "precious words", without=["Write to slow"])
 
 
+@pytest.mark.slow
 async def test_a_long_conversation_loads_from_its_end(control_room, echo, send, monkeypatch):
     monkeypatch.setattr(conversation, "TURNS_AT_A_TIME", 2)
     first = await send("parrot", "turn 0", wait=True)
@@ -126,6 +129,7 @@ async def test_a_denied_tool_is_shown(control_room, client, model, send, tmp_pat
         await me.see("Steps", "⊘ denied", "rm precious")
 
 
+@pytest.mark.slow
 async def test_a_correction_typed_in_one_burst_keeps_its_order(control_room, echo):
     async with control_room() as me:
         me.type(["5", *"cat", "backspace", *"r", "home", *"a ", "enter"])

@@ -1,3 +1,5 @@
+import pytest
+
 from anet_tui.tui.input.access import Access
 from hub.protocol.nodes.directory import Listing
 from node.gateway.settings import NewClient
@@ -50,6 +52,7 @@ async def test_a_nodes_address_comes_with_the_gateway(control_room, client, echo
         await me.see(without=["agent://"])
 
 
+@pytest.mark.slow
 async def test_a_node_elsewhere_has_the_address_on_its_card(control_room, newcomer):
     mei = await newcomer("mei")
     await mei.create_node(alias="theirs", runtime="echo")

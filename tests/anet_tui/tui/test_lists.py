@@ -3,6 +3,7 @@
 import json
 from itertools import pairwise
 
+import pytest
 from rich.cells import cell_len
 
 from anet_tui.tui.state.saved import Memory
@@ -60,6 +61,7 @@ async def test_marked_tasks_are_canceled_after_one_question(
     assert [state == "canceled" for state in states] == [True, True, False]
 
 
+@pytest.mark.slow
 async def test_a_filter_unmarks_what_it_hides(control_room, client, echo, gated):
     async with control_room() as me:
         await me.see("slow")
@@ -143,6 +145,7 @@ async def test_columns_are_straight_for_a_terminal_that_composes_no_emoji(contro
         assert me.app.clipboard == text
 
 
+@pytest.mark.slow
 async def test_a_copy_typed_right_behind_a_move_takes_the_new_row(
     control_room, client, echo, gated, send
 ):

@@ -33,6 +33,7 @@ async def test_a_newcomer_adds_an_agent_found_on_path_and_talks_to_it(
             await me.see("You said")
 
 
+@pytest.mark.slow
 async def test_with_no_agent_installed_the_welcome_opens_on_one_that_works(
     control_room, tmp_path, monkeypatch
 ):
@@ -57,6 +58,7 @@ async def test_the_old_name_works_as_the_rename_dialog_says(control_room, client
     assert "polly" in [node.alias for node in await client.hub.nodes()]
 
 
+@pytest.mark.slow
 async def test_a_refused_form_keeps_what_was_typed(control_room, client, echo):
     async with control_room() as me:
         me.type("acommand")
@@ -185,6 +187,7 @@ async def test_a_provider_a_worktree_and_my_setup(control_room, client, project)
         await me.see("Deleted coder", "anet/coder", "▌Close")
 
 
+@pytest.mark.slow
 async def test_a_manual_node_needs_only_a_name(control_room):
     async with control_room() as me:
         await me.press(*"amanual", "enter")

@@ -1,5 +1,7 @@
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from anet_tui.tui.panes.overview.charts import charts_of
 from anet_tui.tui.panes.overview.traffic import KEPT, Traffic
 from hub.client.hub_client import HubClient
@@ -29,6 +31,7 @@ async def test_it_begins_calm_and_follows_the_work(control_room, stage, client):
         await me.see(part.id[:8], "No.")
 
 
+@pytest.mark.slow
 async def test_every_item_opens_its_detail(control_room, client, echo, send, newcomer):
     await send("parrot", "an old task", wait=True)
     await (await newcomer("bob")).hub.send(NewTask(to="parrot", text="may I"))
@@ -86,6 +89,7 @@ async def test_it_asks_nothing_while_hidden_and_catches_up(control_room, echo, s
         await me.see("Throughput 1 task", "unseen")
 
 
+@pytest.mark.slow
 async def test_a_quiet_hour_empties_the_charts(control_room, echo, send, monkeypatch):
     await send("parrot", "work", wait=True)
     async with control_room(pane="1") as me:

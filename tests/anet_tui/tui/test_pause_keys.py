@@ -32,6 +32,7 @@ async def test_a_paused_node_and_its_task_say_so_and_go_on(control_room, gated, 
         await me.see("✓ completed", without=["▶ running", "○ queued"])
 
 
+@pytest.mark.slow
 async def test_all_nodes_or_the_marked_ones(control_room, client, echo, gated):
     async with control_room() as me:
         await me.see("parrot", "slow")
@@ -48,6 +49,7 @@ async def test_all_nodes_or_the_marked_ones(control_room, client, echo, gated):
         await me.see("Resumed", without=["PAUSED"])
 
 
+@pytest.mark.slow
 async def test_a_limit_is_told_once_for_all_who_share_it(control_room, client, send):
     with ScriptedModel() as model:
         for alias in ("one", "two"):
@@ -89,6 +91,7 @@ async def far_away(client, send):
     return task
 
 
+@pytest.mark.slow
 async def test_reassigning_from_an_unreachable_node_warns(control_room, client, echo, far_away):
     async with control_room(pane="3") as me:
         await me.see("! unreachable")

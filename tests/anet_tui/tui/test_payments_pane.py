@@ -62,6 +62,7 @@ async def test_from_no_credit_and_no_limits_to_a_receipt(control_room, client, s
     assert [await funds(client.hub, node) for node in ("buyer", "seller")] == [(7, 0), (3, 0)]
 
 
+@pytest.mark.slow
 async def test_your_own_call_is_paid_from_a_node_you_choose_or_rejected(
     control_room, client, seller, echo
 ):
@@ -148,6 +149,7 @@ async def test_the_export_is_whole_holds_no_formula_and_replaces_nothing(
     assert [row["change"] for row in rows] == list("12345678")
 
 
+@pytest.mark.slow
 async def test_others_see_neither_your_credit_nor_your_quotes(control_room, client, buy, newcomer):
     await grant(client.hub, "buyer", 10)
     await buy()

@@ -1,5 +1,7 @@
 import asyncio
 
+import pytest
+
 from hub.client.hub_client import HubClient
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.messages import NewMessage
@@ -25,6 +27,7 @@ async def test_typing_finds_and_enter_goes_there(control_room, client, echo, sen
         await me.see("admin → parrot", "and its second line", without=["Search"])
 
 
+@pytest.mark.slow
 async def test_the_end_of_the_list_brings_older_matches(control_room, client, echo):
     for number in range(35):
         await client.hub.send_message(NewMessage(to="parrot", text=f"note {number}."))

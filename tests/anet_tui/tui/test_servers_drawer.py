@@ -75,6 +75,7 @@ async def test_reports_cost_nothing_while_it_is_closed(control_room, client, ech
     assert asked == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("level", "slides"), [("full", True), ("none", False)])
 async def test_it_slides_in_unless_animations_are_off(control_room, monkeypatch, level, slides):
     monkeypatch.setattr("anet_tui.tui.panes.servers.drawer._SLIDE_SECONDS", 60)

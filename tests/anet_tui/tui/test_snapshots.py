@@ -272,6 +272,7 @@ EMPTY = {
 }
 
 
+@pytest.mark.slow
 @both_sizes
 @pytest.mark.parametrize("pane", EMPTY)
 def test_empty(picture, size, pane):
@@ -300,6 +301,7 @@ def test_settings(picture):
     assert picture(SMALL, [",", "down", "enter", "tab", "end", "x"], "valid integer")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("presses", [2, 3], ids=["16-colour", "high-contrast"])
 def test_theme(picture, presses):
     assert picture(SMALL, "T" * presses + "3jj", "One real fault")
@@ -310,6 +312,7 @@ def test_no_colour(picture, monkeypatch):
     assert picture(SMALL, "3jj", "One real fault")
 
 
+@pytest.mark.slow
 def test_very_wide(picture):
     assert picture((260, 40), "3", "Edit src/auth.py", tasks=TEAM)
 

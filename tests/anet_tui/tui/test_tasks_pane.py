@@ -62,6 +62,7 @@ async def test_a_task_for_a_stopped_node_says_what_it_waits_for(control_room, cl
         await me.see("○ queued", "Waits for parrot, which is stopped")
 
 
+@pytest.mark.slow
 async def test_new_rows_never_move_the_cursor(control_room, echo, send, monkeypatch):
     monkeypatch.setattr(PagedPane, "PAGE_ROWS", 3)
     await send("parrot", "chosen", wait=True)
@@ -112,6 +113,7 @@ async def test_the_largest_result_can_be_read_to_its_end(control_room, client, s
         await me.see("the very end")
 
 
+@pytest.mark.slow
 async def test_a_long_request_unfolds_and_a_result_is_copied(control_room, echo, send):
     text = "\n".join(f"line {number}" for number in range(12))
     await send("parrot", text, wait=True)

@@ -79,6 +79,7 @@ async def test_an_outside_worker_of_any_name(control_room, client):
         await me.see("› you", "○ queued")
 
 
+@pytest.mark.slow
 async def test_a_renamed_node_keeps_its_history_and_its_chat(control_room, echo, send):
     await send("parrot", "before", wait=True)
     async with control_room() as me:

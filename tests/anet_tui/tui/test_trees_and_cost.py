@@ -55,6 +55,7 @@ async def test_the_tree_grows_live_with_its_cost_and_is_canceled_whole(control_r
         await me.see("Today     1.5k tokens in")
 
 
+@pytest.mark.slow
 async def test_a_tree_is_whole_on_any_page_and_under_a_filter(
     control_room, team, echo, send, monkeypatch
 ):
@@ -71,6 +72,7 @@ async def test_a_tree_is_whole_on_any_page_and_under_a_filter(
         await me.see("… writer", "Tree", "lead · ▶ running", "› └ writer")
 
 
+@pytest.mark.slow
 async def test_a_part_of_another_networks_task_heads_its_own_tree(
     control_room, client, team, newcomer
 ):
