@@ -80,10 +80,7 @@ async def hub(place):
 
 
 @pytest.fixture
-def database(request, hub, place):
-    if isinstance(place, DatabaseUrl):
-        inside = InsidePostgres(request.getfixturevalue("postgres"), place.whole)
-    else:
-        inside = InsideSqlite(place)
+def database(hub, place):
+    inside = InsidePostgres(place.whole) if isinstance(place, DatabaseUrl) else InsideSqlite(place)
     with contextlib.closing(inside):
         yield inside

@@ -1,12 +1,14 @@
 """A hub's database from behind, where a test makes rows older or sees that none has changed."""
 
+import asyncio
 import json
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 
+import asyncpg
 import pytest
 
 only_on_sqlite = pytest.mark.parametrize("place", ["sqlite"], indirect=True)
-only_on_postgres = pytest.mark.parametrize("place", ["postgres"], indirect=True)
 
 
 class InsideSqlite:
@@ -44,18 +46,24 @@ class InsideSqlite:
 
 
 class InsidePostgres:
-    Refusal = AssertionError
+    """Keeps one connection, on a loop of its own, since the test's loop waits for each call."""
 
-    def __init__(self, server, url):
-        self._server, self._url = server, url
+    Refusal = asyncpg.PostgresError
+
+    def __init__(self, url):
+        self._loop, self._thread = asyncio.new_event_loop(), ThreadPoolExecutor(1)
+        self._live = self._run(asyncpg.connect(url, statement_cache_size=0))
         self._saved = []
 
+    def _run(self, work):
+        return self._thread.submit(self._loop.run_until_complete, work).result()
+
     def execute(self, statements):
-        return self._server.sql(self._url, statements)
+        self._run(self._live.execute(statements))
 
     def select(self, query):
-        rows = json.loads(self.execute(f"SELECT coalesce(json_agg(r), '[]') FROM ({query}) r"))
-        return [tuple(row.values()) for row in rows]
+        as_json = f"SELECT coalesce(json_agg(r), '[]') FROM ({query}) r"
+        return [tuple(row.values()) for row in json.loads(self._run(self._live.fetchval(as_json)))]
 
     def tables(self):
         """Less those that only say which hubs are running."""
@@ -65,12 +73,12 @@ class InsidePostgres:
         return [name for (name,) in names if name not in ("hubs", "notices")]
 
     def contents(self, tables):
-        return self.execute(
-            "; ".join(f"SELECT r::text FROM {name} r ORDER BY 1" for name in tables)
-        )
+        each = (f"SELECT '{name}' AS name, r::text AS content FROM {name} r" for name in tables)
+        return self.select(f"{' UNION ALL '.join(each)} ORDER BY 1, 2")
 
     def save(self):
-        self._saved = self.tables()
+        # Writing the format's row anew would make the database look restored from a dump.
+        self._saved = [name for name in self.tables() if name != "anet_format"]
         copies = (f"CREATE TABLE saved.{name} AS TABLE {name}" for name in self._saved)
         self.execute(f"CREATE SCHEMA saved; {'; '.join(copies)}")
 
@@ -78,7 +86,9 @@ class InsidePostgres:
         each = (
             f"DELETE FROM {name}; INSERT INTO {name} TABLE saved.{name}" for name in self._saved
         )
-        self.execute(f"SET session_replication_role = replica; {'; '.join(each)}")
+        self.execute(f"SET LOCAL session_replication_role = replica; {'; '.join(each)}")
 
     def close(self):
-        pass
+        self._run(self._live.close())
+        self._loop.close()
+        self._thread.shutdown()
