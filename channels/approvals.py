@@ -7,13 +7,13 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from channels.chats import TranscriptEntry
+from channels.chats import TranscriptEntry, short_id
 from channels.context import Context
 from channels.inbound.inbox import settling
 from channels.inbound.people import People
 from channels.inbound.tasks import ChatTasks
 from channels.jobs import patiently
-from channels.markdown_escape import fenced, literal, short_id
+from channels.markdown_escape import fenced, literal
 from channels.outbound.outbox import Outbox
 from channels.outbound.task_updates import asks_its_sender, question_of
 from channels.platform import Button, Pressed, Throttled

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Sequence
 from typing import Literal
 
 from channels.approvals import Decisions
-from channels.chats import Chats, TranscriptEntry
+from channels.chats import Chats, TranscriptEntry, open_chat
 from channels.context import Context, HubFactory
 from channels.control.changes import Changes
 from channels.feed import Feed
@@ -135,7 +135,7 @@ class Channel:
             chat = new.chat or await self._owner_chat(tx)
             person = await self.people.find(tx, chat)
             if person and person.standing == "admitted" and not person.chat:
-                await self.chats.open(tx, Address(chat=chat), person.name or chat, True)
+                await open_chat(tx, Address(chat=chat), person.name or chat, True)
             await self.chats.get(tx, chat)
             line = await self._outbox.post(
                 tx, chat, TranscriptEntry(new.text, "operator", "operator")

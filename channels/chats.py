@@ -43,6 +43,19 @@ async def open_chat(tx: SqliteTransaction, address: Address, title: str, private
     )
 
 
+async def revoke_chat(tx: SqliteTransaction, chat: str) -> None:
+    """Drop the unsent messages for a chat and its topics, and forget the node that it chose."""
+    there = "(chat = :chat OR chat LIKE :chat || '/%')"
+    unsent = f"delivery = 'waiting' AND {there}"
+    await tx.execute(f"UPDATE lines SET delivery = 'withheld' WHERE {unsent}", chat=chat)
+    await tx.execute(f"DELETE FROM outbox WHERE {there}", chat=chat)
+    await tx.update("chats", {"node": None, "node_id": None}, id=chat)
+
+
+def short_id(task_id: str) -> str:
+    return task_id[:8]
+
+
 class Chats:
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -59,11 +72,6 @@ class Chats:
             f"{self._context.name} has no chat {chat[:80]!r}; `anet channel show "
             f"{self._context.name}` lists those in which the bot has been spoken to.",
         )
-
-    async def open(
-        self, tx: SqliteTransaction, address: Address, title: str, private: bool
-    ) -> None:
-        await open_chat(tx, address, title, private)
 
     async def change(self, tx: SqliteTransaction, chat: str, **columns: object) -> None:
         await self.get(tx, chat)

@@ -10,7 +10,3 @@ def literal(text: str) -> str:
 def fenced(text: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}\n{text}\n{fence}"
-
-
-def short_id(task_id: str) -> str:
-    return task_id[:8]

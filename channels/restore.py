@@ -8,10 +8,9 @@ import contextlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pydantic import TypeAdapter
-
-from channels.chats import open_chat
-from channels.platform import Arrival, Pressed, Said
+from channels.chats import open_chat, revoke_chat
+from channels.inbound.inbox import unhandled
+from channels.platform import Said
 from hub.sqlite.database import Database
 from hub.sqlite.migrations import load_migrations
 from hub.sqlite.salvage import Salvage
@@ -25,7 +24,6 @@ _NOT_PASSED_ON = (
 _NOT_PRESSED = f"{_RESTORED} A button that you pressed just before that has no further effect."
 _PERHAPS_REPEATED = f"{_RESTORED} You may have had the last of the messages above before."
 _QUOTED_CHARACTERS = 80
-_ARRIVAL: TypeAdapter[Said | Pressed] = TypeAdapter(Arrival)
 _HEARD = "standing IN ('owner', 'admitted')"
 _TABLES = ("inbox", "people", "turns", "lines", "outbox")
 
@@ -77,11 +75,7 @@ async def _shut_out_again(tx: SqliteTransaction, old: Salvage) -> list[str]:
         if person["standing"] == "owner":
             await tx.execute("DELETE FROM prompts")
         if person["chat"]:
-            there = "(chat = :chat OR chat LIKE :chat || '/%')"
-            unsent = f"delivery = 'waiting' AND {there}"
-            await tx.execute(f"UPDATE lines SET delivery = 'withheld' WHERE {unsent}", **person)
-            await tx.execute(f"DELETE FROM outbox WHERE {there}", **person)
-            await tx.update("chats", {"node": None, "node_id": None}, id=person["chat"])
+            await revoke_chat(tx, person["chat"])
     # Also those who are new since: a plugin's channel lets in whomever it has not refused.
     for person in old.rows("SELECT * FROM people WHERE standing = 'refused'"):
         await tx.execute(
@@ -123,8 +117,7 @@ async def _hold_back(tx: SqliteTransaction) -> int:
         WHERE turns.task_id IS NULL AND {_HEARD} ORDER BY turns.id"""
     )
     owed = [(turn["chat"], _not_passed_on(turn["text"])) for turn in unsent]
-    for row in await tx.all("SELECT body FROM inbox WHERE body IS NOT NULL ORDER BY seq"):
-        arrival = _ARRIVAL.validate_json(row["body"])
+    for arrival in await unhandled(tx):
         heard = f"SELECT * FROM people WHERE id = :id AND {_HEARD}"
         if (person := await tx.one(heard, id=arrival.sender.id)) is None:
             continue

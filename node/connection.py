@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 
 from hub.client.link import HubLink
 from hub.protocol.errors import AnetError, Reason
@@ -13,28 +14,19 @@ from hub.support.background import worked
 HEARTBEAT_SECONDS = 180
 
 
+@dataclass(eq=False, repr=False)
 class HubConnection:
-    def __init__(
-        self,
-        link: HubLink,
-        presence: Callable[[], Presence],
-        introduce: Callable[[], Awaitable[None]],
-        on_hint: Callable[[], None],
-        on_alias: Callable[[str], None],
-        on_brake: Callable[[bool], None],
-        on_request: Callable[[NodeRequest], Awaitable[None]],
-    ) -> None:
-        self.tried = asyncio.Event()
-        """Set once the first try has succeeded or failed."""
-        self.problem: AnetError | None = None
-        self._link = link
-        self._presence = presence
-        self._introduce = introduce
-        self._on_hint = on_hint
-        self._on_alias = on_alias
-        self._on_brake = on_brake
-        self._on_request = on_request
-        self._reporting = asyncio.Lock()
+    _link: HubLink
+    _presence: Callable[[], Presence]
+    _introduce: Callable[[], Awaitable[None]]
+    _on_hint: Callable[[], None]
+    _on_alias: Callable[[str], None]
+    _on_brake: Callable[[bool], None]
+    _on_request: Callable[[NodeRequest], Awaitable[None]]
+    problem: AnetError | None = None
+    tried: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set once the first try has succeeded or failed."""
+    _reporting: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def attend(self) -> None:
         """Connect and handle the hub's signals. Raise when the connection ends."""

@@ -43,6 +43,10 @@ def read_model(path: Path, model: type[M]) -> M:
     return read_document(path, model, partial(json.loads, object_pairs_hook=_without_repeats))
 
 
+def read_or_default(path: Path, model: type[M]) -> M:
+    return read_model(path, model) if path.exists() else model()
+
+
 def read_document(path: Path, model: type[M], parse: Callable[[bytes], object]) -> M:
     with _reading(path):
         content = parse(_content(path))

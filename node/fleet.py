@@ -10,7 +10,7 @@ from functools import partial
 from hub.client.http import Connection
 from hub.client.link import OwnerLink
 from hub.protocol.base import Model, check_alias, name_key
-from hub.protocol.errors import AnetError, Reason
+from hub.protocol.errors import AnetError, Reason, ignoring
 from hub.protocol.nodes.models import Node, NodeAction
 from hub.support.background import Background, spawn
 from hub.support.backoff import Backoff, rest
@@ -20,6 +20,7 @@ from node.config.folder import NodeFolder, StoredCredentials
 from node.config.models import NodeConfig, NodeDraft
 from node.config.registration import register
 from node.config.selection import chosen_default
+from node.control.models import Unfinished
 from node.home import Home
 from node.identity.kept_keys import keep_key, may_have_credit
 from node.mcp.token import issue_token
@@ -27,7 +28,7 @@ from node.node import HubAddresses, RunningNode
 from node.pause.holds import MachineHolds
 from node.processes.supervisor import Supervisor
 from node.worker.channel_tools import Lending
-from node.worker.journal import ADOPTED
+from node.worker.journal import ADOPTED, Journal
 from node.worker.journal_file import is_missing, lost_journal
 from node.workspace.worktree import remove_worktree
 
@@ -72,12 +73,9 @@ class FleetMember:
 
 async def is_on_hub(owner: OwnerLink, credentials: StoredCredentials) -> bool:
     """Return whether the hub lists the node. False if `owner` has lost access to its network."""
-    try:
+    with ignoring(Reason.NETWORK_DENIED):
         return any(node.id == credentials.node_id for node in await owner.nodes())
-    except AnetError as error:
-        if error.reason is not Reason.NETWORK_DENIED:
-            raise
-        return False
+    return False
 
 
 def deleted_on_hub(alias: str, node_id: str) -> AnetError:
@@ -177,6 +175,18 @@ class Fleet:
             raise member.problem
         return member.node
 
+    def unfinished(self) -> list[Unfinished]:
+        """List unfinished runs. While the drain lock is held, an empty list stays empty."""
+        self.holds.drain.look()
+        left = [
+            Unfinished(node=member.folder.alias, task_id=attempt.task_id, waits_for_a_person=waits)
+            for member in self.members
+            if member.node
+            for attempt, waits in member.node.worker.unfinished().items()
+        ]
+        self.holds.drained = self.holds.drain.held and not left
+        return left
+
     def require_free(self, alias: str) -> None:
         if self._named(alias) or (self.home.nodes / alias).exists():
             raise AnetError(
@@ -246,14 +256,11 @@ class Fleet:
     async def delete(self, name: str) -> str | None:
         """Delete a node here and on the hub. Return a note on anything that was left."""
         async with self.changing:
-            member, hub_checked = self.find(name), True
-            try:
+            member, hub_checked = self.find(name), False
+            with ignoring(Reason.NODE_NOT_FOUND, Reason.NETWORK_DENIED):
                 if node_id := member.credentials.node_id if member.credentials else member.aid:
                     await self.owner_of(member).delete_node(node_id)
-            except AnetError as error:
-                if error.reason not in (Reason.NODE_NOT_FOUND, Reason.NETWORK_DENIED):
-                    raise
-                hub_checked = False
+                hub_checked = True
             said = []
             if may_have_credit(member.folder, member.credentials, hub_checked):
                 said.append(await asyncio.to_thread(keep_key, self.home, member.folder))
@@ -348,12 +355,12 @@ class Fleet:
             if not journal_may_be_new and is_missing(folder):
                 raise lost_journal(folder)
             link = self.hub.owner(None).node_link(member.credentials.token)
-            processes = self.processes_of(member.aid)
-            node = await member.resources.enter_async_context(
-                RunningNode.open(
-                    self.home, folder, link, processes, self.hub.addresses, self.holds, self.lending
-                )
+            processes, addresses = self.processes_of(member.aid), self.hub.addresses
+            journal = await member.resources.enter_async_context(Journal.open(folder))
+            node = RunningNode(
+                self.home, folder, link, journal, processes, addresses, self.holds, self.lending
             )
+            await member.resources.enter_async_context(node.running())
             if identity.key_log.rotations:
                 await node.notary.catch_up()
             member.node = node

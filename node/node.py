@@ -116,33 +116,21 @@ class RunningNode:
         self._told_trouble: str | None = ""
         self.background = Background(self._log)
 
-    @classmethod
     @contextlib.asynccontextmanager
-    async def open(
-        cls,
-        home: Home,
-        folder: NodeFolder,
-        link: HubLink,
-        processes: NodeProcesses,
-        addresses: HubAddresses,
-        machine: MachineHolds,
-        lending: Lending,
-    ) -> AsyncIterator["RunningNode"]:
-        async with Journal.open(folder) as journal:
-            node = cls(home, folder, link, journal, processes, addresses, machine, lending)
-            await node.worker.reporting.recover()
-            await node.remote_tasks.load()
-            try:
-                node.holds.open()
-                node._load()
-                node.background.keep(node.worker.work_forever, "Taking tasks")
-                node.background.keep(node.connection.attend, "The connection to the hub")
-                node.background.keep(node.remote_tasks.cancel_unwanted, "Canceling remote tasks")
-                yield node
-            finally:
-                async with node._changing, node.background:
-                    with contextlib.closing(node.holds):
-                        await node.worker.halt("The daemon was stopped")
+    async def running(self) -> AsyncIterator[None]:
+        await self.worker.reporting.recover()
+        await self.remote_tasks.load()
+        try:
+            self.holds.open()
+            self._load()
+            self.background.keep(self.worker.work_forever, "Taking tasks")
+            self.background.keep(self.connection.attend, "The connection to the hub")
+            self.background.keep(self.remote_tasks.cancel_unwanted, "Canceling remote tasks")
+            yield
+        finally:
+            async with self._changing, self.background:
+                with contextlib.closing(self.holds):
+                    await self.worker.halt("The daemon was stopped")
 
     @property
     def problem(self) -> AnetError | None:

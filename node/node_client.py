@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from hub.client.hub_client import HubClient
-from hub.protocol.errors import AnetError, Reason
+from hub.protocol.errors import AnetError, Reason, ignoring
 from hub.protocol.identity.keys import AID
 from hub.protocol.identity.receipts import Digest, sign_request
 from hub.protocol.identity.signing import content_id, unverified
@@ -103,12 +103,9 @@ class NodeClient:
 
     async def _aid_of(self, name: str) -> str | None:
         """Return a node's AID, or None for an external worker, which has none."""
-        try:
+        with ignoring(Reason.NOT_FOUND):
             return (await self.entry(name)).aid
-        except AnetError as error:
-            if error.reason is not Reason.NOT_FOUND:
-                raise
-            return None
+        return None
 
 
 def desk_of(fleet: Fleet, name: str) -> NodeClient:

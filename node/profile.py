@@ -14,7 +14,7 @@ from hub.protocol.nodes.inbound import Inbound, InboundChange, InboundPolicy
 from hub.protocol.payments.skills import Terms
 from hub.protocol.tasks.work import Assignment
 from node.config.folder import NodeFolder
-from node.files import read_model, write_model
+from node.files import read_or_default, write_model
 from node.gateway.settings import node_address
 from node.home import Home
 from node.identity.notary import Notary
@@ -36,16 +36,13 @@ class PublishedProfile:
 
     def inbound(self) -> Inbound:
         """Read the inbound policy from disk each time, so manual edits apply at once."""
-        file = self._folder.path / "inbound.json"
-        return read_model(file, Inbound) if file.exists() else Inbound()
+        return read_or_default(self._folder.path / "inbound.json", Inbound)
 
     def listing(self) -> Listing:
-        file = self._folder.path / "card.json"
-        return read_model(file, Listing) if file.exists() else Listing()
+        return read_or_default(self._folder.path / "card.json", Listing)
 
     def skills(self) -> dict[str, Skill]:
-        file = self._folder.path / "skills.json"
-        return read_model(file, Skills).skills if file.exists() else {}
+        return read_or_default(self._folder.path / "skills.json", Skills).skills
 
     def admits(self, work: Assignment) -> bool:
         if work.skill:

@@ -3,10 +3,9 @@
 import re
 from typing import NamedTuple
 
-from channels.chats import Chats
+from channels.chats import Chats, open_chat, short_id
 from channels.context import Context
 from channels.inbound.tasks import ChatTasks
-from channels.markdown_escape import short_id
 from channels.models import Person
 from channels.platform import Said
 from hub.protocol.errors import AnetError, Reason
@@ -91,14 +90,14 @@ class Commands:
 
     async def _new(self, said: Said) -> str:
         async with self._context.database.write() as tx:
-            await self._chats.open(tx, said.address, said.title, said.private)
+            await open_chat(tx, said.address, said.title, said.private)
             await self._chats.start_afresh(tx, said.address.key)
         return "Your next message starts a new conversation."
 
     async def _use(self, said: Said, name: str) -> str:
         node = await self._context.hub.node(name)
         async with self._context.database.write() as tx:
-            await self._chats.open(tx, said.address, said.title, said.private)
+            await open_chat(tx, said.address, said.title, said.private)
             await self._chats.change(tx, said.address.key, node=node.alias, node_id=node.id)
             await self._chats.start_afresh(tx, said.address.key)
         return f"This chat now talks to {node.alias}, in a new conversation."

@@ -1,8 +1,9 @@
 """Handle an incoming message as a pairing code, an access request, a command or a task."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
-from channels.chats import Chats, TranscriptEntry
+from channels.chats import Chats, TranscriptEntry, open_chat
 from channels.context import Context
 from channels.inbound.commands import Commands, command_in
 from channels.inbound.inbox import settling
@@ -17,23 +18,14 @@ from hub.sqlite.writer import SqliteTransaction
 _WRONG_CODE = "Someone sent a pairing code that is wrong or old; `anet channel pair` gives another."
 
 
+@dataclass(eq=False, repr=False)
 class Reception:
-    def __init__(
-        self,
-        context: Context,
-        people: People,
-        chats: Chats,
-        outbox: Outbox,
-        turns: ChatTasks,
-        on_paired: Callable[[], None],
-    ) -> None:
-        self._context = context
-        self._people = people
-        self._chats = chats
-        self._outbox = outbox
-        self._turns = turns
-        self._commands = Commands(context, chats, turns)
-        self._on_paired = on_paired
+    _context: Context
+    _people: People
+    _chats: Chats
+    _outbox: Outbox
+    _turns: ChatTasks
+    _on_paired: Callable[[], None]
 
     async def receive(self, said: Said) -> None:
         if self._context.platform.vouches:
@@ -60,7 +52,7 @@ class Reception:
         person = await self._people.find(self._context.database, said.sender.id)
         if person is None or not person.heard:
             return None
-        return await self._commands.run(command, said, person)
+        return await Commands(self._context, self._chats, self._turns).run(command, said, person)
 
     async def _hear(
         self, tx: SqliteTransaction, said: Said, person: Person, reply: str | None
@@ -117,6 +109,6 @@ class Reception:
             await self._outbox.post(tx, said.address.key, TranscriptEntry(notice))
 
     async def _open(self, tx: SqliteTransaction, said: Said) -> None:
-        await self._chats.open(tx, said.address, said.title, said.private)
+        await open_chat(tx, said.address, said.title, said.private)
         if said.private and said.address.topic:  # What is meant for the person goes to no topic.
-            await self._chats.open(tx, Address(chat=said.address.chat), said.sender.name, True)
+            await open_chat(tx, Address(chat=said.address.chat), said.sender.name, True)

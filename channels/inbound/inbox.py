@@ -12,6 +12,7 @@ from channels.context import Context
 from channels.jobs import patiently
 from channels.platform import Arrival, Pressed, Said
 from hub.protocol.errors import AnetError
+from hub.sqlite.database import Queries
 from hub.sqlite.writer import SqliteTransaction
 from hub.support.clock import earliest_now
 
@@ -25,6 +26,11 @@ async def settling(context: Context, arrival: Said | Pressed) -> AsyncIterator[S
     async with context.database.write() as tx:
         yield tx
         await tx.update("inbox", {"body": None}, id=_key(arrival))
+
+
+async def unhandled(queries: Queries) -> list[Said | Pressed]:
+    rows = await queries.all("SELECT body FROM inbox WHERE body IS NOT NULL ORDER BY seq")
+    return [_ARRIVAL.validate_json(row["body"]) for row in rows]
 
 
 class ChannelInbox:
@@ -41,10 +47,7 @@ class ChannelInbox:
         self._waiting: dict[str, int] = defaultdict(int)
 
     async def resume(self) -> None:
-        sql = "SELECT body FROM inbox WHERE body IS NOT NULL ORDER BY seq"
-        self._handle(
-            [_ARRIVAL.validate_json(r["body"]) for r in await self._context.database.all(sql)]
-        )
+        self._handle(await unhandled(self._context.database))
 
     async def store(self, arrivals: Sequence[Said | Pressed]) -> None:
         self._context.report("listening", None)

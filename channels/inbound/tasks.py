@@ -7,7 +7,7 @@ from collections import defaultdict
 from datetime import UTC, datetime
 from functools import partial
 
-from channels.chats import Chats, TranscriptEntry
+from channels.chats import Chats, TranscriptEntry, revoke_chat
 from channels.context import Context
 from channels.inbound.people import People
 from channels.jobs import patiently
@@ -19,7 +19,7 @@ from channels.transfers import transfer
 from hub.client.abandoned_tasks import withdraw, withdraw_unconfirmed
 from hub.client.uploads import check_uploads, clear_uploads, cleared_if_refused
 from hub.protocol.base import Model, build
-from hub.protocol.errors import AnetError, Reason
+from hub.protocol.errors import AnetError, Reason, ignoring
 from hub.protocol.events import Event
 from hub.protocol.tasks.guests import Guest
 from hub.protocol.tasks.models import NewTask, TaskSummary
@@ -100,18 +100,19 @@ class ChatTasks:
                 person=person.id,
                 owner=person.standing == "owner",
             )
-        return await self._cancel(turns)
+        ended = 0
+        for turn in turns:
+            with ignoring(Reason.TASK_ENDED):
+                await self._context.hub.cancel(turn["task_id"])
+                ended += 1
+        return ended
 
     async def shut_out(self, tx: SqliteTransaction, person: Person) -> None:
         """Cancel a person's tasks, and drop the unsent messages to them."""
         if person.chat:
-            await self._outbox.withhold(tx, person.chat)
-            await tx.update("chats", {"node": None, "node_id": None}, id=person.chat)
-
-        def cancel() -> None:
-            self._context.jobs.start(self._cancel_all_of(person.id))
-
-        tx.on_commit(cancel)
+            await revoke_chat(tx, person.chat)
+            tx.on_commit(partial(self._context.changed, person.chat))
+        tx.on_commit(lambda: self._context.jobs.start(self._cancel_all_of(person.id)))
 
     async def _cancel_all_of(self, user_id: str) -> None:
         sql = (
@@ -122,17 +123,6 @@ class ChatTasks:
 
     async def _withdraw(self, task_id: str) -> None:
         await withdraw(self._context.hub, task_id)
-
-    async def _cancel(self, turns: list[Row]) -> int:
-        ended = 0
-        for turn in turns:
-            try:
-                await self._context.hub.cancel(turn["task_id"])
-                ended += 1
-            except AnetError as error:
-                if error.reason is not Reason.TASK_ENDED:
-                    raise
-        return ended
 
     async def _destination(
         self, tx: SqliteTransaction, said: Said, person: Person, chat: Row
@@ -196,11 +186,7 @@ class ChatTasks:
     async def _add(self, tx: SqliteTransaction, chat: str, **columns: object) -> None:
         turn_id = await tx.insert("turns", {"chat": chat, **columns})
         (turn,) = await tx.all("SELECT * FROM turns WHERE id = :id", id=turn_id)
-
-        def start() -> None:
-            self._context.jobs.start(self._run(turn))
-
-        tx.on_commit(start)
+        tx.on_commit(lambda: self._context.jobs.start(self._run(turn)))
 
     async def _has(self, tx: SqliteTransaction, chat: str, task_id: str) -> bool:
         sql = "SELECT 1 FROM turns WHERE chat = :chat AND task_id = :task_id"

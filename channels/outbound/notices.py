@@ -5,11 +5,10 @@ import time
 from collections.abc import AsyncIterator, Collection
 from datetime import UTC, datetime
 
-from channels.chats import TranscriptEntry
+from channels.chats import TranscriptEntry, short_id
 from channels.context import Context
 from channels.inbound.people import People
 from channels.jobs import patiently
-from channels.markdown_escape import short_id
 from channels.models import Notice
 from channels.outbound.outbox import Outbox
 from hub.protocol import limits

@@ -52,16 +52,6 @@ class Outbox:
         if self._context.platform.edits:
             await self._enqueue(tx, found["chat"], line, Parcel(amends=True))
 
-    async def withhold(self, tx: SqliteTransaction, chat: str) -> None:
-        """Drop the unsent messages for a chat and its topics."""
-        there = "(chat = :chat OR chat LIKE :chat || '/%')"
-        await tx.execute(
-            f"UPDATE lines SET delivery = 'withheld' WHERE delivery = 'waiting' AND {there}",
-            chat=chat,
-        )
-        await tx.execute(f"DELETE FROM outbox WHERE {there}", chat=chat)
-        tx.on_commit(lambda: self._context.changed(chat))
-
     def show(self, chat: str, turn: int, draft: GrowingAnswer | None) -> None:
         """Set or clear a turn's draft. Only the latest is sent, after all queued messages."""
         self._courier(chat).show(turn, draft)

@@ -3,12 +3,12 @@
 import contextlib
 from functools import partial
 
-from channels.chats import Chats, TranscriptEntry
+from channels.chats import Chats, TranscriptEntry, short_id
 from channels.context import Context
 from channels.feed import Feed
 from channels.inbound.people import People
 from channels.jobs import patiently
-from channels.markdown_escape import literal, short_id
+from channels.markdown_escape import literal
 from channels.outbound.growing_answer import GrowingAnswer
 from channels.outbound.outbox import Outbox
 from hub.client.follower import Changed, TaskEvent, TaskFollower, TaskSource, Unchanged

@@ -67,7 +67,8 @@ class Lender:
     @contextlib.asynccontextmanager
     async def equip(self, work: Assignment, config: NodeConfig, turn: Turn) -> AsyncIterator[Turn]:
         envelope = (work.guest and work.guest.envelope) or {}
-        channel, chat = await self._origin(turn.task_id, envelope.get("chat_id", ""))
+        chat = envelope.get("chat_id", "")
+        channel = await self._origin(turn.task_id, chat)
         toolbox = await channel.context.platform.toolbox()
         if not toolbox.tools:
             yield dataclasses.replace(turn, text=_briefed(turn.text, toolbox))
@@ -78,7 +79,7 @@ class Lender:
                 use = partial(approvals.other_use, f"{channel.context.name}: {tool}", arguments)
                 if why := await approvals.refusal(turn, use):
                     raise AnetError(Reason.PERMISSION_DENIED, why)
-            current, _ = await self._origin(turn.task_id, chat)  # It may have been added again.
+            current = await self._origin(turn.task_id, chat)  # It may have been added again.
             return await current.call_tool(chat, turn.task_id, tool, arguments)
 
         async with (
@@ -88,11 +89,11 @@ class Lender:
             tools = HubTools(f"{address}/mcp", turn.hub_tools.token)
             yield dataclasses.replace(turn, text=_briefed(turn.text, toolbox), hub_tools=tools)
 
-    async def _origin(self, task_id: str, chat: str) -> tuple[Channel, str]:
+    async def _origin(self, task_id: str, chat: str) -> Channel:
         """Find a task's channel in the channels' records, since a sender can forge envelopes."""
         for channel in self._channels.running:
             if channel.context.platform.lends_tools and await channel.turns.began(chat, task_id):
-                return channel, chat
+                return channel
         raise AnetError(
             Reason.BACKEND_FAILED,
             "Its sender can be answered only through a channel that does not run on this node's "

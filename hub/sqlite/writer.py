@@ -34,7 +34,7 @@ class SqliteTransaction:
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
-        self.callbacks: list[Callable[[], None]] = []
+        self.callbacks: list[Callable[[], object]] = []
 
     async def execute(self, sql: str, /, **parameters: object) -> int:
         """Run a statement, and return the number of changed rows."""
@@ -55,7 +55,7 @@ class SqliteTransaction:
         sql = _update(table, tuple(changes), tuple(match))
         return self._connection.execute(sql, (*changes.values(), *match.values())).rowcount
 
-    def on_commit(self, callback: Callable[[], None]) -> None:
+    def on_commit(self, callback: Callable[[], object]) -> None:
         """Run `callback` after the commit, in write order, even if the writer was cancelled."""
         self.callbacks.append(callback)
 
@@ -75,7 +75,7 @@ def _update(table: str, changed: tuple[str, ...], matched: tuple[str, ...]) -> s
 @dataclass
 class _Group:
     changes_before: int
-    callbacks: list[Callable[[], None]] = field(default_factory=list)
+    callbacks: list[Callable[[], object]] = field(default_factory=list)
     failure: sqlite3.Error | None = None
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from hub.protocol.errors import AnetError, Reason
 from node.config.env_refs import resolved
+from node.config.folder import NodeFolder
 from node.config.models import HUB_SERVER, NodeConfig, NodeDraft, NodeSettings
 from node.home import Home
 from node.runtimes.base import Interactive, Runtime
@@ -64,6 +65,15 @@ def prepare(home: Home, config: NodeConfig) -> Runtime:
     _check_workdir(home, config.workdir.resolve())
     require_place(config)
     return info.load(config)
+
+
+def definition_fault(home: Home, folder: NodeFolder) -> str | None:
+    """Return why a node could not start now, if so, without starting it."""
+    try:
+        prepare(home, folder.resolved_config())
+    except AnetError as error:
+        return error.message
+    return None
 
 
 def require_place(config: NodeConfig) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from hub.protocol.base import Model, check_alias, normal_alias
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.nodes.models import NodeCredentials
-from node.config.env_refs import write_secrets
+from node.config.env_refs import read_secrets, resolved, write_secrets
 from node.config.models import NodeConfig
 from node.files import read_model, sync_folder, write_model, write_private
 from node.home import Home
@@ -136,6 +136,10 @@ class NodeFolder:
 
     def config(self) -> NodeConfig:
         return read_model(self.config_file, NodeConfig)
+
+    def resolved_config(self) -> NodeConfig:
+        """Read the config, with each `_envRef` replaced by its value."""
+        return resolved(self.config(), read_secrets(self.path))
 
     def identity(self) -> Identity:
         return read_model(self.identity_file, Identity)

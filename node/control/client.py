@@ -24,7 +24,11 @@ from hub.protocol.versions import OUR_HEADERS
 from node.config.models import NodeDraft
 from node.control.models import Erased, Seat, SeatOrder, Unfinished
 from node.control.payments_client import MarketClient
-from node.control.status import CONTROL_URL, DaemonStatus, not_answering, not_running
+from node.control.status import (
+    CONTROL_URL,
+    DaemonStatus,
+    reaching_daemon,
+)
 from node.gateway.control_client import GatewayControl
 from node.home import Home
 from node.identity.chain import ChainEntry, ChainQuery, ChainState
@@ -44,7 +48,7 @@ class ControlClient:
         self._http = httpx.AsyncClient(
             transport=transport, base_url=CONTROL_URL, timeout=60, event_hooks=releasing()
         )
-        self.market = MarketClient(self.request)
+        self.market = MarketClient(self._as_node)
         self.gateway = GatewayControl(self.request)
 
     async def aclose(self) -> None:
@@ -76,8 +80,7 @@ class ControlClient:
 
     async def belongings(self, node: str) -> Erased:
         """Report what deleting the node would remove from this machine."""
-        found = await self.request("GET", "/nodes/belongings", params={"node": node})
-        return Erased.model_validate(found)
+        return Erased.model_validate(await self._as_node("GET", "belongings", node))
 
     async def prune(self, age: Age) -> Erased:
         """Remove this machine's copies of what the hub has pruned."""
@@ -104,7 +107,7 @@ class ControlClient:
         await self.request("POST", "/nodes/import", json=request.model_dump(mode="json"))
 
     async def rename_unregistered(self, node: str, alias: str) -> None:
-        await self.request("POST", "/nodes/rename", params={"node": node, "alias": alias})
+        await self._as_node("POST", "rename", node, alias=alias)
 
     async def faults(self) -> dict[str, str]:
         """Return, by alias, the reason for each node that could not be started now."""
@@ -112,7 +115,7 @@ class ControlClient:
         return faults
 
     async def reissue_token(self, node: str, revive: bool = False) -> None:
-        await self.request("POST", "/nodes/token", params={"node": node, "revive": revive})
+        await self._as_node("POST", "token", node, revive=revive)
 
     async def sign_in_as_admin(self) -> None:
         await self.request("POST", "/hub/sign-in")
@@ -167,36 +170,29 @@ class ControlClient:
         found = await self._as_node("POST", "chain/entries", node, query)
         return [ChainEntry.model_validate(entry) for entry in found]
 
-    async def _as_node(self, method: str, route: str, node: str, body: Model | None = None) -> Any:
-        content = body.model_dump(mode="json") if body else None
-        return await self.request(method, f"/nodes/{route}", params={"node": node}, json=content)
+    async def _as_node(
+        self, method: str, route: str, node: str, body: Model | None = None, **query: object
+    ) -> Any:
+        params, content = {"node": node, **query}, body.model_dump(mode="json") if body else None
+        return await self.request(method, f"/nodes/{route}", params=params, json=content)
 
     async def node_logs(self, node: str, lines: int) -> str:
-        logs = await self.request("GET", "/nodes/logs", params={"node": node, "lines": lines})
-        return str(logs["text"])
+        return str((await self._as_node("GET", "logs", node, lines=lines))["text"])
 
     async def lines(self, path: str) -> AsyncGenerator[str, None]:
         """Yield the lines of a streamed response, with no timeout."""
-        try:
+        with reaching_daemon(self._home):
             async with self._http.stream("GET", path, headers=self._headers, timeout=None) as reply:
                 if not reply.is_success:
                     await reply.aread()
                     raise_for_refusal(reply, "daemon")
                 async for line in reply.aiter_lines():
                     yield line
-        except httpx.ConnectError:
-            raise not_running(self._home) from None
-        except httpx.TransportError:
-            raise not_answering(self._home) from None
 
     async def request(self, method: str, path: str, **options: Any) -> Any:
         options.setdefault("headers", self._headers)
         with watched(method):
-            try:
+            with reaching_daemon(self._home):
                 response = await self._http.request(method, path, **options)
-            except httpx.ConnectError:
-                raise not_running(self._home) from None
-            except httpx.TransportError:
-                raise not_answering(self._home) from None
             raise_for_refusal(response, "daemon")
         return response.json() if response.content else None

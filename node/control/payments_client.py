@@ -3,7 +3,6 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from hub.protocol.base import Model
 from hub.protocol.tasks.models import TaskSummary
 from node.control.models import RedeemOrder, SkillChange, SpendingReport
 from node.payments.limits import PolicyChange, SpendingPolicy
@@ -12,8 +11,8 @@ from node.skills.definition import Skill
 
 
 class MarketClient:
-    def __init__(self, request: Callable[..., Awaitable[Any]]) -> None:
-        self._request = request
+    def __init__(self, call: Callable[..., Awaitable[Any]]) -> None:
+        self._call = call
 
     async def skills(self, node: str) -> dict[str, Skill]:
         found = await self._call("GET", "skills", node)
@@ -37,11 +36,3 @@ class MarketClient:
 
     async def reconcile(self, node: str) -> Reconciliation:
         return Reconciliation.model_validate(await self._call("GET", "reconciliation", node))
-
-    async def _call(
-        self, method: str, route: str, node: str, body: Model | None = None, **query: object
-    ) -> Any:
-        content = body.model_dump(mode="json") if body else None
-        return await self._request(
-            method, f"/nodes/{route}", params={"node": node, **query}, json=content
-        )

@@ -11,16 +11,16 @@ from hub.protocol.nodes.models import LogQuery, Node, NodeOrder
 from hub.protocol.tasks.files import FileRef
 from hub.protocol.tasks.models import Broadcast, NewTask, TaskSummary, Work
 from hub.protocol.tasks.work import HandReply
+from node.config.definition import definition_fault
 from node.config.models import NodeDraft
 from node.control.models import Seat, SeatOrder, Unfinished
-from node.control.start_check import definition_fault
 from node.fleet import Fleet
 from node.identity import custody
 from node.identity.chain import ChainEntry, ChainQuery, ChainState
 from node.identity.recovery import Protect, Recover, Rotate
 from node.logs import tail
 from node.node_client import desk_of
-from node.pause import drain, takeover
+from node.pause import takeover
 from node.project.apply import apply_import
 from node.project.approval import Import
 
@@ -46,7 +46,7 @@ def node_routes(fleet: Fleet) -> APIRouter:
 
     @router.post("/drain")
     async def unfinished() -> list[Unfinished]:
-        return drain.unfinished(fleet)
+        return fleet.unfinished()
 
     @router.post("/token", status_code=204)
     async def reissue_token(node: str, revive: bool) -> None:

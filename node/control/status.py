@@ -1,5 +1,7 @@
 """Fetch the daemon's status. A separate module, so that `anet status` imports little."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import NotRequired, TypedDict
 
 import httpx
@@ -63,6 +65,17 @@ def not_running(home: Home) -> AnetError:
     )
 
 
+@contextlib.contextmanager
+def reaching_daemon(home: Home) -> Iterator[None]:
+    """Turn a failed request on the control socket into an `AnetError`."""
+    try:
+        yield
+    except httpx.ConnectError:
+        raise not_running(home) from None
+    except httpx.TransportError:
+        raise not_answering(home) from None
+
+
 def not_answering(home: Home) -> AnetError:
     silent = f"The daemon for {home.path} did not answer"
     if shortage := _shortage_of_daemon(home):
@@ -87,13 +100,8 @@ def _shortage_of_daemon(home: Home) -> AnetError | None:
 def daemon_status(home: Home) -> DaemonStatus:
     # There is no TLS on the socket, so loading the certificate store would only cost time.
     transport = httpx.HTTPTransport(uds=str(home.socket), verify=False)
-    try:
-        with httpx.Client(transport=transport, timeout=10) as client:
-            response = client.get(f"{CONTROL_URL}/status")
-    except httpx.ConnectError:
-        raise not_running(home) from None
-    except httpx.TransportError:
-        raise not_answering(home) from None
+    with reaching_daemon(home), httpx.Client(transport=transport, timeout=10) as client:
+        response = client.get(f"{CONTROL_URL}/status")
     raise_for_refusal(response)
     status: DaemonStatus = response.json()
     return status

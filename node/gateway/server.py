@@ -1,6 +1,7 @@
 """The running gateway: its listening port, its relay connection and their sessions."""
 
 import contextlib
+from collections import Counter
 from collections.abc import AsyncIterator, Callable
 
 from hub.client.sockets.listener import Accepted, Listener
@@ -10,7 +11,7 @@ from hub.protocol.agent_url.encryption import key_id_of
 from hub.protocol.agent_url.frames import Wire
 from hub.protocol.errors import AnetError, Reason
 from hub.support.background import Background
-from node.gateway.connection_limits import ConnectionLimits, Seats
+from node.gateway.connection_limits import ConnectionLimits
 from node.gateway.context import CallContext, GatewayHost
 from node.gateway.rights import GatewayCaller
 from node.gateway.session import GatewaySession
@@ -30,7 +31,7 @@ class GatewayServer:
         self.uplink: Uplink | None = None
         self._house = house
         self._on_change = on_change
-        self._seats = Seats()
+        self._open = Counter[str]()
         self._lobby = Slots.lobby(WAITING)
         # More than a relay lets wait: it sees their addresses, and so chooses better whom to drop.
         self._relayed_lobby = Slots(2 * WAITING, self._lobby.seconds)
@@ -70,14 +71,14 @@ class GatewayServer:
         def set_limit(limit: int) -> None:
             socket.lines.limit = limit
 
-        admission = ConnectionLimits(socket.slot, self._lobby, self._seats, set_limit)
+        admission = ConnectionLimits(socket.slot, self._lobby, self._open, set_limit)
         await self._serve(socket, socket.peer, admission, exposed=not is_loopback(socket.peer))
 
     async def _serve_relayed(self, wire: Relayed) -> None:
         with contextlib.closing(Slot("relay", lambda why: None)) as slot:
             slot.take(self._relayed_lobby)
             admission = ConnectionLimits(
-                slot, self._relayed_lobby, self._seats, wire.set_limit, wire.announce_sign_in
+                slot, self._relayed_lobby, self._open, wire.set_limit, wire.announce_sign_in
             )
             await self._serve(wire, "relay", admission, exposed=True)
 

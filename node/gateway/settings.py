@@ -11,7 +11,7 @@ from pydantic import ConfigDict, Field, StringConstraints
 from hub.protocol.agent_url.address import AgentAddress
 from hub.protocol.base import Model, Name
 from hub.protocol.errors import AnetError
-from node.files import read_model
+from node.files import read_or_default
 from node.home import Home
 from node.runtimes.command.options import Access
 
@@ -41,7 +41,7 @@ class GatewaySettings(Model):
 
     @classmethod
     def read(cls, home: Home) -> "GatewaySettings":
-        return read_model(cls.file(home), cls) if cls.file(home).exists() else cls()
+        return read_or_default(cls.file(home), cls)
 
 
 def node_address(home: Home, alias: str) -> str | None:

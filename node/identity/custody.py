@@ -9,7 +9,7 @@ import contextlib
 
 from hub.client.link import OwnerLink
 from hub.protocol.base import check_alias
-from hub.protocol.errors import AnetError, Reason
+from hub.protocol.errors import AnetError, Reason, ignoring
 from hub.protocol.identity.keys import KeyLog
 from hub.protocol.identity.signing import Keys, unverified
 from hub.protocol.nodes.models import Node
@@ -123,12 +123,9 @@ def _require_connected(member: FleetMember) -> None:
 
 
 async def _on_hub(fleet: Fleet, aid: str) -> KeyLog | None:
-    try:
+    with ignoring(Reason.NODE_NOT_FOUND):
         return Keys(await fleet.hub.owner(None).key_log(aid), aid).log
-    except AnetError as error:
-        if error.reason is not Reason.NODE_NOT_FOUND:
-            raise
-        return None
+    return None
 
 
 def _latest(on_hub: KeyLog | None, in_file: KeyLog, member: FleetMember | None) -> KeyLog:

@@ -10,7 +10,7 @@ import contextlib
 from hub.client.hub_client import HubClient
 from hub.client.pages import pages
 from hub.protocol.base import Model, Name
-from hub.protocol.errors import AnetError, Reason
+from hub.protocol.errors import AnetError, Reason, ignoring
 from hub.protocol.tasks.lifecycle import State
 from hub.protocol.tasks.models import Task, TaskFilter
 from node.node_client import NodeClient
@@ -60,14 +60,10 @@ async def next_arrivals(
     after, task_ids = change.result()
     arrivals = []
     for task_id in task_ids:
-        try:
+        with ignoring(Reason.TASK_NOT_FOUND):  # It is held, or was never approved.
             task = await desk.hub.task(task_id)
-        except AnetError as error:
-            if error.reason is not Reason.TASK_NOT_FOUND:  # It is held, or was never admitted.
-                raise
-            continue
-        if task.state in _TO_ANSWER or task.state.ended:
-            arrivals.append(_arrival(task))
+            if task.state in _TO_ANSWER or task.state.ended:
+                arrivals.append(_arrival(task))
     return Arrivals(after=after, arrivals=arrivals)
 
 

@@ -11,7 +11,7 @@ from hub.client.http_errors import raise_for_refusal
 from hub.protocol.errors import AnetError, Reason
 from node.config.folder import NodeFolder
 from node.config.selection import named_folder
-from node.control.status import CONTROL_URL, not_answering, not_running
+from node.control.status import CONTROL_URL, not_answering, not_running, reaching_daemon
 from node.home import Home
 from node.mcp.token import stored_token
 from node.mcp.tools import ROUTE_PREFIX, TOOLS
@@ -73,18 +73,15 @@ class Proxy:
         # A connection for each call, since a kept one may lead to a daemon that has gone.
         transport = httpx.AsyncHTTPTransport(uds=str(self._home.socket), verify=False)
         try:
-            async with httpx.AsyncClient(
-                transport=transport, timeout=_CALL_SECONDS, event_hooks=releasing()
-            ) as http:
-                return await http.post(
-                    CONTROL_URL + ROUTE_PREFIX + route,
-                    json=body,
-                    headers={"Authorization": f"Bearer {token}".strip()},
-                )
-        except httpx.ConnectError:
-            raise not_running(self._home) from None
-        except httpx.TransportError:
-            raise not_answering(self._home) from None
+            with reaching_daemon(self._home):
+                async with httpx.AsyncClient(
+                    transport=transport, timeout=_CALL_SECONDS, event_hooks=releasing()
+                ) as http:
+                    return await http.post(
+                        CONTROL_URL + ROUTE_PREFIX + route,
+                        json=body,
+                        headers={"Authorization": f"Bearer {token}".strip()},
+                    )
         except ValueError:
             raise AnetError(
                 Reason.INVALID_INPUT, "An argument is not valid JSON, such as NaN; correct it."

@@ -11,7 +11,7 @@ from hub.client.uploads import check_uploads, cleared_if_refused
 from hub.protocol import limits
 from hub.protocol.a2a import Json, Side, file_facts, senders_turn, states_named, task_json
 from hub.protocol.base import build, check_text
-from hub.protocol.errors import AnetError, Reason
+from hub.protocol.errors import AnetError, Reason, ignoring
 from hub.protocol.identity.cards import CHAT_SKILL
 from hub.protocol.payments.skills import SkillCall
 from hub.protocol.tasks.files import FileRef
@@ -77,15 +77,9 @@ async def search(desk: NodeClient, given: TaskSearch) -> Json:
     )
     page, shown = await desk.hub.tasks(wanted), []
     for task in page.tasks:
-        try:
-            shown.append(
-                await read(
-                    desk, task.id, given.history_length, None, LISTED_BYTES, given.include_artifacts
-                )
-            )
-        except AnetError as error:
-            if error.reason is not Reason.TASK_NOT_FOUND:  # It has been held since it was listed.
-                raise
+        with ignoring(Reason.TASK_NOT_FOUND):  # It has been held since it was listed.
+            history, artifacts = given.history_length, given.include_artifacts
+            shown.append(await read(desk, task.id, history, None, LISTED_BYTES, artifacts))
     return {
         "tasks": shown,
         "totalSize": page.total,

@@ -3,7 +3,6 @@
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.tasks.work import new_run_token
 from node.config.definition import interactive
-from node.config.env_refs import read_secrets, resolved
 from node.control.models import Seat, SeatOrder
 from node.fleet import Fleet
 from node.runtimes.support.environment import agent_environment
@@ -14,7 +13,7 @@ from node.worker.journal import ADOPTED
 async def seat(fleet: Fleet, order: SeatOrder) -> Seat:
     """Return the command and environment that open a conversation. This changes nothing."""
     node, folder = fleet.running(order.node), fleet.find(order.node).folder
-    config = resolved(folder.config(), read_secrets(folder.path))
+    config = folder.resolved_config()
     runtime = interactive(fleet.home, config)
     # A token that no run has: without one, `anet` in the agent's shell would be the operator.
     env = agent_environment(config) | node.surroundings.env | {"ANET_TOKEN": new_run_token()[0]}

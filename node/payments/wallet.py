@@ -5,6 +5,7 @@ import contextlib
 import secrets
 import time
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from datetime import date, timedelta
 from weakref import WeakValueDictionary
 
@@ -17,7 +18,7 @@ from hub.protocol.tasks.models import TaskSummary
 from hub.sqlite.writer import SqliteTransaction
 from hub.support.clock import earliest_now, latest_now
 from node.config.folder import NodeFolder
-from node.files import read_model, write_model
+from node.files import read_or_default, write_model
 from node.identity.notary import Notary
 from node.payments.limits import (
     Blocked,
@@ -32,27 +33,19 @@ from node.payments.prices import check_price
 from node.worker.journal import Journal
 
 
+@dataclass(eq=False, repr=False)
 class Wallet:
-    def __init__(
-        self,
-        folder: NodeFolder,
-        link: HubLink,
-        journal: Journal,
-        notary: Notary,
-        wake_worker: Callable[[], None],
-    ) -> None:
-        self._wake_worker = wake_worker
-        self._folder = folder
-        self._link = link
-        self._journal = journal
-        self._notary = notary
-        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._unanswered = True
-        """False once the journal is known to hold no authorization whose fate is unknown."""
+    _folder: NodeFolder
+    _link: HubLink
+    _journal: Journal
+    _notary: Notary
+    _wake_worker: Callable[[], None]
+    _locks: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
+    _unanswered: bool = True
+    """False once the journal is known to hold no authorization whose fate is unknown."""
 
     def policy(self) -> SpendingPolicy:
-        file = self._folder.path / "payments.json"
-        return read_model(file, SpendingPolicy) if file.exists() else SpendingPolicy()
+        return read_or_default(self._folder.path / "payments.json", SpendingPolicy)
 
     async def change_policy(self, change: PolicyChange) -> SpendingPolicy:
         policy = self.policy()

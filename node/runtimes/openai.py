@@ -18,7 +18,7 @@ from hub.protocol.reports import Usage
 from node.config.models import NodeConfig
 from node.runtimes.base import Exchange, Turn
 from node.runtimes.catalog import runtime_info
-from node.runtimes.support.endpoint import Endpoint, read_body
+from node.runtimes.support.endpoint import Endpoint, bearer_secret, read_body
 from node.runtimes.support.model_errors import model_refusal
 from node.runtimes.support.redact import quote
 
@@ -76,12 +76,7 @@ class OpenAiChat:
             raise AnetError(
                 Reason.BAD_CONFIG, "The openai runtime needs a model; name one with --model."
             )
-        key = config.variables.get(_KEY_VARIABLE, "").strip()
-        if not (key.isascii() and key.isprintable()):
-            raise AnetError(
-                Reason.BAD_CONFIG,
-                f"{_KEY_VARIABLE} holds characters that no key has; copy it again.",
-            )
+        key = bearer_secret(config.variables, _KEY_VARIABLE, "key")
         self._model = config.model
         self._system_prompt = config.system_prompt
         self._headers = {"Authorization": f"Bearer {key}"} if key else {}

@@ -207,7 +207,7 @@ class Worker:
         needs_the_claim = work.skill or work.files or work.set_aside or work.guest
         if agent and runtime_info(agent.config.runtime).starts_early and not needs_the_claim:
             early = self._run_of(work, token, agent)
-            early.start_early()
+            early.start()
         try:
             await self._claim(claim, early)
         finally:

@@ -1,17 +1,14 @@
 """Build the prompt for a task, saying who sent it."""
 
 import html
-import re
 import secrets
 
 from hub.protocol.tasks.files import harmless_names
-from hub.protocol.tasks.guests import Guest
+from hub.protocol.tasks.guests import Guest, escape_envelope
 from hub.protocol.tasks.work import Assignment
 from node.config.models import NodeConfig
 from node.runtimes.catalog import runtime_info
 from node.workspace.attachments import Attachments
-
-_ENVELOPE_TAG = re.compile(r"<(?=\s*(?:/\s*)?channel)", re.IGNORECASE)
 
 
 def presented(work: Assignment, config: NodeConfig, files: Attachments) -> str:
@@ -34,7 +31,7 @@ def _enveloped(text: str, guest: Guest) -> str:
     facts = {"source": guest.source} | {k: v for k, v in guest.envelope.items() if k != "source"}
     values = {name: html.escape(" ".join(value.split())) for name, value in facts.items()}
     attributes = " ".join(f'{name}="{value}"' for name, value in values.items())
-    return f"<channel {attributes}>\n{_ENVELOPE_TAG.sub('&lt;', text)}\n</channel>"
+    return f"<channel {attributes}>\n{escape_envelope(text)}\n</channel>"
 
 
 def _attributed(text: str, work: Assignment) -> str:

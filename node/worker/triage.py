@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection
 
-from hub.protocol.errors import AnetError, Reason
+from hub.protocol.errors import AnetError, Reason, ignoring
 from hub.protocol.tasks.lifecycle import State
 from hub.protocol.tasks.work import Assignment, Outcome
 from hub.support.open_files import ran_out
@@ -90,13 +90,10 @@ class Triage:
     async def forget_withdrawn(self, running: Collection[str]) -> None:
         """Forget refused tasks that have left the queue. Stop at the first that has not."""
         for task_id in [task_id for task_id in self._set_back if task_id not in running]:
-            try:
+            with ignoring(Reason.TASK_NOT_FOUND):
                 task = await self._link.task(task_id)
                 if task.state in (State.QUEUED, State.RUNNING) and task.node_aid == self._aid:
                     return
-            except AnetError as error:
-                if error.reason is not Reason.TASK_NOT_FOUND:
-                    raise
             self._forget(task_id)
 
     def forget_all(self) -> None:

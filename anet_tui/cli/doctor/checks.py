@@ -17,9 +17,9 @@ from anet_tui.client.client import Client
 from anet_tui.formatting.advice import with_advice
 from anet_tui.settings import HomeConfig, ServerConfig
 from hub.protocol.errors import AnetError, Reason
+from node.config.definition import definition_fault
 from node.config.folder import NodeFolder
 from node.control.client import ControlClient
-from node.control.start_check import definition_fault
 from node.control.status import DaemonStatus, daemon_status
 from node.home import Home
 

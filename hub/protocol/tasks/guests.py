@@ -1,5 +1,6 @@
 """Guests: people without an account, whose requests a channel or the gateway forwards."""
 
+import re
 from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
@@ -10,6 +11,12 @@ from hub.protocol.nodes.inbound import Participant
 _Word = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_]{1,64}$")]
 _Value = Annotated[str, StringConstraints(max_length=1_000)]
 _Short = Annotated[str, StringConstraints(min_length=1, max_length=128)]
+_ENVELOPE_TAG = re.compile(r"<(?=\s*(?:/\s*)?channel)", re.IGNORECASE)
+
+
+def escape_envelope(text: str) -> str:
+    """Escape `<channel>` tags, and nothing else, so that text cannot leave its envelope."""
+    return _ENVELOPE_TAG.sub("&lt;", text)
 
 
 class Guest(Model):

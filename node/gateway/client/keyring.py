@@ -4,7 +4,7 @@ from pydantic import Field
 
 from hub.protocol.agent_url.address import AgentAddress
 from hub.protocol.base import Model
-from node.files import read_model, write_model
+from node.files import read_or_default, write_model
 from node.gateway.settings import gateway_folder
 from node.home import Home
 
@@ -48,7 +48,7 @@ class Keyring:
         return kept != gateways
 
     def _read(self) -> dict[str, Known]:
-        return read_model(self._file, _Stored).gateways if self._file.exists() else {}
+        return read_or_default(self._file, _Stored).gateways
 
     def _write(self, gateways: dict[str, Known]) -> None:
         self._home.create()

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from hub.protocol import limits
 from hub.protocol.agent_url.frames import Code, Frame, RpcError
-from hub.protocol.errors import AnetError, Reason
+from hub.protocol.errors import Reason, ignoring
 from hub.protocol.tasks.models import Task
 from node.gateway.context import CallContext, ExposedAgent, Params
 from node.gateway.conversations import GatewayConversation
@@ -61,11 +61,8 @@ async def get_messages(visit: CallContext, asked: MessagesParams) -> Frame:
     conversation = await conversations.get(visit.caller.account, asked.session_id)
     hub, messages = visit.agent(conversation.aid).hub, list[Frame]()
     for task_id in await conversations.latest_tasks(conversation, asked.limit):
-        try:
+        with ignoring(Reason.TASK_NOT_FOUND):
             messages = [*_said_in(await hub.task(task_id)), *messages][-asked.limit :]
-        except AnetError as error:
-            if error.reason is not Reason.TASK_NOT_FOUND:
-                raise
         if sum(len(message["content"]) for message in messages) > _MESSAGES_BYTES:
             raise RpcError(
                 Code.TOO_LARGE,

@@ -5,6 +5,7 @@ import contextlib
 import time
 import uuid
 from collections.abc import AsyncGenerator
+from dataclasses import dataclass, field
 from typing import Annotated
 
 from pydantic import Field, StringConstraints
@@ -96,15 +97,13 @@ async def _conversation(
     return GatewayConversation(account=visit.caller.account, aid=agent.aid, folder=inside)
 
 
+@dataclass(eq=False, repr=False)
 class _Turn:
-    def __init__(
-        self, visit: CallContext, agent: ExposedAgent, conversation: GatewayConversation, wire: Wire
-    ) -> None:
-        self._visit = visit
-        self._agent = agent
-        self._conversation = conversation
-        self._wire = wire
-        self._started = time.monotonic()
+    _visit: CallContext
+    _agent: ExposedAgent
+    _conversation: GatewayConversation
+    _wire: Wire
+    _started: float = field(default_factory=time.monotonic)
 
     async def follow(self, task: TaskSummary) -> tuple[Task, str]:
         """Stream the turn. Return its task, and the part of the answer that is still unsent."""

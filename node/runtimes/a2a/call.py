@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import uuid
 from collections.abc import AsyncGenerator
+from dataclasses import dataclass
 from typing import cast
 
 from a2a import types
@@ -64,15 +65,13 @@ async def _recall(turn: Turn) -> _Memory:
     return _Memory()
 
 
+@dataclass(eq=False, repr=False)
 class _Call:
-    def __init__(
-        self, agent: RemoteAgent, turn: Turn, remote_tasks: RemoteTaskNotes, progress: A2aProgress
-    ) -> None:
-        self._agent = agent
-        self._turn = turn
-        self._remote_tasks = remote_tasks
-        self._progress = progress
-        self._canceled = False
+    _agent: RemoteAgent
+    _turn: Turn
+    _remote_tasks: RemoteTaskNotes
+    _progress: A2aProgress
+    _canceled: bool = False
 
     async def result(self) -> str:
         progress, parts = self._progress, await asyncio.to_thread(parts_of, self._turn)

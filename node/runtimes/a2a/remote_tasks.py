@@ -8,8 +8,7 @@ from logging import Logger
 
 from hub.client.link import HubLink
 from hub.client.outages import is_cut_off
-from hub.protocol.errors import AnetError, Reason
-from node.config.env_refs import read_secrets, resolved
+from hub.protocol.errors import AnetError, Reason, ignoring
 from node.config.folder import NodeFolder
 from node.runtimes.a2a.site import site_of
 from node.runtimes.support.environment import agent_environment
@@ -107,20 +106,17 @@ class RemoteTasks:
         for task_id, remote_id in list(self._wanted.items()):
             if task_id in self._followed:
                 continue
-            try:
+            with ignoring(Reason.TASK_NOT_FOUND):
                 task = await self._link.task(task_id)
                 if credentials and task.node_id == credentials.node_id and not task.state.ended:
                     continue
-            except AnetError as error:
-                if error.reason is not Reason.TASK_NOT_FOUND:
-                    raise
             if task_id not in self._followed and self._wanted.get(task_id) == remote_id:
                 await self.give_up(task_id)
 
     async def _cancel(self) -> None:
         if not self._unwanted:
             return
-        config = resolved(self._folder.config(), read_secrets(self._folder.path))
+        config = self._folder.resolved_config()
         if config.runtime != "a2a":
             self._log.warning("Tasks stay open at the A2A agent that this node stood for.")
             for key in list(self._unwanted):

@@ -1,14 +1,13 @@
 """An A2A agent's URL and HTTP client, with rules for where its token may be sent."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import Mapping
 
 import httpx
 
 from hub.protocol import limits
 from hub.protocol.errors import AnetError, Reason
 from node.config.models import NodeConfig
-from node.local_address import is_loopback
-from node.runtimes.support.endpoint import Endpoint
+from node.runtimes.support.endpoint import BoundedStream, Endpoint, bearer_secret
 
 TOKEN_VARIABLE = "A2A_TOKEN"
 
@@ -63,19 +62,9 @@ class Site(Endpoint):
     def _origin(self) -> tuple[str, str, int | None]:
         return self._url.scheme, self._url.host, self._url.port
 
-    @property
-    def _is_here(self) -> bool:
-        return is_loopback(self._url.host) or self._url.host in ("0.0.0.0", "::")
-
 
 def site_of(config: NodeConfig) -> Site:
-    token = config.variables.get(TOKEN_VARIABLE, "").strip()
-    if not (token.isascii() and token.isprintable()):
-        raise AnetError(
-            Reason.BAD_CONFIG,
-            f"{TOKEN_VARIABLE} holds characters that no token has; copy it again.",
-        )
-    return Site(config.url or "", token)
+    return Site(config.url or "", bearer_secret(config.variables, TOKEN_VARIABLE, "token"))
 
 
 async def _bound(response: httpx.Response) -> None:
@@ -85,24 +74,13 @@ async def _bound(response: httpx.Response) -> None:
             Reason.INVALID_OUTPUT,
             "The agent compressed its answer though asked not to; have its owner turn that off.",
         )
-    assert isinstance(response.stream, httpx.AsyncByteStream)
-    response.stream = _Bounded(response.stream)
+    response.stream = BoundedStream(response, _check_size)
 
 
-class _Bounded(httpx.AsyncByteStream):
-    def __init__(self, stream: httpx.AsyncByteStream) -> None:
-        self._stream = stream
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
-        async for data in self._stream:
-            if (size := size + len(data)) > _RESPONSE_BYTES:
-                raise AnetError(
-                    Reason.RESULT_TOO_LARGE,
-                    f"The agent sent over {_RESPONSE_BYTES // limits.MIB} MiB in one response; "
-                    "ask it for less.",
-                )
-            yield data
-
-    async def aclose(self) -> None:
-        await self._stream.aclose()
+def _check_size(size: int) -> None:
+    if size > _RESPONSE_BYTES:
+        raise AnetError(
+            Reason.RESULT_TOO_LARGE,
+            f"The agent sent over {_RESPONSE_BYTES // limits.MIB} MiB in one response; "
+            "ask it for less.",
+        )

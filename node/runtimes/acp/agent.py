@@ -12,8 +12,9 @@ from hub.client.free_bodies import releasing
 from hub.protocol.approvals import ToolUse
 from hub.protocol.errors import AnetError, Reason
 from node.config.models import HUB_SERVER, NodeConfig
-from node.runtimes.acp.calls import AcpToolCall, Json, describe
+from node.runtimes.acp.calls import AcpToolCall, describe
 from node.runtimes.base import Turn
+from node.runtimes.support.json_lines import Json
 from node.runtimes.support.model_errors import model_refusal
 from node.runtimes.support.redact import quote
 

@@ -4,18 +4,10 @@ import asyncio
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from hub.protocol.approvals import ToolUse
-from node.runtimes.support.approvals import (
-    command_use,
-    edit_use,
-    other_use,
-    real_path,
-    unified_diff,
-)
-
-Json = dict[str, Any]
+from node.runtimes.support import approvals
+from node.runtimes.support.json_lines import Json
 
 _FOLDER_ARGUMENTS = ("cwd", "workdir", "directory", "dir_path")
 _HARMLESS_ARGUMENTS = {"command", "description", "timeout", *_FOLDER_ARGUMENTS}
@@ -56,17 +48,19 @@ def describe(name: str, call: Json, workdir: Path) -> ToolUse:
             given = {key for key, value in arguments.items() if value}
             folders = [str(arguments[key]) for key in _FOLDER_ARGUMENTS if key in given]
             if given <= _HARMLESS_ARGUMENTS and len(folders) <= 1:
-                return command_use("shell", command, next(iter(folders), "."), workdir)
+                return approvals.command_use("shell", command, next(iter(folders), "."), workdir)
         case "edit", _ if diffs:
             diff = "".join(
-                unified_diff(real_path(d["path"], workdir), d.get("old_text", ""), d["new_text"])
+                approvals.unified_diff(
+                    approvals.real_path(d["path"], workdir), d.get("old_text", ""), d["new_text"]
+                )
                 for d in diffs
             )
-            return edit_use("edit", paths_in(call), workdir, diff)
+            return approvals.edit_use("edit", paths_in(call), workdir, diff)
     shown = {
         key: call[key] for key in ("title", "raw_input", "locations", "content") if call.get(key)
     }
-    return other_use(name, shown)
+    return approvals.other_use(name, shown)
 
 
 def paths_in(call: Json) -> list[str]:

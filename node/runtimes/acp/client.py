@@ -9,9 +9,9 @@ from hub.protocol.errors import AnetError
 from hub.protocol.reports import Usage
 from node.runtimes.acp.agent import AcpAgent
 from node.runtimes.acp.bookmark import Bookmark
-from node.runtimes.acp.calls import AcpToolCall, Json
+from node.runtimes.acp.calls import AcpToolCall
 from node.runtimes.support.approvals import refusal
-from node.runtimes.support.json_lines import JsonLines
+from node.runtimes.support.json_lines import Json, JsonLines
 from node.runtimes.support.transcript import Ending, Transcript
 
 _ONLY_FOR_GOOD = "Permission was denied, because the agent offers no way to allow this just once."

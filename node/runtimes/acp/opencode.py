@@ -22,10 +22,11 @@ from hub.support.backoff import rest
 from node.config.models import HUB_SERVER, NodeConfig
 from node.runtimes.acp import opencode_settings
 from node.runtimes.acp.agent import AcpAgent, loopback_client
-from node.runtimes.acp.calls import AcpToolCall, Json, paths_in
+from node.runtimes.acp.calls import AcpToolCall, paths_in
 from node.runtimes.acp.opencode_settings import GatedShell
 from node.runtimes.acp.runtime import Acp
 from node.runtimes.support.approvals import command_use, edit_use, other_use
+from node.runtimes.support.json_lines import Json
 from node.runtimes.support.redact import quote
 
 _CUT_SHORT = {"length": "max_tokens", "content-filter": "refusal"}

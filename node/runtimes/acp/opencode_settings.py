@@ -13,7 +13,7 @@ import json5
 
 from hub.protocol.errors import AnetError, Reason
 from node.config.models import HUB_SERVER, NodeConfig
-from node.runtimes.acp.calls import Json
+from node.runtimes.support.json_lines import Json
 from node.runtimes.support.wired_server import wired_among
 
 CONFIG_VARIABLE = "OPENCODE_CONFIG_CONTENT"

@@ -9,10 +9,8 @@ from node.config.models import NodeConfig
 from node.runtimes.acp.agent import AcpAgent
 from node.runtimes.acp.bookmark import Bookmark
 from node.runtimes.base import Exchange, Turn
-from node.runtimes.support.environment import without_proxy_for
 from node.runtimes.support.json_lines import JsonLines
-from node.runtimes.support.reaper import has_left, let_leave
-from node.runtimes.support.stderr import Stderr
+from node.runtimes.support.reaper import has_left, let_leave, start_agent
 
 
 class Acp:
@@ -35,16 +33,8 @@ class Acp:
             await has_left(bookmark.session_id)
         agent = self.agent_type(self._config, turn)
         async with contextlib.AsyncExitStack() as resources:
-            stderr = resources.enter_context(Stderr(turn))
             command, env = agent.launch(resources)
-            process = await resources.enter_async_context(
-                turn.processes.spawn(
-                    command,
-                    workdir=turn.workdir,
-                    env=without_proxy_for(turn.hub_tools.url, env),
-                    on_stderr=stderr.receive,
-                )
-            )
+            process, stderr = await start_agent(turn, command, env, resources)
             # The library is slow to load, so that happens off the loop while the agent starts.
             await asyncio.to_thread(importlib.import_module, "node.runtimes.acp.session")
             from node.runtimes.acp.session import converse

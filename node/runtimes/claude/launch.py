@@ -13,7 +13,6 @@ from node.runtimes.support.environment import (
     ANTHROPIC_CREDENTIALS,
     ANTHROPIC_ENDPOINT,
     has_own_login,
-    without_proxy_for,
 )
 from node.runtimes.support.wired_server import WIRED_SERVER
 
@@ -111,7 +110,7 @@ class ClaudeLaunch:
         return [self.program, *flags, *self._extra]
 
     def environment(self, turn: Turn) -> dict[str, str]:
-        return without_proxy_for(turn.hub_tools.url, _DEFAULT_ENV | self.variables(turn.env))
+        return _DEFAULT_ENV | self.variables(turn.env)
 
     def variables(self, given: Mapping[str, str]) -> dict[str, str]:
         """Return the variables used both for turns and for an attached terminal."""

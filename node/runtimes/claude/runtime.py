@@ -16,9 +16,8 @@ from node.runtimes.claude.launch import ClaudeLaunch
 from node.runtimes.claude.session import ClaudeSession
 from node.runtimes.claude.usage import Tally
 from node.runtimes.support.json_lines import JsonLines
-from node.runtimes.support.reaper import has_left, let_leave
-from node.runtimes.support.session_files import CLAUDE, stored_conversation
-from node.runtimes.support.stderr import Stderr
+from node.runtimes.support.reaper import has_left, let_leave, start_agent
+from node.runtimes.support.session_files import CLAUDE
 from node.runtimes.support.transcript import give_up_on_conversation
 from node.worker.usage_meter import cap_reached
 
@@ -38,9 +37,7 @@ class ClaudeRuntime(ABC):
         return self._launch.terminal_command(agent_id, private), self._launch.variables(env)
 
     def require_conversation(self, agent_id: str, env: Mapping[str, str]) -> None:
-        home = CLAUDE.folder(env)
-        advice = "`/status` in Claude Code shows its id"
-        began_in = _folder_of(stored_conversation(NAME, agent_id, home, CLAUDE.transcript, advice))
+        began_in = _folder_of(CLAUDE.find(NAME, agent_id, env))
         if began_in and began_in.resolve() != self._config.workdir:
             raise AnetError(
                 Reason.INVALID_INPUT,
@@ -61,15 +58,9 @@ class ClaudeRuntime(ABC):
         flag = "--resume" if resume else "--session-id"
         async with contextlib.AsyncExitStack() as resources:
             private = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="anet-")))
-            stderr = resources.enter_context(Stderr(turn))
-            agent = await resources.enter_async_context(
-                turn.processes.spawn(
-                    self._launch.command(turn, f"{flag}={session_id}", private),
-                    workdir=turn.workdir,
-                    env=self._launch.environment(turn),
-                    on_stderr=stderr.receive,
-                )
-            )
+            command = self._launch.command(turn, f"{flag}={session_id}", private)
+            env = self._launch.environment(turn)
+            agent, stderr = await start_agent(turn, command, env, resources)
             if not resume:  # Written to disk while claude starts, and before it has the task.
                 await turn.conversation.save_agent_id(session_id)
             tally = Tally(turn.meter, priced=self._launch.priced)
@@ -89,7 +80,7 @@ class ClaudeRuntime(ABC):
                 await turn.conversation.append(Exchange(turn.text, answer))
                 return answer
             finally:
-                session.settle()  # Last, so that no cap can cut a run that has its answer.
+                tally.settle(session.result or {})  # Last, so no cap cuts a run that has answered.
 
 
 def _folder_of(conversation: Path) -> Path | None:

@@ -91,9 +91,6 @@ class ClaudeSession:
             if self._working and not self.result:
                 await self._interrupt()
 
-    def settle(self) -> None:
-        self._tally.settle(self.result or {})
-
     async def _interrupt(self) -> None:
         """Interrupt claude, so that it reports the turn's cost before it is killed."""
         self.send(control_request("interrupt"))

@@ -13,12 +13,10 @@ from node.runtimes.codex.server import AppServer, CodexEnded, CodexRefused
 from node.runtimes.codex.session import NAME, CodexSession
 from node.runtimes.codex.settings import KEY_VARIABLE, TOKEN_VARIABLE, Settings
 from node.runtimes.support.background import sidework
-from node.runtimes.support.environment import without_proxy_for
 from node.runtimes.support.json_lines import JsonLines
-from node.runtimes.support.reaper import has_left, let_leave
+from node.runtimes.support.reaper import has_left, let_leave, start_agent
 from node.runtimes.support.redact import quote
-from node.runtimes.support.session_files import CODEX, stored_conversation
-from node.runtimes.support.stderr import Stderr
+from node.runtimes.support.session_files import CODEX
 from node.runtimes.support.transcript import Transcript, give_up_on_conversation
 
 _START_SECONDS = 60
@@ -37,21 +35,12 @@ class Codex:
         return self._settings.terminal_command(agent_id, CODEX.folder(env)), dict(env)
 
     def require_conversation(self, agent_id: str, env: Mapping[str, str]) -> None:
-        advice = "`/status` in Codex shows its id"
-        stored_conversation(NAME, agent_id, CODEX.folder(env), CODEX.transcript, advice)
+        CODEX.find(NAME, agent_id, env)
 
     async def run(self, turn: Turn) -> str:
         env = {**turn.env, TOKEN_VARIABLE: turn.hub_tools.token}
         async with contextlib.AsyncExitStack() as resources:
-            stderr = resources.enter_context(Stderr(turn))
-            agent = await resources.enter_async_context(
-                turn.processes.spawn(
-                    self._settings.command(turn),
-                    workdir=turn.workdir,
-                    env=without_proxy_for(turn.hub_tools.url, env),
-                    on_stderr=stderr.receive,
-                )
-            )
+            agent, stderr = await start_agent(turn, self._settings.command(turn), env, resources)
             await turn.claimed()
             thread_id = await turn.conversation.agent_id()
             await has_left(thread_id or "")

@@ -3,11 +3,8 @@
 import asyncio
 import itertools
 from collections.abc import Awaitable, Callable
-from typing import Any
 
-from node.runtimes.support.json_lines import JsonLines
-
-Json = dict[str, Any]
+from node.runtimes.support.json_lines import Json, JsonLines
 
 _METHOD_NOT_FOUND = -32601
 

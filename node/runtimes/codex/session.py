@@ -10,8 +10,9 @@ from hub.protocol.errors import AnetError
 from hub.protocol.reports import Usage
 from node.runtimes.base import Turn
 from node.runtimes.codex import tool_use
-from node.runtimes.codex.server import AppServer, CodexRefused, Json
+from node.runtimes.codex.server import AppServer, CodexRefused
 from node.runtimes.support.approvals import other_use, refusal
+from node.runtimes.support.json_lines import Json
 from node.runtimes.support.model_errors import model_refusal
 from node.runtimes.support.redact import quote
 from node.runtimes.support.transcript import Ending, Transcript, final_answer

@@ -6,7 +6,7 @@ from pathlib import Path
 from hub.protocol.errors import AnetError, Reason
 from node.config.models import HUB_SERVER, McpServer, NodeConfig
 from node.runtimes.base import Turn
-from node.runtimes.codex.server import Json
+from node.runtimes.support.json_lines import Json
 from node.runtimes.support.wired_server import wired_among
 
 TOKEN_VARIABLE = "ANET_TOKEN"

@@ -5,14 +5,8 @@ from pathlib import Path
 
 from hub.protocol import limits
 from hub.protocol.approvals import ToolUse
-from node.runtimes.codex.server import Json
-from node.runtimes.support.approvals import (
-    command_use,
-    edit_use,
-    other_use,
-    real_path,
-    unified_diff,
-)
+from node.runtimes.support import approvals
+from node.runtimes.support.json_lines import Json
 
 # Any other shell stays in what is shown.
 _SHELLS = {
@@ -43,17 +37,19 @@ def command(request: Json, workdir: Path) -> ToolUse:
     widening = [name for name in _WIDENING if request.get(name)]
     if widening or kind != "command" or not request.get("command"):
         shown = {name: request.get(name) for name in ("command", "cwd", "reason", *widening)}
-        return other_use(" with ".join([kind, *widening]), shown)
+        return approvals.other_use(" with ".join([kind, *widening]), shown)
     reason = f"\nIts reason: {request['reason']}" if request.get("reason") else ""
     script = unwrapped(request["command"])
-    return command_use("shell", script, request.get("cwd") or ".", workdir, _UNSANDBOXED + reason)
+    return approvals.command_use(
+        "shell", script, request.get("cwd") or ".", workdir, _UNSANDBOXED + reason
+    )
 
 
 def file_change(request: Json, changes: list[Json], workdir: Path) -> ToolUse:
     if root := request.get("grantRoot"):
-        return other_use(f"Write anywhere under {root}", changes)
+        return approvals.other_use(f"Write anywhere under {root}", changes)
     diff = "".join(_diff(change, workdir) for change in changes)
-    return edit_use("apply_patch", paths_in(changes), workdir, diff)
+    return approvals.edit_use("apply_patch", paths_in(changes), workdir, diff)
 
 
 def paths_in(changes: list[Json]) -> list[str]:
@@ -63,15 +59,15 @@ def paths_in(changes: list[Json]) -> list[str]:
 
 def _diff(change: Json, workdir: Path) -> str:
     """Build a unified diff. For an added or deleted file, codex sends only the content."""
-    path, text = real_path(change["path"], workdir), change["diff"]
+    path, text = approvals.real_path(change["path"], workdir), change["diff"]
     match change["kind"]:
         case {"type": "add"}:
-            return unified_diff(path, _overwritten(Path(path)), text)
+            return approvals.unified_diff(path, _overwritten(Path(path)), text)
         case {"type": "delete"}:
-            return f"Deletes {path}\n{unified_diff(path, text, '')}"
+            return f"Deletes {path}\n{approvals.unified_diff(path, text, '')}"
         case {"move_path": str(target)}:
             hunks = text.removesuffix(f"\n\nMoved to: {target}")
-            return f"--- {path}\n+++ {real_path(target, workdir)}\n{hunks}"
+            return f"--- {path}\n+++ {approvals.real_path(target, workdir)}\n{hunks}"
     return f"--- {path}\n+++ {path}\n{text}"
 
 

@@ -5,7 +5,7 @@ import functools
 import ipaddress
 import ssl
 import urllib.request
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 
 import httpx
 
@@ -55,8 +55,8 @@ class Endpoint:
                 self._client(env) as client,
                 client.stream("POST", url, json=body, headers=headers) as response,
             ):
-                assert isinstance(response.stream, httpx.AsyncByteStream)
-                response.stream = _BoundedLines(response.stream)
+                # httpx-sse would buffer an endless line.
+                response.stream = BoundedStream(response, _check_size, by_line=True)
                 yield response
         except (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError):
             raise self.cut_off(at_fault="node") from None
@@ -87,6 +87,14 @@ class Endpoint:
                 at_fault="node",
             ) from None
 
+    @property
+    def _is_here(self) -> bool:
+        try:
+            address = ipaddress.ip_address(self._url.host)
+        except ValueError:
+            return self._url.host == "localhost"
+        return address.is_loopback or address.is_unspecified
+
     def _proxy(self, env: Mapping[str, str]) -> str | None:
         def setting(prefix: str) -> str:
             return env.get(f"{prefix}_proxy") or env.get(f"{prefix.upper()}_PROXY", "")
@@ -95,9 +103,18 @@ class Endpoint:
             self._url.netloc.decode(), {"no": setting("no")}
         )
         proxy = setting(self._url.scheme) or setting("all")
-        if exempt or not proxy or _is_local(self._url.host):
+        if exempt or not proxy or self._is_here:
             return None
         return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def bearer_secret(variables: Mapping[str, str], name: str, noun: str) -> str:
+    """Return a variable's value, or "", after checking that it fits into a header."""
+    secret = variables.get(name, "").strip()
+    if not (secret.isascii() and secret.isprintable()):
+        problem = f"{name} holds characters that no {noun} has; copy it again."
+        raise AnetError(Reason.BAD_CONFIG, problem)
+    return secret
 
 
 async def read_body(response: httpx.Response) -> str:
@@ -108,17 +125,22 @@ async def read_body(response: httpx.Response) -> str:
     return body.decode(errors="replace")
 
 
-class _BoundedLines(httpx.AsyncByteStream):
-    """A stream that limits line length. httpx-sse would buffer an endless line."""
+class BoundedStream(httpx.AsyncByteStream):
+    """A response's stream that gives `check` its size so far, or that of its current line."""
 
-    def __init__(self, stream: httpx.AsyncByteStream) -> None:
-        self._stream = stream
+    def __init__(
+        self, response: httpx.Response, check: Callable[[int], None], by_line: bool = False
+    ) -> None:
+        assert isinstance(response.stream, httpx.AsyncByteStream)
+        self._stream = response.stream
+        self._check = check
+        self._by_line = by_line
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        length = 0
+        size = 0
         async for data in self._stream:
-            length = 0 if b"\n" in data else length + len(data)
-            _check_size(length)
+            size = 0 if self._by_line and b"\n" in data else size + len(data)
+            self._check(size)
             yield data
 
     async def aclose(self) -> None:
@@ -139,11 +161,3 @@ def _tls_context(file: str | None, folder: str | None) -> ssl.SSLContext:
     if file or folder:
         return ssl.create_default_context(cafile=file or None, capath=folder or None)
     return httpx.create_ssl_context(trust_env=False)
-
-
-def _is_local(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost"
-    return address.is_loopback or address.is_unspecified

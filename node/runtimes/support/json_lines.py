@@ -9,6 +9,8 @@ from hub.protocol import limits
 from hub.protocol.errors import AnetError, Reason
 from node.processes.agent import AgentProcess
 
+Json = dict[str, Any]
+
 LINE_BYTES = 64 * limits.MIB  # A tool's result may hold a whole PDF or image.
 
 
@@ -19,10 +21,10 @@ class JsonLines:
         self._lines: deque[bytearray] = deque()
         self._unfinished = bytearray()
 
-    def send(self, message: dict[str, Any]) -> None:
+    def send(self, message: Json) -> None:
         self._agent.stdin.write(json.dumps(message).encode() + b"\n")
 
-    async def receive(self) -> dict[str, Any] | None:
+    async def receive(self) -> Json | None:
         """Return the next JSON object, skipping other lines, or None at the end of output."""
         while (line := await self._next_line()) is not None:
             try:

@@ -23,6 +23,15 @@ class SessionFolder(NamedTuple):
     def folder(self, env: Mapping[str, str]) -> Path:
         return Path(env.get(self.variable) or Path(env.get("HOME", "/"), self.default), self.inside)
 
+    def find(self, agent: str, agent_id: str, env: Mapping[str, str]) -> Path:
+        """Find a conversation's file, or raise."""
+        home = self.folder(env)
+        if _UUID.fullmatch(agent_id.lower()):
+            for file in home.glob(self.transcript.format(id=agent_id.lower())):
+                return file
+        missing = f"{agent} has no conversation {agent_id[:80]!r} in {home}"
+        raise AnetError(Reason.NOT_FOUND, f"{missing}; `/status` in {agent} shows its id.")
+
 
 CLAUDE = SessionFolder("CLAUDE_CONFIG_DIR", ".claude", transcript="projects/*/{id}.jsonl")
 CODEX = SessionFolder("CODEX_HOME", ".codex", transcript="sessions/*/*/*/rollout-*-{id}.jsonl*")
@@ -59,13 +68,3 @@ def _place_of(config: NodeConfig) -> SessionFolder | None:
     program = Path(config.command[0]).name if config.command else ""
     names = (config.runtime, program, config.cli.output if config.cli else "")
     return next(filter(None, (_PLACES.get(name.partition("-")[0]) for name in names)), None)
-
-
-def stored_conversation(agent: str, agent_id: str, home: Path, pattern: str, advice: str) -> Path:
-    """Find a conversation's file, or raise. `pattern` is a glob below `home`, with `{id}`."""
-    if _UUID.fullmatch(agent_id.lower()):
-        for file in home.glob(pattern.format(id=agent_id.lower())):
-            return file
-    raise AnetError(
-        Reason.NOT_FOUND, f"{agent} has no conversation {agent_id[:80]!r} in {home}; {advice}."
-    )
