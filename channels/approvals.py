@@ -9,10 +9,10 @@ from functools import partial
 
 from channels.chats import TranscriptEntry, short_id
 from channels.context import Context
-from channels.inbound.inbox import settling
+from channels.inbound.inbox import handling
 from channels.inbound.people import People
 from channels.inbound.tasks import ChatTasks
-from channels.jobs import patiently
+from channels.jobs import retrying
 from channels.markdown_escape import fenced, literal
 from channels.outbound.outbox import Outbox
 from channels.outbound.task_updates import asks_its_sender, question_of
@@ -24,7 +24,7 @@ from hub.protocol.events import Event
 from hub.protocol.tasks.lifecycle import State
 from hub.protocol.tasks.models import NewRemark, Task, TaskFilter, TaskSummary
 from hub.sqlite.writer import Row, SqliteTransaction
-from node.visible_text import exposed
+from node.visible_text import escape_invisible
 
 _ELSEWHERE = "Settled elsewhere."
 _TOO_LATE = (Reason.NOT_FOUND, Reason.WRONG_STATE, Reason.TASK_ENDED)
@@ -46,8 +46,8 @@ class ApprovalPrompt:
 
 
 def for_permission(asked: Approval) -> ApprovalPrompt:
-    heading = exposed(f"{asked.node} asks to use {asked.tool}")
-    shown = [exposed(text) for text in ("\n".join(asked.subjects), asked.detail) if text]
+    heading = escape_invisible(f"{asked.node} asks to use {asked.tool}")
+    shown = [escape_invisible(text) for text in ("\n".join(asked.subjects), asked.detail) if text]
     choices = {"once": "Allow", "conversation": "Allow in this conversation", "deny": "Deny"}
     if sum(map(len, shown)) > LONGEST_REQUEST:
         blocks = ["It is too long to show here; allow it at the terminal."]
@@ -55,10 +55,10 @@ def for_permission(asked: Approval) -> ApprovalPrompt:
     else:
         blocks = list(map(fenced, shown))
     where = f" In {asked.workdir}." if asked.workdir else ""
-    origin = exposed(f"For {asked.sender}: {asked.task_title}.{where}")
+    origin = escape_invisible(f"For {asked.sender}: {asked.task_title}.{where}")
     text = "\n\n".join([f"**{literal(heading)}**", *blocks, literal(origin)])
     entry = TranscriptEntry(text, markdown=True, task_id=asked.task_id)
-    return ApprovalPrompt(f"{heading}: {exposed(asked.title)}", entry, choices)
+    return ApprovalPrompt(f"{heading}: {escape_invisible(asked.title)}", entry, choices)
 
 
 def for_question(task: Task) -> ApprovalPrompt:
@@ -84,7 +84,7 @@ def _for_the_terminal(task: TaskSummary, summary: str) -> ApprovalPrompt:
     return ApprovalPrompt(summary, TranscriptEntry(text, task_id=task.id))
 
 
-class Decisions:
+class ChatApprovals:
     def __init__(self, context: Context, people: People, outbox: Outbox, turns: ChatTasks) -> None:
         self._context = context
         self._people = people
@@ -111,7 +111,7 @@ class Decisions:
         await self._stale.wait()
         self._stale.clear()
         try:
-            await patiently(self._catch_up)
+            await retrying(self._catch_up)
         except AnetError as error:
             self._context.note_error(error.message)
         except Exception:
@@ -135,7 +135,7 @@ class Decisions:
                 except AnetError as error:
                     outcome = _ELSEWHERE if error.reason in _TOO_LATE else None
                     reply = outcome or error.message
-            async with settling(self._context, press) as tx:
+            async with handling(self._context, press) as tx:
                 if prompt and outcome:
                     await self._settle(tx, prompt, outcome)
         with contextlib.suppress(AnetError, Throttled):

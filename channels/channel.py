@@ -6,21 +6,21 @@ import json
 from collections.abc import AsyncIterator, Sequence
 from typing import Literal
 
-from channels.approvals import Decisions
+from channels.approvals import ChatApprovals
 from channels.chats import Chats, TranscriptEntry, open_chat
 from channels.context import Context, HubFactory
 from channels.control.changes import Changes
 from channels.feed import Feed
 from channels.folder import ChannelConfig, ChannelFolder
 from channels.inbound.commands import COMMANDS
-from channels.inbound.dispatch import Reception
+from channels.inbound.dispatch import Dispatcher
 from channels.inbound.inbox import ChannelInbox
 from channels.inbound.people import People
 from channels.inbound.tasks import ChatTasks
 from channels.models import ChannelStatus, Delivery, Line, NewLine, Written
 from channels.outbound.notices import Notices
 from channels.outbound.outbox import Outbox
-from channels.outbound.task_updates import Following
+from channels.outbound.task_updates import TaskUpdates
 from channels.platform import Address, Json, Platform, Pressed, Said
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import Event
@@ -45,13 +45,13 @@ class Channel:
         self.feed = feed = Feed(context)
         self._outbox = outbox = Outbox(context, chats)
         self.turns = turns = ChatTasks(
-            context, people, chats, outbox, Following(context, feed, people, chats, outbox)
+            context, people, chats, outbox, TaskUpdates(context, feed, people, chats, outbox)
         )
         self.notices = Notices(context, people, outbox)
-        self._decisions = Decisions(context, people, outbox, turns)
-        reception = Reception(context, people, chats, outbox, turns, self._on_paired)
-        self._inbox = ChannelInbox(context, reception.receive, self._decisions.press)
-        feed.listeners += [turns.notice, self._decisions.notice, self.notices.notice]
+        self._approvals = ChatApprovals(context, people, outbox, turns)
+        dispatcher = Dispatcher(context, people, chats, outbox, turns, self._on_paired)
+        self._inbox = ChannelInbox(context, dispatcher.receive, self._approvals.press)
+        feed.listeners += [turns.notice, self._approvals.notice, self.notices.notice]
         feed.listeners.append(self._notice_rename)
 
     @classmethod
@@ -77,7 +77,7 @@ class Channel:
         await self._inbox.resume()
         jobs, name = self.context.jobs, self.context.name
         jobs.keep(self.feed.follow, f"Following the hub for {name}", Backoff(0.25, 5))
-        jobs.keep(self._decisions.keep_current, f"Sending requests for approval to {name}")
+        jobs.keep(self._approvals.keep_current, f"Sending requests for approval to {name}")
         jobs.keep(self.notices.keep_current, f"Sending notices to {name}")
         jobs.keep(self._listen, f"Listening to {name}", Backoff(*RETRY_SECONDS))
 
@@ -127,10 +127,10 @@ class Channel:
                 )
                 await self._outbox.post(tx, before.chat, welcome)
             if before and standing == "refused":
-                await self.turns.shut_out(tx, before)
+                await self.turns.revoke(tx, before)
 
     async def say(self, new: NewLine) -> Written:
-        self._require_voice()
+        self._require_posting()
         async with self.context.database.write() as tx:
             chat = new.chat or await self._owner_chat(tx)
             person = await self.people.find(tx, chat)
@@ -143,7 +143,7 @@ class Channel:
         return Written(channel=self.context.name, chat=chat, line=line)
 
     async def notify(self, task_id: str) -> None:
-        self._require_voice()
+        self._require_posting()
         task = await self.context.hub.task(task_id)
         async with self.context.database.write() as tx:
             await self.turns.adopt(tx, await self._owner_chat(tx), task.id)
@@ -188,7 +188,7 @@ class Channel:
             f"Nobody is paired with {self.context.name}; run `anet channel pair`, or name a chat.",
         )
 
-    def _require_voice(self) -> None:
+    def _require_posting(self) -> None:
         if not self.context.platform.posts:
             raise AnetError(
                 Reason.WRONG_STATE,
@@ -209,7 +209,7 @@ class Channel:
         await self.chats.rename_node(node.id, node.alias)
 
     def _on_paired(self) -> None:
-        self._decisions.refresh()
+        self._approvals.refresh()
         self.notices.refresh()
 
     async def _listen(self) -> None:

@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import AsyncGenerator, Callable
 
 from channels.context import Context
-from channels.jobs import patiently
+from channels.jobs import retrying
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import Event
 from hub.protocol.tasks.models import TaskSummary
@@ -62,7 +62,7 @@ class Feed:
             self._waiters[task.id].remove(wake)
             if not self._waiters[task.id]:
                 del self._waiters[task.id]
-        heard = self._recent.get(task.id) or await patiently(lambda: self._load(task.id))
+        heard = self._recent.get(task.id) or await retrying(lambda: self._load(task.id))
         return max(task, heard, key=lambda copy: copy.version)
 
     async def _load(self, task_id: str) -> TaskSummary:

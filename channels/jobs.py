@@ -50,7 +50,7 @@ class Jobs(Background):
             log.warning("A channel's last message was not sent: %s", error)
 
 
-async def patiently(attempt: Callable[[], Awaitable[T]]) -> T:
+async def retrying(attempt: Callable[[], Awaitable[T]]) -> T:
     backoff = Backoff(first=0.25, longest=5)
     while True:
         try:

@@ -48,7 +48,7 @@ async def prepare_restored(
         opening = Database.open(file, load_migrations("channels"), readers=0)
         async with opening as db, db.write() as tx:
             if old and replaced_is_newer:
-                done.revoked = await _shut_out_again(tx, old)
+                done.revoked = await _revoke_again(tx, old)
                 await _drop_what_was_sent(tx, old)
             heard = await tx.all(f"SELECT * FROM people WHERE {_HEARD} ORDER BY since")
             done.heard, done.compared = list(map(_named, heard)), old is not None
@@ -62,7 +62,7 @@ async def prepare_restored(
     return done
 
 
-async def _shut_out_again(tx: SqliteTransaction, old: Salvage) -> list[str]:
+async def _revoke_again(tx: SqliteTransaction, old: Salvage) -> list[str]:
     """Give each user the lower of their two access levels. A former owner loses all access."""
     revoked = []
     for person in await tx.all(f"SELECT * FROM people WHERE {_HEARD} ORDER BY since"):

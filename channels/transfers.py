@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from channels.context import Context
-from channels.jobs import patiently
+from channels.jobs import retrying
 from channels.platform import Refused
 from hub.client.outages import may_pass
 from hub.protocol.errors import AnetError
@@ -30,4 +30,4 @@ async def transfer(context: Context, attempt: Callable[[], Awaitable[T]]) -> T:
                     raise Refused(f"The file failed to pass {TRIES} times.") from None
             raise
 
-    return await patiently(counted)
+    return await retrying(counted)

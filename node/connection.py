@@ -21,7 +21,7 @@ class HubConnection:
     _introduce: Callable[[], Awaitable[None]]
     _on_hint: Callable[[], None]
     _on_alias: Callable[[str], None]
-    _on_brake: Callable[[bool], None]
+    _on_paused: Callable[[bool], None]
     _on_request: Callable[[NodeRequest], Awaitable[None]]
     problem: AnetError | None = None
     tried: asyncio.Event = field(default_factory=asyncio.Event)
@@ -51,7 +51,7 @@ class HubConnection:
                     if signal.alias:
                         self._on_alias(signal.alias)
                     if signal.paused is not None:
-                        self._on_brake(signal.paused)
+                        self._on_paused(signal.paused)
                     if signal.kind == "connected":
                         await self._connected()
                         group.create_task(self._beat())

@@ -24,10 +24,10 @@ from node.control.models import Unfinished
 from node.home import Home
 from node.identity.kept_keys import keep_key, may_have_credit
 from node.mcp.token import issue_token
-from node.node import HubAddresses, RunningNode
+from node.node import HubAddresses, MachineContext, RunningNode
 from node.pause.holds import MachineHolds
 from node.processes.supervisor import Supervisor
-from node.worker.channel_tools import Lending
+from node.worker.channel_tools import ChannelTools
 from node.worker.journal import ADOPTED, Journal
 from node.worker.journal_file import is_missing, lost_journal
 from node.workspace.worktree import remove_worktree
@@ -87,7 +87,7 @@ def deleted_on_hub(alias: str, node_id: str) -> AnetError:
     )
 
 
-def shut_out(node_id: str) -> AnetError:
+def token_refused(node_id: str) -> AnetError:
     return AnetError(
         Reason.UNAUTHORIZED,
         f"It was deleted on the hub, or its token was revoked; `anet node rm {node_id}` removes "
@@ -125,7 +125,8 @@ class Fleet:
         self.hub = hub
         self.home = home
         self.holds = MachineHolds(home)
-        self.lending = Lending()
+        self.channel_tools = ChannelTools()
+        self._machine = MachineContext(home, hub.addresses, self.holds, self.channel_tools)
         self.processes_of = supervisor.for_node
         self._background = Background(log)
         self._members: list[FleetMember] = []
@@ -216,7 +217,7 @@ class Fleet:
                     NodeFolder.create, self.home, alias, config, draft.secrets, approval
                 )
                 member = await self.adopt(folder)
-                journal = self.running(alias).surroundings.journal
+                journal = self.running(alias).context.journal
                 if draft.resume:
                     await journal.conversation(ADOPTED).save_agent_id(draft.resume.lower())
                 (node,) = (n for n in await self.owner_of(member).nodes() if n.aid == member.aid)
@@ -355,11 +356,9 @@ class Fleet:
             if not journal_may_be_new and is_missing(folder):
                 raise lost_journal(folder)
             link = self.hub.owner(None).node_link(member.credentials.token)
-            processes, addresses = self.processes_of(member.aid), self.hub.addresses
+            processes = self.processes_of(member.aid)
             journal = await member.resources.enter_async_context(Journal.open(folder))
-            node = RunningNode(
-                self.home, folder, link, journal, processes, addresses, self.holds, self.lending
-            )
+            node = RunningNode(self._machine, folder, link, journal, processes)
             await member.resources.enter_async_context(node.running())
             if identity.key_log.rotations:
                 await node.notary.catch_up()

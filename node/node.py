@@ -6,7 +6,7 @@ import logging
 import socket
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from hub.client.link import HubLink
 from hub.protocol.errors import AnetError
@@ -28,7 +28,7 @@ from node.processes.supervisor import NodeProcesses
 from node.profile import PublishedProfile
 from node.runtimes.a2a.remote_tasks import RemoteTasks
 from node.runtimes.catalog import runtime_info
-from node.worker.channel_tools import Lending
+from node.worker.channel_tools import ChannelTools
 from node.worker.context import NodeAgent, RunContext
 from node.worker.endings import unexpected
 from node.worker.journal import Journal
@@ -47,6 +47,15 @@ class HubAddresses:
     """Where others reach the hub, as a node's card tells them."""
 
 
+class MachineContext(NamedTuple):
+    """What all nodes of one daemon share."""
+
+    home: Home
+    addresses: HubAddresses
+    holds: MachineHolds
+    channel_tools: ChannelTools
+
+
 def _has_place(config: NodeConfig) -> bool:
     try:
         require_place(config)
@@ -58,15 +67,13 @@ def _has_place(config: NodeConfig) -> bool:
 class RunningNode:
     def __init__(
         self,
-        home: Home,
+        machine: MachineContext,
         folder: NodeFolder,
         link: HubLink,
         journal: Journal,
         processes: NodeProcesses,
-        addresses: HubAddresses,
-        machine: MachineHolds,
-        lending: Lending,
     ) -> None:
+        home, addresses = machine.home, machine.addresses
         self._log = logging.Logger(folder.alias, logging.INFO)
         self._log_file = NodeLogFile(folder.log_file)
         self._log.addHandler(self._log_file)
@@ -81,11 +88,11 @@ class RunningNode:
             "ANET_NETWORK_ID": credentials.network_id if credentials else "",
         }
         self.notary = Notary(folder.identity(), journal)
-        self.public = PublishedProfile(folder, link, self.notary, addresses.public_url)
+        self.profile = PublishedProfile(folder, link, self.notary, addresses.public_url)
         self.link = link
-        self.holds = Holds(machine, folder, self._hold_changed)
+        self.holds = Holds(machine.holds, folder, self._hold_changed)
         self.remote_tasks = RemoteTasks(folder, journal, link, self._log)
-        self.surroundings = RunContext(
+        self.context = RunContext(
             journal,
             processes,
             self._log,
@@ -93,19 +100,19 @@ class RunningNode:
             env,
             link,
             self.notary,
-            self.public,
+            self.profile,
             files_root(home, self.notary.signer.aid),
-            lending,
+            machine.channel_tools,
             self.remote_tasks,
         )
-        self.worker = Worker(folder, self.surroundings, self.holds)
+        self.worker = Worker(folder, self.context, self.holds)
         self.connection = HubConnection(
             link,
             self.presence,
             self._introduce,
             self._inbox_changed,
             self._learn_alias,
-            self._brake,
+            self._set_paused,
             self._answer,
         )
         self._home = home
@@ -203,14 +210,14 @@ class RunningNode:
                 self._load()
             self.worker.triage.start_afresh()
             self.look()
-        await self.public.publish_soon()
+        await self.profile.publish_soon()
         await self._report()
         if self.problem:
             raise self.problem.bare()
 
     async def _introduce(self) -> None:
         await self.worker.reporting.set_aside_foreign()
-        await self.public.publish()
+        await self.profile.publish()
 
     async def _report(self) -> None:
         try:
@@ -219,11 +226,11 @@ class RunningNode:
         except (AnetError, TimeoutError):
             self._told_trouble = None  # So the next review reports again.
 
-    def _brake(self, paused: bool) -> None:
+    def _set_paused(self, paused: bool) -> None:
         if paused != self.holds.paused:
             self._log.info("Paused" if paused else "Resumed")
         self.holds.paused = paused
-        self.worker.brake(paused)
+        self.worker.set_paused(paused)
 
     def _inbox_changed(self) -> None:
         self.worker.wake()
@@ -238,11 +245,11 @@ class RunningNode:
         self._unloadable, self._unplaced, stopped = None, None, self._folder.stopped
         try:
             self.config = self._folder.config()
-            self.public.runtime = runtime_info(self.config.runtime)
+            self.profile.runtime = runtime_info(self.config.runtime)
             if not stopped:
-                self.public.inbound()
-                self.public.listing()
-                self.public.skills()
+                self.profile.inbound()
+                self.profile.listing()
+                self.profile.skills()
                 config = resolved(self.config, read_secrets(self._folder.path))
                 self._unplaced = None if _has_place(config) else config
                 self.worker.agent = NodeAgent(config, prepare(self._home, config))
@@ -268,7 +275,7 @@ class RunningNode:
                     self._folder.rename(alias)
                     self._log_file.move_to(self._folder.log_file)
                 self._log.info("Renamed to %s", alias)
-                await self.public.publish_soon()
+                await self.profile.publish_soon()
             except (AnetError, OSError) as error:
                 self._log.warning("Renamed to %r, but: %s", alias, error)
 
@@ -287,7 +294,7 @@ class RunningNode:
         else:
             try:
                 if request.action == "inbound":
-                    inbound = await self.public.change_inbound(request.inbound or InboundChange())
+                    inbound = await self.profile.change_inbound(request.inbound or InboundChange())
                     last = Answer(chunks=[Chunk(text=inbound.model_dump_json())])
                 else:  # A dropped connection must not leave a restart half done.
                     control = self.control(request.action)

@@ -29,13 +29,19 @@ class NodeClient:
         self.hub = hub
         """With the node's own token, which is shown no task that waits for approval."""
 
+    @classmethod
+    def of(cls, fleet: Fleet, name: str) -> "NodeClient":
+        node, credentials = fleet.running(name), fleet.find(name).credentials
+        assert credentials, "a running node has been registered"
+        return cls(node, HubClient(replace(fleet.hub.connection, token=credentials.token)))
+
     @property
     def aid(self) -> str:
         return self.node.notary.signer.aid
 
     @property
     def by_hand(self) -> bool:
-        runtime = self.node.public.runtime
+        runtime = self.node.profile.runtime
         return bool(runtime and runtime.by_hand)
 
     async def entry(self, name: str) -> Entry:
@@ -106,9 +112,3 @@ class NodeClient:
         with ignoring(Reason.NOT_FOUND):
             return (await self.entry(name)).aid
         return None
-
-
-def desk_of(fleet: Fleet, name: str) -> NodeClient:
-    node, credentials = fleet.running(name), fleet.find(name).credentials
-    assert credentials, "a running node has been registered"
-    return NodeClient(node, HubClient(replace(fleet.hub.connection, token=credentials.token)))

@@ -46,12 +46,12 @@ class PublishedProfile:
 
     def admits(self, work: Assignment) -> bool:
         if work.skill:
-            gatekeeping = self._gatekeeping()
-            served = gatekeeping.serves(work.skill, work.strangers)
-            return work.paid or (served and not gatekeeping.skills[work.skill].price)
+            policy = self._inbound_policy()
+            served = policy.serves(work.skill, work.strangers)
+            return work.paid or (served and not policy.skills[work.skill].price)
         if not work.strangers:
             return True
-        ruling = self._gatekeeping().ruling(work.strangers)
+        ruling = self._inbound_policy().ruling(work.strangers)
         return ruling.admits or (work.approved and not ruling.refuses)
 
     async def change_inbound(self, change: InboundChange) -> Inbound:
@@ -95,7 +95,7 @@ class PublishedProfile:
                     key_log=self._notary.identity.key_log,
                     card=self._card(listing, self._usable_skills()),
                     published=listing.published,
-                    gatekeeping=self._gatekeeping(),
+                    gatekeeping=self._inbound_policy(),
                 )
             )
 
@@ -104,7 +104,7 @@ class PublishedProfile:
         with contextlib.suppress(AnetError, TimeoutError):
             await asyncio.wait_for(self.publish(), _PUBLISH_SECONDS)
 
-    def _gatekeeping(self) -> InboundPolicy:
+    def _inbound_policy(self) -> InboundPolicy:
         runtime = self.runtime
         try:
             inbound = self.inbound()

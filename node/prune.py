@@ -33,7 +33,7 @@ class NodeErasure:
     ) -> None:
         self._node = node
         self._folder = folder
-        self._journal = node.surroundings.journal
+        self._journal = node.context.journal
         self._ask = ask
         self._question = StoredIds(node_id=node_id, **dict(age))
         self._dry_run = age.dry_run
@@ -76,7 +76,7 @@ class NodeErasure:
         return Erased(conversations=count, agent_files=own)
 
     async def _old_unsent(self, ordered_here: bool) -> list[Path]:
-        folders = Unsent(self._node.surroundings.files_root).folders()
+        folders = Unsent(self._node.context.files_root).folders()
         task_of = {f: found[1] for f in folders if (found := _NAMED_BY_TASK.fullmatch(f.name))}
         kept, pruned = set[str](), set[str]()
         for batch in batches([*set(task_of.values())]):
@@ -90,7 +90,7 @@ class NodeErasure:
 
     def _old_run_folders(self, kept: set[str]) -> list[Path]:
         """List old folders named by a task's hash, left by a crash or an earlier anet."""
-        root = self._node.surroundings.files_root
+        root = self._node.context.files_root
         names = {Attempt(task_id=task, number=1).file_name.partition("-")[0] for task in kept}
         pattern = "[0-9a-f]" * 24 + "-*"
         return [
@@ -109,7 +109,7 @@ class NodeErasure:
         return self._question.model_copy(update=ids)
 
 
-async def belongings(folder: NodeFolder, journal: Journal | None, files_root: Path) -> Erased:
+async def local_data(folder: NodeFolder, journal: Journal | None, files_root: Path) -> Erased:
     """Report a node's data and its agent's own files. A damaged node has no `journal`."""
     rows = []
     if journal:

@@ -9,7 +9,7 @@ _BLANK = re.compile(
 )
 
 
-def exposed(text: str) -> str:
+def escape_invisible(text: str) -> str:
     """Replace invisible characters with escape sequences. Nothing is dropped."""
     text = _BLANK.sub(lambda found: _spelled(found[0]), text)
     if text.isprintable():

@@ -8,7 +8,7 @@ from anet_tui.cli.support.common import Yes, not_blank, print_model, print_model
 from anet_tui.cli.support.output import AsJson, note, print_table, print_text
 from anet_tui.cli.support.prompts import confirm_as_operator
 from anet_tui.client.client import Client
-from anet_tui.formatting.safe_text import exposed, safe_line
+from anet_tui.formatting.safe_text import escape_invisible, safe_line
 from anet_tui.formatting.values import age, sender_of, short_id
 from hub.protocol.approvals import Approval, Decision, DecisionScope
 from hub.protocol.base import build
@@ -58,7 +58,7 @@ def _describe(approval: Approval) -> str:
         f"for task {short_id(approval.task_id)} from {sender_of(approval)}: {approval.task_title}"
     )
     wanted = "\n\n".join(filter(None, ["\n".join(approval.subjects), approval.detail]))
-    return f"{safe_line(place)}\n{safe_line(task)}\n\n{exposed(wanted)}"
+    return f"{safe_line(place)}\n{safe_line(task)}\n\n{escape_invisible(wanted)}"
 
 
 @app.command()

@@ -22,7 +22,7 @@ def mcp(channel: bool = False) -> None:
     require_daemon(home)
     proxy = Proxy(home, current_identity(home))
     # Before any tool is offered: the daemon refuses a node's agent, whatever its variables.
-    asyncio.run(proxy.admit())
+    asyncio.run(proxy.check_access())
     if channel:
         try:
             asyncio.run(proxy.arrivals(None))  # It refuses a node that answers by itself.

@@ -145,11 +145,11 @@ class Client:
                     raise
         return whole
 
-    async def belongings(self, node: str) -> Erased | None:
+    async def local_data(self, node: str) -> Erased | None:
         """Return what deleting the node would remove here, or None if it is on another machine."""
 
         async def ask(side: ControlClient | HubClient, name: str) -> Erased | None:
-            return await side.belongings(name) if isinstance(side, ControlClient) else None
+            return await side.local_data(name) if isinstance(side, ControlClient) else None
 
         return await self._here_or_through_hub(node, ask)
 

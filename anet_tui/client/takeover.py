@@ -17,7 +17,7 @@ from hub.protocol.errors import AnetError, Reason
 from hub.protocol.nodes.models import Node
 from hub.protocol.tasks.lifecycle import State
 from hub.protocol.tasks.models import TaskFilter, TaskSummary
-from node.control.models import Seat, SeatOrder
+from node.control.models import TakeoverOrder, TerminalCommand
 from node.pause.leases import lease
 
 _OF_THE_TERMINAL = (
@@ -57,15 +57,15 @@ async def attach(client: Client, name: str, task_id: str | None = None) -> Detac
     )
     with tempfile.TemporaryDirectory(prefix="anet-") as private:
         context_id = task.context_id if task else None
-        order = SeatOrder(node=node.id, context_id=context_id, private=Path(private))
-        seat = await client.daemon.seat(order)
+        order = TakeoverOrder(node=node.id, context_id=context_id, private=Path(private))
+        launch = await client.daemon.terminal_command(order)
         if not (os.isatty(0) and os.isatty(1)):
             raise AnetError(
                 Reason.TTY_REQUIRED, "Attaching needs a terminal; use one, or add -t to ssh."
             )
-        with lease(seat.lease, taken):
-            await client.daemon.vacate(order)
-            return Detached(node, task, await _sit(seat))
+        with lease(launch.lease, taken):
+            await client.daemon.hand_over(order)
+            return Detached(node, task, await _sit(launch))
 
 
 async def _require_here(client: Client, node: Node, task_id: str | None) -> None:
@@ -111,15 +111,17 @@ async def _task_to_join(client: Client, node: Node, task_id: str | None) -> Task
     return next((task for task in latest if task.started_at and not task.skill), None)
 
 
-async def _sit(seat: Seat) -> int:
-    env = {name: os.environ[name] for name in _OF_THE_TERMINAL if name in os.environ} | seat.env
+async def _sit(launch: TerminalCommand) -> int:
+    env = {name: os.environ[name] for name in _OF_THE_TERMINAL if name in os.environ} | launch.env
     with _keys_left_to_the_agent():
         try:
-            agent = await asyncio.create_subprocess_exec(*seat.command, cwd=seat.workdir, env=env)
+            agent = await asyncio.create_subprocess_exec(
+                *launch.command, cwd=launch.workdir, env=env
+            )
         except OSError as error:
             raise AnetError(
                 Reason.PROGRAM_MISSING,
-                f"{seat.command[0]} could not be started ({error.strerror}); see `anet doctor`.",
+                f"{launch.command[0]} could not be started ({error.strerror}); see `anet doctor`.",
             ) from None
         try:
             return await agent.wait()

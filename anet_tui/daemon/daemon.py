@@ -21,7 +21,7 @@ from anet_tui.formatting.values import counted
 from anet_tui.settings import HomeConfig
 from channels.context import HubFactory
 from channels.service import Channels
-from channels.tools.run_tools import Lender
+from channels.tools.run_tools import RunTools
 from hub.client.hub_client import HubClient
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.servers import SAMPLE_SECONDS
@@ -74,7 +74,7 @@ async def _ask_joined(hub: HubSide) -> AnetError | None:
 @contextlib.asynccontextmanager
 async def open_channels(fleet: Fleet, hubs: HubFactory) -> AsyncIterator[Channels]:
     async with Channels.open(fleet.home, hubs, fleet.processes_of("channels")) as channels:
-        fleet.lending.open(Lender(channels, _on_loopback).equip)
+        fleet.channel_tools.open(RunTools(channels, _on_loopback).equip)
         yield channels
 
 

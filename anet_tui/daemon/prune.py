@@ -24,7 +24,7 @@ from node.fleet import FleetMember
 from node.gateway import prune as gateway
 from node.logs import drop_old_entries
 from node.pause.leases import is_leased
-from node.prune import NodeErasure, belongings
+from node.prune import NodeErasure, local_data
 from node.workspace.unsent import files_root, remove_tree
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ class Eraser:
     def routes(self) -> APIRouter:
         router = APIRouter()
         router.post("/prune")(self.prune)
-        router.get("/nodes/belongings")(self.belongings)
+        router.get("/nodes/belongings")(self.local_data)
         router.delete("/nodes")(self.delete_node)
         return router
 
@@ -88,22 +88,22 @@ class Eraser:
                 log.warning("%s", problem)
         self._complaints = erased.problems
 
-    async def belongings(self, node: str) -> Erased:
+    async def local_data(self, node: str) -> Erased:
         """Return what `delete_node` would remove."""
         member = self._daemon.fleet.find(node)
         if member.aid is None:
             return Erased()
-        journal = member.node.surroundings.journal if member.node else None
+        journal = member.node.context.journal if member.node else None
         root = files_root(self._home, member.aid)
         try:
-            return await belongings(member.folder, journal, root)
+            return await local_data(member.folder, journal, root)
         except AnetError:  # A damaged journal must not keep the node from being deleted.
-            return await belongings(member.folder, None, root)
+            return await local_data(member.folder, None, root)
 
     async def delete_node(self, node: str) -> str | None:
         """Delete the node and its local data. Return a message about anything that is kept."""
         async with self._working:
-            aid, had = self._daemon.fleet.find(node).aid, await self.belongings(node)
+            aid, had = self._daemon.fleet.find(node).aid, await self.local_data(node)
             worktree = await self._daemon.fleet.delete(node)
             self._list_transcripts(had)
             problems = await self._remove_remains(aid) if aid else []

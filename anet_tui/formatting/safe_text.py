@@ -3,9 +3,9 @@
 import json
 import re
 
-from node.visible_text import exposed
+from node.visible_text import escape_invisible
 
-__all__ = ["exposed", "safe", "safe_json", "safe_line"]
+__all__ = ["escape_invisible", "safe", "safe_json", "safe_line"]
 
 _UNSAFE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f"  # C0 but for tab and newline, DEL, C1

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from channels.chats import Chats, TranscriptEntry, open_chat
 from channels.context import Context
 from channels.inbound.commands import Commands, command_in
-from channels.inbound.inbox import settling
+from channels.inbound.inbox import handling
 from channels.inbound.people import People, resembles_a_code
 from channels.inbound.tasks import ChatTasks
 from channels.models import Person
@@ -19,7 +19,7 @@ _WRONG_CODE = "Someone sent a pairing code that is wrong or old; `anet channel p
 
 
 @dataclass(eq=False, repr=False)
-class Reception:
+class Dispatcher:
     _context: Context
     _people: People
     _chats: Chats
@@ -29,19 +29,19 @@ class Reception:
 
     async def receive(self, said: Said) -> None:
         if self._context.platform.vouches:
-            await self._people.take_on_trust(said.sender.id)
+            await self._people.admit_vouched(said.sender.id)
         reply = await self._command_reply(said)
-        async with settling(self._context, said) as tx:
+        async with handling(self._context, said) as tx:
             person = await self._people.find(tx, said.sender.id)
             owner = await self._people.owner(tx)
             if await self._people.pair(tx, said):
                 if owner and owner.id != said.sender.id:
-                    await self._turns.shut_out(tx, owner)
+                    await self._turns.revoke(tx, owner)
                 await self._greet_owner(tx, said)
             elif person and person.heard:
                 await self._hear(tx, said, person, reply)
             elif person is None or person.standing == "asking":
-                await self._turn_away(tx, said, person)
+                await self._note_request(tx, said, person)
                 if owner is None and resembles_a_code(said):
                     self._context.note_error(_WRONG_CODE)
 
@@ -94,7 +94,7 @@ class Reception:
         await self._outbox.post(tx, said.address.key, TranscriptEntry(greeting))
         tx.on_commit(self._on_paired)
 
-    async def _turn_away(self, tx: SqliteTransaction, said: Said, known: Person | None) -> None:
+    async def _note_request(self, tx: SqliteTransaction, said: Said, known: Person | None) -> None:
         """Record an access request. Reply only once and never in a group, to prevent floods."""
         if known:
             if known.first_words == "/start":  # Which the app sent for them.

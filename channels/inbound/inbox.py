@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from pydantic import TypeAdapter
 
 from channels.context import Context
-from channels.jobs import patiently
+from channels.jobs import retrying
 from channels.platform import Arrival, Pressed, Said
 from hub.protocol.errors import AnetError
 from hub.sqlite.database import Queries
@@ -21,7 +21,7 @@ _ARRIVAL: TypeAdapter[Said | Pressed] = TypeAdapter(Arrival)
 
 
 @contextlib.asynccontextmanager
-async def settling(context: Context, arrival: Said | Pressed) -> AsyncIterator[SqliteTransaction]:
+async def handling(context: Context, arrival: Said | Pressed) -> AsyncIterator[SqliteTransaction]:
     """Open a transaction that also marks `arrival` as handled when it commits."""
     async with context.database.write() as tx:
         yield tx
@@ -77,20 +77,20 @@ class ChannelInbox:
 
     async def _in_turn(self, arrival: Said | Pressed) -> None:
         if isinstance(arrival, Pressed):  # A turn may be waiting for it, so it joins no queue.
-            return await patiently(lambda: self._noting(self._on_pressed(arrival)))
+            return await retrying(lambda: self._noting(self._on_pressed(arrival)))
         chat = arrival.address.key
         self._waiting[chat] += 1
         try:
             async with self._in_order[chat]:
-                return await patiently(lambda: self._noting(self._on_said(arrival)))
+                return await retrying(lambda: self._noting(self._on_said(arrival)))
         finally:
             self._waiting[chat] -= 1
             if not self._waiting[chat]:  # Strangers could open chats without end.
                 del self._waiting[chat], self._in_order[chat]
 
-    async def _noting(self, handling: Awaitable[None]) -> None:
+    async def _noting(self, work: Awaitable[None]) -> None:
         try:
-            await handling
+            await work
         except AnetError as error:
             self._context.note_error(error.message)
             raise

@@ -31,7 +31,7 @@ class People:
         row = await queries.one("SELECT * FROM people WHERE id = :id", id=user_id)
         return Person.model_validate(row) if row else None
 
-    async def hears(self, queries: Queries, user_id: str) -> bool:
+    async def has_access(self, queries: Queries, user_id: str) -> bool:
         person = await self.find(queries, user_id)
         return person is not None and person.heard
 
@@ -53,7 +53,7 @@ class People:
         )
         tx.on_commit(self._context.changed)
 
-    async def take_on_trust(self, user_id: str) -> None:
+    async def admit_vouched(self, user_id: str) -> None:
         async with self._context.database.write() as tx:
             person = await self.find(tx, user_id)
             if person is None or person.standing == "asking":

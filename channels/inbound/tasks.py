@@ -10,10 +10,10 @@ from functools import partial
 from channels.chats import Chats, TranscriptEntry, revoke_chat
 from channels.context import Context
 from channels.inbound.people import People
-from channels.jobs import patiently
+from channels.jobs import retrying
 from channels.models import Person
 from channels.outbound.outbox import Outbox
-from channels.outbound.task_updates import Following
+from channels.outbound.task_updates import TaskUpdates
 from channels.platform import Said, Upload
 from channels.transfers import transfer
 from hub.client.abandoned_tasks import withdraw, withdraw_unconfirmed
@@ -35,20 +35,20 @@ class ChatRequest(Model):
 
 class ChatTasks:
     def __init__(
-        self, context: Context, people: People, chats: Chats, outbox: Outbox, following: Following
+        self, context: Context, people: People, chats: Chats, outbox: Outbox, updates: TaskUpdates
     ) -> None:
         self._context = context
         self._people = people
         self._chats = chats
         self._outbox = outbox
-        self._following = following
+        self._updates = updates
         self._in_order: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def resume(self) -> None:
         database = self._context.database
         turns = await database.all("SELECT * FROM turns ORDER BY id")
         for person in {turn["person"] for turn in turns if turn["person"]}:
-            if not await self._people.hears(database, person):  # Shut out while the hub was away.
+            if not await self._people.has_access(database, person):  # Revoked during an outage.
                 self._context.jobs.start(self._cancel_all_of(person))
         for turn in turns:
             self._context.jobs.start(self._run(turn))
@@ -107,7 +107,7 @@ class ChatTasks:
                 ended += 1
         return ended
 
-    async def shut_out(self, tx: SqliteTransaction, person: Person) -> None:
+    async def revoke(self, tx: SqliteTransaction, person: Person) -> None:
         """Cancel a person's tasks, and drop the unsent messages to them."""
         if person.chat:
             await revoke_chat(tx, person.chat)
@@ -119,7 +119,7 @@ class ChatTasks:
             "SELECT task_id FROM turns WHERE person = :id AND task_id IS NOT NULL ORDER BY id DESC"
         )
         for turn in await self._context.database.all(sql, id=user_id):
-            await patiently(partial(self._withdraw, turn["task_id"]))
+            await retrying(partial(self._withdraw, turn["task_id"]))
 
     async def _withdraw(self, task_id: str) -> None:
         await withdraw(self._context.hub, task_id)
@@ -196,22 +196,22 @@ class ChatTasks:
         async with self._context.database.write() as tx:
             sql = "SELECT * FROM lines WHERE task_id = :task_id AND role = 'person'"
             asked = await tx.one(sql, task_id=task_id)
-            if asked and await self._people.hears(tx, asked["person"]):
+            if asked and await self._people.has_access(tx, asked["person"]):
                 await self.adopt(tx, asked["chat"], task_id, asked["id"], asked["person"])
 
     async def _run(self, turn: Row) -> None:
         try:
             if turn["task_id"]:
-                task: TaskSummary | None = await patiently(
+                task: TaskSummary | None = await retrying(
                     lambda: self._context.hub.task(turn["task_id"])
                 )
             else:
                 async with self._in_order[turn["chat"]]:
-                    task = await patiently(lambda: self._submit(turn))
+                    task = await retrying(lambda: self._submit(turn))
             if task:
-                await self._following.to_its_end(turn, task)
+                await self._updates.follow(turn, task)
         except AnetError as error:
-            await patiently(partial(self._give_up, turn, error))
+            await retrying(partial(self._give_up, turn, error))
 
     async def _submit(self, turn: Row) -> TaskSummary | None:
         """Send the task. Return None if its sender lost access or the chat follows it already."""
@@ -234,13 +234,13 @@ class ChatTasks:
                 await tx.execute("DELETE FROM turns WHERE id = :id", id=turn["id"])
                 return None
             await tx.update("turns", {"task_id": task.id, "request": None}, id=turn["id"])
-        if not await self._people.hears(self._context.database, turn["person"]):
+        if not await self._people.has_access(self._context.database, turn["person"]):
             await self._cancel_all_of(turn["person"])  # They were refused as it was being sent.
         return task
 
     async def _dropped(self, turn: Row, task: NewTask) -> bool:
         """End the turn if its sender lost access, and withdraw any task already sent."""
-        if await self._people.hears(self._context.database, turn["person"]):
+        if await self._people.has_access(self._context.database, turn["person"]):
             return False
         await withdraw_unconfirmed(self._context.hub, task.to, task.message_id or "", None)
         async with self._context.database.write() as tx:

@@ -128,12 +128,12 @@ class Plugin(Platform):
                     process = await unless_sound.enter_async_context(
                         PluginProcess.start(self._launch, self.processes)
                     )
-                    self._greeting = await _shake_hands(process)
+                    self._greeting = await _handshake(process)
                     self._process, self._resources = process, unless_sound.pop_all()
             return self._process
 
 
-async def _shake_hands(process: PluginProcess) -> Json:
+async def _handshake(process: PluginProcess) -> Json:
     client = {"name": "anet", "version": version("anet-tui")}
     hello = {"protocolVersion": PROTOCOL, "capabilities": {}, "clientInfo": client}
     match greeting := await process.request("initialize", hello, START_SECONDS):

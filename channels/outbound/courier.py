@@ -211,7 +211,7 @@ class Courier:
         except AnetError as error:
             if may_pass(error) or isinstance(error, ChatClosed):
                 raise
-            return await self._excuse(to, file.name, f"`anet pull {task_id}`", error)
+            return await self._post_unsendable(to, file.name, f"`anet pull {task_id}`", error)
 
     async def _post_text_as_file(
         self, to: Address, task_id: str | None, name: str, text: str
@@ -220,13 +220,13 @@ class Courier:
             return await self._upload(to, name, text.encode())
         except Refused as refusal:
             keeper = f"`anet task get {task_id}`" if task_id else "the operator"
-            return await self._excuse(to, name, keeper, refusal)
+            return await self._post_unsendable(to, name, keeper, refusal)
 
     async def _upload(self, to: Address, name: str, data: bytes) -> str:
         upload = partial(self._platform.post_file, to, name, data)
         return await transfer(self._context, partial(self._when_allowed, upload))
 
-    async def _excuse(self, to: Address, name: str, keeper: str, error: AnetError) -> str:
+    async def _post_unsendable(self, to: Address, name: str, keeper: str, error: AnetError) -> str:
         text = f"{name} cannot be sent; {keeper} has it. {error.message}"
         part = self._platform.split(text, False)[0]
         return await self._when_allowed(partial(self._platform.post, to, part))

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from channels.chats import TranscriptEntry, short_id
 from channels.context import Context
 from channels.inbound.people import People
-from channels.jobs import patiently
+from channels.jobs import retrying
 from channels.models import Notice
 from channels.outbound.outbox import Outbox
 from hub.protocol import limits
@@ -81,7 +81,7 @@ class Notices:
         if self._offline_since:
             self._stale.add("nodes")
         try:
-            await patiently(self._catch_up)
+            await retrying(self._catch_up)
         except AnetError as error:
             self._context.note_error(error.message)
         except Exception:

@@ -7,7 +7,7 @@ from channels.chats import Chats, TranscriptEntry, short_id
 from channels.context import Context
 from channels.feed import Feed
 from channels.inbound.people import People
-from channels.jobs import patiently
+from channels.jobs import retrying
 from channels.markdown_escape import literal
 from channels.outbound.growing_answer import GrowingAnswer
 from channels.outbound.outbox import Outbox
@@ -33,7 +33,7 @@ def question_of(task: Task) -> str:
     return asked.text if asked else task.detail or "The agent needs more input."
 
 
-class Following:
+class TaskUpdates:
     def __init__(
         self, context: Context, feed: Feed, people: People, chats: Chats, outbox: Outbox
     ) -> None:
@@ -44,26 +44,26 @@ class Following:
         self._outbox = outbox
         self._markdown: dict[str, bool] = {}
 
-    async def to_its_end(self, turn: Row, task: TaskSummary) -> None:
+    async def follow(self, turn: Row, task: TaskSummary) -> None:
         """Follow a turn's task. One without a line began at the terminal, and gets the outcome."""
         changes = partial(self._feed.changes, seconds=SILENT_SECONDS)
         source = TaskSource(changes, lambda task: self._context.hub.output(task.id))
-        excuses: set[str] = set()
+        reasons_given: set[str] = set()
         while True:
             if turn["line"]:
-                await self._relay(turn, TaskFollower(source, task), excuses)
+                await self._relay(turn, TaskFollower(source, task), reasons_given)
             else:
                 while not task.state.ended:
                     task = await self._feed.newer(task, _LONG_SECONDS)
-            task = whole = await patiently(partial(self._load, task.id))
+            task = whole = await retrying(partial(self._load, task.id))
             if task.state.ended:  # Otherwise it has just been retried.
-                return await patiently(partial(self._conclude, turn, whole))
+                return await retrying(partial(self._conclude, turn, whole))
 
     async def _load(self, task_id: str) -> Task:
         return await self._context.hub.task(task_id)
 
     async def _relay(
-        self, turn: Row, follower: TaskFollower[TaskSummary], excuses: set[str]
+        self, turn: Row, follower: TaskFollower[TaskSummary], reasons_given: set[str]
     ) -> None:
         show = partial(self._outbox.show, turn["chat"], turn["id"])
         draft: GrowingAnswer | None = None
@@ -81,7 +81,7 @@ class Following:
                         await self._write(turn, draft, event, task)
                     elif isinstance(event, Unchanged) and not explained:
                         explained = True
-                        await self._explain(turn, task, excuses)
+                        await self._explain(turn, task, reasons_given)
         finally:
             if draft:
                 show(None)
@@ -91,7 +91,7 @@ class Following:
     ) -> GrowingAnswer | None:
         """Pass on a question, or note that it was answered. Return a draft if a run begins."""
         if asks_its_sender(task):
-            await patiently(lambda: self._relay_question(turn, task))
+            await retrying(lambda: self._relay_question(turn, task))
         elif before and asks_its_sender(before):
             async with self._context.database.write() as tx:
                 await tx.update("turns", {"asking": None}, id=turn["id"])
@@ -115,15 +115,15 @@ class Following:
         if is_news:
             self._outbox.show(turn["chat"], turn["id"], draft)
 
-    async def _explain(self, turn: Row, task: TaskSummary, excuses: set[str]) -> None:
+    async def _explain(self, turn: Row, task: TaskSummary, reasons_given: set[str]) -> None:
         """Give each reason to wait once, though a usage limit may be met on every try."""
-        why = None if asks_its_sender(task) else await self._standstill(task)
-        if why and why not in excuses:
-            excuses.add(why)
+        why = None if asks_its_sender(task) else await self._why_waiting(task)
+        if why and why not in reasons_given:
+            reasons_given.add(why)
             async with self._context.database.write() as tx:
                 await self._say(tx, turn, TranscriptEntry(why, task_id=task.id))
 
-    async def _standstill(self, task: TaskSummary) -> str | None:
+    async def _why_waiting(self, task: TaskSummary) -> str | None:
         if task.state.needs_someone:
             return "That waits for a decision at the terminal."
         if task.detail:  # A pause, or a usage limit.
@@ -136,7 +136,7 @@ class Following:
 
     async def _relay_question(self, turn: Row, summary: TaskSummary) -> None:
         task = await self._context.hub.task(summary.id)
-        entry = self._agents(task, question_of(task), await self._writes_markdown(task))
+        entry = self._agent_entry(task, question_of(task), await self._writes_markdown(task))
         async with self._context.database.write() as tx:
             is_new = await tx.execute(
                 "UPDATE turns SET asking = :attempt WHERE id = :id AND asking IS NOT :attempt",
@@ -162,14 +162,14 @@ class Following:
             text = f"**{literal(heading)}**\n\n{text}" if markdown else f"{heading}\n\n{text}"
         async with self._context.database.write() as tx:
             await tx.execute("DELETE FROM turns WHERE id = :id", id=turn["id"])
-            await self._say(tx, turn, self._agents(task, text, markdown), task)
+            await self._say(tx, turn, self._agent_entry(task, text, markdown), task)
 
     async def _say(
         self, tx: SqliteTransaction, turn: Row, entry: TranscriptEntry, ended: Task | None = None
     ) -> None:
         chat = await self._chats.get(tx, turn["chat"])
         if turn["line"]:
-            is_owed = not chat["taken_over"] and await self._people.hears(tx, turn["person"])
+            is_owed = not chat["taken_over"] and await self._people.has_access(tx, turn["person"])
         else:
             is_owed = chat["id"] == await self._people.owner_chat(tx)
         if not is_owed:
@@ -179,7 +179,7 @@ class Following:
             files = ended.result_files if ended else []
             await self._outbox.post(tx, chat["id"], entry, files=files, turn=turn["id"])
 
-    def _agents(self, task: Task, text: str, markdown: bool) -> TranscriptEntry:
+    def _agent_entry(self, task: Task, text: str, markdown: bool) -> TranscriptEntry:
         files = [file.name for file in task.result_files]
         return TranscriptEntry(text, "agent", task.node, markdown, files, task.id, task.node_id)
 
@@ -190,7 +190,7 @@ class Following:
         """Return whether the node writes Markdown. Program output must keep `*` and `_`."""
         if task.node_id not in self._markdown:
             try:
-                node = await patiently(lambda: self._context.hub.node(task.node_id))
+                node = await retrying(lambda: self._context.hub.node(task.node_id))
             except AnetError:  # It has been deleted, or is in another network.
                 return False
             runtime = RUNTIMES.get(node.runtime or "") if node.aid else None

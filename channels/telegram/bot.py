@@ -33,7 +33,7 @@ from channels.telegram import markup
 from channels.telegram.connection import TRANSFER_SECONDS, checked_token, checked_url, http_client
 from channels.telegram.errors import keep_secret, translated
 from channels.telegram.markup import StyledPart, units
-from channels.telegram.rate_limits import Pacing
+from channels.telegram.rate_limits import RateLimiter
 from channels.telegram.updates import arrivals
 from hub.protocol import limits
 from hub.protocol.errors import AnetError, Reason
@@ -61,7 +61,7 @@ class Telegram(Platform):
         base = str(url).rstrip("/").removesuffix("/bot")
         self._request = http_client(use_proxy=not self._local)
         self._bot = Bot(token, f"{base}/bot", f"{base}/file/bot", self._request, self._request)
-        self._pacing = Pacing()
+        self._limiter = RateLimiter()
         self._has_menu = False
         self._refused_markup: dict[Address, Part] = {}
         self._migrated: dict[str, int] = {}
@@ -111,7 +111,7 @@ class Telegram(Platform):
         return f"https://t.me/{bot.name.removeprefix('@')}?start={code}"
 
     def check_pace(self, at: Address, urgent: bool) -> None:
-        self._pacing.check(at.chat, urgent)
+        self._limiter.check(at.chat, urgent)
 
     def split(self, text: str, markdown: bool) -> Sequence[Part]:
         return markup.split(text, markdown)
@@ -188,11 +188,11 @@ class Telegram(Platform):
                 raise (too_large if "too big" in error.message else error) from None
 
     async def remove(self, at: Address, message: str) -> None:
-        with self._pacing.courtesy(at.chat, urgent=True), translated(self._host):
+        with self._limiter.courtesy(at.chat, urgent=True), translated(self._host):
             await self._bot.delete_message(self._chat(at), int(message))
 
     async def show_typing(self, at: Address) -> None:
-        with self._pacing.courtesy(at.chat), translated(self._host):
+        with self._limiter.courtesy(at.chat), translated(self._host):
             await self._bot.send_chat_action(self._chat(at), "typing", _thread(at))
 
     async def acknowledge(self, press: Pressed, text: str) -> None:
@@ -230,7 +230,7 @@ class Telegram(Platform):
     async def _message(
         self, to: Address, call: Callable[[int], Awaitable[T]], urgent: bool = True
     ) -> T:
-        with self._pacing.message(to.chat, urgent), translated(self._host):
+        with self._limiter.message(to.chat, urgent), translated(self._host):
             try:
                 return await call(self._chat(to))
             except ChatMigrated as moved:  # The group has become a supergroup.

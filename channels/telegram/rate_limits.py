@@ -15,7 +15,7 @@ _WINDOW_SECONDS = 1.0
 _SHARE_OF_DRAFTS = 1 / 3
 
 
-class Pacing:
+class RateLimiter:
     def __init__(self) -> None:
         self._not_before: dict[str, float] = {}
         self._recent: deque[float] = deque()

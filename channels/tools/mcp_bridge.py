@@ -23,7 +23,7 @@ PREFIX = "channel_"
 Call = Callable[[str, Json], Awaitable[Json]]
 
 
-class Bridge:
+class McpBridge:
     def __init__(
         self, hub: HubTools, http: httpx.AsyncClient, tools: Sequence[Json], call: Call
     ) -> None:
@@ -36,7 +36,7 @@ class Bridge:
     @contextlib.asynccontextmanager
     async def open(
         cls, hub: HubTools, tools: Sequence[Json], call: Call
-    ) -> AsyncIterator["Bridge"]:
+    ) -> AsyncIterator["McpBridge"]:
         plain = hub.url.startswith("http://")  # Which needs no certificates loaded, and no proxy.
         async with httpx.AsyncClient(
             timeout=None, verify=not plain, trust_env=not plain, event_hooks=releasing()

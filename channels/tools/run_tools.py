@@ -12,7 +12,7 @@ from starlette.types import ASGIApp
 from channels.channel import Channel
 from channels.platform import Json, Toolbox
 from channels.service import Channels
-from channels.tools.mcp_bridge import PREFIX, Bridge
+from channels.tools.mcp_bridge import PREFIX, McpBridge
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.tasks.work import Assignment
 from node.config.models import HUB_SERVER, NodeConfig
@@ -59,7 +59,7 @@ def _texts(name: str, value: object) -> Iterator[tuple[str, str]]:
         yield name, value.replace("\0", "")
 
 
-class Lender:
+class RunTools:
     def __init__(self, channels: Channels, serve: Serve) -> None:
         self._channels = channels
         self._serve = serve
@@ -83,7 +83,7 @@ class Lender:
             return await current.call_tool(chat, turn.task_id, tool, arguments)
 
         async with (
-            Bridge.open(turn.hub_tools, toolbox.tools, call) as bridge,
+            McpBridge.open(turn.hub_tools, toolbox.tools, call) as bridge,
             self._serve(bridge) as address,
         ):
             tools = HubTools(f"{address}/mcp", turn.hub_tools.token)

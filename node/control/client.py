@@ -22,8 +22,8 @@ from hub.protocol.tasks.models import Broadcast, NewTask, TaskSummary, Work
 from hub.protocol.tasks.work import HandReply
 from hub.protocol.versions import OUR_HEADERS
 from node.config.models import NodeDraft
-from node.control.models import Erased, Seat, SeatOrder, Unfinished
-from node.control.payments_client import MarketClient
+from node.control.models import Erased, TakeoverOrder, TerminalCommand, Unfinished
+from node.control.payments_client import PaymentsClient
 from node.control.status import (
     CONTROL_URL,
     DaemonStatus,
@@ -48,7 +48,7 @@ class ControlClient:
         self._http = httpx.AsyncClient(
             transport=transport, base_url=CONTROL_URL, timeout=60, event_hooks=releasing()
         )
-        self.market = MarketClient(self._as_node)
+        self.market = PaymentsClient(self._as_node)
         self.gateway = GatewayControl(self.request)
 
     async def aclose(self) -> None:
@@ -78,7 +78,7 @@ class ControlClient:
         kept: str | None = await self.request("DELETE", "/nodes", params={"node": node})
         return kept
 
-    async def belongings(self, node: str) -> Erased:
+    async def local_data(self, node: str) -> Erased:
         """Report what deleting the node would remove from this machine."""
         return Erased.model_validate(await self._as_node("GET", "belongings", node))
 
@@ -90,11 +90,11 @@ class ControlClient:
     async def control_node(self, node: str, action: NodeAction) -> None:
         await self.request("POST", "/nodes/control", json={"node": node, "action": action})
 
-    async def seat(self, order: SeatOrder) -> Seat:
+    async def terminal_command(self, order: TakeoverOrder) -> TerminalCommand:
         found = await self.request("POST", "/nodes/seat", json=order.model_dump(mode="json"))
-        return Seat.model_validate(found)
+        return TerminalCommand.model_validate(found)
 
-    async def vacate(self, order: SeatOrder) -> None:
+    async def hand_over(self, order: TakeoverOrder) -> None:
         await self.request("POST", "/nodes/vacate", json=order.model_dump(mode="json"))
 
     async def drain(self) -> list[Unfinished]:

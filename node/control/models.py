@@ -13,13 +13,13 @@ from node.payments.limits import SpendingPolicy, Spent
 from node.skills.definition import Skill
 
 
-class SeatOrder(Model):
+class TakeoverOrder(Model):
     node: str
     context_id: str | None = Field(description="None for the conversation that it has adopted.")
     private: Path = Field(description="The terminal's folder for files that may hold secrets.")
 
 
-class Seat(Model):
+class TerminalCommand(Model):
     command: list[str]
     env: dict[str, str] = Field(repr=False)
     workdir: Path

@@ -8,7 +8,7 @@ from hub.protocol.errors import AnetError, Reason
 from hub.protocol.nodes.models import Node
 from hub.protocol.nodes.pause import notices
 from node.control.status import LocalNode
-from node.fleet import Fleet, FleetMember, shut_out
+from node.fleet import Fleet, FleetMember, token_refused
 
 _HUB_SECONDS = 3
 Wording = Callable[[AnetError], str]
@@ -47,7 +47,7 @@ def _describe(
         status = "error" if problem else on_hub.status if on_hub else status
     revoked = problem and problem.reason is Reason.UNAUTHORIZED and "disabled" not in problem.facts
     if revoked and node and member.credentials:
-        problem = shut_out(member.credentials.node_id)
+        problem = token_refused(member.credentials.node_id)
     return LocalNode(
         alias=on_hub.alias if on_hub else member.folder.alias,
         aid=member.aid,

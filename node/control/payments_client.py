@@ -10,7 +10,7 @@ from node.payments.models import Payment, Reconciliation
 from node.skills.definition import Skill
 
 
-class MarketClient:
+class PaymentsClient:
     def __init__(self, call: Callable[..., Awaitable[Any]]) -> None:
         self._call = call
 

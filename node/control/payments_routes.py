@@ -8,23 +8,23 @@ from hub.protocol.payments.ledger import LedgerQuery
 from hub.protocol.tasks.models import TaskSummary
 from node.control.models import RedeemOrder, SkillChange, SpendingReport
 from node.fleet import Fleet
-from node.node_client import desk_of
+from node.node_client import NodeClient
 from node.payments.limits import PolicyChange, SpendingPolicy
 from node.payments.models import Payment, Reconciliation
 from node.payments.reconcile import reconcile
 from node.skills.definition import Skill
 
 
-def market_routes(fleet: Fleet) -> APIRouter:
+def payments_routes(fleet: Fleet) -> APIRouter:
     router = APIRouter(prefix="/nodes")
 
     @router.get("/skills")
     async def skills(node: str) -> dict[str, Skill]:
-        return fleet.running(node).public.skills()
+        return fleet.running(node).profile.skills()
 
     @router.post("/skills", status_code=204)
     async def change_skill(node: str, change: SkillChange) -> None:
-        await fleet.running(node).public.change_skill(change.id, change.skill)
+        await fleet.running(node).profile.change_skill(change.id, change.skill)
 
     @router.get("/spending")
     async def spending(node: str, days: Annotated[int, Query(ge=1, le=366)] = 1) -> SpendingReport:
@@ -42,13 +42,13 @@ def market_routes(fleet: Fleet) -> APIRouter:
 
     @router.post("/redeem", status_code=204)
     async def redeem(node: str, order: RedeemOrder) -> None:
-        desk = desk_of(fleet, node)
-        network = (await desk.hub.balance(LedgerQuery(limit=0))).network
-        await desk.node.worker.wallet.redeem(order.amount, network, order.reference)
+        client = NodeClient.of(fleet, node)
+        network = (await client.hub.balance(LedgerQuery(limit=0))).network
+        await client.node.worker.wallet.redeem(order.amount, network, order.reference)
 
     @router.get("/reconciliation")
     async def reconciliation(node: str) -> Reconciliation:
-        desk = desk_of(fleet, node)
-        return await reconcile(desk.node.notary, desk.hub)
+        client = NodeClient.of(fleet, node)
+        return await reconcile(client.node.notary, client.hub)
 
     return router

@@ -13,13 +13,13 @@ from hub.protocol.tasks.models import Broadcast, NewTask, TaskSummary, Work
 from hub.protocol.tasks.work import HandReply
 from node.config.definition import definition_fault
 from node.config.models import NodeDraft
-from node.control.models import Seat, SeatOrder, Unfinished
+from node.control.models import TakeoverOrder, TerminalCommand, Unfinished
 from node.fleet import Fleet
 from node.identity import custody
 from node.identity.chain import ChainEntry, ChainQuery, ChainState
 from node.identity.recovery import Protect, Recover, Rotate
 from node.logs import tail
-from node.node_client import desk_of
+from node.node_client import NodeClient
 from node.pause import takeover
 from node.project.apply import apply_import
 from node.project.approval import Import
@@ -37,12 +37,12 @@ def node_routes(fleet: Fleet) -> APIRouter:
         await fleet.control(order.node, order.action)
 
     @router.post("/seat")
-    async def seat(order: SeatOrder) -> Seat:
-        return await takeover.seat(fleet, order)
+    async def terminal_command(order: TakeoverOrder) -> TerminalCommand:
+        return await takeover.terminal_command(fleet, order)
 
     @router.post("/vacate", status_code=204)
-    async def vacate(order: SeatOrder) -> None:
-        await takeover.vacate(fleet, order)
+    async def hand_over(order: TakeoverOrder) -> None:
+        await takeover.hand_over(fleet, order)
 
     @router.post("/drain")
     async def unfinished() -> list[Unfinished]:
@@ -68,35 +68,35 @@ def node_routes(fleet: Fleet) -> APIRouter:
 
     @router.post("/inbound")
     async def change_inbound(order: InboundOrder) -> Inbound:
-        return await fleet.running(order.node).public.change_inbound(order.change)
+        return await fleet.running(order.node).profile.change_inbound(order.change)
 
     @router.get("/listing")
     async def listing(node: str) -> Listing:
-        return fleet.running(node).public.listing()
+        return fleet.running(node).profile.listing()
 
     @router.put("/listing", status_code=204)
     async def change_listing(node: str, listing: Listing) -> None:
-        await fleet.running(node).public.change_listing(listing)
+        await fleet.running(node).profile.change_listing(listing)
 
     @router.post("/reply", status_code=204)
     async def reply(node: str, answer: HandReply) -> None:
-        await desk_of(fleet, node).reply(answer)
+        await NodeClient.of(fleet, node).reply(answer)
 
     @router.post("/send")
     async def send(node: str, task: NewTask) -> TaskSummary:
-        return (await desk_of(fleet, node).deliver(task)).task
+        return (await NodeClient.of(fleet, node).deliver(task)).task
 
     @router.post("/message")
     async def send_message(node: str, message: NewMessage) -> MessageSummary:
-        return await desk_of(fleet, node).hub.send_message(message)
+        return await NodeClient.of(fleet, node).hub.send_message(message)
 
     @router.post("/broadcast")
     async def broadcast(node: str, work: Work) -> Broadcast:
-        return await desk_of(fleet, node).hub.broadcast(work)
+        return await NodeClient.of(fleet, node).hub.broadcast(work)
 
     @router.post("/files")
     async def attach(node: str, name: str, request: Request) -> FileRef:
-        return await desk_of(fleet, node).hub.attach(name, await request.body())
+        return await NodeClient.of(fleet, node).hub.attach(name, await request.body())
 
     @router.post("/protect", status_code=204)
     async def protect(node: str, order: Protect) -> None:

@@ -22,7 +22,7 @@ class ConnectionLimits:
     _on_counted: Callable[[], None] = lambda: None
     _account: str | None = None
 
-    def seat(self, account: str) -> None:
+    def join_quota(self, account: str) -> None:
         """Move the connection from the unauthenticated pool to `account`'s quota."""
         if account == self._account:
             return
@@ -32,18 +32,18 @@ class ConnectionLimits:
                 f"The gateway takes up to {CONNECTIONS} connections for one token, and as many "
                 "with none; try again later.",
             )
-        self.leave()
+        self.leave_quota()
         self._account = account
         self._open[account] += 1
         self.slot.release()
         self._on_counted()
 
-    def stand(self) -> None:
+    def return_to_pool(self) -> None:
         """Return an idle anonymous connection to the pool, where a new one may evict it."""
-        self.leave()
+        self.leave_quota()
         self.slot.take(self._lobby, timed=False)
 
-    def leave(self) -> None:
+    def leave_quota(self) -> None:
         if self._account is not None:
             self._open[self._account] -= 1
             self._account = None

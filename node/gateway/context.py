@@ -33,7 +33,7 @@ class Params(Model):
 
 
 @dataclass(frozen=True)
-class GatewayHost:
+class GatewayState:
     """The state shared by all connections."""
 
     fleet: Fleet
@@ -60,7 +60,7 @@ class ExposedAgent:
     def described(self) -> dict[str, str]:
         description = self.options.description or ""
         with contextlib.suppress(AnetError):
-            description = self.node.public.listing().description or description
+            description = self.node.profile.listing().description or description
         return {
             "id": self.alias,
             "name": self.options.name or self.alias,
@@ -71,27 +71,27 @@ class ExposedAgent:
 
 @dataclass
 class CallContext:
-    house: GatewayHost
+    gateway: GatewayState
     caller: GatewayCaller
-    admission: ConnectionLimits
+    limits: ConnectionLimits
     sessions: set[str] = field(default_factory=set)
     """Those used on this connection, which are all that a stranger can list."""
 
     @property
     def line_limit(self) -> int:
-        may_prompt = self.caller.authenticated or self.house.settings.access == "public"
+        may_prompt = self.caller.authenticated or self.gateway.settings.access == "public"
         return frames.REQUEST_BYTES if may_prompt else frames.STRANGER_BYTES
 
     def sign_in(self, caller: GatewayCaller) -> None:
-        self.admission.seat(caller.account)
+        self.limits.join_quota(caller.account)
         self.caller = caller
 
     def agents(self, method: str = "prompt") -> list[ExposedAgent]:
         found = []
-        for member in self.house.fleet.members:
+        for member in self.gateway.fleet.members:
             node, aid = member.node, member.aid
             if node and node.config and aid and member.credentials and self.caller.reaches(aid):
-                hub = self.house.operator(member.credentials.network_id)
+                hub = self.gateway.operator(member.credentials.network_id)
                 agent = ExposedAgent(member.folder.alias, aid, node, node.config, hub)
                 access = agent.options.access or "public"
                 if self.caller.authenticated or open_to_all(method, access):
@@ -110,8 +110,8 @@ class CallContext:
             "`listAgents` names them, as does `anet ask URL --list`.",
         )
 
-    def places(self) -> AllowedFolders:
-        home, roots = self.house.fleet.home, dict[str, Path]()
+    def allowed_folders(self) -> AllowedFolders:
+        home, roots = self.gateway.fleet.home, dict[str, Path]()
         for agent in self.agents():
             root = agent.config.workdir.resolve()
             its_own = root.is_relative_to(home.work) and root != home.work

@@ -162,21 +162,21 @@ class Gateway:
             self._database.parent.mkdir(mode=0o700, exist_ok=True)
             enter = self._storage.enter_async_context
             conversations = await enter(Conversations.open(self._database))
-            prompts = OpenPrompts(conversations.db, self._operator, self._is_welcome)
+            prompts = OpenPrompts(conversations.db, self._operator, self._can_sign_in)
             self._stored = conversations, await enter(prompts.running())
         return self._stored
 
-    def _is_welcome(self, account: str) -> bool:
+    def _can_sign_in(self, account: str) -> bool:
         return account == ANONYMOUS or self.grants.caller(account) is not None
 
     async def _open(self, settings: GatewaySettings) -> None:
-        from node.gateway.context import GatewayHost
+        from node.gateway.context import GatewayState
         from node.gateway.server import GatewayServer
 
         stored = await self._open_database()
         async with contextlib.AsyncExitStack() as stack:
-            house = GatewayHost(self._fleet, self._operator, settings, self.grants, *stored)
-            server = await stack.enter_async_context(GatewayServer.open(house, self._notify))
+            gateway = GatewayState(self._fleet, self._operator, settings, self.grants, *stored)
+            server = await stack.enter_async_context(GatewayServer.open(gateway, self._notify))
             found = {"port": server.direct_address.port, "address": str(server.address)}
             self._settings = settings.model_copy(update=found)
             await self._store(self._settings)
@@ -194,7 +194,7 @@ class Gateway:
             write_model(GatewaySettings.file(self._home), settings)
         if (settings.on, settings.address) != (before.on, before.address):  # Cards carry it.
             nodes = [member.node for member in self._fleet.members if member.node]
-            await asyncio.gather(*(node.public.publish_soon() for node in nodes))
+            await asyncio.gather(*(node.profile.publish_soon() for node in nodes))
 
     def _grants_changed(self) -> None:
         if self._server:

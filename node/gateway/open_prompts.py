@@ -30,12 +30,11 @@ class OpenPrompts:
         self,
         db: Database,
         operator: Callable[[str | None], HubClient],
-        is_welcome: Callable[[str], bool],
+        can_sign_in: Callable[[str], bool],
     ) -> None:
-        """`is_welcome` says whether an account can still sign in."""
         self._db = db
         self._operator = operator
-        self._is_welcome = is_welcome
+        self._can_sign_in = can_sign_in
         self._attended: set[str] = set()
         self._sending: dict[str, asyncio.Task[TaskSummary | AnetError]] = {}
         self._due = asyncio.Event()
@@ -119,7 +118,7 @@ class OpenPrompts:
     def _is_abandoned(self, row: Row) -> bool:
         if row["message_id"] in self._attended:
             return False
-        return not (row["asks"] and self._is_welcome(row["account"]))
+        return not (row["asks"] and self._can_sign_in(row["account"]))
 
     async def _cancel(self, message_id: str) -> None:
         """Cancel a prompt. Reload it first, since it may have completed in the meantime."""

@@ -12,7 +12,7 @@ from hub.protocol.agent_url.frames import Wire
 from hub.protocol.errors import AnetError, Reason
 from hub.support.background import Background
 from node.gateway.connection_limits import ConnectionLimits
-from node.gateway.context import CallContext, GatewayHost
+from node.gateway.context import CallContext, GatewayState
 from node.gateway.rights import GatewayCaller
 from node.gateway.session import GatewaySession
 from node.gateway.settings import DEFAULT_PORT
@@ -26,10 +26,10 @@ WAITING = 100
 class GatewayServer:
     direct_address: AgentAddress
 
-    def __init__(self, house: GatewayHost, on_change: Callable[[], None]) -> None:
+    def __init__(self, gateway: GatewayState, on_change: Callable[[], None]) -> None:
         self.sessions: set[GatewaySession] = set()
         self.uplink: Uplink | None = None
-        self._house = house
+        self._gateway = gateway
         self._on_change = on_change
         self._open = Counter[str]()
         self._lobby = Slots.lobby(WAITING)
@@ -39,9 +39,10 @@ class GatewayServer:
     @classmethod
     @contextlib.asynccontextmanager
     async def open(
-        cls, house: GatewayHost, on_change: Callable[[], None]
+        cls, gateway: GatewayState, on_change: Callable[[], None]
     ) -> AsyncIterator["GatewayServer"]:
-        server, settings, key = cls(house, on_change), house.settings, house.grants.private_key()
+        server = cls(gateway, on_change)
+        settings, key = gateway.settings, gateway.grants.private_key()
         async with contextlib.AsyncExitStack() as stack:
             listener = Listener(server._serve_direct, server._lobby)
             port = await _listen(listener, settings.host, settings.port)
@@ -63,37 +64,37 @@ class GatewayServer:
 
     def end_revoked(self) -> None:
         for session in self.sessions:
-            caller = session.visit.caller
-            if caller.authenticated and not self._house.grants.caller(caller.id):
+            caller = session.context.caller
+            if caller.authenticated and not self._gateway.grants.caller(caller.id):
                 session.end("the token is no longer valid")
 
     async def _serve_direct(self, socket: Accepted) -> None:
         def set_limit(limit: int) -> None:
             socket.lines.limit = limit
 
-        admission = ConnectionLimits(socket.slot, self._lobby, self._open, set_limit)
-        await self._serve(socket, socket.peer, admission, exposed=not is_loopback(socket.peer))
+        limits = ConnectionLimits(socket.slot, self._lobby, self._open, set_limit)
+        await self._serve(socket, socket.peer, limits, exposed=not is_loopback(socket.peer))
 
     async def _serve_relayed(self, wire: Relayed) -> None:
         with contextlib.closing(Slot("relay", lambda why: None)) as slot:
             slot.take(self._relayed_lobby)
-            admission = ConnectionLimits(
+            limits = ConnectionLimits(
                 slot, self._relayed_lobby, self._open, wire.set_limit, wire.announce_sign_in
             )
-            await self._serve(wire, "relay", admission, exposed=True)
+            await self._serve(wire, "relay", limits, exposed=True)
 
     async def _serve(
-        self, wire: Wire, origin: str, admission: ConnectionLimits, exposed: bool
+        self, wire: Wire, origin: str, limits: ConnectionLimits, exposed: bool
     ) -> None:
         """Serve one connection. `exposed` means that others could read unencrypted traffic."""
-        visit = CallContext(self._house, GatewayCaller.stranger(origin), admission)
-        session = GatewaySession(visit, wire, exposed and not self._house.settings.allow_plain)
+        context = CallContext(self._gateway, GatewayCaller.stranger(origin), limits)
+        session = GatewaySession(context, wire, exposed and not self._gateway.settings.allow_plain)
         self.sessions.add(session)
         self._on_change()
         try:
             await session.serve()
         finally:
-            admission.leave()
+            limits.leave_quota()
             self.sessions.remove(session)
             self._on_change()
 

@@ -23,21 +23,21 @@ log = logging.getLogger(__name__)
 PROMPTS_AT_ONCE = 8
 
 _CALLERS_FAULT = (Reason.INVALID_INPUT, Reason.TOO_LARGE, Reason.DEPTH_LIMIT)
-_LAST_WORDS_SECONDS = 1
+_LAST_SEND_SECONDS = 1
 _NO_TOKEN = (
     "That needs a valid token; ask the owner for one (`anet auth`), or a code (`anet pair`)."
 )
 
 
 class GatewaySession:
-    def __init__(self, visit: CallContext, wire: Wire, must_encrypt: bool) -> None:
-        self.visit = visit
+    def __init__(self, context: CallContext, wire: Wire, must_encrypt: bool) -> None:
+        self.context = context
         self._wire = wire
         self._must_encrypt = must_encrypt
         self._prompts: set[asyncio.Task[None]] = set()
         self._busy_at = time.monotonic()
         self._ending: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()
-        visit.admission.slot.drop = self.end
+        context.limits.slot.drop = self.end
 
     def end(self, why: str | None = None) -> None:
         if not self._ending.done():
@@ -55,7 +55,7 @@ class GatewaySession:
         if why:
             goodbye = RpcError(Code.REFUSED, f"The gateway closed the connection: {why}.")
             with contextlib.suppress(Broken, TimeoutError):
-                async with asyncio.timeout(_LAST_WORDS_SECONDS):
+                async with asyncio.timeout(_LAST_SEND_SECONDS):
                     await self._wire.send(goodbye.frame())
 
     async def _read(self) -> None:
@@ -68,9 +68,9 @@ class GatewaySession:
             self.end()
 
     async def _next_request(self) -> Frame | None:
-        self.visit.admission.set_limit(self.visit.line_limit)
+        self.context.limits.set_limit(self.context.line_limit)
         if isinstance(self._wire, SealedWire):
-            self._wire.lines.limit = self.visit.line_limit
+            self._wire.lines.limit = self.context.line_limit
         while True:
             try:
                 async with asyncio.timeout(frames.SILENCE_SECONDS):
@@ -114,15 +114,15 @@ class GatewaySession:
 
     def _prompt_ended(self, task: asyncio.Task[None]) -> None:
         self._prompts.discard(task)
-        visit = self.visit
-        seated = visit.admission.slot.held_in is None
-        if seated and not (self._prompts or visit.caller.authenticated or self._ending.done()):
-            visit.admission.stand()
+        context = self.context
+        in_quota = context.limits.slot.held_in is None
+        if in_quota and not (self._prompts or context.caller.authenticated or self._ending.done()):
+            context.limits.return_to_pool()
 
     async def _encrypt(self, frame: Frame) -> None:
-        params, key = frame.get("params"), self.visit.house.grants.private_key()
+        params, key = frame.get("params"), self.context.gateway.grants.private_key()
         # Else someone in between could choose whom the client speaks as.
-        if self.visit.caller.authenticated or self.visit.sessions or self._prompts:
+        if self.context.caller.authenticated or self.context.sessions or self._prompts:
             raise Broken("encryption has to begin before anything else")
         hello = params.get("noise") if isinstance(params, dict) else None
         noise, reply = encryption.answer(encryption.CONVERSATION, key, hello)
@@ -140,15 +140,15 @@ class GatewaySession:
                 raise
             except Exception as error:
                 if "id" in frame or frame["method"] == "prompt":
-                    await self._wire.send(self._as_told(error).frame(request_id))
+                    await self._wire.send(self._error_for_caller(error).frame(request_id))
         except Broken as broken:
             self.end(str(broken))
         self._busy_at = time.monotonic()
 
     async def _call(self, method: str, params: object) -> Frame:
-        method, visit = OTHER_NAMES.get(method, method), self.visit
-        caller, access = visit.caller, visit.house.settings.access
-        if caller.authenticated and not visit.house.grants.caller(caller.id):
+        method, context = OTHER_NAMES.get(method, method), self.context
+        caller, access = context.caller, context.gateway.settings.access
+        if caller.authenticated and not context.gateway.grants.caller(caller.id):
             raise RpcError(Code.REFUSED, "The token has expired; ask the owner for a new one.")
         if method not in METHODS and (caller.authenticated or access == "public"):
             raise RpcError(Code.UNKNOWN, f"This gateway has no method {method[:80]!r}.")
@@ -156,7 +156,7 @@ class GatewaySession:
             forbidden = f"The token does not allow `{method}`; ask the owner for one that does."
             raise RpcError(Code.REFUSED, forbidden if caller.authenticated else _NO_TOKEN)
         if access == "public":  # Nobody has to sign in.
-            visit.admission.slot.stop_clock()
+            context.limits.slot.stop_clock()
         shape, handler = HANDLERS.get(method, (PromptParams, None))
         try:
             asked = shape.model_validate(params)
@@ -164,18 +164,18 @@ class GatewaySession:
             problem = describe_problems(error.errors())
             raise RpcError(Code.BAD_PARAMS, f"Invalid params ({problem}).") from None
         if handler:
-            return await handler(visit, asked)
+            return await handler(context, asked)
         assert isinstance(asked, PromptParams)
-        visit.admission.seat(caller.account)
-        return await prompt(visit, asked, self._wire)
+        context.limits.join_quota(caller.account)
+        return await prompt(context, asked, self._wire)
 
-    def _as_told(self, error: Exception) -> RpcError:
+    def _error_for_caller(self, error: Exception) -> RpcError:
         if isinstance(error, RpcError):
             return error
         if isinstance(error, AnetError):
             if error.reason in _CALLERS_FAULT:
                 return RpcError(Code.BAD_PARAMS, error.message, reason=error.reason)
-            if self.visit.caller.standing == "owner" or error.reason is Reason.MAILBOX_FULL:
+            if self.context.caller.standing == "owner" or error.reason is Reason.MAILBOX_FULL:
                 return RpcError(Code.FAILED, error.message, reason=error.reason)
             log.warning("A gateway request failed: %s", error)
         else:

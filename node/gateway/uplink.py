@@ -14,7 +14,7 @@ from hub.protocol.errors import AnetError
 from hub.protocol.limits import MIB
 from hub.support.background import spawn, worked
 from hub.support.backoff import Backoff
-from node.visible_text import exposed
+from node.visible_text import escape_invisible
 
 log = logging.getLogger(__name__)
 
@@ -110,7 +110,7 @@ class Uplink:
             except AnetError as error:
                 self._report(f"The relay is out of reach. {error.message}")
             except (Broken, RpcError, TimeoutError) as error:
-                said = exposed(" ".join(str(error).split()).rstrip(".")[:500])
+                said = escape_invisible(" ".join(str(error).split()).rstrip(".")[:500])
                 cause = said or "it does not answer"
                 self._report(f"The gateway is not at {relay}: {cause}. It keeps trying.")
             await backoff.wait()

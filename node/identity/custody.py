@@ -106,7 +106,7 @@ async def _switch(
         node.notary.use(identity)
         member.folder.settle_recovery()
         # Before a restart, so that open tasks end for the emergency and not as interrupted.
-        await node.public.publish_soon()
+        await node.profile.publish_soon()
         await node.notary.catch_up()
     if register_with:
         await fleet.register(member.folder, register_with)

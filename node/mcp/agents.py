@@ -35,12 +35,12 @@ class _Claims(Model):
     skills: list[_Skill] = []
 
 
-async def search(desk: NodeClient, given: AgentSearch) -> Json:
+async def search(client: NodeClient, given: AgentSearch) -> Json:
     found: list[Json] = []
     cursor = given.cursor or None
     for _ in range(_PAGES_PER_CALL):
         wanted = EntryFilter(unpublished=given.include_uncarded, limit=100, cursor=cursor)
-        page = await desk.hub.directory(wanted)
+        page = await client.hub.directory(wanted)
         for entry in page.entries:
             if len(found) == given.limit:
                 return {"agents": found, "nextCursor": cursor}
@@ -53,8 +53,8 @@ async def search(desk: NodeClient, given: AgentSearch) -> Json:
     return {"agents": found, "nextCursor": cursor or ""}
 
 
-async def card(desk: NodeClient, aid: str) -> Json:
-    shown, claims = _examined(await desk.entry(aid))
+async def card(client: NodeClient, aid: str) -> Json:
+    shown, claims = _examined(await client.entry(aid))
     if claims is None:
         return shown
     prices = {CHAT_SKILL: 0} | signed_prices(shown["card"])

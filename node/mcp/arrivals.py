@@ -40,15 +40,15 @@ class Arrivals(Position):
 
 
 async def next_arrivals(
-    desk: NodeClient, owner: HubClient, position: Position, stopping: asyncio.Event
+    client: NodeClient, owner: HubClient, position: Position, stopping: asyncio.Event
 ) -> Arrivals:
-    if not desk.by_hand:
+    if not client.by_hand:
         raise AnetError(
             Reason.WRONG_STATE,
             "This node's own runtime answers its tasks; for --channel, use a node made with "
             "`anet node create NAME --runtime manual`.",
         )
-    change = asyncio.create_task(_next_change(desk, owner, position.after))
+    change = asyncio.create_task(_next_change(client, owner, position.after))
     stopped = asyncio.create_task(stopping.wait())
     try:
         done, _ = await asyncio.wait([change, stopped], return_when=asyncio.FIRST_COMPLETED)
@@ -61,14 +61,14 @@ async def next_arrivals(
     arrivals = []
     for task_id in task_ids:
         with ignoring(Reason.TASK_NOT_FOUND):  # It is held, or was never approved.
-            task = await desk.hub.task(task_id)
+            task = await client.hub.task(task_id)
             if task.state in _TO_ANSWER or task.state.ended:
                 arrivals.append(_arrival(task))
     return Arrivals(after=after, arrivals=arrivals)
 
 
 async def _next_change(
-    desk: NodeClient, owner: HubClient, after: str | None
+    client: NodeClient, owner: HubClient, after: str | None
 ) -> tuple[str | None, list[str]]:
     with contextlib.suppress(TimeoutError):
         async with (
@@ -77,16 +77,16 @@ async def _next_change(
         ):
             async for event in events:
                 if event.kind == "reset":
-                    return event.id, await _waiting(desk)
+                    return event.id, await _waiting(client)
                 after = event.id
-                if event.task and event.task.node_aid == desk.aid and not event.task.skill:
+                if event.task and event.task.node_aid == client.aid and not event.task.skill:
                     return after, [event.task.id]
     return after, []
 
 
-async def _waiting(desk: NodeClient) -> list[str]:
+async def _waiting(client: NodeClient) -> list[str]:
     """Return the ids of the node's unanswered tasks, oldest first."""
-    found = pages(desk.hub.tasks, TaskFilter(node=desk.aid, state=_TO_ANSWER))
+    found = pages(client.hub.tasks, TaskFilter(node=client.aid, state=_TO_ANSWER))
     return [task.id async for page in found for task in page.tasks if not task.skill][::-1]
 
 

@@ -16,8 +16,8 @@ _VERSION = version("anet-tui")
 _PENDING_SHOWN = 200
 
 
-async def evidence(desk: NodeClient, given: Auditing) -> Json:
-    notary = desk.node.notary
+async def evidence(client: NodeClient, given: Auditing) -> Json:
+    notary = client.node.notary
     event_type = given.event_type and "anet." + given.event_type.removeprefix("anet.")
     head = await notary.head()
     records = await notary.entries(since=given.since, limit=given.limit, event_type=event_type)
@@ -31,9 +31,9 @@ async def evidence(desk: NodeClient, given: Auditing) -> Json:
     }
 
 
-def status(desk: NodeClient, folder: NodeFolder) -> Json:
-    node, public = desk.node, desk.node.public
-    published = public.listing().published
+def status(client: NodeClient, folder: NodeFolder) -> Json:
+    node, profile = client.node, client.node.profile
+    published = profile.listing().published
     summary = [
         f"You act as {folder.alias}.",
         "Other networks can find it." if published else "Only its own network can reach it.",
@@ -41,24 +41,24 @@ def status(desk: NodeClient, folder: NodeFolder) -> Json:
     ]
     hub_state = "disconnected" if node.connection.problem else "connected"
     return {
-        "aid": desk.aid,
+        "aid": client.aid,
         "alias": folder.alias,
         "data_dir": str(folder.path),
         "version": _VERSION,
-        "hub": {"url": desk.hub.connection.url, "state": hub_state},
+        "hub": {"url": client.hub.connection.url, "state": hub_state},
         "identity": {"recovery": "protected" if node.notary.identity.sealed else "unprotected"},
-        "auto_reply": node.config.runtime if node.config and not desk.by_hand else None,
-        "inbound": {"policy": public.inbound().policy},
+        "auto_reply": node.config.runtime if node.config and not client.by_hand else None,
+        "inbound": {"policy": profile.inbound().policy},
         "published": published,
         "summary": summary,
     }
 
 
-async def pending(desk: NodeClient, owner: OwnerLink) -> Json:
+async def pending(client: NodeClient, owner: OwnerLink) -> Json:
     """List held tasks. They are read as the owner, so their content must be removed here."""
-    wanted = TaskFilter(node=desk.aid, state=[State.HELD], by_change=True, limit=_PENDING_SHOWN)
+    wanted = TaskFilter(node=client.aid, state=[State.HELD], by_change=True, limit=_PENDING_SHOWN)
     page = await owner.tasks(wanted)
-    patience = timedelta(hours=desk.node.public.inbound().pending_hours)
+    patience = timedelta(hours=client.node.profile.inbound().pending_hours)
     held = [_without_content(await owner.task(task.id), patience) for task in page.tasks]
     return {"pending": held, "totalSize": page.total}
 

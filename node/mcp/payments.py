@@ -12,27 +12,27 @@ _OWN_LOOK_SECONDS = 10
 _ENTRIES_SHOWN = 20
 
 
-async def submit(desk: NodeClient, given: Paying) -> Json:
-    task = await _quoted(desk, given.task_id)
+async def submit(client: NodeClient, given: Paying) -> Json:
+    task = await _quoted(client, given.task_id)
     if given.accept not in (None, payment_option(task)):
         raise AnetError(
             Reason.OPTION_NOT_OFFERED,
             "`accept` is not an option of the task's quote; copy one exactly, or leave it out.",
         )
     if is_fresh_quote(task):  # Or a refusal could be followed by the node's own payment.
-        task = await desk.hub.wait(task.id, _OWN_LOOK_SECONDS, task.version)
+        task = await client.hub.wait(task.id, _OWN_LOOK_SECONDS, task.version)
     try:
-        payment = await desk.node.worker.wallet.pay(task, "agent")
+        payment = await client.node.worker.wallet.pay(task, "agent")
     except AnetError as error:
         if error.reason not in X402_ERRORS:
             raise
-        return _decision(await desk.hub.wait(task.id, 0)) | {
+        return _decision(await client.hub.wait(task.id, 0)) | {
             "x402.payment.status": "payment-failed",
             "x402.payment.error": X402_ERRORS[error.reason],
             "anet.reason": error.reason.value,
             "message": error.message,
         }
-    decision = _decision(await desk.hub.wait(task.id, 0))
+    decision = _decision(await client.hub.wait(task.id, 0))
     if payment.spend_refusal:
         advice = f"Nothing was signed; tell the user, who decides with `anet pay {task.id}`."
         refusal = payment.spend_refusal.value
@@ -40,12 +40,12 @@ async def submit(desk: NodeClient, given: Paying) -> Json:
     return decision | {"authorization_id": payment.authorization_id, "reused": payment.reused}
 
 
-async def reject(desk: NodeClient, given: Paying) -> Json:
+async def reject(client: NodeClient, given: Paying) -> Json:
     if given.accept is not None:
         raise AnetError(Reason.INVALID_INPUT, "Declining takes no `accept`; leave it out.")
-    task = await _quoted(desk, given.task_id)
+    task = await _quoted(client, given.task_id)
     if task.pay_state == "required":
-        task = await desk.hub.cancel(task.id)
+        task = await client.hub.cancel(task.id)
     elif task.pay_state != "rejected":
         raise AnetError(
             Reason.NO_PENDING_QUOTE,
@@ -54,16 +54,16 @@ async def reject(desk: NodeClient, given: Paying) -> Json:
     return _decision(task)
 
 
-async def balance(desk: NodeClient) -> Json:
-    account = await desk.hub.balance(LedgerQuery(limit=_ENTRIES_SHOWN))
+async def balance(client: NodeClient) -> Json:
+    account = await client.hub.balance(LedgerQuery(limit=_ENTRIES_SHOWN))
     shown = account.model_dump(mode="json", exclude={"next_cursor"})
     more = {"anet.truncated": True} if account.next_cursor else {}
-    return shown | {"hub": desk.hub.connection.url} | more
+    return shown | {"hub": client.hub.connection.url} | more
 
 
-async def _quoted(desk: NodeClient, task_id: str) -> TaskSummary:
-    task = await desk.hub.wait(task_id, 0)
-    if task.sender_id != desk.aid or task.pay_state is None:
+async def _quoted(client: NodeClient, task_id: str) -> TaskSummary:
+    task = await client.hub.wait(task_id, 0)
+    if task.sender_id != client.aid or task.pay_state is None:
         raise AnetError(
             Reason.NO_PENDING_QUOTE, "The task asks no payment of this node; see get_task."
         )

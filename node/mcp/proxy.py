@@ -44,7 +44,7 @@ class Proxy:
             advice = f"It may have been sent; repeat the call with message_id {message_id!r}."
             raise AnetError(error.reason, f"{error.message} {advice}") from None
 
-    async def admit(self) -> None:
+    async def check_access(self) -> None:
         """Raise if the daemon is down or rejects this process. Other errors may clear later."""
         try:
             await self.call("node_status", {})

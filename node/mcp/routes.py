@@ -13,7 +13,7 @@ from hub.protocol.errors import AnetError, Reason
 from node.fleet import Fleet, FleetMember
 from node.mcp import agents, arguments, arrivals, own_node, payments, tasks
 from node.mcp.tools import ROUTE_PREFIX
-from node.node_client import NodeClient, desk_of
+from node.node_client import NodeClient
 
 
 def mcp_routes(
@@ -30,74 +30,74 @@ def mcp_routes(
             "write a new one.",
         )
 
-    async def desk(member: Annotated[FleetMember, Depends(holder)]) -> NodeClient:
-        return desk_of(fleet, member.aid or member.folder.alias)
+    async def client_of(member: Annotated[FleetMember, Depends(holder)]) -> NodeClient:
+        return NodeClient.of(fleet, member.aid or member.folder.alias)
 
     Holder = Annotated[FleetMember, Depends(holder)]
-    AtDesk = Annotated[NodeClient, Depends(desk)]
+    AsNode = Annotated[NodeClient, Depends(client_of)]
     router = APIRouter(prefix=ROUTE_PREFIX, dependencies=[Depends(holder)])
 
     @router.post("/agents/list")
-    async def list_agents(desk: AtDesk, given: arguments.AgentSearch) -> Json:
-        return await agents.search(desk, given)
+    async def list_agents(client: AsNode, given: arguments.AgentSearch) -> Json:
+        return await agents.search(client, given)
 
     @router.post("/agents/card")
-    async def get_agent_card(desk: AtDesk, given: arguments.OneAgent) -> Json:
-        return await agents.card(desk, given.aid)
+    async def get_agent_card(client: AsNode, given: arguments.OneAgent) -> Json:
+        return await agents.card(client, given.aid)
 
     @router.post("/tasks/send")
-    async def send_message(desk: AtDesk, given: arguments.SendArguments) -> Json:
-        return await tasks.send(desk, given)
+    async def send_message(client: AsNode, given: arguments.SendArguments) -> Json:
+        return await tasks.send(client, given)
 
     @router.post("/tasks/wait")
-    async def wait_task(desk: AtDesk, given: arguments.WaitArguments) -> Json:
-        return await tasks.wait(desk, given)
+    async def wait_task(client: AsNode, given: arguments.WaitArguments) -> Json:
+        return await tasks.wait(client, given)
 
     @router.post("/tasks/get")
-    async def get_task(desk: AtDesk, given: arguments.ReadArguments) -> Json:
-        return await tasks.read(desk, given.task_id, given.history_length)
+    async def get_task(client: AsNode, given: arguments.ReadArguments) -> Json:
+        return await tasks.read(client, given.task_id, given.history_length)
 
     @router.post("/tasks/list")
-    async def list_tasks(desk: AtDesk, given: arguments.TaskSearch) -> Json:
-        return await tasks.search(desk, given)
+    async def list_tasks(client: AsNode, given: arguments.TaskSearch) -> Json:
+        return await tasks.search(client, given)
 
     @router.post("/tasks/cancel")
-    async def cancel_task(desk: AtDesk, given: arguments.TaskArguments) -> Json:
-        return await tasks.cancel(desk, given.task_id)
+    async def cancel_task(client: AsNode, given: arguments.TaskArguments) -> Json:
+        return await tasks.cancel(client, given.task_id)
 
     @router.post("/tasks/reply")
-    async def reply_task(desk: AtDesk, given: arguments.Replying) -> Json:
-        return await tasks.reply(desk, given)
+    async def reply_task(client: AsNode, given: arguments.Replying) -> Json:
+        return await tasks.reply(client, given)
 
     @router.post("/tasks/arrivals")
     async def next_arrivals(
-        member: Holder, desk: AtDesk, given: arrivals.Position
+        member: Holder, client: AsNode, given: arrivals.Position
     ) -> arrivals.Arrivals:
         assert member.credentials, "a running node has been registered"
         owner = operator(member.credentials.network_id)
-        return await arrivals.next_arrivals(desk, owner, given, stopping)
+        return await arrivals.next_arrivals(client, owner, given, stopping)
 
     @router.post("/tasks/pay")
     async def answer_quote(
-        desk: AtDesk, decision: Literal["submit", "reject"], given: arguments.Paying
+        client: AsNode, decision: Literal["submit", "reject"], given: arguments.Paying
     ) -> Json:
         decide = payments.submit if decision == "submit" else payments.reject
-        return await decide(desk, given)
+        return await decide(client, given)
 
     @router.post("/balance")
-    async def get_balance(desk: AtDesk) -> Json:
-        return await payments.balance(desk)
+    async def get_balance(client: AsNode) -> Json:
+        return await payments.balance(client)
 
     @router.post("/evidence")
-    async def audit(desk: AtDesk, given: arguments.Auditing) -> Json:
-        return await own_node.evidence(desk, given)
+    async def audit(client: AsNode, given: arguments.Auditing) -> Json:
+        return await own_node.evidence(client, given)
 
     @router.post("/status")
-    async def node_status(member: Holder, desk: AtDesk) -> Json:
-        return own_node.status(desk, member.folder)
+    async def node_status(member: Holder, client: AsNode) -> Json:
+        return own_node.status(client, member.folder)
 
     @router.post("/inbound/pending")
-    async def inbound_pending(member: Holder, desk: AtDesk) -> Json:
-        return await own_node.pending(desk, fleet.owner_of(member))
+    async def inbound_pending(member: Holder, client: AsNode) -> Json:
+        return await own_node.pending(client, fleet.owner_of(member))
 
     return router

@@ -27,47 +27,47 @@ _OPEN_TASKS_NAMED = 20
 _ONLY_FILES = "See the attached files."
 
 
-async def send(desk: NodeClient, given: SendArguments) -> Json:
-    task, repeated = await _deliver(desk, given)
+async def send(client: NodeClient, given: SendArguments) -> Json:
+    task, repeated = await _deliver(client, given)
     flags: Json = {"anet.deduplicated": True} if repeated else {}
     if not given.return_immediately:
-        flags |= await _settle(desk, task, given.seconds)
-    return await read(desk, task.id, given.history_length, flags)
+        flags |= await _settle(client, task, given.seconds)
+    return await read(client, task.id, given.history_length, flags)
 
 
-async def wait(desk: NodeClient, given: WaitArguments) -> Json:
-    task = await desk.hub.wait(given.task_id, 0)
-    flags = await _settle(desk, task, given.seconds, given.after_seq)
-    return await read(desk, task.id, given.history_length, flags)
+async def wait(client: NodeClient, given: WaitArguments) -> Json:
+    task = await client.hub.wait(given.task_id, 0)
+    flags = await _settle(client, task, given.seconds, given.after_seq)
+    return await read(client, task.id, given.history_length, flags)
 
 
 async def read(
-    desk: NodeClient,
+    client: NodeClient,
     task_id: str,
     history_length: int | None = None,
     flags: Json | None = None,
     limit: int = TASK_BYTES,
     artifacts: bool = True,
 ) -> Json:
-    task = await desk.hub.task(task_id)
-    role = _role(desk, task)
+    task = await client.hub.task(task_id)
+    role = _role(client, task)
     shown = task_json(task, role, history_length, file_facts)
     facts = shown["metadata"]
     if role == "requester" and facts.get("anet.receipt_verified") == "verified":
-        await desk.accept(task)
+        await client.accept(task)
     facts |= flags or {}
     if task.state.ended:  # Perhaps just after a wait ran out.
         facts.pop("anet.wait", None)
     if not artifacts:
         shown.pop("artifacts", None)
-    return await fitted(shown, limit, partial(desk.download, task.id))
+    return await fitted(shown, limit, partial(client.download, task.id))
 
 
-async def search(desk: NodeClient, given: TaskSearch) -> Json:
+async def search(client: NodeClient, given: TaskSearch) -> Json:
     state = given.state and f"TASK_STATE_{given.state.upper().replace('-', '_')}"
     wanted = TaskFilter(
-        node=desk.aid if given.role == "provider" else None,
-        sender_node=desk.aid if given.role == "requester" else None,
+        node=client.aid if given.role == "provider" else None,
+        sender_node=client.aid if given.role == "requester" else None,
         state=states_named(state) if state else [],
         context_id=given.context_id,
         peer=given.peer,
@@ -75,11 +75,11 @@ async def search(desk: NodeClient, given: TaskSearch) -> Json:
         limit=given.page_size,
         cursor=given.page_token or None,
     )
-    page, shown = await desk.hub.tasks(wanted), []
+    page, shown = await client.hub.tasks(wanted), []
     for task in page.tasks:
         with ignoring(Reason.TASK_NOT_FOUND):  # It has been held since it was listed.
             history, artifacts = given.history_length, given.include_artifacts
-            shown.append(await read(desk, task.id, history, None, LISTED_BYTES, artifacts))
+            shown.append(await read(client, task.id, history, None, LISTED_BYTES, artifacts))
     return {
         "tasks": shown,
         "totalSize": page.total,
@@ -88,30 +88,30 @@ async def search(desk: NodeClient, given: TaskSearch) -> Json:
     }
 
 
-async def cancel(desk: NodeClient, task_id: str) -> Json:
+async def cancel(client: NodeClient, task_id: str) -> Json:
     try:
-        await desk.hub.cancel(task_id)
+        await client.hub.cancel(task_id)
     except AnetError as error:
-        if error.transient or (await desk.hub.wait(task_id, 0)).state is not State.CANCELED:
+        if error.transient or (await client.hub.wait(task_id, 0)).state is not State.CANCELED:
             raise
-    return await read(desk, task_id)
+    return await read(client, task_id)
 
 
-async def reply(desk: NodeClient, given: Replying) -> Json:
+async def reply(client: NodeClient, given: Replying) -> Json:
     if given.task_id is None:
-        raise await _which_task(desk)
+        raise await _which_task(client)
     state = State.RUNNING if given.state == "working" else State(given.state)
     if given.files:
-        await desk.hub.wait(given.task_id, 0)  # Refuses an unknown task before any upload.
-    async with _uploaded(desk, given.files) as files:
-        await desk.reply(
+        await client.hub.wait(given.task_id, 0)  # Refuses an unknown task before any upload.
+    async with _uploaded(client, given.files) as files:
+        await client.reply(
             build(HandReply, task_id=given.task_id, state=state, text=given.text, files=files)
         )
-    return await read(desk, given.task_id)
+    return await read(client, given.task_id)
 
 
-def _role(desk: NodeClient, task: TaskSummary) -> Side:
-    return "requester" if task.sender_id == desk.aid else "provider"
+def _role(client: NodeClient, task: TaskSummary) -> Side:
+    return "requester" if task.sender_id == client.aid else "provider"
 
 
 def _skill_call(given: SendArguments) -> SkillCall | None:
@@ -135,7 +135,7 @@ def _text(given: SendArguments) -> str:
     return _ONLY_FILES if given.files and not given.text.strip() else given.text
 
 
-async def _deliver(desk: NodeClient, given: SendArguments) -> Sent:
+async def _deliver(client: NodeClient, given: SendArguments) -> Sent:
     if (given.to is None) == (given.task_id is None):
         raise AnetError(
             Reason.INVALID_INPUT, "Give either `to`, to start a task, or `task_id`, to add to one."
@@ -145,29 +145,29 @@ async def _deliver(desk: NodeClient, given: SendArguments) -> Sent:
     words = {"text": text, "message_id": given.message_id or str(uuid.uuid4())}
     if given.task_id is None:
         new = {"to": given.to, "context_id": given.context_id, "stays_ended": True}
-        async with _uploaded(desk, given.files, given.to) as files:
-            return await desk.deliver(
+        async with _uploaded(client, given.files, given.to) as files:
+            return await client.deliver(
                 build(NewTask, **new, **words, files=files, calls_skill=bool(call))
             )
-    task = await desk.hub.wait(given.task_id, 0)
+    task = await client.hub.wait(given.task_id, 0)
     if given.context_id not in (None, task.context_id):
         raise AnetError(
             Reason.INVALID_INPUT, "The task is in another conversation; leave `context_id` out."
         )
-    async with _uploaded(desk, given.files) as files:
-        return await desk.follow_up(task.id, build(NewRemark, **words, files=files))
+    async with _uploaded(client, given.files) as files:
+        return await client.follow_up(task.id, build(NewRemark, **words, files=files))
 
 
 @contextlib.asynccontextmanager
 async def _uploaded(
-    desk: NodeClient, files: list[FileArgument], to: str | None = None
+    client: NodeClient, files: list[FileArgument], to: str | None = None
 ) -> AsyncIterator[list[FileRef]]:
     contents = [_decoded(file) for file in files]
     if files and to:
-        await check_uploads(desk.hub, to, sum(map(len, contents)))
-    async with cleared_if_refused(desk.hub) as uploaded:
+        await check_uploads(client.hub, to, sum(map(len, contents)))
+    async with cleared_if_refused(client.hub) as uploaded:
         for file, data in zip(files, contents, strict=True):
-            uploaded.append(await desk.hub.attach(file.name, data, file.media_type))
+            uploaded.append(await client.hub.attach(file.name, data, file.media_type))
         yield uploaded
 
 
@@ -184,28 +184,29 @@ def _decoded(file: FileArgument) -> bytes:
 
 
 async def _settle(
-    desk: NodeClient, task: TaskSummary, seconds: int, after_seq: int | None = None
+    client: NodeClient, task: TaskSummary, seconds: int, after_seq: int | None = None
 ) -> Json:
     """Wait until the task ends or needs our answer. Return a flag if the wait timed out."""
 
     def our_turn() -> bool:
         if after_seq is not None and task.version <= after_seq:
             return False
-        if _role(desk, task) == "requester":
+        if _role(client, task) == "requester":
             return senders_turn(task)
-        to_answer = desk.by_hand and task.state is State.QUEUED and not task.skill
+        to_answer = client.by_hand and task.state is State.QUEUED and not task.skill
         return after_seq is not None or to_answer
 
     deadline = time.monotonic() + seconds
     while not (task.state.ended or our_turn()):
         if (left := deadline - time.monotonic()) <= 0:
             return {"anet.wait": "timed_out"}
-        task = await desk.hub.wait(task.id, min(left, _HUB_WAIT_SECONDS), task.version)
+        task = await client.hub.wait(task.id, min(left, _HUB_WAIT_SECONDS), task.version)
     return {}
 
 
-async def _which_task(desk: NodeClient) -> AnetError:
-    page = await desk.hub.tasks(TaskFilter(node=desk.aid, state=[*OPEN], limit=_OPEN_TASKS_NAMED))
+async def _which_task(client: NodeClient) -> AnetError:
+    wanted = TaskFilter(node=client.aid, state=[*OPEN], limit=_OPEN_TASKS_NAMED)
+    page = await client.hub.tasks(wanted)
     ids = ", ".join(task.id for task in page.tasks if not task.skill) or "none"
     more = ", and more in list_tasks" if page.next_cursor else ""
     return AnetError(Reason.INVALID_INPUT, f"Give a `task_id`; the open tasks are: {ids}{more}.")

@@ -44,16 +44,16 @@ class MachineHolds:
         self.drained = False
         """Set once the drain has been told that nothing runs. Nothing starts after that."""
         self.draining = Pause(id=secrets.token_hex(8), cause="draining")
-        self._setbacks: dict[str, AutoPause] = {}
+        self._auto_pauses: dict[str, AutoPause] = {}
 
-    def setback(self, key: str) -> AutoPause:
-        if key not in self._setbacks:
-            self._setbacks[key] = AutoPause(partial(self._setback_changed, key))
-        return self._setbacks[key]
+    def auto_pause(self, key: str) -> AutoPause:
+        if key not in self._auto_pauses:
+            self._auto_pauses[key] = AutoPause(partial(self._auto_pause_changed, key))
+        return self._auto_pauses[key]
 
     def close(self) -> None:
-        for setback in self._setbacks.values():
-            setback.close()
+        for auto_pause in self._auto_pauses.values():
+            auto_pause.close()
         self.drain.close()
 
     def _drain_changed(self) -> None:
@@ -61,9 +61,9 @@ class MachineHolds:
         for holds in self.nodes:
             holds.review()
 
-    def _setback_changed(self, key: str) -> None:
+    def _auto_pause_changed(self, key: str) -> None:
         for holds in self.nodes:
-            if self._setbacks[key] in holds.setbacks:
+            if self._auto_pauses[key] in holds.auto_pauses:
                 holds.changed()
 
 
@@ -75,7 +75,7 @@ class Holds:
         self.changed = on_change
         self.paused = False
         """By its owner, as the hub last said."""
-        self.login = self.limit = machine.setback("")
+        self.login = self.limit = machine.auto_pause("")
         self.fault = AutoPause(on_change)
         """Its own, such as a program that cannot be started or an endpoint that is down."""
         self.terminal = LeaseWatch(lambda: folder.attached_file, self.review)
@@ -85,12 +85,12 @@ class Holds:
     def use(self, config: NodeConfig) -> None:
         """Share auto-pauses with nodes on the same login. Usage limits are per model."""
         login = login_of(config)
-        self.login = self.machine.setback(login)
-        self.limit = self.machine.setback(f"{login} {config.model}")
+        self.login = self.machine.auto_pause(login)
+        self.limit = self.machine.auto_pause(f"{login} {config.model}")
         self.review()
 
     @property
-    def setbacks(self) -> tuple[AutoPause, ...]:
+    def auto_pauses(self) -> tuple[AutoPause, ...]:
         """The auto-pauses that apply to this node. They block agent tasks, not skill calls."""
         return self.login, self.limit, self.fault
 
@@ -110,13 +110,14 @@ class Holds:
     def lets_start(self, work: Assignment) -> bool:
         """Return whether a task may start. In a drain only subtasks do, as parents need them."""
         task_id = work.attempt.task_id
-        if self.everything or not (work.skill or all(s.lets_try(task_id) for s in self.setbacks)):
+        may_try = work.skill or all(pause.lets_try(task_id) for pause in self.auto_pauses)
+        if self.everything or not may_try:
             return False
         return work.is_part or not self.machine.drain.held
 
     def try_again(self) -> None:
-        for setback in self.setbacks:
-            setback.try_again()
+        for auto_pause in self.auto_pauses:
+            auto_pause.try_again()
 
     def open(self) -> None:
         self.machine.nodes.add(self)
@@ -133,13 +134,13 @@ class Holds:
             self.changed()
 
 
-def _pause(cause: Literal["limit", "login"], setback: AutoPause) -> Pause | None:
-    if not (setback.cause and setback.wait.pending):
+def _pause(cause: Literal["limit", "login"], auto: AutoPause) -> Pause | None:
+    if not (auto.cause and auto.wait.pending):
         return None
     return Pause(
-        id=setback.id,
+        id=auto.id,
         cause=cause,
-        detail=setback.cause.message[:4_000],
-        resets_at=datetime.fromtimestamp(setback.resets_at, UTC) if setback.resets_at else None,
-        retry_at=datetime.fromtimestamp(setback.wait.until, UTC),
+        detail=auto.cause.message[:4_000],
+        resets_at=datetime.fromtimestamp(auto.resets_at, UTC) if auto.resets_at else None,
+        retry_at=datetime.fromtimestamp(auto.wait.until, UTC),
     )

@@ -8,7 +8,7 @@ from hub.protocol.approvals import Question, ToolUse, Verdict
 from hub.protocol.tasks.work import Attempt
 
 
-class Questions:
+class RunApprovals:
     """A run's open permission requests. Each round, the worker sends those the hub lacks."""
 
     def __init__(self, attempt: Attempt, wake_worker: Callable[[], None]) -> None:

@@ -11,7 +11,7 @@ from node.processes.supervisor import NodeProcesses
 from node.profile import PublishedProfile
 from node.runtimes.a2a.remote_tasks import RemoteTasks
 from node.runtimes.base import Runtime
-from node.worker.channel_tools import Lending
+from node.worker.channel_tools import ChannelTools
 from node.worker.journal import Journal
 
 
@@ -33,8 +33,8 @@ class RunContext:
     """What lets an agent's own `anet` find this home and network."""
     link: HubLink
     notary: Notary
-    public: PublishedProfile
+    profile: PublishedProfile
     files_root: Path
     """Holds the files of runs, away from the node's keys."""
-    lending: Lending
+    channel_tools: ChannelTools
     remote_tasks: RemoteTasks

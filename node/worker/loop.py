@@ -34,24 +34,24 @@ from node.worker.triage import Triage
 
 LOOK_AGAIN_SECONDS = 5.0
 """For a working directory or a program that is gone."""
-_LAST_WORDS_SECONDS = 5
+_LAST_SEND_SECONDS = 5
 _MOST_AT_ONE_FETCH = 256
 
 
 class Worker:
-    def __init__(self, folder: NodeFolder, surroundings: RunContext, holds: Holds) -> None:
+    def __init__(self, folder: NodeFolder, context: RunContext, holds: Holds) -> None:
         self.agent: NodeAgent | None = None
         """While there is none, tasks stay in the queue."""
-        self.reporting = OutcomeReporter(folder, surroundings, self.wake)
+        self.reporting = OutcomeReporter(folder, context, self.wake)
         self.outputs = self.reporting.outputs
-        self.triage = Triage(holds, surroundings)
+        self.triage = Triage(holds, context)
         self._holds = holds
-        self._link = surroundings.link
-        self._notary = surroundings.notary
-        self._journal = surroundings.journal
+        self._link = context.link
+        self._notary = context.notary
+        self._journal = context.journal
         self._folder = folder
-        self._surroundings = surroundings
-        self._log = surroundings.log
+        self._context = context
+        self._log = context.log
         self._background = Background(self._log)
         self._claims: dict[Claim, tuple[Assignment, str]] = {}  # made, but not yet answered
         self._runs: dict[Attempt, tuple[Run, asyncio.Task[None]]] = {}
@@ -76,7 +76,7 @@ class Worker:
         waiting = {attempt: run.waits_for_a_person for attempt, (run, _) in self._runs.items()}
         return {claim.attempt: False for claim in self._claims} | waiting
 
-    def brake(self, paused: bool) -> None:
+    def set_paused(self, paused: bool) -> None:
         """Pause each run by requeuing or freezing it, or resume the frozen ones.
 
         A skill's call is left to finish, since its buyer's credit is held meanwhile.
@@ -131,7 +131,7 @@ class Worker:
             await asyncio.wait([settling for _, settling in running])
         self.triage.forget_all()
         with contextlib.suppress(AnetError, OSError):  # A time-out is one of the latter.
-            async with asyncio.timeout(_LAST_WORDS_SECONDS), self._in_round:
+            async with asyncio.timeout(_LAST_SEND_SECONDS), self._in_round:
                 await self.reporting.report_all()
 
     async def _round(self) -> None:
@@ -150,7 +150,7 @@ class Worker:
                 self._admit(inbox.assignments),
                 *map(self._receive, inbox.messages if self.agent else []),
                 self._pay(inbox),
-                *(self._speak_for(a, run, inbox.unanswered) for a, run in running),
+                *(self._sync_run(a, run, inbox.unanswered) for a, run in running),
             )
 
     @property
@@ -168,7 +168,7 @@ class Worker:
             return await self._link.inbox(0)
         by_hand = runtime_info(self.agent.config.runtime).by_hand
         return await self._link.inbox(
-            min(free + self.triage.set_back, _MOST_AT_ONE_FETCH),
+            min(free + self.triage.refused_count, _MOST_AT_ONE_FETCH),
             skills_only=by_hand or self.triage.takes_only_skills,
         )
 
@@ -187,10 +187,10 @@ class Worker:
         if not (assignments and self.agent):
             return
         self.triage.look(self.agent.config)
-        public = self._surroundings.public
-        admitted = list(filter(public.admits, assignments))
+        profile = self._context.profile
+        admitted = list(filter(profile.admits, assignments))
         if len(admitted) < len(assignments):  # The hub's copy of our policy must be out of date.
-            await public.publish()
+            await profile.publish()
         # The hub no longer counts a withdrawn run, but its agent may still be in the conversation.
         busy = {run.work.context_id for run, _ in self._runs.values()}
         for assignment in [] if self.triage.missing else self.triage.in_order(admitted):
@@ -260,7 +260,7 @@ class Worker:
             cause = self._noted(unentered, "writing its journal")
             run.cut(AnetError(cause.reason, cause.message, at_fault="node"))
         self._log.info("task %s from %s started", attempt.task_id[:8], work.sender)
-        self._runs[attempt] = run, spawn(self._see_through(run), "A run", self._log)
+        self._runs[attempt] = run, spawn(self._finish(run), "A run", self._log)
 
     def _noted(self, error: BaseException, doing: str) -> AnetError:
         if not isinstance(error, AnetError):
@@ -268,7 +268,7 @@ class Worker:
         return unexpected(error, doing)
 
     def _run_of(self, work: Assignment, token: str, agent: NodeAgent) -> Run:
-        return Run(work, token, agent, self._output_of(work.attempt), self._surroundings, self.wake)
+        return Run(work, token, agent, self._output_of(work.attempt), self._context, self.wake)
 
     def _output_of(self, attempt: Attempt) -> LiveOutput:
         if attempt not in self.outputs:
@@ -282,23 +282,23 @@ class Worker:
             if self._holds.everything:  # It came while the claim was on its way.
                 raise paused()
             return self.agent
-        if (skill := self._surroundings.public.skills().get(work.skill)) is None:
+        if (skill := self._context.profile.skills().get(work.skill)) is None:
             raise AnetError(Reason.SKILL_UNAVAILABLE, "The skill has been withdrawn.")
         config = skill_config(self.agent.config, skill)
         return NodeAgent(config, SkillRuntime(config, skill))
 
-    async def _speak_for(self, attempt: Attempt, run: Run, unanswered: list[str]) -> None:
+    async def _sync_run(self, attempt: Attempt, run: Run, unanswered: list[str]) -> None:
         """Send a run's permission requests and usage to the hub."""
-        for question in run.questions.open():
+        for question in run.approvals.open():
             if question.id in unanswered and not question.withdrawn:
                 continue
             if verdict := await self._link.ask(question):
-                run.questions.settle(question, verdict)
+                run.approvals.settle(question, verdict)
         if (usage := run.meter.usage) != run.meter.reported:
             await self._link.spend(Spending(attempt=attempt, usage=usage))
             run.meter.reported = usage
 
-    async def _see_through(self, run: Run) -> None:
+    async def _finish(self, run: Run) -> None:
         """Finish a run. Whatever fails, the attempt gets an outcome and its slot is freed."""
         attempt = run.work.attempt
         outcome: Outcome | None = None

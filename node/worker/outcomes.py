@@ -42,21 +42,21 @@ class _Delay:
 
 class OutcomeReporter:
     def __init__(
-        self, folder: NodeFolder, surroundings: RunContext, wake_worker: Callable[[], None]
+        self, folder: NodeFolder, context: RunContext, wake_worker: Callable[[], None]
     ) -> None:
         self.outputs: dict[Attempt, LiveOutput] = {}
         """Each stays open until the hub has its attempt's outcome."""
         self.unreported: dict[Attempt, Outcome] = {}
         self.delayed: dict[Attempt, _Delay] = {}
-        self.unsent = Unsent(surroundings.files_root)
+        self.unsent = Unsent(context.files_root)
         self._unstored: dict[Attempt, Callable[[], Awaitable[None]]] = {}
         self._recovered: set[Attempt] = set()
         self._folder = folder
-        self._link = surroundings.link
-        self._notary = surroundings.notary
-        self._journal = surroundings.journal
-        self._files_root = surroundings.files_root
-        self._log = surroundings.log
+        self._link = context.link
+        self._notary = context.notary
+        self._journal = context.journal
+        self._files_root = context.files_root
+        self._log = context.log
         self._wake_worker = wake_worker
 
     @property

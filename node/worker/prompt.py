@@ -11,7 +11,7 @@ from node.runtimes.catalog import runtime_info
 from node.workspace.attachments import Attachments
 
 
-def presented(work: Assignment, config: NodeConfig, files: Attachments) -> str:
+def prompt_for(work: Assignment, config: NodeConfig, files: Attachments) -> str:
     """Return a task's prompt. A program gets no preamble, and finds files through its env."""
     info = runtime_info(config.runtime)
     text = _enveloped(work.text, work.guest) if work.guest else work.text

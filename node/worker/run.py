@@ -19,10 +19,10 @@ from node.runtimes.catalog import runtime_info
 from node.runtimes.support.environment import agent_environment
 from node.skills.runtime import doubts_its_effect
 from node.worker import endings
-from node.worker.approvals import Questions
+from node.worker.approvals import RunApprovals
 from node.worker.context import NodeAgent, RunContext
 from node.worker.live_output import LiveOutput, result_too_large
-from node.worker.prompt import presented
+from node.worker.prompt import prompt_for
 from node.worker.tracebacks import clear_frames
 from node.worker.usage_meter import RunMeter
 from node.workspace import worktree
@@ -71,7 +71,7 @@ class Run:
         self.work = work
         self.agent = agent
         self.began = time.monotonic()
-        self.questions = Questions(work.attempt, wake_worker)
+        self.approvals = RunApprovals(work.attempt, wake_worker)
         self.freezer = Freezer()
         self._cutoff = _Cutoff()
         self.cut = self._cutoff.cut
@@ -99,7 +99,7 @@ class Run:
 
     @property
     def waits_for_a_person(self) -> bool:
-        return self.excused or self.questions.waiting or self.freezer.frozen
+        return self.excused or self.approvals.waiting or self.freezer.frozen
 
     def suspend(self) -> bool:
         """Requeue the run and return True, if it can safely be resumed or repeated.
@@ -172,8 +172,8 @@ class Run:
         carries_on = self.work.continuing and self._info.has_tools
         if not self._info.only_answers:
             await self._prepare_files(carries_on)
-        config = self.agent.config
-        async with self._node.lending.equip(self.work, config, self._turn(carries_on)) as turn:
+        config, tools = self.agent.config, self._node.channel_tools
+        async with tools.equip(self.work, config, self._turn(carries_on)) as turn:
             if self._cutoff.cause:
                 raise asyncio.CancelledError
             self._agent_began = True
@@ -196,7 +196,7 @@ class Run:
     def _turn(self, carries_on: bool) -> Turn:
         work, config, node = self.work, self.agent.config, self._node
         return Turn(
-            text=(endings.CARRY_ON if carries_on else "") + presented(work, config, self._files),
+            text=(endings.CARRY_ON if carries_on else "") + prompt_for(work, config, self._files),
             workdir=starting_folder(config.workdir, work.guest),
             env={
                 **agent_environment(config),
@@ -209,7 +209,7 @@ class Run:
             output=self._output,
             log=node.log,
             processes=node.processes.of_run(self.freezer),
-            permissions=self.questions,
+            permissions=self.approvals,
             meter=self.meter,
             hub_tools=HubTools(node.tools_url, self._token),
             claimed=self._claimed.wait,

@@ -34,7 +34,7 @@ class Triage:
         self._link = node.link
         self._aid = node.notary.signer.aid
         self._log = node.log
-        self._set_back: dict[str, set[AutoPause]] = {}
+        self._refused: dict[str, set[AutoPause]] = {}
         self._last_failure = ""
         self._last_failed_at = 0.0
         self._failed_alike: set[str] = set()
@@ -51,12 +51,12 @@ class Triage:
 
     @property
     def takes_only_skills(self) -> bool:
-        return bool(self._stopped) or any(s.stops_all for s in self._holds.setbacks)
+        return bool(self._stopped) or any(s.stops_all for s in self._holds.auto_pauses)
 
     @property
-    def set_back(self) -> int:
+    def refused_count(self) -> int:
         """The number of refused tasks at the head of the queue that may have to be skipped."""
-        return len(self._set_back)
+        return len(self._refused)
 
     def in_order(self, assignments: list[Assignment]) -> list[Assignment]:
         """Return the tasks that may start now, with previously refused ones last."""
@@ -66,7 +66,7 @@ class Triage:
                 for a in assignments
                 if self._holds.lets_start(a) and (a.skill or not self._stopped)
             ),
-            key=lambda a: max(s.place_of(a.attempt.task_id) for s in self._holds.setbacks),
+            key=lambda a: max(s.place_of(a.attempt.task_id) for s in self._holds.auto_pauses),
         )
 
     def look(self, config: NodeConfig) -> None:
@@ -89,7 +89,7 @@ class Triage:
 
     async def forget_withdrawn(self, running: Collection[str]) -> None:
         """Forget refused tasks that have left the queue. Stop at the first that has not."""
-        for task_id in [task_id for task_id in self._set_back if task_id not in running]:
+        for task_id in [task_id for task_id in self._refused if task_id not in running]:
             with ignoring(Reason.TASK_NOT_FOUND):
                 task = await self._link.task(task_id)
                 if task.state in (State.QUEUED, State.RUNNING) and task.node_aid == self._aid:
@@ -97,7 +97,7 @@ class Triage:
             self._forget(task_id)
 
     def forget_all(self) -> None:
-        for task_id in list(self._set_back):
+        for task_id in list(self._refused):
             self._forget(task_id)
 
     async def judge(self, run: Run, outcome: Outcome, others_run: bool) -> Outcome:
@@ -107,23 +107,23 @@ class Triage:
             return outcome
         if error is None:
             self._failed_alike.clear()
-            for each in holds.setbacks:
+            for each in holds.auto_pauses:
                 each.answered(run.began)
             self._forget(task_id)
             return outcome
         acted = any(not step.id.startswith(SETUP_STEP) for step in outcome.steps)
         at_once = not (outcome.partial_output or acted)
         at_fault = error.facts.get("at_fault")
-        setback = {Reason.USAGE_LIMIT: holds.limit, Reason.LOGIN_EXPIRED: holds.login}.get(
+        auto_pause = {Reason.USAGE_LIMIT: holds.limit, Reason.LOGIN_EXPIRED: holds.login}.get(
             error.reason
         )
         # With no other task to protect, its sender is better served by the error than by a wait,
         # unless that ends by itself.
         worth_a_wait = others_run or ran_out(error)
         if at_fault == "node" and at_once and (worth_a_wait or await self._others_wait()):
-            setback = holds.fault
+            auto_pause = holds.fault
             outcome = outcome.model_copy(update={"reason": Reason.NODE_ERROR})
-        if setback is None:
+        if auto_pause is None:
             if error.reason is not Reason.PAUSED:
                 self._forget(task_id)
             if at_once and not at_fault and error.reason not in _SAY_NOTHING_OF_THE_NODE:
@@ -134,8 +134,8 @@ class Triage:
             return outcome
         if at_once:
             await run.forget_the_request()
-        self._set_back.setdefault(task_id, set()).add(setback)
-        if not setback.refused(task_id, error, at_once):
+        self._refused.setdefault(task_id, set()).add(auto_pause)
+        if not auto_pause.refused(task_id, error, at_once):
             return outcome
         self._forget(task_id)
         blame = "Other tasks were answered meanwhile, so change this request before you retry."
@@ -164,5 +164,5 @@ class Triage:
             return True
 
     def _forget(self, task_id: str) -> None:
-        for setback in self._set_back.pop(task_id, ()):
-            setback.forget(task_id)
+        for auto_pause in self._refused.pop(task_id, ()):
+            auto_pause.forget(task_id)

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from channels.platform import Throttled
-from channels.telegram.rate_limits import PER_SECOND, Pacing
+from channels.telegram.rate_limits import PER_SECOND, RateLimiter
 from tests.support.telegram import BotApi, too_many
 from tests.support.waiting import eventually
 
@@ -31,7 +31,7 @@ async def test_many_busy_chats_draw_no_429(api, channels, owner):
 
 
 def test_calls_that_are_slow_to_arrive_keep_their_place_in_the_limit(monkeypatch):
-    clock, pacing = SimpleNamespace(now=0), Pacing()
+    clock, pacing = SimpleNamespace(now=0), RateLimiter()
     monkeypatch.setattr(
         "channels.telegram.rate_limits.time", SimpleNamespace(monotonic=lambda: clock.now)
     )

@@ -163,7 +163,7 @@ async def test_a_node_whose_journal_cannot_be_written_is_shown(client, monkeypat
 async def test_a_journal_that_is_removed_while_closed_is_not_made_anew(daemon, client):
     await client.create_node(alias="echo", runtime="echo")
     await answer(client, "echo")
-    async with daemon.fleet.running("echo").surroundings.journal.file.set_aside():
+    async with daemon.fleet.running("echo").context.journal.file.set_aside():
         (journal := client.home.nodes / "echo" / "journal.db").unlink()
     task = await send(client.hub, "echo")
     assert "journal.db is missing" in await node_shown_as(client, "error")

@@ -9,7 +9,7 @@ import pytest
 from anet_tui.client.prune import prune
 from channels import channel
 from channels.control.client import ChannelClient
-from channels.inbound.dispatch import Reception
+from channels.inbound.dispatch import Dispatcher
 from channels.telegram import bot, rate_limits
 from hub.api.local_link import LocalLink
 from hub.client.http import Connection
@@ -73,7 +73,7 @@ def away(monkeypatch, owner, method):
     ("stage", "waiting"),
     [
         ((HubClient, "send"), "SELECT 1 FROM turns WHERE task_id IS NULL"),
-        ((Reception, "receive"), "SELECT 1 FROM inbox WHERE body LIKE '%deploy%'"),
+        ((Dispatcher, "receive"), "SELECT 1 FROM inbox WHERE body LIKE '%deploy%'"),
     ],
     ids=["for the hub", "in the inbox"],
 )

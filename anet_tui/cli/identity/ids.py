@@ -91,7 +91,7 @@ async def rm(client: Client, name: IdentityName, yes: Yes = False) -> None:
     """Delete an identity, which is to delete its node, key and chain."""
     folder = named_folder(client.home, name)
     node = folder.aid_if_readable() or folder.alias
-    confirm(f"{node_deletion(await client.daemon.belongings(node))} Delete {folder.alias}?", yes)
+    confirm(f"{node_deletion(await client.daemon.local_data(node))} Delete {folder.alias}?", yes)
     kept = await client.daemon.delete_node(node)
     note(f"{folder.alias} is deleted. {kept or ''}".strip())
 

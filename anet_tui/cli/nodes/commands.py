@@ -85,6 +85,6 @@ async def rename(client: Client, node: NodeName, new_name: str) -> None:
 async def rm(client: Client, node: NodeName, yes: Yes = False) -> None:
     """Delete a node, with its key and conversations. Its tasks and working directory stay."""
     if not yes:
-        confirm(f"{node_deletion(await client.belongings(node))} Delete {node}?", yes)
+        confirm(f"{node_deletion(await client.local_data(node))} Delete {node}?", yes)
     kept = await client.delete_node(node)
     note(f"{node} is deleted. {kept or ''}".strip())

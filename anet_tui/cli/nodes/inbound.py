@@ -11,7 +11,7 @@ from anet_tui.cli.support.prompts import confirm_as_operator
 from anet_tui.cli.tasks.commands import OLDER, newest_tasks, show_move
 from anet_tui.cli.tasks.text import file_lines, sender_proof
 from anet_tui.client.client import Client
-from anet_tui.formatting.safe_text import exposed, safe_line
+from anet_tui.formatting.safe_text import escape_invisible, safe_line
 from anet_tui.formatting.values import age, counted, sender_of, short_id
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.identity.receipts import verify_sender
@@ -66,7 +66,7 @@ async def approve(
     if task.state is State.HELD and not yes:
         for number, words in enumerate(task.asked):
             label = [f"Follow-up {number}:"] if number else []
-            note("\n".join([*label, exposed(words.text), *file_lines(words.files)]))
+            note("\n".join([*label, escape_invisible(words.text), *file_lines(words.files)]))
         note(f"Sender: {sender_proof(task)}")
     confirm_as_operator(safe_line(f"Let {task.node} run this for {sender_of(task)}?"), yes)
     await show_move(client, await client.hub.approve(task.id, task.version), as_json)

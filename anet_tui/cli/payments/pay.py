@@ -9,7 +9,7 @@ from anet_tui.cli.support.output import AsJson, note
 from anet_tui.cli.support.prompts import confirm_as_operator
 from anet_tui.cli.tasks.commands import show_move
 from anet_tui.client.client import Client
-from anet_tui.formatting.safe_text import exposed, safe_line
+from anet_tui.formatting.safe_text import escape_invisible, safe_line
 from anet_tui.formatting.task_facts import price_of
 from anet_tui.formatting.values import short_id
 from hub.protocol.errors import AnetError, Reason
@@ -43,7 +43,7 @@ async def pay(
         return await show_move(client, await client.hub.cancel(task.id), as_json)
     payer = _payer(client, task)
     terms = {
-        "Call": exposed(task.text),
+        "Call": escape_invisible(task.text),
         "Payee": f"{task.node} ({task.node_aid})",
         "Card": await _verification(client, task),
         "Amount": f"{price_of(task)}, from {payer.alias}",

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.segment import Segment
 from rich.text import Text
 
-from anet_tui.formatting.safe_text import exposed, safe, safe_line
+from anet_tui.formatting.safe_text import escape_invisible, safe, safe_line
 from anet_tui.tui.widgets.long_text import Chopped, Lines
 from anet_tui.tui.widgets.spans import Span, rich_style
 
@@ -90,7 +90,7 @@ class Exact:
 
     def lines(self, width: int, theme: str) -> Sequence[Line]:
         begins, goes_on = (Segment(mark, rich_style("$muted", theme)) for mark in ("│ ", "↳ "))
-        text = exposed(self.text).removesuffix("\n")
+        text = escape_invisible(self.text).removesuffix("\n")
         split = _wrap if self.form == "prose" and len(text) <= FORMATTED_CHARACTERS else Chopped
         tones = _DIFF_TONES if self.form == "diff" else {}
         return [

@@ -39,7 +39,7 @@ class SessionGone(AnetError):
     """The gateway does not have that conversation, or not for this caller."""
 
 
-class _Outside:
+class _RelayAware:
     """A socket wrapper that handles the relay's own ping, error and close frames."""
 
     def __init__(self, socket: LineSocket) -> None:
@@ -86,7 +86,7 @@ class Remote:
         host, tls = (relay.host, relay.tls) if relay else (address.host, False)
         socket = await LineSocket.dial(host, address.port, tls, frames.ANSWER_BYTES)
         with contextlib.closing(socket):
-            remote = cls(address, _Outside(socket))
+            remote = cls(address, _RelayAware(socket))
             with remote._explained():
                 if relay:
                     connect = {"type": "connect", "target": address.host, "token": relay_secret}

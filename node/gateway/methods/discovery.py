@@ -26,48 +26,48 @@ class Register(Params):
     config_path: str
 
 
-async def discover_agents(visit: CallContext, asked: Discover) -> Frame:
-    home, places = visit.house.fleet.home, visit.places()
-    return await asyncio.to_thread(_discover, home, places, asked.path or "~", asked.max_depth)
+async def discover_agents(context: CallContext, asked: Discover) -> Frame:
+    home, allowed = context.gateway.fleet.home, context.allowed_folders()
+    return await asyncio.to_thread(_discover, home, allowed, asked.path or "~", asked.max_depth)
 
 
-async def register_agent(visit: CallContext, asked: Register) -> Frame:
+async def register_agent(context: CallContext, asked: Register) -> Frame:
     """Import an `aginx.toml`. Only the paired device, not a client, can approve changes."""
-    fleet, places = visit.house.fleet, visit.places()
-    file = places.resolve(asked.config_path)
+    fleet, allowed = context.gateway.fleet, context.allowed_folders()
+    file = allowed.resolve(asked.config_path)
     if not (is_agent_file(file) and file.is_file()):
         raise RpcError(Code.BAD_PARAMS, "That is no aginx.toml; `discoverAgents` finds them.")
     try:
-        plan = await asyncio.to_thread(_plan, fleet.home, places, file)
+        plan = await asyncio.to_thread(_plan, fleet.home, allowed, file)
     except AnetError as error:
         raise RpcError(Code.BAD_PARAMS, error.message) from None
     if plan.changes:
-        if visit.caller.standing != "owner" or plan.skipping_flags:
+        if context.caller.standing != "owner" or plan.skipping_flags:
             raise RpcError(
                 Code.REFUSED,
                 "The operator has to see that command first; "
                 f"ask them to run `anet node import {as_text(file)}`.",
             )
         # A folder outside would widen what the file methods reach.
-        places.resolve(str(plan.request.approval.settings["workdir"]))
+        allowed.resolve(str(plan.request.approval.settings["workdir"]))
         await apply_import(fleet, plan.request)
-    return {"agentId": plan.alias, "success": True, **visit.agent(plan.alias).described()}
+    return {"agentId": plan.alias, "success": True, **context.agent(plan.alias).described()}
 
 
-def _plan(home: Home, places: AllowedFolders, file: Path) -> ImportPlan:
-    others = _files(places, list(places.roots.values()), SCAN_DEPTH)
+def _plan(home: Home, allowed: AllowedFolders, file: Path) -> ImportPlan:
+    others = _files(allowed, list(allowed.roots.values()), SCAN_DEPTH)
     return plan_import(home, file, imported_from(home), False, others)
 
 
-def _files(places: AllowedFolders, folders: list[Path], depth: int) -> list[Path]:
+def _files(allowed: AllowedFolders, folders: list[Path], depth: int) -> list[Path]:
     found = dict.fromkeys(file for folder in folders for file in scan(folder, depth))
-    return [f for f in found if any(f.is_relative_to(root) for root in places.roots.values())]
+    return [f for f in found if any(f.is_relative_to(root) for root in allowed.roots.values())]
 
 
-def _discover(home: Home, places: AllowedFolders, path: str, depth: int) -> Frame:
-    top = places.is_top(path)
-    folders = list(places.roots.values()) if top else [places.resolve(path)]
-    files, imported = _files(places, folders, depth), imported_from(home)
+def _discover(home: Home, allowed: AllowedFolders, path: str, depth: int) -> Frame:
+    top = allowed.is_top(path)
+    folders = list(allowed.roots.values()) if top else [allowed.resolve(path)]
+    files, imported = _files(allowed, folders, depth), imported_from(home)
     agents = [_described(file, files) | {"registered": file in imported} for file in files]
     return {"scanPath": "~" if top else as_text(folders[0]), "agents": agents}
 

@@ -24,20 +24,20 @@ class FileParams(Params):
     path: str
 
 
-async def list_directory(visit: CallContext, asked: FolderParams) -> Frame:
-    return await asyncio.to_thread(_listing, visit.places(), asked.path or "~")
+async def list_directory(context: CallContext, asked: FolderParams) -> Frame:
+    return await asyncio.to_thread(_listing, context.allowed_folders(), asked.path or "~")
 
 
-async def read_file(visit: CallContext, asked: FileParams) -> Frame:
-    return await asyncio.to_thread(_content, visit.places(), asked.path)
+async def read_file(context: CallContext, asked: FileParams) -> Frame:
+    return await asyncio.to_thread(_content, context.allowed_folders(), asked.path)
 
 
-def _listing(places: AllowedFolders, path: str) -> Frame:
-    if places.is_top(path):
-        roots = {name: root for name, root in places.roots.items() if root.is_dir()}
+def _listing(allowed: AllowedFolders, path: str) -> Frame:
+    if allowed.is_top(path):
+        roots = {name: root for name, root in allowed.roots.items() if root.is_dir()}
         return {"path": "~", "entries": [_entry(name, root.stat()) for name, root in roots.items()]}
-    folder, entries = places.resolve(path), []
-    with places.open(folder) as descriptor:
+    folder, entries = allowed.resolve(path), []
+    with allowed.open(folder) as descriptor:
         if not stat.S_ISDIR(os.fstat(descriptor).st_mode):
             raise RpcError(Code.BAD_PATH, "That is a file; use `readFile`.")
         names = sorted(os.listdir(descriptor))  # noqa: PTH208
@@ -47,7 +47,7 @@ def _listing(places: AllowedFolders, path: str) -> Frame:
             with contextlib.suppress(OSError, RpcError):  # Gone, or a link that leads outside.
                 found = os.lstat(name, dir_fd=descriptor)
                 if stat.S_ISLNK(found.st_mode):
-                    found = places.resolve(str(folder / name)).lstat()
+                    found = allowed.resolve(str(folder / name)).lstat()
                 entries.append(_entry(name, found))
     return {"path": as_text(folder), "entries": entries}
 
@@ -62,9 +62,9 @@ def _entry(name: str, found: os.stat_result) -> Frame:
     }
 
 
-def _content(places: AllowedFolders, path: str) -> Frame:
-    file = places.resolve(path)
-    with places.open(file) as descriptor:
+def _content(allowed: AllowedFolders, path: str) -> Frame:
+    file = allowed.resolve(path)
+    with allowed.open(file) as descriptor:
         if stat.S_ISDIR(os.fstat(descriptor).st_mode):
             raise RpcError(Code.BAD_PATH, "That is a folder; use `listDirectory`.")
         with os.fdopen(descriptor, "rb", closefd=False) as opened:

@@ -35,7 +35,7 @@ class MessagesParams(OfSession):
     limit: int = Field(10, ge=1, le=limits.PAGE_ROWS)
 
 
-async def sessions_list(visit: CallContext, asked: OfAgent) -> Frame:
+async def sessions_list(context: CallContext, asked: OfAgent) -> Frame:
     rows = [
         {
             "sessionId": found.id,
@@ -43,23 +43,23 @@ async def sessions_list(visit: CallContext, asked: OfAgent) -> Frame:
             "lastTs": datetime.fromtimestamp(found.updated_at, UTC).isoformat(),
             "turns": found.turns,
         }
-        for found, _ in await _conversations(visit, asked.agent)
+        for found, _ in await _conversations(context, asked.agent)
     ]
     return {"sessions": rows}
 
 
-async def list_conversations(visit: CallContext, asked: OfAgentId) -> Frame:
-    return {"conversations": await _rows(visit, asked.agent_id)}
+async def list_conversations(context: CallContext, asked: OfAgentId) -> Frame:
+    return {"conversations": await _rows(context, asked.agent_id)}
 
 
-async def list_sessions(visit: CallContext, asked: OfAnyAgent) -> Frame:
-    return {"sessions": await _rows(visit, asked.agent_id)}
+async def list_sessions(context: CallContext, asked: OfAnyAgent) -> Frame:
+    return {"sessions": await _rows(context, asked.agent_id)}
 
 
-async def get_messages(visit: CallContext, asked: MessagesParams) -> Frame:
-    conversations = visit.house.conversations
-    conversation = await conversations.get(visit.caller.account, asked.session_id)
-    hub, messages = visit.agent(conversation.aid).hub, list[Frame]()
+async def get_messages(context: CallContext, asked: MessagesParams) -> Frame:
+    conversations = context.gateway.conversations
+    conversation = await conversations.get(context.caller.account, asked.session_id)
+    hub, messages = context.agent(conversation.aid).hub, list[Frame]()
     for task_id in await conversations.latest_tasks(conversation, asked.limit):
         with ignoring(Reason.TASK_NOT_FOUND):
             messages = [*_said_in(await hub.task(task_id)), *messages][-asked.limit :]
@@ -73,9 +73,9 @@ async def get_messages(visit: CallContext, asked: MessagesParams) -> Frame:
     return {"messages": messages}
 
 
-async def delete_conversation(visit: CallContext, asked: OfSession) -> Frame:
-    conversations = visit.house.conversations
-    await conversations.delete(await conversations.get(visit.caller.account, asked.session_id))
+async def delete_conversation(context: CallContext, asked: OfSession) -> Frame:
+    conversations = context.gateway.conversations
+    await conversations.delete(await conversations.get(context.caller.account, asked.session_id))
     return {"success": True}
 
 
@@ -87,24 +87,25 @@ def _said_in(task: Task) -> list[Frame]:
 
 
 async def _conversations(
-    visit: CallContext, name: str | None
+    context: CallContext, name: str | None
 ) -> list[tuple[GatewayConversation, ExposedAgent]]:
-    agents = {agent.aid: agent for agent in ([visit.agent(name)] if name else visit.agents())}
-    among = None if visit.caller.authenticated else visit.sessions
-    found = await visit.house.conversations.of(visit.caller.account, among)
+    agents = {agent.aid: agent for agent in ([context.agent(name)] if name else context.agents())}
+    among = None if context.caller.authenticated else context.sessions
+    found = await context.gateway.conversations.of(context.caller.account, among)
     return [(each, agents[each.aid]) for each in found if each.aid in agents]
 
 
-async def _rows(visit: CallContext, name: str | None) -> list[Frame]:
+async def _rows(context: CallContext, name: str | None) -> list[Frame]:
+    sees_paths = context.caller.sys
     return [
         {
             "sessionId": found.id,
             "agentId": agent.alias,
-            "workdir": str(agent.config.workdir / (found.folder or "")) if visit.caller.sys else "",
+            "workdir": str(agent.config.workdir / (found.folder or "")) if sees_paths else "",
             "title": found.title,
             "lastMessage": found.last_message,
             "createdAt": round(found.created_at * 1000),
             "updatedAt": round(found.updated_at * 1000),
         }
-        for found, agent in await _conversations(visit, name)
+        for found, agent in await _conversations(context, name)
     ]

@@ -44,15 +44,15 @@ class PromptParams(Params):
     meta: object = Field(None, alias="_meta")
 
 
-async def prompt(visit: CallContext, asked: PromptParams, wire: Wire) -> Frame:
+async def prompt(context: CallContext, asked: PromptParams, wire: Wire) -> Frame:
     if any(getattr(asked, name) for name in _BORROWING):
         raise RpcError(
             Code.BAD_PARAMS,
             "This gateway takes no sessionTicket, materials, activeFlow or borrower; "
             "leave them out, and continue with a sessionId.",
         )
-    agent = visit.agent(asked.agent)
-    conversation = await _conversation(visit, agent, asked)
+    agent = context.agent(asked.agent)
+    conversation = await _conversation(context, agent, asked)
     new = build(
         NewTask,
         to=agent.aid,
@@ -61,21 +61,21 @@ async def prompt(visit: CallContext, asked: PromptParams, wire: Wire) -> Frame:
         context_id=conversation.context_id,
         continues=conversation.asking,
         trail=asked.meta.get(TRAIL_KEY) if isinstance(asked.meta, dict) else None,
-        guest=visit.caller.as_guest(conversation.folder),
+        guest=context.caller.as_guest(conversation.folder),
     )
-    turn = _Turn(visit, agent, conversation, wire)
-    prompts, network_id = visit.house.prompts, agent.hub.connection.network_id
-    async with prompts.send(agent.hub, new, visit.caller.account, network_id) as sent:
+    turn = _Turn(context, agent, conversation, wire)
+    prompts, network_id = context.gateway.prompts, agent.hub.connection.network_id
+    async with prompts.send(agent.hub, new, context.caller.account, network_id) as sent:
         task, rest = await turn.follow(sent)
         await prompts.answered(task)
     return await turn.result(task, rest)
 
 
 async def _conversation(
-    visit: CallContext, agent: ExposedAgent, asked: PromptParams
+    context: CallContext, agent: ExposedAgent, asked: PromptParams
 ) -> GatewayConversation:
     if asked.session_id:
-        known = await visit.house.conversations.get(visit.caller.account, asked.session_id)
+        known = await context.gateway.conversations.get(context.caller.account, asked.session_id)
         if known.aid != agent.aid:
             raise RpcError(
                 Code.BAD_PARAMS,
@@ -84,7 +84,7 @@ async def _conversation(
             )
         return known
     # aginx's clients send their own directory, which mostly does not exist here.
-    chosen = asked.cwd and visit.caller.authenticated
+    chosen = asked.cwd and context.caller.authenticated
     folder = folder_inside(agent.config.workdir, asked.cwd or "") if chosen else None
     if asked.cwd and asked.cwd_required and not folder:
         raise RpcError(
@@ -94,12 +94,12 @@ async def _conversation(
             else "Choosing a folder needs a token; leave --cwd out, or ask the owner for one.",
         )
     inside = folder and str(folder.relative_to(agent.config.workdir.resolve()))
-    return GatewayConversation(account=visit.caller.account, aid=agent.aid, folder=inside)
+    return GatewayConversation(account=context.caller.account, aid=agent.aid, folder=inside)
 
 
 @dataclass(eq=False, repr=False)
 class _Turn:
-    _visit: CallContext
+    _context: CallContext
     _agent: ExposedAgent
     _conversation: GatewayConversation
     _wire: Wire
@@ -107,8 +107,8 @@ class _Turn:
 
     async def follow(self, task: TaskSummary) -> tuple[Task, str]:
         """Stream the turn. Return its task, and the part of the answer that is still unsent."""
-        await self._visit.house.conversations.add_turn(self._conversation, task)
-        self._visit.sessions.add(self._conversation.id)
+        await self._context.gateway.conversations.add_turn(self._conversation, task)
+        self._context.sessions.add(self._conversation.id)
         source = TaskSource(self._changes, self._output, lambda error: error.transient)
         async with TaskFollower(source, task, until=_is_loaded, drain=True) as follower:
             async for event in follower:
@@ -137,9 +137,9 @@ class _Turn:
         """Read from the node itself, so the words take no detour through a hub elsewhere."""
         node = self._agent.node
         # What an agent says between tools is about this machine, and not part of its answer.
-        only_answers = node.public.runtime and node.public.runtime.only_answers
+        only_answers = node.profile.runtime and node.profile.runtime.only_answers
         output = node.worker.outputs.get(Attempt(task_id=task.id, number=task.attempt))
-        if output and (self._visit.caller.authenticated or only_answers):
+        if output and (self._context.caller.authenticated or only_answers):
             async with contextlib.aclosing(output.follow()) as batches:
                 async for chunks in batches:
                     yield Chunk(text="".join(chunk.text for chunk in chunks))
@@ -154,7 +154,7 @@ class _Turn:
             return {"stopReason": "cancelled", "sessionId": self._conversation.id, "response": ""}
         if not (asks or task.state is State.COMPLETED):
             raise self._failure(task)
-        conversations = self._visit.house.conversations
+        conversations = self._context.gateway.conversations
         await conversations.answered(self._conversation, answer, task.id if asks else None)
         for start in range(0, len(rest), _CHUNK_CHARACTERS):
             await self._chunk(rest[start : start + _CHUNK_CHARACTERS])
@@ -164,7 +164,7 @@ class _Turn:
             "response": answer,
             "durationMs": round((time.monotonic() - self._started) * 1000),
         }
-        if task.cost is not None and self._visit.caller.standing == "owner":
+        if task.cost is not None and self._context.caller.standing == "owner":
             result["costUsd"] = task.cost
         if task.result_files:
             result["files"] = await self._files(task)
@@ -172,7 +172,7 @@ class _Turn:
 
     def _failure(self, task: Task) -> RpcError:
         detail = task.detail
-        if self._visit.caller.standing != "owner":
+        if self._context.caller.standing != "owner":
             detail = outsiders_detail(task.state, task.reason, detail)
         return RpcError(
             Code.REFUSED if task.state is State.REJECTED else Code.FAILED,

@@ -26,29 +26,29 @@ class Bind(Params):
     ]
 
 
-async def initialize(visit: CallContext, asked: Initialize) -> Frame:
+async def initialize(context: CallContext, asked: Initialize) -> Frame:
     token = asked.meta_token or asked.auth_token or asked.token
-    is_first = isinstance(token, str) and not visit.caller.authenticated
-    if is_first and (holder := visit.house.grants.holder_of(str(token))):
-        visit.sign_in(holder)
+    is_first = isinstance(token, str) and not context.caller.authenticated
+    if is_first and (holder := context.gateway.grants.holder_of(str(token))):
+        context.sign_in(holder)
     return {
         "protocolVersion": 1,
-        "authenticated": visit.caller.authenticated,
+        "authenticated": context.caller.authenticated,
         "serverInfo": _SERVER,
-        "maxLineBytes": visit.line_limit,
+        "maxLineBytes": context.line_limit,
     }
 
 
-async def ping(visit: CallContext, asked: Params) -> Frame:
+async def ping(context: CallContext, asked: Params) -> Frame:
     return {"pong": True}
 
 
-async def list_agents(visit: CallContext, asked: Params) -> Frame:
-    return {"agents": [agent.described() for agent in visit.agents("listAgents")]}
+async def list_agents(context: CallContext, asked: Params) -> Frame:
+    return {"agents": [agent.described() for agent in context.agents("listAgents")]}
 
 
-async def bind_device(visit: CallContext, asked: Bind) -> Frame:
-    grants = visit.house.grants
+async def bind_device(context: CallContext, asked: Bind) -> Frame:
+    grants = context.gateway.grants
     if grants.device:
         raise RpcError(Code.REFUSED, "A device is bound already; its owner can run `anet unbind`.")
     token = grants.bind(asked.pair_code, asked.device_name)
@@ -57,7 +57,7 @@ async def bind_device(visit: CallContext, asked: Bind) -> Frame:
         raise RpcError(
             Code.REFUSED, "The code is wrong or has expired; get a new one with `anet pair`."
         )
-    visit.sign_in(device)
+    context.sign_in(device)
     return {"deviceId": device.id, "deviceName": device.name, "token": token}
 
 

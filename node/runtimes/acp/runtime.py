@@ -10,7 +10,7 @@ from node.runtimes.acp.agent import AcpAgent
 from node.runtimes.acp.bookmark import Bookmark
 from node.runtimes.base import Exchange, Turn
 from node.runtimes.support.json_lines import JsonLines
-from node.runtimes.support.reaper import has_left, let_leave, start_agent
+from node.runtimes.support.reaper import let_exit, start_agent, wait_for_exit
 
 
 class Acp:
@@ -30,7 +30,7 @@ class Acp:
         saved = await turn.conversation.agent_id()
         bookmark = Bookmark.read(saved) if saved else None
         if bookmark:
-            await has_left(bookmark.session_id)
+            await wait_for_exit(bookmark.session_id)
         agent = self.agent_type(self._config, turn)
         async with contextlib.AsyncExitStack() as resources:
             command, env = agent.launch(resources)
@@ -44,6 +44,6 @@ class Acp:
             except ConnectionError:
                 process.stdin.finish()
                 raise stderr.failure(command[0], await process.wait()) from None
-            let_leave(session_id, process, resources)
+            let_exit(session_id, process, resources)
         await turn.conversation.append(Exchange(turn.text, answer))
         return answer

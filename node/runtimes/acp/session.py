@@ -15,7 +15,7 @@ from node.runtimes.acp.agent import AcpAgent
 from node.runtimes.acp.bookmark import Bookmark
 from node.runtimes.acp.client import AcpClient
 from node.runtimes.base import SETUP_STEP
-from node.runtimes.support.background import sidework
+from node.runtimes.support.background import side_tasks
 from node.runtimes.support.json_lines import JsonLines
 from node.runtimes.support.redact import quote
 from node.runtimes.support.transcript import Transcript, final_answer, give_up_on_conversation
@@ -33,7 +33,7 @@ async def converse(agent: AcpAgent, lines: JsonLines, bookmark: Bookmark | None)
     with Transcript(agent.turn) as transcript:
         client = AcpClient(agent, lines, transcript)
         try:
-            async with sidework() as tasks:
+            async with side_tasks() as tasks:
                 tasks.create_task(_raise_when_set(client.failure))
                 async with acp.connect_to_agent(cast(acp.Client, client), client) as connection:
                     session = _Session(agent, client, connection)

@@ -6,7 +6,7 @@ from functools import partial
 from node.runtimes.claude.events import Event
 from node.runtimes.claude.runtime import ClaudeRuntime
 from node.runtimes.claude.session import ClaudeSession, control_request
-from node.runtimes.support.background import sidework
+from node.runtimes.support.background import side_tasks
 
 
 class ClaudeCli(ClaudeRuntime):
@@ -16,7 +16,7 @@ class ClaudeCli(ClaudeRuntime):
         message = {"role": "user", "content": session.turn.text}
         session.send({"type": "user", "message": message, "client_composed": True})
         answering: dict[str, asyncio.Task[None]] = {}
-        async with sidework() as tasks:
+        async with side_tasks() as tasks:
             while session.result is None:
                 match await session.receive():
                     case {"type": "control_request", "request_id": key, "request": request}:

@@ -14,9 +14,9 @@ from node.runtimes.base import Exchange, Turn
 from node.runtimes.claude.events import NAME, OUT_OF_BUDGET, answer_in, lost_conversation
 from node.runtimes.claude.launch import ClaudeLaunch
 from node.runtimes.claude.session import ClaudeSession
-from node.runtimes.claude.usage import Tally
+from node.runtimes.claude.usage import UsageTally
 from node.runtimes.support.json_lines import JsonLines
-from node.runtimes.support.reaper import has_left, let_leave, start_agent
+from node.runtimes.support.reaper import let_exit, start_agent, wait_for_exit
 from node.runtimes.support.session_files import CLAUDE
 from node.runtimes.support.transcript import give_up_on_conversation
 from node.worker.usage_meter import cap_reached
@@ -47,7 +47,7 @@ class ClaudeRuntime(ABC):
     async def run(self, turn: Turn) -> str:
         session_id = await turn.conversation.agent_id()
         if session_id is not None:
-            await has_left(session_id)
+            await wait_for_exit(session_id)
             if answer := await self._answer(turn, session_id, resume=True):
                 return answer
             await give_up_on_conversation(NAME, session_id, turn)
@@ -63,15 +63,15 @@ class ClaudeRuntime(ABC):
             agent, stderr = await start_agent(turn, command, env, resources)
             if not resume:  # Written to disk while claude starts, and before it has the task.
                 await turn.conversation.save_agent_id(session_id)
-            tally = Tally(turn.meter, priced=self._launch.priced)
+            tally = UsageTally(turn.meter, priced=self._launch.priced)
             lines = JsonLines(agent, turn.log)
             session = ClaudeSession(turn, lines, tally, ask=not self._config.skip_permissions)
             try:
-                await session.see_through(self.converse)
+                await session.run(self.converse)
                 if session.result is None:
                     agent.stdin.finish()
                     raise stderr.failure(self._launch.program, await agent.wait())
-                let_leave(session_id, agent, resources)
+                let_exit(session_id, agent, resources)
                 if resume and lost_conversation(session.result):
                     return ""
                 if session.result.get("subtype") == OUT_OF_BUDGET:

@@ -11,7 +11,7 @@ from node.config.models import HUB_SERVER
 from node.runtimes.base import SETUP_STEP, Turn
 from node.runtimes.claude.events import ClaudeProgress, Event
 from node.runtimes.claude.tool_use import describe
-from node.runtimes.claude.usage import Tally
+from node.runtimes.claude.usage import UsageTally
 from node.runtimes.support import approvals
 from node.runtimes.support.json_lines import JsonLines
 from node.runtimes.support.redact import quote
@@ -27,7 +27,7 @@ class ClaudeEnded(Exception):
 
 
 class ClaudeSession:
-    def __init__(self, turn: Turn, lines: JsonLines, tally: Tally, *, ask: bool) -> None:
+    def __init__(self, turn: Turn, lines: JsonLines, tally: UsageTally, *, ask: bool) -> None:
         self.turn = turn
         self.send = lines.send
         self.result: Event | None = None
@@ -82,7 +82,7 @@ class ClaudeSession:
             self._transcript.end_step(tool_use_id, "denied", why)
         return why
 
-    async def see_through(self, converse: Callable[["ClaudeSession"], Awaitable[None]]) -> None:
+    async def run(self, converse: Callable[["ClaudeSession"], Awaitable[None]]) -> None:
         """Run `converse`. `result` stays None if claude ended without one."""
         try:
             with self._transcript, contextlib.suppress(ClaudeEnded):

@@ -8,7 +8,7 @@ _INPUT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_token
 _TOTAL_INPUT = ("inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens")
 
 
-class Tally:
+class UsageTally:
     def __init__(self, meter: Meter, *, priced: bool) -> None:
         self._meter = meter
         self._priced = priced

@@ -12,9 +12,9 @@ from node.runtimes.base import Exchange, Turn
 from node.runtimes.codex.server import AppServer, CodexEnded, CodexRefused
 from node.runtimes.codex.session import NAME, CodexSession
 from node.runtimes.codex.settings import KEY_VARIABLE, TOKEN_VARIABLE, Settings
-from node.runtimes.support.background import sidework
+from node.runtimes.support.background import side_tasks
 from node.runtimes.support.json_lines import JsonLines
-from node.runtimes.support.reaper import has_left, let_leave, start_agent
+from node.runtimes.support.reaper import let_exit, start_agent, wait_for_exit
 from node.runtimes.support.redact import quote
 from node.runtimes.support.session_files import CODEX
 from node.runtimes.support.transcript import Transcript, give_up_on_conversation
@@ -43,10 +43,10 @@ class Codex:
             agent, stderr = await start_agent(turn, self._settings.command(turn), env, resources)
             await turn.claimed()
             thread_id = await turn.conversation.agent_id()
-            await has_left(thread_id or "")
+            await wait_for_exit(thread_id or "")
             try:
                 with Transcript(turn) as transcript:
-                    async with sidework() as tasks:
+                    async with side_tasks() as tasks:
                         server = AppServer(JsonLines(agent, turn.log), tasks)
                         session = CodexSession(turn, server, transcript, ask=self._ask)
                         tasks.create_task(server.listen(session.note, session.answer))
@@ -59,7 +59,7 @@ class Codex:
                 raise stderr.failure(self._settings.program, await agent.wait()) from None
             except CodexRefused as error:
                 raise _refused(quote(str(error), turn.env)) from None
-            let_leave(thread_id, agent, resources)
+            let_exit(thread_id, agent, resources)
         await turn.conversation.append(Exchange(turn.text, answer))
         return answer
 

@@ -12,7 +12,7 @@ class _Finished(Exception):
 
 
 @contextlib.asynccontextmanager
-async def sidework() -> AsyncIterator[asyncio.TaskGroup]:
+async def side_tasks() -> AsyncIterator[asyncio.TaskGroup]:
     """Yield a task group that cancels its tasks on exit, and raises its first error unwrapped."""
     try:
         async with asyncio.TaskGroup() as group:

@@ -12,7 +12,7 @@ from node.runtimes.support.stderr import Stderr
 
 _HEAD_START_SECONDS = 0.03  # For the result, which would share the cores with a busy exit.
 _EXIT_SECONDS = 5
-_leaving: dict[str, asyncio.Task[None]] = {}
+_exiting: dict[str, asyncio.Task[None]] = {}
 
 
 async def start_agent(
@@ -25,19 +25,19 @@ async def start_agent(
     return await resources.enter_async_context(start), stderr
 
 
-def let_leave(agent_id: str, agent: AgentProcess, resources: contextlib.AsyncExitStack) -> None:
+def let_exit(agent_id: str, agent: AgentProcess, resources: contextlib.AsyncExitStack) -> None:
     """Take over `resources`, and close them once the agent has saved its state and exited."""
-    _leaving[agent_id] = spawn(_see_out(agent, resources.pop_all()), "Ending an agent")
-    _leaving[agent_id].add_done_callback(lambda _: _leaving.pop(agent_id, None))
+    _exiting[agent_id] = spawn(_end(agent, resources.pop_all()), "Ending an agent")
+    _exiting[agent_id].add_done_callback(lambda _: _exiting.pop(agent_id, None))
 
 
-async def has_left(agent_id: str) -> None:
+async def wait_for_exit(agent_id: str) -> None:
     """Wait for a conversation's last agent to exit. Only then is it safe to resume."""
-    if task := _leaving.get(agent_id):
+    if task := _exiting.get(agent_id):
         await asyncio.wait([task])
 
 
-async def _see_out(agent: AgentProcess, resources: contextlib.AsyncExitStack) -> None:
+async def _end(agent: AgentProcess, resources: contextlib.AsyncExitStack) -> None:
     async with resources:
         await asyncio.sleep(_HEAD_START_SECONDS)
         agent.stdin.finish()

@@ -49,7 +49,7 @@ class Records:
         self.hub = self.accounts = self.daemon = self.gateway = self
         self._nodes, self._tasks, self._permissions = nodes, tasks, permissions
 
-    async def belongings(self, node):
+    async def local_data(self, node):
         return Erased(conversations=3)
 
     async def follow(self):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from anet_tui.formatting.safe_text import exposed, safe
+from anet_tui.formatting.safe_text import escape_invisible, safe
 from anet_tui.tui.state.task_watch import ShownOutput
 from anet_tui.tui.widgets.blocks import Exact, Fold, Plain, Prose, Styled
 from anet_tui.tui.widgets.spans import Span
@@ -119,7 +119,7 @@ def test_any_text_becomes_printable_lines_that_fit(kind, text):
 @given(st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=5), max_size=40).map("".join))
 def test_what_is_to_be_approved_can_be_read_back_whole(text):
     read = "".join(line[2:] if line[0] == "↳" else f"\n{line[2:]}" for line in drawn(Exact(text)))
-    assert read[1:] == exposed(text).removesuffix("\n").expandtabs()
+    assert read[1:] == escape_invisible(text).removesuffix("\n").expandtabs()
 
 
 @pytest.mark.parametrize(
@@ -152,5 +152,5 @@ def test_live_output_joins_an_escape_split_across_chunks_and_updates_steps_in_pl
 
 
 def test_characters_that_draw_nothing_are_spelled_out_for_approval():
-    assert exposed("rm\U0001f3fd") == r"rm\U0001f3fd"
-    assert exposed("ls\u3164\ufe0f\U000e0101 é") == r"ls\u3164\ufe0f\U000e0101 é"
+    assert escape_invisible("rm\U0001f3fd") == r"rm\U0001f3fd"
+    assert escape_invisible("ls\u3164\ufe0f\U000e0101 é") == r"ls\u3164\ufe0f\U000e0101 é"

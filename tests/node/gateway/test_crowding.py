@@ -81,7 +81,9 @@ async def test_signing_in_stops_the_clock(daemon, gateway, dial, ada):
     await dial()
     sessions = daemon.gateway._server.sessions
     await eventually(lambda: len(sessions) == 2)
-    timed = {s.visit.caller.authenticated: bool(s.visit.admission.slot._deadline) for s in sessions}
+    timed = {
+        s.context.caller.authenticated: bool(s.context.limits.slot._deadline) for s in sessions
+    }
     assert timed == {True: False, False: True}
 
 

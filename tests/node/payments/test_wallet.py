@@ -11,7 +11,7 @@ from hub.protocol.identity.receipts import verify_result
 from hub.protocol.payments.ledger import LedgerQuery
 from hub.protocol.payments.skills import Terms
 from node.control.models import RedeemOrder
-from node.node_client import desk_of
+from node.node_client import NodeClient
 from node.payments.limits import PolicyChange
 from node.payments.reconcile import reconcile
 from node.worker.journal import Journal
@@ -164,8 +164,8 @@ async def test_reconciling_finds_a_debit_under_any_name(
     task = await buy()
     await client.daemon.market.pay("buyer", task)
     await client.daemon.market.redeem("buyer", RedeemOrder(amount=7, reference="once"))
-    desk = desk_of(daemon.fleet, "buyer")
-    true = await desk.hub.balance(LedgerQuery())
+    buyer = NodeClient.of(daemon.fleet, "buyer")
+    true = await buyer.hub.balance(LedgerQuery())
     moves = {"kind": kind, "change": change, "held_change": held_change, "task_id": task.id}
     forged = {
         "entries": [true.entries[0].model_copy(update=moves), *true.entries],
@@ -176,8 +176,8 @@ async def test_reconciling_finds_a_debit_under_any_name(
     async def cooked(query):
         return true.model_copy(update=forged)
 
-    monkeypatch.setattr(desk.hub, "balance", cooked)
-    (problem,) = (await reconcile(desk.node.notary, desk.hub)).problems
+    monkeypatch.setattr(buyer.hub, "balance", cooked)
+    (problem,) = (await reconcile(buyer.node.notary, buyer.hub)).problems
     assert found in problem
 
 
@@ -232,16 +232,16 @@ async def test_payments_on_an_earlier_hub_are_not_missed_on_this_one(
 ):
     await allow(client, "buyer", explicit_max=3, daily_max=3)
     await client.daemon.market.pay("buyer", await buy())
-    desk = desk_of(daemon.fleet, "buyer")
-    true = await desk.hub.balance(LedgerQuery())
+    buyer = NodeClient.of(daemon.fleet, "buyer")
+    true = await buyer.hub.balance(LedgerQuery())
 
     async def problems_with_empty_books(network):
         async def empty(query):
             nothing = {"entries": [], "balance": 0, "held": 0}
             return true.model_copy(update=nothing | {"network": network})
 
-        monkeypatch.setattr(desk.hub, "balance", empty)
-        return (await reconcile(desk.node.notary, desk.hub)).problems
+        monkeypatch.setattr(buyer.hub, "balance", empty)
+        return (await reconcile(buyer.node.notary, buyer.hub)).problems
 
     assert "missing from the ledger" in (await problems_with_empty_books(true.network))[0]
     assert await problems_with_empty_books("hub:another") == []

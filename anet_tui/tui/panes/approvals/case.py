@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from functools import partial
 
-from anet_tui.formatting.safe_text import exposed, safe_line
+from anet_tui.formatting.safe_text import escape_invisible, safe_line
 from anet_tui.formatting.values import sender_of
 from anet_tui.tui.panes.tasks.facts import file_lines, sender_check
 from anet_tui.tui.state.approvals import QueueItem
@@ -19,7 +19,7 @@ from hub.protocol.tasks.models import Remark, Task
 
 def named(name: str, tone: str = "") -> Span:
     """Show an untrusted name on one line, so that it cannot imitate another name or a line."""
-    return Span(" ".join(exposed(name).split()), tone)
+    return Span(" ".join(escape_invisible(name).split()), tone)
 
 
 class Case:

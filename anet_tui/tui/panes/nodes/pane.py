@@ -181,7 +181,7 @@ class NodesPane(NodeList):
         loss = f"its {counted(open_tasks, 'open task')}" if open_tasks else ""
         if node.aid:
             is_here = node.aid in await self.network.aids_here()
-            here = await self.network.client.daemon.belongings(node.aid) if is_here else None
+            here = await self.network.client.daemon.local_data(node.aid) if is_here else None
             question = node_deletion(here, loss)
         else:
             loss = loss and f", and cancels {loss}"

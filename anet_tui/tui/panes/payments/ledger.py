@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from anet_tui.formatting.safe_text import exposed, safe_line
+from anet_tui.formatting.safe_text import escape_invisible, safe_line
 from anet_tui.formatting.values import short_id
 from anet_tui.tui.dialogs.form import Ask, Typed
 from anet_tui.tui.input.access import Need
@@ -41,7 +41,7 @@ _MEANINGS = {
 def _cell(value: object) -> object:
     if not isinstance(value, str):
         return value
-    text = exposed(value)
+    text = escape_invisible(value)
     # Some spreadsheets skip leading space, or take the full-width signs for the usual ones.
     first = unicodedata.normalize("NFKC", text[:1])
     return f"'{text}" if first.isspace() or first in ("=", "+", "-", "@") else text

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from rich.filesize import decimal
 
 from anet_tui.client.task_tree import Branch
-from anet_tui.formatting.safe_text import exposed, safe_line
+from anet_tui.formatting.safe_text import escape_invisible, safe_line
 from anet_tui.formatting.task_facts import (
     EFFECTS,
     PAYMENTS,
@@ -122,7 +122,7 @@ def tree_lines(task: Task, tree: Sequence[Branch]) -> Iterator[Block]:
 
 def file_lines(files: Iterable[FileRef], name: str = "File") -> Iterator[Block]:
     for file in files:
-        label = Span(" ".join(exposed(file.name).split()))
+        label = Span(" ".join(escape_invisible(file.name).split()))
         yield fact(
             name, *dotted(label, muted(decimal(file.size)), muted(safe_line(file.media_type)))
         )
