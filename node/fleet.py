@@ -27,7 +27,7 @@ from node.mcp.token import issue_token
 from node.node import HubAddresses, MachineContext, RunningNode
 from node.pause.holds import MachineHolds
 from node.processes.supervisor import Supervisor
-from node.worker.channel_tools import ChannelTools
+from node.worker.context import ChannelTools
 from node.worker.journal import ADOPTED, Journal
 from node.worker.journal_file import is_missing, lost_journal
 from node.workspace.worktree import remove_worktree

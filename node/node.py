@@ -16,7 +16,6 @@ from hub.protocol.tasks.models import Chunk
 from hub.protocol.tasks.work import Answer, NodeRequest
 from hub.support.background import Background, failing, spawn
 from node.config.definition import prepare, require_place
-from node.config.env_refs import read_secrets, resolved
 from node.config.folder import NodeFolder
 from node.config.models import NodeConfig
 from node.connection import HubConnection
@@ -28,8 +27,7 @@ from node.processes.supervisor import NodeProcesses
 from node.profile import PublishedProfile
 from node.runtimes.a2a.remote_tasks import RemoteTasks
 from node.runtimes.catalog import runtime_info
-from node.worker.channel_tools import ChannelTools
-from node.worker.context import NodeAgent, RunContext
+from node.worker.context import ChannelTools, NodeAgent, RunContext
 from node.worker.endings import unexpected
 from node.worker.journal import Journal
 from node.worker.loop import Worker
@@ -250,7 +248,7 @@ class RunningNode:
                 self.profile.inbound()
                 self.profile.listing()
                 self.profile.skills()
-                config = resolved(self.config, read_secrets(self._folder.path))
+                config = self.config.resolved(self._folder.secrets())
                 self._unplaced = None if _has_place(config) else config
                 self.worker.agent = NodeAgent(config, prepare(self._home, config))
                 self.holds.use(config)

@@ -18,7 +18,6 @@ from hub.api.middleware import token_of
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.versions import PROTOCOL_HEADER, require_same_protocol
 from hub.services.hub import Hub
-from node.control.payments_routes import payments_routes
 from node.control.routes import node_routes
 from node.gateway.control_routes import gateway_routes
 from node.mcp.routes import mcp_routes
@@ -48,7 +47,6 @@ def control_app(daemon: "Daemon") -> FastAPI:
     )
     app.include_router(node_routes(daemon.fleet), dependencies=[Depends(operator)])
     app.include_router(daemon.eraser.routes(), dependencies=[Depends(operator)])
-    app.include_router(payments_routes(daemon.fleet), dependencies=[Depends(operator)])
     app.include_router(channel_routes(daemon.channels), dependencies=[Depends(operator)])
     app.include_router(gateway_routes(daemon.gateway), dependencies=[Depends(operator)])
     app.include_router(daemon.relay.routes(), dependencies=[Depends(operator)])

@@ -13,7 +13,6 @@ from anet_tui.settings import HomeConfig, ServerConfig
 from hub.protocol.base import M
 from hub.protocol.errors import AnetError, Reason
 from node.config.definition import prepare
-from node.config.env_refs import read_secrets, resolved
 from node.config.models import NodeConfig
 from node.files import write_model
 from node.fleet import Fleet
@@ -70,7 +69,7 @@ async def _node_options(fleet: Fleet, change: OptionsChange) -> Options:
         config = folder.config()
 
         def check(config: NodeConfig) -> None:
-            prepare(fleet.home, resolved(config, read_secrets(folder.path)))
+            prepare(fleet.home, config.resolved(folder.secrets()))
 
         options = options_of(config, _ABOUT_NODE, _beside_the_point(config))
         new, problems = await asyncio.to_thread(_tried, config, options, change, check)

@@ -4,7 +4,6 @@ import contextlib
 import os
 
 from hub.protocol.errors import AnetError, Reason
-from node.config.env_refs import read_secrets
 from node.config.folder import NodeFolder
 from node.config.models import EnvRef
 from node.home import Home
@@ -46,7 +45,7 @@ def left_behind(home: Home) -> list[str]:
             config = folder.config()
             wanted |= {*runtime_info(config.runtime).login_variables}
             references = {v.variable for v in config.env.values() if isinstance(v, EnvRef)}
-            wanted |= references - read_secrets(folder.path).keys()
+            wanted |= references - folder.secrets().keys()
     return sorted((wanted & os.environ.keys()) - service_environment(home).keys())
 
 

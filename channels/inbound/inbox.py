@@ -85,7 +85,7 @@ class ChannelInbox:
                 return await retrying(lambda: self._noting(self._on_said(arrival)))
         finally:
             self._waiting[chat] -= 1
-            if not self._waiting[chat]:  # Strangers could open chats without end.
+            if not self._waiting[chat]:  # Unknown users could open chats without end.
                 del self._waiting[chat], self._in_order[chat]
 
     async def _noting(self, work: Awaitable[None]) -> None:

@@ -7,7 +7,6 @@ from itertools import chain, count
 from pathlib import Path
 
 from hub.protocol.errors import AnetError, Reason
-from node.config.env_refs import resolved
 from node.config.folder import NodeFolder
 from node.config.models import HUB_SERVER, NodeConfig, NodeDraft, NodeSettings
 from node.home import Home
@@ -31,7 +30,7 @@ def define(home: Home, alias: str, draft: NodeDraft) -> NodeConfig:
         program = _find_program(info, draft, search_path, [draft.cwd, workdir])
         settings["command"] = [program, *draft.command[1:]]
     config = NodeConfig(**settings, workdir=workdir)
-    complete = resolved(config, draft.secrets)
+    complete = config.resolved(draft.secrets)
     runtime = info.load(complete)
     if draft.resume:
         if draft.worktree:

@@ -10,9 +10,8 @@ from pathlib import Path
 from hub.protocol.base import Model, check_alias, normal_alias
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.nodes.models import NodeCredentials
-from node.config.env_refs import read_secrets, resolved, write_secrets
 from node.config.models import NodeConfig
-from node.files import read_model, sync_folder, write_model, write_private
+from node.files import read_model, read_variables, sync_folder, write_model, write_private
 from node.home import Home
 from node.identity.key import Identity, Recovery
 from node.identity.recovery import RecoveryFile
@@ -50,7 +49,7 @@ class NodeFolder:
             identity, recovery = Identity.generate()
             write_model(staging.config_file, config)
             if secrets:
-                write_secrets(staging.path, secrets)
+                staging.write_secrets(secrets)
             if approval:
                 write_model(staging.approval_file, approval)
             write_model(staging.identity_file, identity)
@@ -138,8 +137,16 @@ class NodeFolder:
         return read_model(self.config_file, NodeConfig)
 
     def resolved_config(self) -> NodeConfig:
-        """Read the config, with each `_envRef` replaced by its value."""
-        return resolved(self.config(), read_secrets(self.path))
+        return self.config().resolved(self.secrets())
+
+    def secrets(self) -> dict[str, str]:
+        """Read the `.env`, which holds the values of the config's `_envRef`s."""
+        return read_variables(self.path / ".env")
+
+    def write_secrets(self, secrets: Mapping[str, str]) -> None:
+        escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "\r": "\\r", "\n": "\\n"})
+        lines = (f'{name}="{value.translate(escapes)}"\n' for name, value in secrets.items())
+        write_private(self.path / ".env", "".join(lines).encode())
 
     def identity(self) -> Identity:
         return read_model(self.identity_file, Identity)

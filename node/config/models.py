@@ -1,11 +1,14 @@
 """A node's definition, as kept in its `config.json`."""
 
+import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import ConfigDict, Field, StringConstraints, model_validator
 
 from hub.protocol.base import Model, Name
+from hub.protocol.errors import AnetError, Reason
 from node.files import FullPath
 from node.runtimes.command.options import CliOptions
 
@@ -86,6 +89,21 @@ class NodeConfig(NodeSettings):
 
     workdir: FullPath
     worktree: Worktree | None = None
+
+    def resolved(self, secrets: Mapping[str, str]) -> Self:
+        """Return a copy in which each `_envRef` is replaced by its value."""
+        known = {**os.environ, **secrets}
+        env = dict(self.env)
+        for name, value in self.env.items():
+            if isinstance(value, EnvRef):
+                if value.variable not in known:
+                    raise AnetError(
+                        Reason.BAD_CONFIG,
+                        f"{name} refers to the variable {value.variable}, which is not set; "
+                        "put it in the `.env` beside the node's config.json, and try again.",
+                    )
+                env[name] = known[value.variable]
+        return self.model_copy(update={"env": env})
 
 
 class NodeDraft(NodeSettings):

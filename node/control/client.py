@@ -1,7 +1,7 @@
 """The client of the daemon's control socket."""
 
 import os
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import Any
 from urllib.parse import quote
 
@@ -22,8 +22,15 @@ from hub.protocol.tasks.models import Broadcast, NewTask, TaskSummary, Work
 from hub.protocol.tasks.work import HandReply
 from hub.protocol.versions import OUR_HEADERS
 from node.config.models import NodeDraft
-from node.control.models import Erased, TakeoverOrder, TerminalCommand, Unfinished
-from node.control.payments_client import PaymentsClient
+from node.control.models import (
+    Erased,
+    RedeemOrder,
+    SkillChange,
+    SpendingReport,
+    TakeoverOrder,
+    TerminalCommand,
+    Unfinished,
+)
 from node.control.status import (
     CONTROL_URL,
     DaemonStatus,
@@ -33,7 +40,38 @@ from node.gateway.control_client import GatewayControl
 from node.home import Home
 from node.identity.chain import ChainEntry, ChainQuery, ChainState
 from node.identity.recovery import Protect, Recover, Rotate
+from node.payments.limits import PolicyChange, SpendingPolicy
+from node.payments.models import Payment, Reconciliation
 from node.project.approval import Import
+from node.skills.definition import Skill
+
+
+class PaymentsClient:
+    def __init__(self, call: Callable[..., Awaitable[Any]]) -> None:
+        self._call = call
+
+    async def skills(self, node: str) -> dict[str, Skill]:
+        found = await self._call("GET", "skills", node)
+        return {name: Skill.model_validate(skill) for name, skill in found.items()}
+
+    async def change_skill(self, node: str, change: SkillChange) -> None:
+        await self._call("POST", "skills", node, change)
+
+    async def spending(self, node: str, days: int = 1) -> SpendingReport:
+        return SpendingReport.model_validate(await self._call("GET", "spending", node, days=days))
+
+    async def change_spending(self, node: str, change: PolicyChange) -> SpendingPolicy:
+        return SpendingPolicy.model_validate(await self._call("POST", "spending", node, change))
+
+    async def pay(self, node: str, quoted: TaskSummary) -> Payment:
+        """Pay as the operator. A refusal by spending limits is returned; the hub's is raised."""
+        return Payment.model_validate(await self._call("POST", "pay", node, quoted))
+
+    async def redeem(self, node: str, order: RedeemOrder) -> None:
+        await self._call("POST", "redeem", node, order)
+
+    async def reconcile(self, node: str) -> Reconciliation:
+        return Reconciliation.model_validate(await self._call("GET", "reconciliation", node))
 
 
 @reads_answers

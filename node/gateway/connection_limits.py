@@ -8,7 +8,7 @@ from hub.client.sockets.slots import Slot, Slots
 from hub.protocol.agent_url.frames import Code, RpcError
 
 CONNECTIONS = 100
-"""For each token and for the device. Strangers with a prompt open share as many."""
+"""For each token and for the device. Anonymous callers with a prompt open share as many."""
 
 
 @dataclass(eq=False, repr=False)

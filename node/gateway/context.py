@@ -75,7 +75,7 @@ class CallContext:
     caller: GatewayCaller
     limits: ConnectionLimits
     sessions: set[str] = field(default_factory=set)
-    """Those used on this connection, which are all that a stranger can list."""
+    """Those used on this connection, which are all that an anonymous caller can list."""
 
     @property
     def line_limit(self) -> int:

@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass, field
 
 from hub.client.abandoned_tasks import withdraw, withdraw_unconfirmed
 from hub.client.hub_client import HubClient
@@ -25,19 +26,14 @@ _LAST_TRY_SECONDS = 5
 _EXPIRY_CHECK_SECONDS = 3600
 
 
+@dataclass(eq=False, repr=False)
 class OpenPrompts:
-    def __init__(
-        self,
-        db: Database,
-        operator: Callable[[str | None], HubClient],
-        can_sign_in: Callable[[str], bool],
-    ) -> None:
-        self._db = db
-        self._operator = operator
-        self._can_sign_in = can_sign_in
-        self._attended: set[str] = set()
-        self._sending: dict[str, asyncio.Task[TaskSummary | AnetError]] = {}
-        self._due = asyncio.Event()
+    _db: Database
+    _operator: Callable[[str | None], HubClient]
+    _can_sign_in: Callable[[str], bool]
+    _attended: set[str] = field(default_factory=set)
+    _sending: dict[str, asyncio.Task[TaskSummary | AnetError]] = field(default_factory=dict)
+    _due: asyncio.Event = field(default_factory=asyncio.Event)
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator["OpenPrompts"]:

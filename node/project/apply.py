@@ -5,7 +5,6 @@ from typing import Any
 
 from hub.protocol.base import build
 from node.config.definition import define
-from node.config.env_refs import read_secrets, write_secrets
 from node.config.folder import NodeFolder
 from node.config.models import NodeDraft, NodeSettings
 from node.files import write_model
@@ -37,10 +36,10 @@ def _revise(home: Home, folder: NodeFolder, request: Import) -> None:
     settings |= {k: v for k, v in after.settings.items() if k in stale or k not in before.settings}
 
     dropped = before.digests.keys() - after.digests.keys()
-    kept = {name: value for name, value in read_secrets(folder.path).items() if name not in dropped}
+    kept = {name: value for name, value in folder.secrets().items() if name not in dropped}
     draft = _draft(request, settings, kept | request.secrets)
     defined = define(home, folder.alias, draft)
-    write_secrets(folder.path, draft.secrets)
+    folder.write_secrets(draft.secrets)
     update = {name: getattr(defined, name) for name in _FIELDS}
     write_model(folder.config_file, config.model_copy(update=update))
     write_model(folder.approval_file, after)  # Last, so that a crash only asks again.

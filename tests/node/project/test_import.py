@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from node.config.env_refs import read_secrets
 from node.config.folder import NodeFolder
 from node.files import write_model
 from node.project.commhub import read_node
@@ -79,7 +78,7 @@ async def test_an_update_keeps_the_operators_edits_and_drops_what_the_project_dr
     edits = {"concurrency": 3, "mine": 1, "env": folder.config().env | {"OWN": "x"}}
     write_model(folder.config_file, folder.config().model_copy(update=edits))
     monkeypatch.delenv("ONCE")
-    assert (await imported(first)).changes == [] and read_secrets(folder.path) == {"ONCE": "value"}
+    assert (await imported(first)).changes == [] and folder.secrets() == {"ONCE": "value"}
 
     before = folder.config()
     with refused("program_missing"):
@@ -90,7 +89,7 @@ async def test_an_update_keeps_the_operators_edits_and_drops_what_the_project_dr
     assert plan.changes == ['~ runtime = "echo", was "command"', "- command", "- env.A"]
     config = folder.config()
     assert (config.command, config.concurrency, config.mine) == ([], 3, 1)
-    assert (config.env, read_secrets(folder.path)) == ({"OWN": "x"}, {})
+    assert (config.env, folder.secrets()) == ({"OWN": "x"}, {})
 
 
 async def test_a_project_may_move_but_never_takes_over_another_node(imported, client, project):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from node.config.env_refs import read_secrets, write_secrets
+from node.config.folder import NodeFolder
 from node.config.models import NodeConfig
 from node.files import read_model, read_variables
 from tests.support.hub import refused
@@ -51,5 +51,5 @@ def test_a_pipe_is_not_waited_for(tmp_path):
 @given(value=st.text("\\\"'$#{}=n \r\n\té"))
 def test_a_secret_is_read_as_it_was_written(tmp_path_factory, value):
     folder = tmp_path_factory.getbasetemp()
-    write_secrets(folder, {"A": value, "B": "next"})
-    assert read_secrets(folder) == {"A": value, "B": "next"}
+    NodeFolder(folder).write_secrets({"A": value, "B": "next"})
+    assert NodeFolder(folder).secrets() == {"A": value, "B": "next"}
