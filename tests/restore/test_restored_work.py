@@ -85,6 +85,8 @@ async def test_a_chat_message_that_waited_runs_once(
     async with running(home.path) as client:
         await client.create_node(alias="agent", runtime="echo")
         phone = await paired_phone(client, telegram)
+        # A greeting that is still in the outbox would get a notice of its own.
+        await eventually(lambda: not stored(home, "SELECT 1 FROM outbox"))
         back.clear()
         phone.say("deploy")
         await eventually(lambda: stored(home, waiting))
