@@ -40,7 +40,7 @@ class _Conflict(Exception):
     pass
 
 
-def inspect(tool: CodingAgent) -> Report:
+def inspect_tool(tool: CodingAgent) -> Report:
     with _reporting(tool) as report, opened(report.file) as file:
         if server := tool.server_in(_own_entry(tool, file)):
             report.state = "wired" if server.program.exists() else "stale"
@@ -54,7 +54,7 @@ def inspect(tool: CodingAgent) -> Report:
     return report
 
 
-def wire(tool: CodingAgent, server: WiredServer) -> Report:
+def wire_tool(tool: CodingAgent, server: WiredServer) -> Report:
     with _reporting(tool) as report:
         with opened(report.file) as file:
             existing = _own_entry(tool, file)
@@ -74,7 +74,7 @@ def wire(tool: CodingAgent, server: WiredServer) -> Report:
     return report
 
 
-def unwire(tool: CodingAgent) -> Report:
+def unwire_tool(tool: CodingAgent) -> Report:
     with _reporting(tool) as report:
         with opened(report.file) as file:
             try:

@@ -9,17 +9,17 @@ from node.payments.limits import LIMITS, SpendingPolicy
 from node.skills.definition import Skills
 
 _POLICIES = ["closed", "approve", "open"]
-_STANDINGS = ["deny", None, "allow", "trust"]
+_PEER_LEVELS = ["deny", None, "allow", "trust"]
 _GATEWAY_ACCESS = ["private", "protected", "public"]
 
 
 def inbound(ours: Inbound, theirs: Inbound) -> Inbound:
     peers = {
-        peer: min(ours.peers.get(peer), theirs.peers.get(peer), key=_STANDINGS.index)
+        peer: min(ours.peers.get(peer), theirs.peers.get(peer), key=_PEER_LEVELS.index)
         for peer in theirs.peers | ours.peers
     }
     policy = min(ours.policy, theirs.policy, key=_POLICIES.index)
-    kept = {peer: standing for peer, standing in peers.items() if standing}
+    kept = {peer: level for peer, level in peers.items() if level}
     return ours.model_copy(update={"policy": policy, "peers": kept})
 
 

@@ -87,7 +87,7 @@ def _copy_in_order(
         return target
 
     make_private_folders(staging)
-    roster, hub = _roster(home), home.server / "hub.db"
+    times, hub = _token_times(home), home.server / "hub.db"
     databases = [path for path in own_files(home) if path.suffix == ".db" and path != hub]
     journals = [path for path in databases if path.is_relative_to(home.nodes)]
     held: dict[Path, sqlite3.Connection] = {}
@@ -100,14 +100,14 @@ def _copy_in_order(
             with translating_errors(path), snapshot(path) as reader:
                 _copy_database(reader, path, place(path))
     except AnetError:
-        if _roster(home) == roster:
+        if _token_times(home) == times:
             raise
     left_out[:] = _copy_run_files(home, place)
     for path in (p for p in own_files(home) if p.suffix != ".db"):
         with contextlib.suppress(FileNotFoundError):
             shutil.copyfile(path, place(path))
             place(path).chmod(0o600)
-    if _roster(home) != roster:
+    if _token_times(home) != times:
         return False
     for path, reader in held.items():
         with translating_errors(path):
@@ -144,11 +144,11 @@ def _copy_database(reader: sqlite3.Connection, path: Path, target: Path) -> None
         raise OSError(None, str(error)) from None
 
 
-def _roster(home: Home) -> dict[Path, int]:
+def _token_times(home: Home) -> dict[Path, int]:
     """Return the change times of the files that hold tokens, which are only replaced whole."""
-    roster = {}
+    times = {}
     for pattern in ("config.json", "nodes/*/token.json", "channels/*/config.json"):
         for path in home.path.glob(pattern):
             with contextlib.suppress(FileNotFoundError):
-                roster[path] = path.stat().st_mtime_ns
-    return roster
+                times[path] = path.stat().st_mtime_ns
+    return times

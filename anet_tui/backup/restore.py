@@ -43,7 +43,7 @@ def has_data(home: Home) -> bool:
     return any(map(holds_anything, [*entries_of(home), home.path / RUN_FILES]))
 
 
-def restore(home: Home, archive: Archive, *, unused_since: bool) -> Restored:
+def restore_home(home: Home, archive: Archive, *, unused_since: bool) -> Restored:
     """Restore the archive. With `unused_since`, the user states that nothing has run since."""
     home.create()
     try:

@@ -6,10 +6,9 @@ from typing import Annotated
 
 import typer
 
-from anet_tui.agent_setup import wire as wiring
 from anet_tui.agent_setup.coding_agents import CodingAgent, known_tools
 from anet_tui.agent_setup.server import WiredServer
-from anet_tui.agent_setup.wire import Report, State
+from anet_tui.agent_setup.wire import Report, State, inspect_tool, unwire_tool, wire_tool
 from anet_tui.cli.support.output import AsJson, Exit, note, print_json, print_table, print_text
 from hub.protocol.errors import AnetError, Reason
 
@@ -24,7 +23,7 @@ Every = Annotated[bool, typer.Option("--all", help="Every tool that is installed
 @app.command()
 def ls(as_json: AsJson = False) -> None:
     """Show which tools are installed and wired."""
-    reports = [wiring.inspect(tool) for tool in known_tools().values()]
+    reports = [inspect_tool(tool) for tool in known_tools().values()]
     if as_json:
         return _print_as_json(reports)
     print_table(
@@ -45,13 +44,13 @@ def wire(names: Names = None, every: Every = False, as_json: AsJson = False) -> 
             Reason.PROGRAM_MISSING,
             f"None of {', '.join(known_tools())} is installed; name one to wire it anyway.",
         )
-    _finish([wiring.wire(tool, server) for tool in tools], "wired", as_json)
+    _finish([wire_tool(tool, server) for tool in tools], "wired", as_json)
 
 
 @app.command()
 def unwire(names: Names = None, every: Every = False, as_json: AsJson = False) -> None:
     """Take out what `wire` added."""
-    _finish([wiring.unwire(tool) for tool in _chosen(names, every)], "unwired", as_json)
+    _finish([unwire_tool(tool) for tool in _chosen(names, every)], "unwired", as_json)
 
 
 def _chosen(names: list[str] | None, every: bool) -> list[CodingAgent]:

@@ -4,13 +4,19 @@ from typing import Annotated
 
 import typer
 
-from anet_tui.cli.support.common import Yes, not_blank, print_model, print_models, with_client
-from anet_tui.cli.support.output import AsJson, note, print_table, print_text
+from anet_tui.cli.support.common import Yes, not_blank, with_client
+from anet_tui.cli.support.output import (
+    AsJson,
+    note,
+    print_answer,
+    print_json,
+    print_table,
+)
 from anet_tui.cli.support.prompts import confirm_as_operator
 from anet_tui.client.client import Client
 from anet_tui.formatting.safe_text import escape_invisible, safe_line
 from anet_tui.formatting.values import age, sender_of, short_id
-from hub.protocol.approvals import Approval, Decision, DecisionScope
+from hub.protocol.approvals import Approval, Decision, DecisionScope, Rule
 from hub.protocol.base import build
 
 app = typer.Typer(help="Answer your agents' requests for permission.")
@@ -26,17 +32,15 @@ async def ls(client: Client, as_json: AsJson = False) -> None:
     """List the requests that wait, oldest first. --json has the whole command or diff."""
     waiting = await client.hub.approvals()
     if as_json:
-        print_models(await client.whole_approvals(waiting))
-    elif waiting:
-        print_table(
-            ["REQUEST", "AGE", "NODE", "TASK", "TOOL", "WANTS"],
-            (
-                [short_id(a.id), age(a.created_at), a.node, short_id(a.task_id), a.tool, a.title]
-                for a in waiting
-            ),
-        )
-    else:
-        note("No agent waits for a permission.")
+        return print_json(await client.whole_approvals(waiting))
+    return print_table(
+        ["REQUEST", "AGE", "NODE", "TASK", "TOOL", "WANTS"],
+        (
+            [short_id(a.id), age(a.created_at), a.node, short_id(a.task_id), a.tool, a.title]
+            for a in waiting
+        ),
+        empty="No agent waits for a permission.",
+    )
 
 
 @app.command()
@@ -44,10 +48,7 @@ async def ls(client: Client, as_json: AsJson = False) -> None:
 async def show(client: Client, request: RequestId, as_json: AsJson = False) -> None:
     """Show a request's exact command or diff."""
     approval = await client.hub.approval(request)
-    if as_json:
-        print_model(approval)
-    else:
-        print_text(_describe(approval))
+    print_answer(as_json, approval, _describe(approval))
 
 
 def _describe(approval: Approval) -> str:
@@ -109,21 +110,18 @@ async def rules(client: Client, as_json: AsJson = False) -> None:
     """List what is allowed without asking."""
     found = await client.hub.rules()
     if as_json:
-        print_models(found)
-    elif found:
-        print_table(
-            ["RULE", "NODE", "KIND", "HOLDS", "MATCH", "PATTERN"],
-            (
-                [
-                    *(rule.id, rule.node, rule.kind),
-                    "in one conversation" if rule.context_id else "always",
-                    *("wildcard" if rule.wildcard else "exact", rule.pattern),
-                ]
-                for rule in found
-            ),
-        )
-    else:
-        note("There are no rules; `anet approvals allow --always` makes one.")
+        return print_json(found)
+    return print_table(
+        ["RULE", "NODE", "KIND", "HOLDS", "MATCH", "PATTERN"],
+        map(_rule_row, found),
+        empty="There are no rules; `anet approvals allow --always` makes one.",
+    )
+
+
+def _rule_row(rule: Rule) -> list[str]:
+    holds = "in one conversation" if rule.context_id else "always"
+    match = "wildcard" if rule.wildcard else "exact"
+    return [rule.id, rule.node, rule.kind, holds, match, rule.pattern]
 
 
 @app.command()

@@ -55,16 +55,16 @@ def restore(
     yes: Yes = False,
 ) -> None:
     """Bring a backup back into this home. The daemon must be stopped."""
-    from anet_tui.backup import restore as restoring
+    from anet_tui.backup.restore import has_data, require_stopped, restore_home
 
     home = Home.from_environment()
-    restoring.require_stopped(home)
+    require_stopped(home)
     with Archive.open(file) as archive:
         archive.check()
         made = local_time(archive.manifest.made_at)
-        if restoring.has_data(home):
+        if has_data(home):
             confirm(f"Replace what {home.path} holds with the backup of {made}?", yes)
-        done = restoring.restore(home, archive, unused_since=unused_since)
+        done = restore_home(home, archive, unused_since=unused_since)
     note(f"{home.path} is as it was at {made}; `anet up` starts it.")
     if done.replaced:
         note(f"What it held before is in {done.replaced}; delete that when all is well.")

@@ -1,11 +1,11 @@
 """`anet messages`."""
 
-from anet_tui.cli.support.common import Limit, NodeOption, print_models, with_client
-from anet_tui.cli.support.output import AsJson, note, print_table
+from anet_tui.cli.support.common import Limit, NodeOption, with_client
+from anet_tui.cli.support.output import AsJson, print_json, print_table
 from anet_tui.client.client import Client
 from anet_tui.formatting.values import age
 from hub.protocol.base import build
-from hub.protocol.messages import MessageFilter
+from hub.protocol.messages import MessageFilter, MessageSummary
 
 
 @with_client
@@ -15,18 +15,12 @@ async def messages(
     """List messages, newest first. --json has their full text."""
     found = (await client.hub.messages(build(MessageFilter, node=node, limit=limit))).messages
     if as_json:
-        print_models([await client.hub.message(message.id) for message in found])
-    elif not found:
-        note("No messages; `anet message NODE TEXT` leaves one.")
-    else:
-        print_table(
-            ["AGE", "FROM", "TO", "STATE", "TEXT"],
-            (
-                [
-                    *(age(message.created_at), message.sender, message.to),
-                    "delivered" if message.delivered_at else "queued",
-                    message.title if message.readable else "(private)",
-                ]
-                for message in found
-            ),
-        )
+        return print_json([await client.hub.message(message.id) for message in found])
+    empty = "No messages; `anet message NODE TEXT` leaves one."
+    return print_table(["AGE", "FROM", "TO", "STATE", "TEXT"], map(_row, found), empty)
+
+
+def _row(message: MessageSummary) -> list[str]:
+    state = "delivered" if message.delivered_at else "queued"
+    title = message.title if message.readable else "(private)"
+    return [age(message.created_at), message.sender, message.to, state, title]

@@ -32,7 +32,7 @@ PANELS = {
         "attach": "nodes.attach:attach",
         "project": "nodes.project:app",
         "approvals": "approvals:app",
-        "usage": "reports:usage",
+        "usage": "usage:usage",
         "mcp": "mcp:mcp",
         "agents": "agent_setup:app",
         "channel": "channels.commands:app",

@@ -4,8 +4,15 @@ from typing import Annotated
 
 import typer
 
-from anet_tui.cli.support.common import NodeName, not_blank, print_model, print_models, with_client
-from anet_tui.cli.support.output import AsJson, note, print_table, print_text
+from anet_tui.cli.support.common import NodeName, not_blank, with_client
+from anet_tui.cli.support.output import (
+    AsJson,
+    note,
+    print_answer,
+    print_json,
+    print_table,
+    print_text,
+)
 from anet_tui.cli.tasks.send import NoAsk, PriorityOption, Words, read_text
 from anet_tui.client.client import Client
 from anet_tui.formatting.advice import REMOVE_SCHEDULE, filled
@@ -54,10 +61,7 @@ async def add(
     timing = {"every": seconds, "cron": cron, "zone": local_zone() if zone is None else zone}
     work = {"to": node, "text": read_text(words), "priority": priority, "no_ask": no_ask}
     schedule = await client.hub.add_schedule(build(NewSchedule, **timing, **work))
-    if as_json:
-        print_model(schedule)
-    else:
-        print_text(schedule.id)
+    print_answer(as_json, schedule, schedule.id)
     note(f"{schedule.node} first gets it on {time_in_zone(schedule.next_at, schedule)}.")
 
 
@@ -67,9 +71,8 @@ async def ls(client: Client, as_json: AsJson = False) -> None:
     """List the network's schedules."""
     schedules = await client.hub.schedules()
     if as_json:
-        return print_models(schedules)
-    if not schedules:
-        return note("No schedules; `anet schedule add NODE TEXT --every 1h` makes one.")
+        return print_json(schedules)
+
     print_table(
         ["ID", "NODE", "WHEN", "NEXT", "LAST", "TEXT"],
         (
@@ -79,6 +82,7 @@ async def ls(client: Client, as_json: AsJson = False) -> None:
             ]
             for s in schedules
         ),
+        empty="No schedules; `anet schedule add NODE TEXT --every 1h` makes one.",
     )
     for schedule in schedules:
         if schedule.last_outcome == "refused" and schedule.last_detail:
@@ -97,7 +101,7 @@ async def get(client: Client, schedule_id: ScheduleId, as_json: AsJson = False) 
     """Show a schedule with its whole text."""
     schedule = await client.hub.schedule(schedule_id)
     if as_json:
-        return print_model(schedule)
+        return print_json(schedule)
     lines = [
         f"{schedule.id}: {schedule.creator} to {schedule.node}, {timing_text(schedule)}",
         f"Next turn: {time_in_zone(schedule.next_at, schedule)}",

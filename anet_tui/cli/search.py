@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from anet_tui.cli.support.common import Limit, NodeOption, print_models, with_client
-from anet_tui.cli.support.output import AsJson, note, print_table
+from anet_tui.cli.support.common import Limit, NodeOption, with_client
+from anet_tui.cli.support.output import AsJson, note, print_json, print_table
 from anet_tui.client.client import Client
 from anet_tui.formatting.values import age, short_id
 from hub.client.pages import pages
@@ -30,7 +30,7 @@ async def search(
     async for page in pages(client.hub.search, wanted, limit, lambda page: page.hits):
         hits += page.hits
     if as_json:
-        print_models(hits)
+        print_json(hits)
     elif hits:
         print_table(["ID", "AGE", "FROM", "TO", "STATE", "IN", "MATCH"], map(_row, hits))
     else:

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from anet_tui.cli.support.common import print_model, print_models, with_client
-from anet_tui.cli.support.output import AsJson, note, print_table, print_text
+from anet_tui.cli.support.common import with_client
+from anet_tui.cli.support.output import AsJson, note, print_json, print_table, print_text
 from anet_tui.client.client import Client
 from anet_tui.formatting.safe_text import safe_line
 from anet_tui.formatting.servers import (
@@ -29,10 +29,10 @@ async def servers(
     """Show the network's machines, worst first."""
     if host:
         health = await client.hub.server_health(host)
-        return print_model(health) if as_json else _show(health)
+        return print_json(health) if as_json else _show(health)
     found = await client.hub.servers()
     if as_json:
-        return print_models(found)
+        return print_json(found)
     return _summarise(found) if found else note("No machine has reported yet; run `anet up`.")
 
 

@@ -29,7 +29,7 @@ from node.home import Home
 T = TypeVar("T")
 
 _LOOKUP_SECONDS = 3
-_FOR_THE_HUB = (Reason.NODE_NOT_FOUND, Reason.DAEMON_NOT_RUNNING, Reason.PERMISSION_DENIED)
+_TRY_THE_HUB = (Reason.NODE_NOT_FOUND, Reason.DAEMON_NOT_RUNNING, Reason.PERMISSION_DENIED)
 
 
 def given_token() -> str | None:
@@ -175,11 +175,13 @@ class Client:
         try:
             await self.hub.rename_node(node, alias)
         except AnetError as error:
-            if error.reason is not Reason.NODE_NOT_FOUND or not await self._is_turned_away(node):
+            if error.reason is not Reason.NODE_NOT_FOUND or not await self._failed_to_register(
+                node
+            ):
                 raise
             await self.daemon.rename_unregistered(node, alias)
 
-    async def _is_turned_away(self, name: str) -> bool:
+    async def _failed_to_register(self, name: str) -> bool:
         with contextlib.suppress(AnetError):
             for node in (await self.daemon.status())["nodes"]:
                 if name in (node["aid"], node["alias"]):
@@ -207,6 +209,6 @@ class Client:
         try:
             return await call(self.daemon, name)
         except AnetError as error:
-            if error.reason not in _FOR_THE_HUB:
+            if error.reason not in _TRY_THE_HUB:
                 raise
         return await call(self.hub, name)

@@ -17,7 +17,7 @@ _STOPPING_SECONDS = 6  # An agent that ignores SIGTERM is killed well within thi
 _POLL_SECONDS = 0.1
 
 
-async def pause(client: Client, name: str | None) -> list[Node]:
+async def pause_nodes(client: Client, name: str | None) -> list[Node]:
     """Pause one node or all. Return them once their runs have stopped, or after a timeout."""
     nodes = {node.id: node for node in await client.hub.pause(name)}
     with contextlib.suppress(TimeoutError):

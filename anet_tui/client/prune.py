@@ -48,7 +48,7 @@ class PruneJob:
         return listed([counted(self.on_hub.tasks, "task"), *messages, *more])
 
 
-async def prune(client: Client, older_than: float, *, dry_run: bool) -> PruneJob:
+async def prune_all(client: Client, older_than: float, *, dry_run: bool) -> PruneJob:
     age = Age(older_than=older_than, dry_run=dry_run)
     on_hub, here = await _on_hub(client, PruneOrder(**dict(age))), await _here(client, age)
     stays = [] if client.direct else what_stays(here, client.home, done=not dry_run)

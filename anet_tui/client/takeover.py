@@ -20,7 +20,7 @@ from hub.protocol.tasks.models import TaskFilter, TaskSummary
 from node.control.models import TakeoverOrder, TerminalCommand
 from node.pause.leases import lease
 
-_OF_THE_TERMINAL = (
+_TERMINAL_VARIABLES = (
     *("TERM", "TERMINFO", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "COLORTERM", "NO_COLOR"),
     *("TMUX", "TMUX_PANE", "EDITOR", "VISUAL"),
 )
@@ -65,14 +65,13 @@ async def attach(client: Client, name: str, task_id: str | None = None) -> Detac
             )
         with lease(launch.lease, taken):
             await client.daemon.hand_over(order)
-            return Detached(node, task, await _sit(launch))
+            return Detached(node, task, await _run_agent(launch))
 
 
 async def _require_here(client: Client, node: Node, task_id: str | None) -> None:
     try:
-        if node.aid in [
-            here["aid"] for here in (await client.daemon.status())["nodes"] if node.aid
-        ]:
+        local = (await client.daemon.status())["nodes"]
+        if node.aid and any(here["aid"] == node.aid for here in local):
             return
     except AnetError as error:
         if error.reason is not Reason.DAEMON_NOT_RUNNING:
@@ -82,13 +81,10 @@ async def _require_here(client: Client, node: Node, task_id: str | None) -> None
     elif node.owner_id != (await client.hub.whoami()).user_id:
         problem = f"is {node.owner}'s; only they can attach to it"
     else:
-        there = shlex.join(
-            ["anet", "attach", node.alias, *(["--task", task_id] if task_id else [])]
-        )
+        there = ["anet", "attach", node.alias, *(["--task", task_id] if task_id else [])]
         host = (node.host or "HOST").lstrip("-")  # It must not pass for one of ssh's options.
-        problem = (
-            f"runs on another machine; attach there with `{shlex.join(['ssh', '-t', host, there])}`"
-        )
+        command = shlex.join(["ssh", "-t", host, shlex.join(there)])
+        problem = f"runs on another machine; attach there with `{command}`"
     raise AnetError(Reason.WRONG_STATE, f"{node.alias} {problem}.")
 
 
@@ -111,8 +107,8 @@ async def _task_to_join(client: Client, node: Node, task_id: str | None) -> Task
     return next((task for task in latest if task.started_at and not task.skill), None)
 
 
-async def _sit(launch: TerminalCommand) -> int:
-    env = {name: os.environ[name] for name in _OF_THE_TERMINAL if name in os.environ} | launch.env
+async def _run_agent(launch: TerminalCommand) -> int:
+    env = {name: os.environ[name] for name in _TERMINAL_VARIABLES if name in os.environ} | launch.env
     with _keys_left_to_the_agent():
         try:
             agent = await asyncio.create_subprocess_exec(

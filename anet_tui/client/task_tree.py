@@ -54,17 +54,8 @@ def branches(top: TaskSummary, others: Iterable[TaskSummary]) -> list[Branch]:
 
     def walk(task: TaskSummary, prefix: str, indent: str) -> list[Branch]:
         own = children[task.id]
-        below = [
-            walk(
-                child,
-                *(
-                    (indent + "└ ", indent + "  ")
-                    if child is own[-1]
-                    else (indent + "├ ", indent + "│ ")
-                ),
-            )
-            for child in own
-        ]
+        below = [walk(child, indent + "├ ", indent + "│ ") for child in own[:-1]]
+        below += [walk(last, indent + "└ ", indent + "  ") for last in own[-1:]]
         ends = [task.ended_at, *(rows[0].ended_at for rows in below)]
         ended_at = None if None in ends else max(filter(None, ends))
         usage = sum((rows[0].usage for rows in below), task.usage)

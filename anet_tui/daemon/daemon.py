@@ -8,14 +8,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import version
 
-from starlette.types import ASGIApp
-
 from anet_tui.daemon import prune
 from anet_tui.daemon.control import control_app
 from anet_tui.daemon.hub import HubSide, open_hub
 from anet_tui.daemon.lock import hold_lock
 from anet_tui.daemon.relay import RelaySide
-from anet_tui.daemon.sockets import control_socket, hub_socket, serving
+from anet_tui.daemon.sockets import control_socket, serving, serving_on_loopback
 from anet_tui.formatting.advice import with_advice
 from anet_tui.formatting.values import counted
 from anet_tui.settings import HomeConfig
@@ -74,16 +72,8 @@ async def _ask_joined(hub: HubSide) -> AnetError | None:
 @contextlib.asynccontextmanager
 async def open_channels(fleet: Fleet, hubs: HubFactory) -> AsyncIterator[Channels]:
     async with Channels.open(fleet.home, hubs, fleet.processes_of("channels")) as channels:
-        fleet.channel_tools.open(RunTools(channels, _on_loopback).equip)
+        fleet.channel_tools.open(RunTools(channels, serving_on_loopback).equip)
         yield channels
-
-
-@contextlib.asynccontextmanager
-async def _on_loopback(app: ASGIApp) -> AsyncIterator[str]:
-    with hub_socket("127.0.0.1", 0) as listener:
-        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        async with serving(app, listener):
-            yield address
 
 
 @dataclass

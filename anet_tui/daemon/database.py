@@ -10,7 +10,6 @@ from anet_tui.settings import HomeConfig, ServerConfig
 from hub.protocol.errors import AnetError, Reason
 from hub.services.hub import Hub, HubOptions
 from hub.services.restore.restored_hub import prepare_restored
-from hub.store.engines.database_url import DatabaseUrl
 from hub.store.engines.hub_id import stored_hub_id
 from node.config.folder import NodeFolder
 from node.files import write_model
@@ -21,11 +20,7 @@ log = logging.getLogger(__name__)
 _FORMER_HUB = "a former database"
 
 
-def place_of(home: Home, server: ServerConfig) -> Path | DatabaseUrl:
-    return server.database_url or sqlite_file(home)
-
-
-async def objection(home: Home, server: ServerConfig) -> AnetError | None:
+async def database_problem(home: Home, server: ServerConfig) -> AnetError | None:
     """Return an error if the database that `server` names lacks the home's tasks and tokens."""
     url, file = server.database_url, sqlite_file(home)
     if url is None:
@@ -61,9 +56,9 @@ async def open_own(
     home: Home, server: ServerConfig, options: HubOptions, switch: bool
 ) -> AsyncIterator[Hub]:
     """Open the home's own hub, then save `server`. `switch` allows a different hub's database."""
-    place, objected = place_of(home, server), await objection(home, server)
-    if objected and not switch:
-        raise objected
+    place = server.database_url or sqlite_file(home)
+    if (problem := await database_problem(home, server)) and not switch:
+        raise problem
     left = server.database_id
     if left and isinstance(place, Path) and await stored_hub_id(place) == left:
         # Its queue was copied, and may have run.
@@ -71,7 +66,7 @@ async def open_own(
         log.warning("These are valid, also if PostgreSQL has them revoked: %s", "; ".join(valid))
     async with Hub.open(place, options) as hub:
         database_id = None if isinstance(place, Path) else await stored_hub_id(place)
-        if objected or database_id != left:
+        if problem or database_id != left:
             _forget_tokens(home)
         server.model_copy(update={"database_id": database_id}).write(home)
         yield hub

@@ -78,12 +78,9 @@ async def _remote_hub(home: Home, url: str) -> AsyncIterator[HubSide]:
         def holder(token: str) -> HubClient:
             return HubClient(Connection(pool, token))
 
-        yield HubSide(
-            url,
-            HubAccess(url, owner, HubAddresses(tools, url.partition(",")[0]), Connection(pool, "")),
-            holder,
-            partial(_token_for, home, url),
-        )
+        addresses = HubAddresses(tools, url.partition(",")[0])
+        access = HubAccess(url, owner, addresses, Connection(pool, ""))
+        yield HubSide(url, access, holder, partial(_token_for, home, url))
 
 
 async def _sign_in_admin(hub: Hub) -> SignedIn:
@@ -133,19 +130,10 @@ async def _own_hub(home: Home, listening: Mapping[str, object]) -> AsyncIterator
                 tools_url(url, tls.certificate if tls else None) as tools,
                 connection_pool(url, tls.certificate if tls else None) as pool,
             ):
+                addresses = HubAddresses(tools, decided.outward_url)
+                access = HubAccess(None, owner, addresses, Connection(pool, ""))
+                holder, token_for = partial(LocalOwnerLink, hub), partial(_token_for, home, None)
                 try:
-                    yield HubSide(
-                        url,
-                        HubAccess(
-                            None,
-                            owner,
-                            HubAddresses(tools, decided.outward_url),
-                            Connection(pool, ""),
-                        ),
-                        partial(LocalOwnerLink, hub),
-                        partial(_token_for, home, None),
-                        hub,
-                        server.database_url,
-                    )
+                    yield HubSide(url, access, holder, token_for, hub, server.database_url)
                 finally:
                     hub.bus.close()  # Open streams would hold the server up.

@@ -13,7 +13,7 @@ from node.home import Home
 def hold_lock(home: Home) -> Iterator[None]:
     descriptor = os.open(home.lock_file, os.O_RDWR | os.O_CREAT, 0o600)
     try:
-        with _turnstile(home):
+        with _one_at_a_time(home):
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -33,7 +33,7 @@ def lock_holder(home: Home) -> int | None:
     """Return the pid of the running daemon, or None."""
     if not home.lock_file.exists():
         return None
-    with _turnstile(home), home.lock_file.open() as file:
+    with _one_at_a_time(home), home.lock_file.open() as file:
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -42,7 +42,7 @@ def lock_holder(home: Home) -> int | None:
 
 
 @contextlib.contextmanager
-def _turnstile(home: Home) -> Iterator[None]:
+def _one_at_a_time(home: Home) -> Iterator[None]:
     """Serialize use of the lock, so a check never finds it without a pid or blocks its taker."""
     descriptor = os.open(home.path, os.O_RDONLY)
     try:

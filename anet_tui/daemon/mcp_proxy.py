@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from anet_tui.daemon.sockets import hub_socket, serving
+from anet_tui.daemon.sockets import serving_on_loopback
 from hub.api.errors import refusal
 from hub.client.http import connection_pool
 from hub.protocol.errors import AnetError, Reason
@@ -36,9 +36,6 @@ async def tools_url(hub_url: str, certificate: str | None) -> AsyncIterator[str]
                 answer.content, answer.status_code, None, answer.headers.get("content-type")
             )
 
-        with hub_socket("127.0.0.1", 0) as listener:
-            address = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
-            async with serving(
-                Starlette(routes=[Route("/mcp", relay, methods=["POST"])]), listener
-            ):
-                yield address
+        app = Starlette(routes=[Route("/mcp", relay, methods=["POST"])])
+        async with serving_on_loopback(app) as address:
+            yield f"{address}/mcp"

@@ -71,8 +71,8 @@ async def _node_options(fleet: Fleet, change: OptionsChange) -> Options:
         def check(config: NodeConfig) -> None:
             prepare(fleet.home, config.resolved(folder.secrets()))
 
-        options = options_of(config, _ABOUT_NODE, _beside_the_point(config))
-        new, problems = await asyncio.to_thread(_tried, config, options, change, check)
+        options = options_of(config, _ABOUT_NODE, _hidden_options(config))
+        new, problems = await asyncio.to_thread(_checked_change, config, options, change, check)
         if change.save and not problems:
             await asyncio.to_thread(write_model, folder.config_file, new)
     unasked = "The agent will run and edit anything without asking you."
@@ -99,7 +99,7 @@ async def _hub_options(home: Home, change: OptionsChange) -> Options:
             hub_socket(new.host, 0 if new.port == server.port else new.port).close()
 
     options = options_of(server, ABOUT_HUB, ServerConfig.model_fields.keys() - ABOUT_HUB.keys())
-    new, problems = await asyncio.to_thread(_tried, server, options, change, check)
+    new, problems = await asyncio.to_thread(_checked_change, server, options, change, check)
     if change.typed.get("tls", "").strip():
         new = new.model_copy(update={"plain_http": not (new.tls or is_loopback(new.host))})
     if change.save and not problems:
@@ -115,7 +115,7 @@ def _about_tls(server: ServerConfig) -> str | None:
     return "Without TLS, tokens and tasks will cross the network in the clear."
 
 
-def _tried(
+def _checked_change(
     settings: M, options: list[Option], change: OptionsChange, check: Callable[[M], None]
 ) -> tuple[M, dict[str, str]]:
     if unknown := change.typed.keys() - {option.name for option in options}:
@@ -131,7 +131,7 @@ def _tried(
     return new, problems
 
 
-def _beside_the_point(config: NodeConfig) -> set[str]:
+def _hidden_options(config: NodeConfig) -> set[str]:
     """Return the options to hide: those the runtime does not use, and those fixed at creation."""
     hidden = {"runtime", "worktree", *(["workdir"] if config.worktree else [])}
     if info := RUNTIMES.get(config.runtime):

@@ -85,6 +85,15 @@ def hub_socket(host: str, port: int | None) -> socket.socket:
 
 
 @contextlib.asynccontextmanager
+async def serving_on_loopback(app: ASGIApp) -> AsyncIterator[str]:
+    """Serve `app` on a free loopback port, and yield its address."""
+    with hub_socket("127.0.0.1", 0) as listener:
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        async with serving(app, listener):
+            yield address
+
+
+@contextlib.asynccontextmanager
 async def serving(
     app: ASGIApp, listener: socket.socket, tls: Tls | None = None, proxies: Sequence[str] = ()
 ) -> AsyncIterator[None]:

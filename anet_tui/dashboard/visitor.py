@@ -7,8 +7,7 @@ import signal
 import sys
 from dataclasses import replace
 
-from anet_tui.client.direct_hub import DirectHub
-from anet_tui.client.hub_session import HubSession
+from anet_tui.client.direct_hub import DirectHub, HubSession
 from anet_tui.tui.app import ControlRoom
 from anet_tui.tui.input.access import VISITOR
 from anet_tui.tui.input.paste import PasteParser

@@ -12,8 +12,7 @@ from aiohttp import WSMsgType, web
 from textual_serve.app_service import AppService
 from textual_serve.download_manager import DownloadManager
 
-from anet_tui.client.direct_hub import DirectHub
-from anet_tui.client.hub_session import HubSession
+from anet_tui.client.direct_hub import DirectHub, HubSession
 from hub.protocol.errors import AnetError, Reason
 from hub.support.background import Background
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from typing import Any
 
 from node.visible_text import escape_invisible
 
@@ -29,6 +30,10 @@ def safe_line(text: str) -> str:
 
 
 def safe_json(value: object, indent: int | None = None) -> str:
-    """Return exact JSON that is safe to print, with terminal control characters escaped."""
-    dumped = json.dumps(value, ensure_ascii=False, indent=indent)
+    """Return exact JSON that is safe to print. `value` may be, or hold, pydantic models."""
+    dumped = json.dumps(value, ensure_ascii=False, indent=indent, default=_fields)
     return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", dumped)
+
+
+def _fields(model: Any) -> Any:
+    return model.model_dump(mode="json")

@@ -52,7 +52,6 @@ def sender_doubt(check: Verification) -> Fact:
 
 def usage_figures(task: TaskSummary) -> list[str]:
     """The task's tokens and its cost, each only if it was reported."""
-    tokens = [f"{task.input_tokens:,} tokens in, {task.output_tokens:,} out"]
-    return (tokens if task.usage.tokens else []) + (
-        [] if task.cost is None else [dollars(task.cost)]
-    )
+    tokens = f"{task.input_tokens:,} tokens in, {task.output_tokens:,} out"
+    cost = [] if task.cost is None else [dollars(task.cost)]
+    return [tokens, *cost] if task.usage.tokens else cost

@@ -64,9 +64,7 @@ def local_time(moment: datetime) -> str:
 
 def sender_of(task: "TaskSummary | ApprovalSummary") -> str:
     """Return the sender's name with the user behind it, as a node or script may use any name."""
-    from hub.protocol.tasks.models import (
-        TaskSummary,  # Too heavy for the control room's first frame.
-    )
+    from hub.protocol.tasks.models import TaskSummary  # Too heavy for the first frame.
 
     if task.sender == task.sender_user:
         return task.sender

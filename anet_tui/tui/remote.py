@@ -7,8 +7,7 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 
 from anet_tui.client.client import Client
-from anet_tui.client.direct_hub import DirectHub, in_the_clear
-from anet_tui.client.hub_session import HubSession, first_network
+from anet_tui.client.direct_hub import DirectHub, HubSession, first_network, in_the_clear
 from anet_tui.settings import HomeConfig
 from anet_tui.tui.app import ControlRoom
 from anet_tui.tui.dialogs.sign_in import SignIn

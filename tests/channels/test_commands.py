@@ -45,7 +45,8 @@ async def test_from_adding_to_removing(anet):
         (listed,) = await run(anet.json, "channel", "ls")
         assert (listed["bot"], listed["health"], listed["unread"]) == ("@anet_bot", "ok", 0)
         assert TOKEN[5:] not in str(listed) + anet.home.log_file.read_text()
-        await run(anet, "channel", "rm", "telegram")
+        assert "[tty_required]" in await run(anet.refusal, "channel", "rm", "telegram")
+        await run(anet, "channel", "rm", "telegram", "--yes")
         assert await run(anet.json, "channel", "ls") == []
 
 

@@ -6,7 +6,7 @@ import sqlite3
 
 import pytest
 
-from anet_tui.cli.doctor.checks import examine
+from anet_tui.cli.doctor.command import examine
 from hub.protocol.errors import AnetError, Reason
 from hub.services.tasks.deadlines import Deadlines
 from hub.services.tasks.work import NodeWork

@@ -303,14 +303,14 @@ def test_a_chain_goes_on_from_its_old_head_under_the_old_passphrase(today):
 def test_tokens_keep_their_rights_and_a_revoked_one_has_none(today):
     main, tokens = today.main, {name: made["token"] for name, made in today.tokens.items()}
 
-    def as_holder(name):
+    def using_token(name):
         return {"ANET_HUB": main.config["hub"], "ANET_TOKEN": tokens[name]}
 
     assert main.get("/v1/whoami", tokens["script"])["username"] == "admin"
     assert main.get("/v1/node/inbox", tokens["scout"])
-    assert main("send", "shell", "echo from ci", "--wait", env=as_holder("ci")) == "from ci\n"
-    assert main.refusal("send", "chat", "hello", env=as_holder("ci"))
-    assert "unauthorized" in main.refusal("whoami", env=as_holder("revoked"))
+    assert main("send", "shell", "echo from ci", "--wait", env=using_token("ci")) == "from ci\n"
+    assert main.refusal("send", "chat", "hello", env=using_token("ci"))
+    assert "unauthorized" in main.refusal("whoami", env=using_token("revoked"))
 
 
 def test_the_second_account_signs_in_with_its_password(today):

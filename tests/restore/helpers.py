@@ -5,7 +5,7 @@ import contextlib
 
 from anet_tui.backup.archive import Archive
 from anet_tui.backup.create import back_up
-from anet_tui.backup.restore import restore
+from anet_tui.backup.restore import restore_home
 from anet_tui.client.client import Client
 from anet_tui.daemon.daemon import Daemon
 from node.home import Home
@@ -18,7 +18,7 @@ def contents(folder):
 def restored(file, folder, unused_since=False):
     with Archive.open(file) as archive:
         archive.check()
-        return restore(Home(folder), archive, unused_since=unused_since)
+        return restore_home(Home(folder), archive, unused_since=unused_since)
 
 
 @contextlib.asynccontextmanager

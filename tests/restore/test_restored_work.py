@@ -6,7 +6,7 @@ import sqlite3
 
 import pytest
 
-from anet_tui.client.prune import prune
+from anet_tui.client.prune import prune_all
 from channels import channel
 from channels.control.client import ChannelClient
 from channels.inbound.dispatch import Dispatcher
@@ -219,7 +219,7 @@ async def test_a_message_id_that_was_spent_after_a_prune_stays_spent(home):
         await client.create_node(alias="agent", runtime="echo")
         await answer(client, "agent")
         file = await backed_up(home)
-        assert (await prune(client, 0, dry_run=False)).on_hub.tasks == 1
+        assert (await prune_all(client, 0, dry_run=False)).on_hub.tasks == 1
         await answer(client, "agent", message_id="deploy-7")
     async with running_from(file, home.path) as client:
         with refused("message_id_reused"):

@@ -23,21 +23,12 @@ async def users(client: Client, as_json: AsJson = False) -> None:
     """List the hub's accounts, with what each stores."""
     found = await client.hub.accounts.all()
     if as_json:
-        return print_json([account.model_dump(mode="json") for account in found.accounts])
-    print_table(
-        ["USER", "STATE", "NODES", "STORED", "QUOTA", "SPONSOR"],
-        (
-            [
-                a.username,
-                account_state(a),
-                a.nodes,
-                size_text(a.used),
-                quota_text(a.quota),
-                a.sponsor,
-            ]
-            for a in found.accounts
-        ),
+        return print_json(found.accounts)
+    rows = (
+        [a.username, account_state(a), a.nodes, size_text(a.used), quota_text(a.quota), a.sponsor]
+        for a in found.accounts
     )
+    print_table(["USER", "STATE", "NODES", "STORED", "QUOTA", "SPONSOR"], rows)
     return note(f"Default quota: {quota_text(found.default_quota)}.")
 
 

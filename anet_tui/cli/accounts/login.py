@@ -12,13 +12,14 @@ from anet_tui.cli.accounts.sign_in import (
     HubOption,
     PlainHttp,
     UsernameOption,
-    as_holder,
     sign_in,
+    using_token,
 )
 from anet_tui.cli.support.common import Yes, with_client
 from anet_tui.cli.support.output import AsJson, note, print_json, print_text
 from anet_tui.cli.support.prompts import ask_name, ask_secret
 from anet_tui.client.client import Client
+from anet_tui.client.direct_hub import network_ids
 from anet_tui.settings import HomeConfig
 from hub.client.hub_client import HubClient
 from hub.protocol.accounts.models import Account, Login, NewUser, PasswordChange
@@ -46,9 +47,7 @@ def login(
         else:
             given = build(Login, username=ask_name(username), password=ask_secret("Password"))
             token = (await hub.accounts.login(given)).token
-        reachable = [
-            network.network_id for network in await as_holder(hub, token).accounts.networks()
-        ]
+        reachable = await network_ids(using_token(hub, token))
         return token, last_used if last_used in reachable else next(iter(reachable), None)
 
     sign_in(Destination(hub, fingerprint, plain_http, yes), obtain)
@@ -81,7 +80,7 @@ async def logout(client: Client) -> None:
     """Revoke this home's token. Its nodes have their own, and keep working."""
     config = HomeConfig.read(client.home)
     try:
-        await as_holder(client.hub, config.token or "").accounts.logout()
+        await using_token(client.hub, config.token or "").accounts.logout()
     except AnetError as error:
         if error.reason is not Reason.UNAUTHORIZED:
             raise

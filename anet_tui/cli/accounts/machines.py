@@ -14,12 +14,12 @@ from anet_tui.cli.accounts.sign_in import (
     Fingerprint,
     PlainHttp,
     UsernameOption,
-    as_holder,
     is_own_hub,
     sign_in,
+    using_token,
 )
-from anet_tui.cli.support.common import Yes, ask, with_client
-from anet_tui.cli.support.output import AsJson, note, print_json, print_text
+from anet_tui.cli.support.common import Yes, call_client, with_client
+from anet_tui.cli.support.output import AsJson, note, print_answer
 from anet_tui.cli.support.prompts import ask_name, ask_secret, confirm
 from anet_tui.client import join_line
 from anet_tui.client.client import Client
@@ -68,10 +68,7 @@ async def invite(
         note(
             "Run this on your other machine within an hour. It signs in as you, so keep it private:"
         )
-    if as_json:
-        print_json(asdict(made))
-    else:
-        print_text(made.line)
+    print_answer(as_json, asdict(made), made.line)
     if made.warning:
         note(made.warning)
 
@@ -120,11 +117,11 @@ async def _join_as(hub: HubClient, login: Login, code: str, taken: AnetError) ->
     except AnetError as error:
         raise (taken if error.reason is Reason.BAD_LOGIN else error) from None
     try:
-        return token, await as_holder(hub, token).accounts.join_network(code)
+        return token, await using_token(hub, token).accounts.join_network(code)
     except AnetError as error:
         if "network_id" not in error.facts:
             with contextlib.suppress(AnetError):
-                await as_holder(hub, token).accounts.logout()
+                await using_token(hub, token).accounts.logout()
             raise
         return token, str(error.facts["network_id"])  # They are a member already.
 
@@ -145,7 +142,7 @@ def leave(yes: Yes = False) -> None:
     if remote is None:
         raise AnetError(Reason.WRONG_STATE, "This home has joined no hub; there is nothing to do.")
     with contextlib.suppress(AnetError):  # A hub that is gone for good must not hold one back.
-        for alias, credits in ask(_credits_here):
+        for alias, credits in call_client(_credits_here):
             note(
                 f"{alias} has {counted(credits, 'credit')} on that hub, which stay there. Keep the "
                 "node to have them again when you return, or run `anet redeem` first."
@@ -153,7 +150,7 @@ def leave(yes: Yes = False) -> None:
     confirm(f"Leave {remote}? Running tasks are interrupted, and queued ones stay there.", yes)
     stop_daemon(home)
     try:
-        ask(lambda client: as_holder(client.hub, config.token or "").accounts.logout())
+        call_client(lambda client: using_token(client.hub, config.token or "").accounts.logout())
     except AnetError as error:
         if error.reason is not Reason.UNAUTHORIZED:  # Then it is revoked already.
             note(f"This machine's token was not revoked: {with_advice(error)}")

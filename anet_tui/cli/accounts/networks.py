@@ -5,15 +5,8 @@ from typing import Annotated
 import typer
 
 from anet_tui.cli.accounts import machines
-from anet_tui.cli.support.common import (
-    Limit,
-    Yes,
-    not_blank,
-    print_model,
-    print_models,
-    with_client,
-)
-from anet_tui.cli.support.output import AsJson, note, print_table, print_text
+from anet_tui.cli.support.common import Limit, Yes, not_blank, with_client
+from anet_tui.cli.support.output import AsJson, note, print_json, print_table, print_text
 from anet_tui.cli.support.prompts import confirm
 from anet_tui.client.client import Client
 from anet_tui.formatting.values import age, local_time
@@ -65,7 +58,7 @@ async def ls(client: Client, as_json: AsJson = False) -> None:
     """List your networks; * marks the current one."""
     networks, current = await client.hub.accounts.networks(), client.hub.connection.network_id
     if as_json:
-        return print_models(networks)
+        return print_json(networks)
     rows = (
         ["*" * (n.network_id == current), n.network_id, n.member_role, n.network_name]
         for n in networks
@@ -79,7 +72,7 @@ async def info(client: Client, as_json: AsJson = False) -> None:
     """Show the current network."""
     network = await _network(client)
     if as_json:
-        return print_model(network)
+        return print_json(network)
     readers = "every member" if network.open_content else "sender, node's owner and admins"
     return print_text(
         f"{network.network_name} ({network.network_id})\nYour role: {network.member_role}\n"
@@ -184,7 +177,7 @@ async def invites(client: Client, as_json: AsJson = False) -> None:
     """List the invites that can still be used."""
     found = await client.hub.accounts.invites((await client.hub.whoami()).network_id)
     if as_json:
-        return print_models(found)
+        return print_json(found)
     return print_table(
         ["INVITE", "FOR", "BY", "USED", "EXPIRES"],
         (
@@ -214,7 +207,7 @@ async def members(client: Client, as_json: AsJson = False) -> None:
     """List the current network's members."""
     found = await client.hub.accounts.members((await client.hub.whoami()).network_id)
     if as_json:
-        return print_models(found)
+        return print_json(found)
     rows = ([m.user_id, m.role, age(m.joined_at), m.username] for m in found)
     return print_table(["ID", "ROLE", "SINCE", "MEMBER"], rows)
 
@@ -253,11 +246,9 @@ async def audit(
     found = pages(client.hub.accounts.audit_log, wanted, limit, lambda page: page.logs)
     rows = [row async for page in found for row in page.logs]
     if as_json:
-        return print_models(rows)
-    return print_table(
-        ["TIME", "USER", "ACTION", "FROM", "WHAT"],
-        (
-            [local_time(r.created_at), r.username, r.action, r.ip, r.detail or r.target_id]
-            for r in rows
-        ),
+        return print_json(rows)
+    cells = (
+        [local_time(r.created_at), r.username, r.action, r.ip, r.detail or r.target_id]
+        for r in rows
     )
+    return print_table(["TIME", "USER", "ACTION", "FROM", "WHAT"], cells)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from anet_tui.cli.support.common import ask
+from anet_tui.cli.support.common import call_client
 from anet_tui.cli.support.output import note
 from anet_tui.cli.support.prompts import confirm
 from anet_tui.cli.support.run_async import run_interruptibly
@@ -69,7 +69,7 @@ def sign_in(to: Destination, obtain: Callable[[HubClient], Awaitable[Credentials
             if restart:
                 start_daemon(home, persistent=True)
             if network_id:
-                me = await as_holder(hub, token, network_id).whoami()
+                me = await using_token(hub, token, network_id).whoami()
                 note(f"Signed in as {me.username}, {me.role} of {me.network}.")
 
     run_interruptibly(exchange)
@@ -88,7 +88,7 @@ def is_own_hub(home: Home, url: str) -> bool:
     return ServerConfig.read(home).answers_at(str(build(HomeConfig, hub=url).hub))
 
 
-def as_holder(hub: HubClient, token: str, network_id: str | None = None) -> HubClient:
+def using_token(hub: HubClient, token: str, network_id: str | None = None) -> HubClient:
     return HubClient(replace(hub.connection, token=token, network_id=network_id))
 
 
@@ -105,7 +105,7 @@ def _check_move(home: Home, url: str, to: Destination) -> None:
             f"Its {counted(nodes, 'node')} would move too; running tasks are interrupted, and "
             "queued ones stay with the old hub."
         )
-    if lock_holder(home) and (dependents := ask(lambda client: client.daemon.dependents())):
+    if lock_holder(home) and (dependents := call_client(lambda client: client.daemon.dependents())):
         losses.append(f"Its daemon now serves {', '.join(dependents)}.")
     if losses:
         confirm(f"Move this machine to {url}? {' '.join(losses)}", to.yes)
@@ -120,4 +120,4 @@ async def _anonymous(
             yield HubClient(Connection(pool, ""))
     else:
         async with Client.open(home) as client:
-            yield as_holder(client.hub, "")
+            yield using_token(client.hub, "")

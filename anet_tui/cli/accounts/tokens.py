@@ -4,8 +4,14 @@ from typing import Annotated
 
 import typer
 
-from anet_tui.cli.support.common import not_blank, print_models, with_client
-from anet_tui.cli.support.output import AsJson, note, print_json, print_table, print_text
+from anet_tui.cli.support.common import not_blank, with_client
+from anet_tui.cli.support.output import (
+    AsJson,
+    note,
+    print_answer,
+    print_json,
+    print_table,
+)
 from anet_tui.client.client import Client
 from anet_tui.formatting.values import age
 from hub.protocol.accounts.models import NewSendToken, NewToken
@@ -20,7 +26,7 @@ async def ls(client: Client, as_json: AsJson = False) -> None:
     """List your tokens; * marks the one in use."""
     tokens = await client.hub.accounts.tokens()
     if as_json:
-        return print_models(tokens)
+        return print_json(tokens)
     return print_table(
         ["", "TOKEN", "SCOPE", "NETWORK", "AGE", "USED", "NAME"],
         (
@@ -69,10 +75,7 @@ async def create(
     else:
         new = build(NewToken, name=name, network_id=None if all_networks else network_id)
         token_id, secret = await accounts.create_token(new)
-    if as_json:
-        print_json({"id": token_id, "token": secret})
-    else:
-        print_text(secret)
+    print_answer(as_json, {"id": token_id, "token": secret}, secret)
     note("It is not shown again; `anet token revoke` ends it.")
 
 

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from anet_tui.cli.support.common import NodeName, print_model, with_client
-from anet_tui.cli.support.output import AsJson, note, print_text
+from anet_tui.cli.support.common import NodeName, with_client
+from anet_tui.cli.support.output import AsJson, note, print_json, print_text
 from anet_tui.cli.support.prompts import ask_secret
 from anet_tui.client.client import Client
 from channels.catalog import MCP, Kind, kind_named
@@ -54,7 +54,7 @@ async def add(
         build(NewChannel, settings=plugin | _settings(chosen, given), **new)
     )
     if as_json:
-        return print_model(status)
+        return print_json(status)
     note(f"The channel {status.name} runs: {status.bot} talks to {status.node}.")
     if not (status.can_write or (runtime and runtime.has_tools)):
         note(f"{status.node} takes no tools, so it will hear that channel but cannot answer there.")

@@ -2,15 +2,22 @@
 
 import asyncio
 import contextlib
-import os
 from enum import StrEnum
 from typing import Annotated, cast
 
 import typer
 
 from anet_tui.cli.channels.add import add, print_pairing
-from anet_tui.cli.support.common import Yes, print_model, print_models, with_client
-from anet_tui.cli.support.output import AsJson, Exit, note, print_json, print_table, print_text
+from anet_tui.cli.support.common import Yes, with_client
+from anet_tui.cli.support.output import (
+    AsJson,
+    Exit,
+    note,
+    print_answer,
+    print_json,
+    print_table,
+    print_text,
+)
 from anet_tui.cli.support.prompts import confirm
 from anet_tui.cli.tasks.send import Words, read_text
 from anet_tui.client.client import Client
@@ -51,7 +58,7 @@ async def ls(client: Client, as_json: AsJson = False) -> None:
     """List the channels, and their health."""
     statuses = await ChannelClient(client.daemon).all()
     if as_json:
-        return print_models(statuses)
+        return print_json(statuses)
     print_table(
         ["CHANNEL", "BOT", "NODE", "HEALTH", "UNREAD", "UNSENT", "ASKING", "OWNER"],
         (
@@ -72,8 +79,7 @@ async def show(client: Client, channel: MaybeNamed = None, as_json: AsJson = Fal
     channels = ChannelClient(client.daemon)
     status, chats = await channels.status(channel), await channels.chats(channel)
     if as_json:
-        listed = [chat.model_dump(mode="json") for chat in chats]
-        return print_json(status.model_dump(mode="json") | {"chats": listed})
+        return print_json(status.model_dump(mode="json") | {"chats": chats})
     print_text(f"{status.name}: {status.bot} talks to {status.node}; {status.health}")
     if status.last_error and status.last_error_at:
         print_text(f"Last error, {age(status.last_error_at)} ago: {status.last_error}")
@@ -102,8 +108,7 @@ async def rm(client: Client, channel: Named, yes: Yes = False) -> None:
     channels = ChannelClient(client.daemon)
     if channel not in [status.name for status in await channels.all()]:
         await channels.status(channel)
-    if os.isatty(0):
-        confirm(f"Delete the channel {channel}, with its transcripts?", yes)
+    confirm(f"Delete the channel {channel}, with its transcripts?", yes)
     await channels.remove(channel)
     note(f"The channel {channel} is gone.")
 
@@ -143,7 +148,7 @@ async def log(
     lines = await channels.transcript((await channels.status(channel)).name, chat, limit=limit)
     await channels.mark_read(channel, chat)
     if as_json:
-        return print_models(lines)
+        return print_json(lines)
     for line in lines:
         state = "" if line.delivery in ("received", "sent") else f" ({line.delivery})"
         print_text(f"{line.at.astimezone():%b %d %H:%M} {safe_line(line.author)}{state}")
@@ -159,7 +164,7 @@ async def pair(client: Client, channel: MaybeNamed = None, as_json: AsJson = Fal
     channels = ChannelClient(client.daemon)
     pairing = await channels.pair(channel)
     if as_json:
-        return print_model(pairing)
+        return print_json(pairing)
     return print_pairing((await channels.status(channel)).bot, pairing)
 
 
@@ -193,7 +198,7 @@ async def notices(
     before = (await channels.status(channel)).notices
     kinds = sorted({*before, *map(str, on or ())} - {*map(str, off or ())})
     await channels.choose_notices(channel, cast(list[Notice], kinds))
-    return print_json(kinds) if as_json else print_text(", ".join(kinds) or "none")
+    print_answer(as_json, kinds, ", ".join(kinds) or "none")
 
 
 @app.command("take-over", context_settings=_NEGATIVE_IDS)

@@ -11,7 +11,7 @@ from anet_tui.cli.accounts import admin
 from anet_tui.cli.backup import restored
 from anet_tui.cli.daemon.migrate import migrate
 from anet_tui.cli.daemon.up_down import down, up
-from anet_tui.cli.support.common import ask, with_client
+from anet_tui.cli.support.common import call_client, with_client
 from anet_tui.cli.support.output import AsJson, note, print_json, print_text
 from anet_tui.cli.tui_options import Readonly
 from anet_tui.client.client import Client
@@ -56,7 +56,7 @@ def dashboard(
         )
     from anet_tui.dashboard.server import serve
 
-    hub = ask(_without_token)
+    hub = call_client(_without_token)
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:

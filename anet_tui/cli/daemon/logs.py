@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from anet_tui.cli.support.common import ask
+from anet_tui.cli.support.common import call_client
 from anet_tui.cli.support.output import AsJson, print_json, print_piece
 from hub.protocol.base import name_key
 from hub.protocol.errors import AnetError, Reason
@@ -29,7 +29,11 @@ def logs(
     home = Home.from_environment()
     here = {name_key(folder.alias): folder.log_file for folder in NodeFolder.all_in(home)}
     file = here.get(name_key(node)) if node else home.log_file
-    text = tail(file, lines) if file else ask(lambda client: client.node_logs(node or "", lines))
+    text = (
+        tail(file, lines)
+        if file
+        else call_client(lambda client: client.node_logs(node or "", lines))
+    )
     if as_json:
         print_json(text.splitlines())
     else:

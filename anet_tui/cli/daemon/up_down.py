@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from anet_tui.cli.support.common import ask
+from anet_tui.cli.support.common import call_client, given
 from anet_tui.cli.support.output import note
 from anet_tui.cli.support.run_async import run_interruptibly
 from anet_tui.client.client import given_token
@@ -138,18 +138,22 @@ def up(
     if tls_cert and tls is False:
         raise typer.BadParameter("--tls-cert and --no-tls do not go together.")
     home = Home.from_environment()
-    given: dict[str, object] = {
-        "port": port,
-        "host": host,
-        "tls": True if tls_cert else tls,
-        "tls_cert": tls_cert and str(tls_cert.absolute()),
-        "tls_key": tls_key and str(tls_key.absolute()),
-        "public_url": public_url,
-        "trusted_proxies": trusted_proxy,
-        "open_registration": open_registration,
-    }
-    listening = {name: value for name, value in given.items() if value is not None}
-    listening |= _forgotten(tls, tls_cert, tls_key, public_url, trusted_proxy)
+    listening = given(
+        port=port,
+        host=host,
+        tls=True if tls_cert else tls,
+        public_url=public_url,
+        trusted_proxies=[] if trusted_proxy == ["none"] else trusted_proxy,
+        open_registration=open_registration,
+    )
+    # None clears a saved setting that these options override.
+    if tls_cert:
+        key = tls_key and str(tls_key.absolute())
+        listening |= {"tls_cert": str(tls_cert.absolute()), "tls_key": key}
+    if tls is False:
+        listening |= {"tls_cert": None, "tls_key": None, "plain_http": True}
+    if public_url == "none":
+        listening["public_url"] = None
     listening |= database_setting(home, database)
     starting = listening | ({"switch": True} if switch else {})
     if foreground:
@@ -164,33 +168,13 @@ def up(
         _announce(home, where, tls)
     else:
         _refuse_other_settings(home, listening, daemon["pid"])
-        ask(lambda client: client.daemon.keep())
+        call_client(lambda client: client.daemon.keep())
         note(f"anet is already up for {home.path} ({where}); `anet down` stops it.")
         _explain_kept_setting(home)
     for node in daemon["nodes"]:
         for remark in remarks_on(node):
             note(remark)
     return None
-
-
-def _forgotten(
-    tls: bool | None,
-    tls_cert: Path | None,
-    tls_key: Path | None,
-    public_url: str | None,
-    proxies: list[str] | None,
-) -> dict[str, object]:
-    """Return the changes that clear the saved settings which these options override."""
-    forgotten: dict[str, object] = {}
-    if tls is False:
-        forgotten |= {"tls_cert": None, "tls_key": None, "plain_http": True}
-    if tls_cert and not tls_key:
-        forgotten["tls_key"] = None
-    if public_url == "none":
-        forgotten["public_url"] = None
-    if proxies == ["none"]:
-        forgotten["trusted_proxies"] = []
-    return forgotten
 
 
 def _announce(home: Home, where: str, tls: bool | None) -> None:
@@ -247,10 +231,10 @@ def restart(drain: Drain = False, timeout: DrainTimeout = None) -> None:
 def _check_new_database(home: Home) -> None:
     """Check a new database setting before stopping, so that a typo does not leave the hub down."""
     if setting := database_setting(home):
-        from anet_tui.daemon.database import objection
+        from anet_tui.daemon.database import database_problem
 
         wanted = ServerConfig.read(home).model_copy(update=setting)
-        if problem := run_interruptibly(lambda: objection(home, wanted)):
+        if problem := run_interruptibly(lambda: database_problem(home, wanted)):
             raise problem
 
 

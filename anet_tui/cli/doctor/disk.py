@@ -97,16 +97,13 @@ async def check_database(home: Home) -> Finding | None:
     except AnetError:
         return None  # The check of the files has said so.
     if remote or not (server.database or server.database_id):
-        problem = (
-            None
-            if remote
-            else lost_file(home) or _damage(sqlite_file(home), "hub.store.engines.sqlite")
-        )
+        file, package = sqlite_file(home), "hub.store.engines.sqlite"
+        problem = None if remote else lost_file(home) or _damage(file, package)
         return Finding("store", False, with_advice(problem)) if problem else None
-    from anet_tui.daemon.database import objection
+    from anet_tui.daemon.database import database_problem
 
     try:
-        problem = await objection(home, server)
+        problem = await database_problem(home, server)
     except AnetError as error:
         problem = error
     if problem:

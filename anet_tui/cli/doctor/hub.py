@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import AsyncIterator
 
-from anet_tui.cli.accounts.sign_in import as_holder
+from anet_tui.cli.accounts.sign_in import using_token
 from anet_tui.cli.doctor.finding import Finding
 from anet_tui.cli.support.prompts import confirm_as_operator
 from anet_tui.client.client import Client
@@ -25,7 +25,7 @@ async def check_hub(client: Client, problem: str | None, yes: bool) -> AsyncIter
     """
     asked = time.time()
     try:
-        health = await as_holder(client.hub, "").health()
+        health = await using_token(client.hub, "").health()
     except AnetError as error:
         yield Finding("hub", False, with_advice(error))
         return
@@ -61,7 +61,7 @@ def clock_finding(asked: float, hub_time: float, answered: float) -> Finding:
 async def _check_own_token(client: Client, yes: bool) -> Finding:
     config = HomeConfig.read(client.home)
     try:
-        me = await as_holder(client.hub, config.token or "", config.network_id).whoami()
+        me = await using_token(client.hub, config.token or "", config.network_id).whoami()
     except AnetError as error:
         if error.reason is not Reason.UNAUTHORIZED:
             return Finding("token", False, with_advice(error))
@@ -82,7 +82,7 @@ async def _check_own_token(client: Client, yes: bool) -> Finding:
 
 async def _check_node_token(client: Client, alias: str, stored: StoredCredentials) -> Finding:
     try:
-        await as_holder(client.hub, stored.token).whoami()
+        await using_token(client.hub, stored.token).whoami()
     except AnetError as error:
         # A node may not ask who it is, but to be told so it has to be recognised.
         if error.reason is Reason.UNAUTHORIZED and "disabled" not in error.facts:
@@ -93,7 +93,7 @@ async def _check_node_token(client: Client, alias: str, stored: StoredCredential
 
 
 async def _dead_token(client: Client, alias: str, stored: StoredCredentials) -> Finding:
-    owner = as_holder(client.hub, HomeConfig.read(client.home).token or "", stored.network_id)
+    owner = using_token(client.hub, HomeConfig.read(client.home).token or "", stored.network_id)
     revoked = f"The token of {alias} is revoked"
     try:
         if not await is_on_hub(owner, stored):

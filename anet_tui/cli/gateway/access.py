@@ -6,8 +6,14 @@ from typing import Annotated
 
 import typer
 
-from anet_tui.cli.support.common import not_blank, print_models, with_client
-from anet_tui.cli.support.output import AsJson, note, print_json, print_table, print_text
+from anet_tui.cli.support.common import not_blank, with_client
+from anet_tui.cli.support.output import (
+    AsJson,
+    note,
+    print_answer,
+    print_json,
+    print_table,
+)
 from anet_tui.client.client import Client
 from hub.protocol.base import build
 from hub.protocol.errors import AnetError, Reason
@@ -19,10 +25,7 @@ async def pair(client: Client, as_json: AsJson = False) -> None:
     """Print a code with which one device of yours gets all rights at the gateway."""
     pairing = await client.daemon.gateway.pair()
     address = (await client.daemon.gateway.status()).address or ""
-    if as_json:
-        print_json(pairing.model_dump(mode="json") | {"address": address})
-    else:
-        print_text(pairing.code)
+    print_answer(as_json, pairing.model_dump(mode="json") | {"address": address}, pairing.code)
     note(f"Within 5 minutes, run on the device: anet ask {shlex.quote(address)} --bind CODE")
 
 
@@ -55,10 +58,7 @@ async def auth(
     scope = {"agents": _listed(agents, "--agents"), "methods": _listed(methods, "--methods")}
     new = build(NewClient, name=name, sys=system, days=days, **scope)
     issued = await client.daemon.gateway.authorize(new)
-    if as_json:
-        print_json({"id": issued.id, "token": issued.token})
-    else:
-        print_text(issued.token)
+    print_answer(as_json, {"id": issued.id, "token": issued.token}, issued.token)
     reach = ", ".join(issued.agents) or "every node of this machine"
     note(f"It admits {issued.name} to {reach}; `anet revoke {issued.id}` ends it.")
     status = await client.daemon.gateway.status()
@@ -73,7 +73,7 @@ async def auths(client: Client, as_json: AsJson = False) -> None:
     """List the gateway's authorized clients."""
     clients = (await client.daemon.gateway.status()).clients
     if as_json:
-        print_models(clients)
+        print_json(clients)
     elif clients:
         print_table(["ID", "NAME", "EXPIRES", "SYSTEM", "AGENTS", "METHODS"], map(_row, clients))
     else:

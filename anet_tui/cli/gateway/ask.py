@@ -4,6 +4,7 @@ import os
 import socket
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -18,12 +19,11 @@ from hub.protocol.agent_url.address import SECRET_VARIABLE, TOKEN_VARIABLE, Agen
 from hub.protocol.errors import AnetError, Reason
 from node.gateway.client.keyring import Keyring, Known
 from node.gateway.client.remote import Remote
-from node.gateway.client.replies import PromptReply
 from node.gateway.client.returned_files import save_files
 from node.home import Home
 from node.local_address import is_loopback
 
-_TOKENS = "Tokens"
+_token_option = partial(typer.Option, rich_help_panel="Tokens")
 
 
 def ask(
@@ -39,27 +39,17 @@ def ask(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Save its files there.")] = None,
     listing: Annotated[bool, typer.Option("--list", help="List the agents there.")] = False,
     bind: Annotated[
-        str | None,
-        typer.Option(
-            metavar="CODE", help="Pair with a code from `anet pair`.", rich_help_panel=_TOKENS
-        ),
+        str | None, _token_option(metavar="CODE", help="Pair with a code from `anet pair`.")
     ] = None,
-    device_name: Annotated[
-        str | None, typer.Option(help="By default, the host name.", rich_help_panel=_TOKENS)
-    ] = None,
-    login: Annotated[
-        bool, typer.Option("--login", help="Ask for a token and store it.", rich_help_panel=_TOKENS)
-    ] = False,
-    logout: Annotated[
-        bool, typer.Option("--logout", help="Forget its token and key.", rich_help_panel=_TOKENS)
-    ] = False,
+    device_name: Annotated[str | None, _token_option(help="By default, the host name.")] = None,
+    login: Annotated[bool, _token_option("--login", help="Ask for a token and store it.")] = False,
+    logout: Annotated[bool, _token_option("--logout", help="Forget its token and key.")] = False,
     token_file: Annotated[
         typer.FileText | None,
-        typer.Option(
+        _token_option(
             encoding="utf-8-sig",
             errors="replace",
             help=f"In place of {TOKEN_VARIABLE}, or the stored one.",
-            rich_help_panel=_TOKENS,
         ),
     ] = None,
     as_json: AsJson = False,
@@ -142,13 +132,8 @@ async def _prompt(
         print_json(answer.model_dump(mode="json", by_alias=True))
     elif answer.session_id and not session and sys.stderr.isatty():
         note(safe_line(f"Continue with --session {answer.session_id}"))
-    _keep_files(answer, out, as_json)
-
-
-def _keep_files(answer: PromptReply, out: Path | None, as_json: bool) -> None:
     if answer.files and (out or not as_json):
-        folder = out or _fresh_folder()
-        for path in save_files(answer.files, folder):
+        for path in save_files(answer.files, out or _fresh_folder()):
             note(f"Saved {path}")
 
 

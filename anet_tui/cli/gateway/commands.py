@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from anet_tui.cli.support.common import Yes, ask, with_client
+from anet_tui.cli.support.common import Yes, call_client, given, with_client
 from anet_tui.cli.support.output import AsJson, Exit, note, print_json, print_text
 from anet_tui.cli.support.prompts import confirm_as_operator
 from anet_tui.client.client import Client
@@ -57,8 +57,7 @@ def start(
         raise typer.BadParameter("Give --relay or --no-relay, not both.")
     if access is Mode.PUBLIC:
         confirm_as_operator("Let anyone who reaches it send tasks, as inbound policies allow?", yes)
-    given = {"port": port, "host": host, "name": name, "access": access, "allow_plain": allow_plain}
-    changes: dict[str, object] = {key: value for key, value in given.items() if value is not None}
+    changes = given(port=port, host=host, name=name, access=access, allow_plain=allow_plain)
     if relay is not None or no_relay:
         changes["relay"] = relay
     if relay and SECRET_VARIABLE in os.environ:
@@ -72,7 +71,7 @@ def start(
         if not (started.device or started.clients or started.access == "public"):
             note("Nobody is let in yet; run `anet auth -n NAME` for a token, or `anet pair`.")
 
-    ask(turn_on)
+    call_client(turn_on)
 
 
 @app.command()

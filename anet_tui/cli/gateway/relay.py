@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 import uvloop
 
-from anet_tui.cli.support.common import ask
+from anet_tui.cli.support.common import call_client
 from anet_tui.cli.support.output import note, print_text
 from anet_tui.daemon.launcher import start_daemon
 from hub.protocol.agent_url.address import SECRET_VARIABLE
@@ -45,7 +45,7 @@ def relay(
 ) -> None:
     """Relay agent:// for gateways behind NAT. A shared secret comes from AGC_RELAY_SECRET."""
     if stop:
-        ask(lambda client: client.daemon.gateway.stop_relay())
+        call_client(lambda client: client.daemon.gateway.stop_relay())
         return note("The daemon runs no relay now.")
     if domain is None and not is_loopback(host):
         raise typer.BadParameter("Others need a name to dial; add --domain.")
@@ -68,7 +68,7 @@ def relay(
     if start_daemon(Home.from_environment(), persistent=True):
         note("anet is up; `anet down` stops it.")
     fields = options.model_dump(mode="json")
-    return _announce(ask(lambda client: client.daemon.gateway.start_relay(fields)), options)
+    return _announce(call_client(lambda client: client.daemon.gateway.start_relay(fields)), options)
 
 
 def _require_protection(options: RelayOptions, no_tls: bool, open_to_all: bool) -> None:

@@ -11,8 +11,14 @@ from typing import Annotated
 import typer
 
 from anet_tui.cli.nodes.peers import identify
-from anet_tui.cli.support.common import print_model, print_models, with_node_client
-from anet_tui.cli.support.output import AsJson, note, print_table, print_text
+from anet_tui.cli.support.common import with_node_client
+from anet_tui.cli.support.output import (
+    AsJson,
+    note,
+    print_answer,
+    print_json,
+    print_table,
+)
 from anet_tui.cli.support.paths import require_empty, writing
 from anet_tui.client.client import Client
 from anet_tui.formatting.values import local_time, short_id
@@ -54,7 +60,7 @@ async def audit(
             raise typer.BadParameter("--export writes the whole chain, and takes no filter.")
         head = await _export(client, aid, export)
         note(f"{head.length:,} entries are in {export}; keep this head for `verify --head`.")
-        return print_model(head) if as_json else print_text(head.head_id or "")
+        return print_answer(as_json, head, head.head_id or "")
     query = build(
         ChainQuery,
         limit=limit or 50,
@@ -64,7 +70,7 @@ async def audit(
     )
     entries = await client.daemon.chain_entries(aid, query)
     if as_json:
-        print_models(entries)
+        print_json(entries)
     elif entries:
         print_table(["SEQ", "TIME", "EVENT", "TASK", "FACTS"], map(_row, entries))
     else:

@@ -4,8 +4,14 @@ from typing import Annotated
 
 import typer
 
-from anet_tui.cli.support.common import Yes, print_model, with_client
-from anet_tui.cli.support.output import AsJson, note, print_json, print_table, print_text
+from anet_tui.cli.support.common import Yes, with_client
+from anet_tui.cli.support.output import (
+    AsJson,
+    note,
+    print_answer,
+    print_json,
+    print_table,
+)
 from anet_tui.cli.support.prompts import confirm
 from anet_tui.client.client import Client
 from anet_tui.formatting.prune import node_deletion
@@ -35,21 +41,19 @@ def ls(as_json: AsJson = False) -> None:
         for folder in NodeFolder.all_in(home)
     ]
     if as_json:
-        print_json(rows)
-    elif not rows:
-        note("No identities yet; make one with `anet id new NAME`.")
-    else:
-        print_table(
-            ["IDENTITY", "AID", "PROTECTED"],
-            (
-                [
-                    f"{row['alias']} *" if row["default"] else row["alias"],
-                    row["aid"] or "(its key is damaged)",
-                    "yes" if row["protected"] else "no",
-                ]
-                for row in rows
-            ),
-        )
+        return print_json(rows)
+    return print_table(
+        ["IDENTITY", "AID", "PROTECTED"],
+        (
+            [
+                f"{row['alias']} *" if row["default"] else row["alias"],
+                row["aid"] or "(its key is damaged)",
+                "yes" if row["protected"] else "no",
+            ]
+            for row in rows
+        ),
+        empty="No identities yet; make one with `anet id new NAME`.",
+    )
 
 
 @app.command()
@@ -70,10 +74,7 @@ async def new(
         note(f"{node.alias} is ready, and is the default identity.")
     else:
         note(f"{node.alias} is ready; `anet id use {node.alias}` makes it the default.")
-    if as_json:
-        print_model(node)
-    else:
-        print_text(node.aid or "")
+    print_answer(as_json, node, node.aid or "")
 
 
 @app.command()

@@ -21,12 +21,12 @@ from node.identity.export import KEY_LOG, read_proof, verify_chain
 
 RECEIPT, RESULT = "receipt.jws", "result.txt"
 
-_OFFLINE = "With no daemon"
+
 _MEANING = "This proves who signed it, not that the work is right."
 
 
 def _offline(metavar: str, text: str) -> object:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel=_OFFLINE)
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="With no daemon")
 
 
 def verify(
@@ -74,9 +74,9 @@ def verify(
 
 
 def _task(task_id: str, export: Path | None) -> dict[str, object]:
-    from anet_tui.cli.support.common import ask
+    from anet_tui.cli.support.common import call_client
 
-    task = ask(lambda client: client.hub.task(task_id), as_node=True)
+    task = call_client(lambda client: client.hub.task(task_id), as_node=True)
     status, problem = verify_result(task)
     if status == "mismatch":
         raise AnetError(Reason.UNVERIFIED, problem or status)

@@ -5,12 +5,13 @@ import typer
 from anet_tui.cli.nodes.create import create
 from anet_tui.cli.nodes.directory import publish, unpublish
 from anet_tui.cli.nodes.project import import_nodes
-from anet_tui.cli.support.common import NodeName, Yes, print_models, with_client
-from anet_tui.cli.support.output import AsJson, note, print_table
+from anet_tui.cli.support.common import NodeName, Yes, with_client
+from anet_tui.cli.support.output import AsJson, note, print_json, print_table
 from anet_tui.cli.support.prompts import confirm
 from anet_tui.client.client import Client
 from anet_tui.formatting.prune import node_deletion
 from anet_tui.formatting.values import STATUS_GLYPHS
+from hub.protocol.nodes.models import Node
 from hub.protocol.nodes.pause import notices
 
 app = typer.Typer(help="Create, list, start, stop, publish and delete nodes.")
@@ -26,26 +27,20 @@ async def ls(client: Client, as_json: AsJson = False) -> None:
     """List the network's nodes."""
     nodes = await client.hub.nodes()
     if as_json:
-        print_models(nodes)
-    elif not nodes:
-        note("No nodes yet; add one with `anet node create`.")
-    else:
-        print_table(
-            ["NODE", "STATUS", "RUNTIME", "RUNNING", "QUEUED", "OWNER", "HOST"],
-            (
-                [
-                    node.alias,
-                    f"{STATUS_GLYPHS[node.status]} {node.status}",
-                    *(node.runtime, node.running, node.queued, node.owner, node.host),
-                ]
-                for node in nodes
-            ),
-        )
-        for node in nodes:
-            if node.detail:
-                note(f"{node.alias}: {node.detail}")
-        for notice in notices(nodes):
-            note(notice.text)
+        return print_json(nodes)
+    heading = ["NODE", "STATUS", "RUNTIME", "RUNNING", "QUEUED", "OWNER", "HOST"]
+    print_table(heading, map(_row, nodes), empty="No nodes yet; add one with `anet node create`.")
+    for node in nodes:
+        if node.detail:
+            note(f"{node.alias}: {node.detail}")
+    for notice in notices(nodes):
+        note(notice.text)
+    return None
+
+
+def _row(node: Node) -> list[object]:
+    status = f"{STATUS_GLYPHS[node.status]} {node.status}"
+    return [node.alias, status, node.runtime, node.running, node.queued, node.owner, node.host]
 
 
 @app.command()

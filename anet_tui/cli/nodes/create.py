@@ -1,14 +1,15 @@
 """`anet node create`."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from pydantic import Field
 
-from anet_tui.cli.support.common import Yes, print_model, with_client
-from anet_tui.cli.support.output import AsJson, note
+from anet_tui.cli.support.common import Yes, given, with_client
+from anet_tui.cli.support.output import AsJson, note, print_json
 from anet_tui.cli.support.prompts import ask_secret, confirm_as_operator
 from anet_tui.client.client import Client
 from hub.protocol.base import Model
@@ -18,7 +19,8 @@ from node.files import read_model
 from node.runtimes.catalog import RUNTIMES
 from node.runtimes.providers import KEY_VARIABLE, PROVIDERS, provider_named
 
-_AGENT, _CAPS = "The agent", "Caps on one run"
+_agent = partial(typer.Option, rich_help_panel="The agent")
+_cap = partial(typer.Option, rich_help_panel="Caps on one run")
 
 
 class _McpFile(Model):
@@ -46,70 +48,34 @@ async def create(
         list[str] | None,
         typer.Option(metavar="K=V", help="For the agent. A bare K copies it from this shell."),
     ] = None,
-    model: Annotated[str | None, typer.Option(help="Its model.", rich_help_panel=_AGENT)] = None,
+    model: Annotated[str | None, _agent(help="Its model.")] = None,
     resume: Annotated[
-        str | None,
-        typer.Option(
-            metavar="ID",
-            help="Adopt this conversation of Claude Code or Codex.",
-            rich_help_panel=_AGENT,
-        ),
+        str | None, _agent(metavar="ID", help="Adopt this conversation of Claude Code or Codex.")
     ] = None,
     url: Annotated[
         str | None,
-        typer.Option(
-            help="The endpoint for `openai`, or the agent for `a2a` and `agent-url`.",
-            rich_help_panel=_AGENT,
-        ),
+        _agent(help="The endpoint for `openai`, or the agent for `a2a` and `agent-url`."),
     ] = None,
-    provider: Annotated[
-        str | None, typer.Option(help=f"One of {', '.join(PROVIDERS)}.", rich_help_panel=_AGENT)
-    ] = None,
+    provider: Annotated[str | None, _agent(help=f"One of {', '.join(PROVIDERS)}.")] = None,
     key_env: Annotated[
-        str | None,
-        typer.Option(
-            metavar="VAR",
-            help="Holds the provider's key; else it is asked for.",
-            rich_help_panel=_AGENT,
-        ),
+        str | None, _agent(metavar="VAR", help="Holds the provider's key; else it is asked for.")
     ] = None,
     my_setup: Annotated[
         bool,
-        typer.Option(
-            "--my-setup",
-            help="Use your instruction files, rules, MCP servers and SSH agent.",
-            rich_help_panel=_AGENT,
-        ),
+        _agent("--my-setup", help="Use your instruction files, rules, MCP servers and SSH agent."),
     ] = False,
-    system_prompt: Annotated[
-        str | None, typer.Option(help="Added to the agent's own.", rich_help_panel=_AGENT)
-    ] = None,
+    system_prompt: Annotated[str | None, _agent(help="Added to the agent's own.")] = None,
     mcp_config: Annotated[
-        Path | None,
-        typer.Option(help="More MCP servers, in the form of `.mcp.json`.", rich_help_panel=_AGENT),
+        Path | None, _agent(help="More MCP servers, in the form of `.mcp.json`.")
     ] = None,
-    allow_tool: Annotated[
-        list[str] | None,
-        typer.Option(help="A tool that it may use unasked.", rich_help_panel=_AGENT),
-    ] = None,
+    allow_tool: Annotated[list[str] | None, _agent(help="A tool that it may use unasked.")] = None,
     skip_permissions: Annotated[
-        bool,
-        typer.Option(
-            "--skip-permissions", help="Let it do anything unasked.", rich_help_panel=_AGENT
-        ),
+        bool, _agent("--skip-permissions", help="Let it do anything unasked.")
     ] = False,
-    turn_timeout: Annotated[
-        float | None, typer.Option(help="Seconds; by default 4 hours.", rich_help_panel=_CAPS)
-    ] = None,
-    max_turns: Annotated[
-        int | None, typer.Option(help="Model calls; by default 1,000.", rich_help_panel=_CAPS)
-    ] = None,
-    max_tokens: Annotated[
-        int | None, typer.Option(help="By default 100 million.", rich_help_panel=_CAPS)
-    ] = None,
-    max_cost: Annotated[
-        float | None, typer.Option(help="Dollars; by default 100.", rich_help_panel=_CAPS)
-    ] = None,
+    turn_timeout: Annotated[float | None, _cap(help="Seconds; by default 4 hours.")] = None,
+    max_turns: Annotated[int | None, _cap(help="Model calls; by default 1,000.")] = None,
+    max_tokens: Annotated[int | None, _cap(help="By default 100 million.")] = None,
+    max_cost: Annotated[float | None, _cap(help="Dollars; by default 100.")] = None,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
@@ -125,23 +91,7 @@ async def create(
         key = _from_shell(key_env, "--key-env") if key_env else ask_secret(f"{label} API key")
         reference = key_env or KEY_VARIABLE
         variables[KEY_VARIABLE], secrets[reference] = EnvRef(variable=reference), key.strip()
-    optional = {
-        "command": command,
-        "model": model,
-        "resume": resume,
-        "url": url,
-        "provider": provider,
-        "workdir": workdir,
-        "concurrency": concurrency,
-        "system_prompt": system_prompt,
-        "mcp_servers": read_model(mcp_config, _McpFile).servers if mcp_config else None,
-        "allowed_tools": allow_tool,
-        "turn_timeout": turn_timeout,
-        "max_turns": max_turns,
-        "max_tokens": max_tokens,
-        "max_cost": max_cost,
-    }
-    node = await client.create_node(
+    settings = given(
         alias=name,
         runtime=runtime,
         env=variables,
@@ -149,8 +99,22 @@ async def create(
         worktree=worktree,
         my_setup=my_setup,
         skip_permissions=skip_permissions,
-        **{option: value for option, value in optional.items() if value is not None},
+        command=command,
+        model=model,
+        resume=resume,
+        url=url,
+        provider=provider,
+        workdir=workdir,
+        concurrency=concurrency,
+        system_prompt=system_prompt,
+        mcp_servers=read_model(mcp_config, _McpFile).servers if mcp_config else None,
+        allowed_tools=allow_tool,
+        turn_timeout=turn_timeout,
+        max_turns=max_turns,
+        max_tokens=max_tokens,
+        max_cost=max_cost,
     )
+    node = await client.create_node(**settings)
     note(f"{node.alias} is ready, working in {node.workdir}; try `anet send {node.alias} TEXT`.")
     if resume:
         note("Your first task goes on in that conversation; close it wherever it is still open.")
@@ -159,7 +123,7 @@ async def create(
     if max_cost and runtime in RUNTIMES and RUNTIMES[runtime].reports_no_cost:
         note("It reports no dollars, so --max-cost will never stop it; --max-tokens would.")
     if as_json:
-        print_model(node)
+        print_json(node)
 
 
 def _variable(assignment: str) -> tuple[str, str]:

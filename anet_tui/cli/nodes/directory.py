@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 import typer
 from pydantic import ValidationError
 
-from anet_tui.cli.support.common import NodeName, Yes, with_client
+from anet_tui.cli.support.common import NodeName, Yes, given, with_client
 from anet_tui.cli.support.output import AsJson, note, print_json, print_table, print_text
 from anet_tui.cli.support.prompts import confirm_as_operator
 from anet_tui.client.client import Client
@@ -154,8 +154,7 @@ async def publish(
     """Let other networks on the hub find a node and send it tasks. Prints its AID."""
     folder = named_folder(client.home, node, "publish it on the machine that runs it")
     aid = folder.identity().aid
-    given = {"published": True, "description": description, "tags": tags}
-    changes = {name: value for name, value in given.items() if value is not None}
+    changes = given(published=True, description=description, tags=tags)
     listing = build(Listing, **dict(await client.daemon.listing(aid)) | changes)
     confirm_as_operator(f"Let everyone on the hub find {folder.alias} and send it tasks?", yes)
     await client.daemon.change_listing(aid, listing)

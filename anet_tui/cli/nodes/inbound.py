@@ -6,7 +6,13 @@ import typer
 
 from anet_tui.cli.nodes.peers import ForNode, acts, own_node
 from anet_tui.cli.support.common import Limit, NodeOption, TaskId, Yes, task_json, with_node_client
-from anet_tui.cli.support.output import AsJson, note, print_json, print_table, print_text
+from anet_tui.cli.support.output import (
+    AsJson,
+    note,
+    print_answer,
+    print_json,
+    print_table,
+)
 from anet_tui.cli.support.prompts import confirm_as_operator
 from anet_tui.cli.tasks.commands import OLDER, newest_tasks, show_move
 from anet_tui.cli.tasks.text import file_lines, sender_proof
@@ -33,15 +39,14 @@ async def list_held(
     """List the tasks that wait for your approval, and whether each sender's signature verifies."""
     wanted = {"state": [State.HELD], "inbound": True, "node": node}
     page = await newest_tasks(client, wanted, limit)
-    held, more = page.tasks, page.next_cursor
-    tasks = [await client.hub.task(task.id) for task in held]
+    tasks = [await client.hub.task(task.id) for task in page.tasks]
     if as_json:
         print_json([task_json(t) | {"sender_verified": verify_sender(t).status} for t in tasks])
     elif not tasks:
         note("Nothing waits for your approval.")
     else:
         print_table(["TASK", "NODE", "FROM", "SIGNATURE", "AGE", "TEXT"], map(_row, tasks))
-        if more:
+        if page.next_cursor:
             note(OLDER)
 
 
@@ -108,7 +113,4 @@ async def policy(
         inbound = await client.change_inbound(own.id, InboundChange(policy=wanted))
     if inbound.policy == "open" and acts(own):
         note(f"The runtime `{own.runtime}` can act, so a stranger's task still needs approval.")
-    if as_json:
-        print_json({"node": own.alias, **inbound.model_dump(mode="json")})
-    else:
-        print_text(inbound.policy)
+    print_answer(as_json, {"node": own.alias, **inbound.model_dump(mode="json")}, inbound.policy)

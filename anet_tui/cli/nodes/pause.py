@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
-from anet_tui.cli.support.common import not_blank, print_models, with_client
-from anet_tui.cli.support.output import AsJson, note
-from anet_tui.client import pause as steering
+from anet_tui.cli.support.common import not_blank, with_client
+from anet_tui.cli.support.output import AsJson, note, print_json
 from anet_tui.client.client import Client
+from anet_tui.client.pause import pause_nodes
 from anet_tui.formatting.values import counted
 from hub.protocol.nodes.models import Node, NodeStatus
 from hub.protocol.nodes.pause import notices
@@ -23,13 +23,12 @@ async def pause(
     client: Client, node: OneNode = None, everything: Everything = False, as_json: AsJson = False
 ) -> None:
     """Stop a node's runs where they are and hold its queue until `anet resume`. No task ends."""
-    nodes = await steering.pause(client, _which(node, everything))
+    nodes = await pause_nodes(client, _which(node, everything))
     _tell("Paused", nodes, as_json)
     for each in nodes:
         if each.status is NodeStatus.OFFLINE:
-            running = f", and {counted(each.running, 'task')} may run until then" * bool(
-                each.running
-            )
+            tasks = counted(each.running, "task")
+            running = f", and {tasks} may run until then" if each.running else ""
             note(f"{each.alias} is unreachable; it is paused as it reconnects{running}.")
         elif each.running and each.status is NodeStatus.PAUSED:
             note(f"{each.alias} has {counted(each.running, 'run')} frozen in place.")
@@ -61,7 +60,7 @@ def _which(node: str | None, everything: bool) -> str | None:
 
 def _tell(done: str, nodes: list[Node], as_json: bool) -> None:
     if as_json:
-        print_models(nodes)
+        print_json(nodes)
     if not nodes:
         return note("You have no node that anet runs.")
     queued = sum(node.queued for node in nodes)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from anet_tui.cli.support.common import Yes, ask
+from anet_tui.cli.support.common import Yes, call_client
 from anet_tui.cli.support.output import Exit, note
 from anet_tui.cli.support.prompts import confirm_as_operator
 from anet_tui.daemon.launcher import start_daemon
@@ -172,11 +172,11 @@ def _show(plan: ImportPlan) -> None:
 
 
 def _apply(plan: ImportPlan) -> None:
-    ask(lambda client: client.daemon.import_node(plan.request))
+    call_client(lambda client: client.daemon.import_node(plan.request))
 
 
 def _control(aid: str, action: NodeAction) -> None:
-    ask(lambda client: client.daemon.control_node(aid, action))
+    call_client(lambda client: client.daemon.control_node(aid, action))
 
 
 def _chosen(

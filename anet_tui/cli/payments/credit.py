@@ -7,19 +7,12 @@ from typing import Annotated
 
 import typer
 
-from anet_tui.cli.payments.amounts import Amount, credits_in
-from anet_tui.cli.support.common import (
-    Limit,
-    NodeName,
-    Yes,
-    join_network_of,
-    print_model,
-    with_client,
-)
-from anet_tui.cli.support.output import AsJson, Exit, note, print_table, print_text
+from anet_tui.cli.support.common import Limit, NodeName, Yes, join_network_of, with_client
+from anet_tui.cli.support.output import AsJson, Exit, note, print_json, print_table, print_text
 from anet_tui.cli.support.prompts import confirm_as_operator
 from anet_tui.cli.tasks.commands import OLDER
 from anet_tui.client.client import Client
+from anet_tui.formatting.amounts import credits_in
 from anet_tui.formatting.values import counted, local_time, short_id
 from hub.client.pages import pages
 from hub.protocol import limits
@@ -31,6 +24,7 @@ from node.control.models import RedeemOrder
 
 app = typer.Typer(help="Issue credits, as the hub's admin. No real money moves.")
 
+Amount = Annotated[str, typer.Argument(metavar="N", help="Whole credits.")]
 Reference = Annotated[
     str | None, typer.Option("--ref", help="For the books. The same one never counts twice.")
 ]
@@ -56,7 +50,7 @@ async def balance(client: Client, limit: Limit = 20, as_json: AsJson = False) ->
     await join_network_of(client, folder)
     account = await _statement(client, folder.identity().aid, limit)
     if as_json:
-        return print_model(account)
+        return print_json(account)
     print_text(f"{folder.alias} has {_funds(account.balance, account.held)}.")
     if account.entries:
         heading = ["TIME", "KIND", "CHANGE", "HELD", "TASK", "PEER OR REFERENCE"]
@@ -86,7 +80,7 @@ async def reconcile(client: Client, as_json: AsJson = False) -> None:
     folder = current_identity(client.home)
     found = await client.daemon.market.reconcile(folder.identity().aid)
     if as_json:
-        print_model(found)
+        print_json(found)
     else:
         verdict = "differs from" if found.problems else "agrees with"
         summary = f"The ledger {verdict} what {folder.alias} signed"

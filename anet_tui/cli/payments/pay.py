@@ -73,12 +73,12 @@ def _payer(client: Client, task: Task) -> NodeFolder:
 
 
 async def _verification(client: Client, task: Task) -> str:
-    objection, signed, card_problem = await check_price(task, client.hub.entry)
+    too_high, signed, card_problem = await check_price(task, client.hub.entry)
     if card_problem:
         return f"NOT VERIFIED: {card_problem}"
     if signed is None:
         return "verified, but it has NO SIGNED PRICE for this skill"
-    if objection:
+    if too_high:
         return f"verified, but the quote is ABOVE its signed price of {signed:,}"
     return f"verified, with a signed price of {signed:,}"
 

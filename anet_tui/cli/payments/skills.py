@@ -10,11 +10,11 @@ import typer
 from pydantic import ConfigDict
 
 from anet_tui.cli.nodes.directory import Tags
-from anet_tui.cli.payments.amounts import credits_in
-from anet_tui.cli.support.common import NodeName, Yes, with_client
+from anet_tui.cli.support.common import NodeName, Yes, given, with_client
 from anet_tui.cli.support.output import AsJson, note, print_json, print_table
 from anet_tui.cli.support.prompts import confirm, confirm_as_operator
 from anet_tui.client.client import Client
+from anet_tui.formatting.amounts import credits_in
 from anet_tui.formatting.values import counted
 from hub.protocol.base import Model, build
 from hub.protocol.errors import AnetError, Reason
@@ -79,23 +79,23 @@ async def add(
 ) -> None:
     """Offer a skill, or replace the one with that id. It is on the node's card at once."""
     folder = _folder(client, node)
-    given = {
-        "command": command and [_program(command[0]), *command[1:]],
-        "url": url,
-        "price": credits_in(price, "A price", least=0),
-        "description": description,
-        "tags": tags,
-        "args_schema": schema and read_model(schema, _SchemaFile).model_extra,
-        "allow_only": allow_only,
-        "timeout": timeout,
-        "per_caller_per_min": per_caller_per_min,
-        "per_caller_per_day": per_caller_per_day,
-        "per_caller_inflight": per_caller_inflight,
-        "global_per_min": global_per_min,
-        "max_inflight": max_inflight,
-        "max_args_bytes": max_args_bytes,
-    }
-    skill = build(Skill, **{field: value for field, value in given.items() if value is not None})
+    fields = given(
+        command=command and [_program(command[0]), *command[1:]],
+        url=url,
+        price=credits_in(price, "A price", least=0),
+        description=description,
+        tags=tags,
+        args_schema=schema and read_model(schema, _SchemaFile).model_extra,
+        allow_only=allow_only,
+        timeout=timeout,
+        per_caller_per_min=per_caller_per_min,
+        per_caller_per_day=per_caller_per_day,
+        per_caller_inflight=per_caller_inflight,
+        global_per_min=global_per_min,
+        max_inflight=max_inflight,
+        max_args_bytes=max_args_bytes,
+    )
+    skill = build(Skill, **fields)
     change, aid = build(SkillChange, id=name, skill=skill), folder.identity().aid
     _warn_of_files_left_behind(folder, skill)
     callers = "the peers of" if allow_only else "whoever can reach"
@@ -121,17 +121,13 @@ async def ls(
     folder = _folder(client, node) if node else current_identity(client.home)
     skills = await client.daemon.market.skills(folder.identity().aid)
     if as_json:
-        print_json([{"id": name, **s.model_dump(mode="json")} for name, s in skills.items()])
-    elif skills:
-        print_table(
-            ["SKILL", "PRICE", "FOR", "RUNS"],
-            (
-                [name, f"{skill.price:,}", "peers" if skill.allow_only else "all", _backend(skill)]
-                for name, skill in skills.items()
-            ),
-        )
-    else:
-        note(f"{folder.alias} has no skills; `anet skill add` offers one.")
+        return print_json([{"id": name, **s.model_dump(mode="json")} for name, s in skills.items()])
+    rows = (
+        [name, f"{skill.price:,}", "peers" if skill.allow_only else "all", _backend(skill)]
+        for name, skill in skills.items()
+    )
+    empty = f"{folder.alias} has no skills; `anet skill add` offers one."
+    return print_table(["SKILL", "PRICE", "FOR", "RUNS"], rows, empty)
 
 
 @app.command()

@@ -5,11 +5,11 @@ from typing import Annotated
 import typer
 
 from anet_tui.cli.nodes.directory import verified_entry
-from anet_tui.cli.payments.amounts import credits_in
-from anet_tui.cli.support.common import NodeName, Yes, ask, join_network_of, with_client
+from anet_tui.cli.support.common import NodeName, Yes, call_client, join_network_of, with_client
 from anet_tui.cli.support.output import AsJson, note, print_json, print_table
 from anet_tui.cli.support.prompts import confirm_as_operator
 from anet_tui.client.client import Client
+from anet_tui.formatting.amounts import credits_in
 from anet_tui.formatting.safe_text import safe_line
 from hub.protocol.errors import AnetError, Reason
 from node.config.selection import current_identity
@@ -23,7 +23,7 @@ payees = typer.Typer(help="Choose whom the identity may pay without you.")
 def show(context: typer.Context, as_json: AsJson = False) -> None:
     """Show the identity's spending limits and today's spending, or set the limits."""
     if context.invoked_subcommand is None:
-        ask(lambda client: _show_limits(client, as_json))
+        call_client(lambda client: _show_limits(client, as_json))
 
 
 @payments.command("set")

@@ -2,11 +2,10 @@
 
 import functools
 import inspect
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from typing import Annotated, Concatenate, ParamSpec, TypeVar
 
 import typer
-from pydantic import BaseModel
 
 from anet_tui.cli.support.output import print_json
 from anet_tui.cli.support.run_async import run_interruptibly
@@ -24,12 +23,14 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def ask(question: Callable[[Client], Awaitable[T]], as_node: bool = False) -> T:
+def call_client(call: Callable[[Client], Awaitable[T]], as_node: bool = False) -> T:
+    """Open a client, and run `call` with it so that Ctrl-C ends it cleanly."""
+
     async def session() -> T:
         async with Client.open(DirectHub.from_environment() or Home.from_environment()) as client:
             if as_node and not client.direct and (folder := explicit_identity(client.home)):
                 await join_network_of(client, folder)
-            return await question(client)
+            return await call(client)
 
     return run_interruptibly(session)
 
@@ -47,7 +48,7 @@ def with_client(
 
     @functools.wraps(command)
     def run(*args: P.args, **kwargs: P.kwargs) -> None:
-        ask(lambda client: command(client, *args, **kwargs), as_node)
+        call_client(lambda client: command(client, *args, **kwargs), as_node)
 
     signature = inspect.signature(command)
     options = list(signature.parameters.values())[1:]
@@ -68,6 +69,11 @@ def acting_aid(client: Client) -> str | None:
     return folder.identity().aid if folder else None
 
 
+def given(**options: object) -> dict[str, object]:
+    """Return the options that the user gave, which are those that are not None."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
 def task_json(task: Task, receipt: Verification | None = None) -> dict[str, object]:
     status, problem = receipt or verify_result(task)
     return task.model_dump(mode="json") | {"receipt_verified": status, "receipt_problem": problem}
@@ -77,17 +83,9 @@ def print_task(task: Task) -> None:
     print_json(task_json(task))
 
 
-def print_model(model: BaseModel) -> None:
-    print_json(model.model_dump(mode="json"))
-
-
-def print_models(models: Iterable[BaseModel]) -> None:
-    print_json([model.model_dump(mode="json") for model in models])
-
-
 def _complete_nodes(incomplete: str) -> list[str]:
     try:
-        aliases = [node.alias for node in ask(lambda client: client.hub.nodes())]
+        aliases = [node.alias for node in call_client(lambda client: client.hub.nodes())]
     except AnetError:
         return []
     # Shells expand what they are offered, and an outside worker may call itself anything.
@@ -96,7 +94,7 @@ def _complete_nodes(incomplete: str) -> list[str]:
 
 def complete_tasks(incomplete: str) -> list[str]:
     try:
-        page = ask(lambda client: client.hub.tasks(TaskFilter()))
+        page = call_client(lambda client: client.hub.tasks(TaskFilter()))
     except AnetError:
         return []
     return [task.id for task in page.tasks if task.id.startswith(incomplete)]

@@ -56,6 +56,11 @@ def print_json(value: object, *, indent: int | None = 2) -> None:
     _write(safe_json(value, indent) + "\n")
 
 
+def print_answer(as_json: bool, value: object, text: str) -> None:
+    """Print `value` for --json, and otherwise `text`."""
+    return print_json(value) if as_json else print_text(text)
+
+
 def print_piece(text: str) -> None:
     _write(safe(text) if sys.stdout.isatty() else text)
 
@@ -77,12 +82,14 @@ def _cell(value: object) -> str:
     return safe_line("-" if value is None else str(value))
 
 
-def print_table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Print aligned columns. On a terminal, shorten the last column to fit."""
+def print_table(heading: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "") -> None:
+    """Print aligned columns, or with no rows the note `empty`. On a terminal, cut the last."""
     from rich.cells import cell_len, set_cell_size
 
-    table = [list(map(_cell, row)) for row in rows]
-    table.insert(0, list(heading))
+    table = [list(heading), *(list(map(_cell, row)) for row in rows)]
+    if empty and len(table) == 1:
+        note(empty)
+        return
     widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)][:-1]
     room = max(shutil.get_terminal_size().columns - sum(widths) - 2 * len(widths), 20)
     lines = []

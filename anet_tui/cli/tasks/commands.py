@@ -8,7 +8,6 @@ from typing import Annotated
 
 import typer
 
-from anet_tui.cli.payments.skill_text import skill_lines
 from anet_tui.cli.support.common import (
     Limit,
     NodeName,
@@ -17,7 +16,7 @@ from anet_tui.cli.support.common import (
     Yes,
     acting_aid,
     complete_tasks,
-    print_models,
+    given,
     print_task,
     task_json,
     with_node_client,
@@ -35,9 +34,8 @@ from anet_tui.cli.support.output import (
 from anet_tui.cli.support.prompts import confirm
 from anet_tui.cli.tasks.files import Attach, check_attachments, uploaded
 from anet_tui.cli.tasks.send import Words, read_text
-from anet_tui.cli.tasks.text import describe
-from anet_tui.cli.tasks.wait import require_genuine
-from anet_tui.cli.tasks.wait_notices import explain_pause
+from anet_tui.cli.tasks.text import describe, skill_lines
+from anet_tui.cli.tasks.wait import explain_pause, require_genuine
 from anet_tui.cli.tasks.watch import watch
 from anet_tui.client.client import Client
 from anet_tui.client.task_tree import branches, tasks_below
@@ -84,20 +82,19 @@ def order_from(ids: list[str] | None, node: str | None, states: list[State] | No
     return build(BulkOrder, ids=ids or [], node=node, state=states or [])
 
 
-async def move_many(
-    client: Client, move: BulkMove, order: BulkOrder, yes: bool, as_json: bool
-) -> None:
-    """Cancel or retry several tasks and print the outcome. Exit with 1 if any was refused."""
+async def _move(client: Client, move: BulkMove, order: BulkOrder, yes: bool, as_json: bool) -> None:
+    """Cancel or retry the tasks and print the outcome. Exit with 1 if any was refused."""
+    if len(order.ids) == 1:
+        move_one = client.hub.cancel if move == "cancel" else client.hub.retry
+        return await show_move(client, await move_one(order.ids[0]), as_json)
     expected = 0
     if not (order.ids or yes):
         count = await client.hub.count(CountQuery(move=move, node=order.node, state=order.state))
-        if expected := count.total:
-            where = f" on {order.node}" if order.node else ""
-            tasks = f"{counted(expected, 'task')}{where} ({by_state(count)})"
-            confirm(f"{move.capitalize()} {tasks}?", yes)
-        else:
-            _show_nothing(as_json)
-            return
+        if not (expected := count.total):
+            return _show_nothing(as_json)
+        where = f" on {order.node}" if order.node else ""
+        tasks = f"{counted(expected, 'task')}{where} ({by_state(count)})"
+        confirm(f"{move.capitalize()} {tasks}?", yes)
         order = order.model_copy(update={"as_of": count.as_of})
     try:
         result = await client.hub.move_many(move, order)
@@ -105,8 +102,7 @@ async def move_many(
         note(f"The hub may still {move} some or all of them; `anet task ls` shows which.")
         raise
     if not (expected or result.done or result.refused):
-        _show_nothing(as_json)
-        return
+        return _show_nothing(as_json)
     note(summary(move, result, expected))
     for line, reason in refusals(result):
         note(f"anet: {line} [{reason}]")
@@ -177,13 +173,7 @@ async def ls(
     as_json: AsJson = False,
 ) -> None:
     """List tasks, newest first."""
-    wanted = {
-        "node": node,
-        "state": state or [],
-        "search": search,
-        "sort": sort,
-        "reverse": reverse,
-    }
+    wanted = given(node=node, state=state, search=search, sort=sort, reverse=reverse)
     page = await newest_tasks(client, wanted, limit)
     tasks = page.tasks
     if as_json:
@@ -278,7 +268,7 @@ async def tree(client: Client, task_id: TaskId, as_json: AsJson = False) -> None
     root = await client.hub.task(task.root_id) if task.root_id else task
     rows = branches(root, await tasks_below(client.hub, root.id))
     if as_json:
-        return print_models(TaskSummary.model_validate(dict(row.task)) for row in rows)
+        return print_json([TaskSummary.model_validate(dict(row.task)) for row in rows])
     now = datetime.now(UTC)
     return print_table(
         ["TASK", "NODE", "STATE", "TIME", "COST", "TEXT"],
@@ -303,10 +293,7 @@ async def cancel(
     as_json: AsJson = False,
 ) -> None:
     """Cancel tasks and all that they have handed on, and end their agents' processes."""
-    order = order_from(task_ids, node, state)
-    if len(order.ids) == 1:
-        return await show_move(client, await client.hub.cancel(order.ids[0]), as_json)
-    return await move_many(client, "cancel", order, yes, as_json)
+    await _move(client, "cancel", order_from(task_ids, node, state), yes, as_json)
 
 
 @app.command()
@@ -320,15 +307,12 @@ async def retry(
     as_json: AsJson = False,
 ) -> None:
     """Run tasks that did not complete again."""
-    order = order_from(task_ids, node, state)
-    if len(order.ids) == 1:
-        return await show_move(client, await client.hub.retry(order.ids[0]), as_json)
-    return await move_many(client, "retry", order, yes, as_json)
+    await _move(client, "retry", order_from(task_ids, node, state), yes, as_json)
 
 
 @app.command("continue")
 @with_node_client
-async def carry_on(client: Client, task_id: TaskId, as_json: AsJson = False) -> None:
+async def continue_task(client: Client, task_id: TaskId, as_json: AsJson = False) -> None:
     """Let a coding agent go on with a task that was cut short. Any other runtime starts over."""
     await show_move(client, await client.hub.continue_task(task_id), as_json)
 

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from anet_tui.cli.support.common import TaskId, with_client, with_node_client
-from anet_tui.cli.support.output import AsJson, print_json, print_text
+from anet_tui.cli.support.output import AsJson, print_answer
 from anet_tui.cli.support.paths import reading, writing
 from anet_tui.cli.support.signals import read_input, waiting_for_input
 from anet_tui.cli.tasks.wait import require_genuine
@@ -103,10 +103,8 @@ async def pull(
         if content_id(data) != places[path].cid:
             raise unverified(f"The file {path.name} is not the one that the task names")
         _create(path, data)
-    if as_json:
-        print_json([{"path": str(path), **file.model_dump()} for path, file in places.items()])
-    else:
-        print_text("\n".join(map(str, places)))
+    saved = [{"path": str(path), **file.model_dump()} for path, file in places.items()]
+    print_answer(as_json, saved, "\n".join(map(str, places)))
 
 
 def _places(task: Task, folder: Path) -> dict[Path, FileRef]:
@@ -166,7 +164,5 @@ app = typer.Typer(help="Files that were uploaded for a task that was never sent.
 async def clear(client: Client, as_json: AsJson = False) -> None:
     """Remove your and your nodes' uploads that no task has. The originals are not touched."""
     cleared = await client.hub.accounts.clear_uploads()
-    if as_json:
-        print_json(cleared.model_dump())
-    else:
-        print_text(f"Removed {counted(cleared.files, 'unused upload')}, {size_text(cleared.size)}.")
+    text = f"Removed {counted(cleared.files, 'unused upload')}, {size_text(cleared.size)}."
+    print_answer(as_json, cleared, text)

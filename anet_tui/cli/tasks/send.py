@@ -10,11 +10,10 @@ from typing import Annotated
 
 import typer
 
-from anet_tui.cli.payments.skill_text import how_to_pay, quote
 from anet_tui.cli.support.common import (
     NodeName,
     acting_aid,
-    print_model,
+    print_task,
     task_json,
     with_node_client,
 )
@@ -22,6 +21,7 @@ from anet_tui.cli.support.output import (
     AsJson,
     Exit,
     note,
+    print_answer,
     print_json,
     print_result,
     print_table,
@@ -30,15 +30,17 @@ from anet_tui.cli.support.output import (
 )
 from anet_tui.cli.support.signals import read_input
 from anet_tui.cli.tasks.files import Attach, check_attachments, uploaded
+from anet_tui.cli.tasks.text import how_to_pay, quote
 from anet_tui.cli.tasks.wait import (
     Timeout,
     exit_code,
     explain_standstill,
+    explain_turn_ahead,
+    interrupt_with,
     require_genuine,
     show_question,
     wait_for,
 )
-from anet_tui.cli.tasks.wait_notices import explain_turn_ahead, interrupt_with
 from anet_tui.client.client import Client
 from anet_tui.client.pause import turn_to_interrupt
 from anet_tui.formatting.advice import with_advice
@@ -222,10 +224,7 @@ async def message(
     with _sending(message_id) as once:
         new = build(NewMessage, to=node, text=text, message_id=once)
         sent = await (client.daemon.send_message(me, new) if me else client.hub.send_message(new))
-    if as_json:
-        print_model(sent)
-    else:
-        print_text(sent.id)
+    print_answer(as_json, sent, sent.id)
 
 
 @with_node_client
@@ -245,7 +244,7 @@ async def broadcast(
     if not sent.tasks and not sent.skipped:
         raise AnetError(Reason.NODE_NOT_FOUND, "There are no nodes; run `anet node create` first.")
     if as_json:
-        print_model(sent)
+        print_json(sent)
     else:
         print_table(["TASK", "STATE", "NODE"], ([t.id, t.state, t.node] for t in sent.tasks))
     for skipped in sent.skipped:
@@ -274,7 +273,7 @@ def read_text(words: list[str] | None, limit: int = limits.TEXT_BYTES) -> str:
 
 async def _given_up(client: Client, before: TaskSummary, as_json: bool) -> Exit:
     if as_json:
-        print_json(task_json(await client.hub.task(before.id)))
+        print_task(await client.hub.task(before.id))
     elif before.state is State.INPUT_REQUIRED:
         show_question(await client.hub.task(before.id))
     return Exit.NEEDS_SOMEONE if before.waits_for_someone else Exit.WAIT_RAN_OUT
@@ -327,10 +326,8 @@ def _sending(message_id: str | None, goes_on: bool = True) -> Iterator[str]:
             note(advice)
         raise
     except AnetError as error:
-        in_doubt = error.reason in (
-            Reason.HUB_UNREACHABLE,
-            Reason.STORAGE_FAILED,
-        )  # As of a COMMIT.
+        # Storage can fail at the COMMIT, after the task is written.
+        in_doubt = error.reason in (Reason.HUB_UNREACHABLE, Reason.STORAGE_FAILED)
         if in_doubt and not error.facts.get("never_sent"):
             note(advice)
         raise

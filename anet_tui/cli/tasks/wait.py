@@ -1,4 +1,4 @@
-"""Waits for a task, and turns its state into a message and an exit code."""
+"""Waits for a task, says what delays it, and turns its state into a message and an exit code."""
 
 import asyncio
 import contextlib
@@ -10,18 +10,20 @@ from typing import Annotated, TypeVar
 
 import typer
 
-from anet_tui.cli.payments.skill_text import how_to_pay, quote, skill_lines
 from anet_tui.cli.support.output import Exit, note
-from anet_tui.cli.tasks.wait_notices import explain_fault, explain_pause, watch_for_pauses
+from anet_tui.cli.tasks.text import how_to_pay, quote, skill_lines
 from anet_tui.client.client import Client
+from anet_tui.client.pause import turn_ahead_of
 from anet_tui.client.task_tree import tasks_below
 from anet_tui.formatting.advice import task_advice, with_advice
 from anet_tui.formatting.values import counted, short_id
 from hub.client.follower import TaskFollower, TaskSource
 from hub.client.outages import Disconnected, is_outage
 from hub.protocol.errors import AnetError, Reason
+from hub.protocol.events import Event
 from hub.protocol.identity.receipts import verify_result
-from hub.protocol.nodes.models import NodeStatus
+from hub.protocol.nodes.models import Node, NodeStatus
+from hub.protocol.nodes.pause import notices
 from hub.protocol.tasks.lifecycle import State
 from hub.protocol.tasks.models import Task, TaskSummary, Words
 from hub.support.background import Background
@@ -35,6 +37,61 @@ Timeout = Annotated[
 OUTAGE_SECONDS = 60
 POLL_SECONDS = 30
 _QUICK_SECONDS = 0.5
+_told: set[str] = set()
+
+
+async def explain_pause(client: Client, task: TaskSummary) -> None:
+    """Print a note if the task's node is paused, once for each pause."""
+    if not task.node_paused:
+        return
+    try:
+        for notice in notices([await client.hub.node(task.node_id)]):
+            _once(notice.pause.id, notice.text)
+    except AnetError:  # Another network's node, or a token that may not see nodes.
+        _once(task.node_id, f"{task.node} is paused; the task waits until it goes on.")
+
+
+def explain_fault(node: Node) -> None:
+    """Print a note if the node is in error, once for each cause."""
+    if node.status is NodeStatus.ERROR:
+        why = node.detail or "Its owner can see why."
+        _once(why, f"{node.alias} cannot work, so the task waits. {why}")
+
+
+async def explain_turn_ahead(client: Client, task: TaskSummary) -> None:
+    with contextlib.suppress(AnetError):  # The task is sent, which a failed look must not hide.
+        if task.state is State.QUEUED and (ahead := await turn_ahead_of(client, task)):
+            note(
+                f"It waits for task {short_id(ahead.id)}, the turn that is running; "
+                f"`anet task interrupt {short_id(task.id)}` stops that and goes now."
+            )
+
+
+async def interrupt_with(client: Client, task: TaskSummary) -> None:
+    try:
+        await client.hub.interrupt(task.id)
+    except AnetError:
+        note(f"Task {task.id} is sent, but has interrupted nothing; it waits its turn.")
+        raise
+
+
+async def watch_for_pauses(client: Client, top: TaskSummary, event: Event) -> None:
+    """Print a note if the event shows a paused or broken node. Call it for every event."""
+    if event.task and top.id in (event.task.id, event.task.root_id):
+        await explain_pause(client, event.task)
+    elif event.kind == "reset" or (event.node and event.node.id == top.node_id):
+        with contextlib.suppress(AnetError):
+            node = event.node or await client.hub.node(top.node_id)
+            explain_fault(node)
+        if event.node is None or event.node.pause:
+            with contextlib.suppress(AnetError):
+                await explain_pause(client, await client.hub.wait(top.id, 0))
+
+
+def _once(key: str, text: str) -> None:
+    if key not in _told:
+        _told.add(key)
+        note(text)
 
 
 async def explain_standstill(client: Client, task: TaskSummary) -> None:
@@ -139,10 +196,8 @@ async def _tell_of_permissions(client: Client, top: TaskSummary) -> None:
                 tell(event.task)
             elif event.kind == "reset":
                 with contextlib.suppress(AnetError):
-                    for task in [
-                        await client.hub.wait(top.id, 0),
-                        *await tasks_below(client.hub, top.id),
-                    ]:
+                    latest = await client.hub.wait(top.id, 0)
+                    for task in [latest, *await tasks_below(client.hub, top.id)]:
                         tell(task)
     # The tokens of agents and of senders follow no events, and see no parts.
     with contextlib.suppress(AnetError):

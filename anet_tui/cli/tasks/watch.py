@@ -11,12 +11,12 @@ from anet_tui.cli.tasks.wait import (
     OUTAGE_SECONDS,
     Timeout,
     exit_code,
+    explain_pause,
     explain_standstill,
     polling,
     require_genuine,
     tell_of_outage,
 )
-from anet_tui.cli.tasks.wait_notices import explain_pause
 from anet_tui.client.client import Client, given_token
 from anet_tui.formatting.advice import with_advice
 from anet_tui.formatting.values import STATE_GLYPHS, short_id

@@ -3,7 +3,7 @@
 import re
 from functools import partial
 
-from anet_tui.client.pause import pause as pause_nodes
+from anet_tui.client.pause import pause_nodes
 from anet_tui.formatting.values import counted
 from anet_tui.tui.dialogs.bulk import listed
 from anet_tui.tui.dialogs.choose import Choice, Confirm

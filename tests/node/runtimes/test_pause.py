@@ -54,7 +54,7 @@ async def test_a_paused_turn_goes_on_in_its_conversation(client, agent, model):
     model.on(CARRY_ON, "Chapter two.")
     task = await send(client.hub, "agent", "Write the essay.", continues=opening.id)
     await streamed(client, task, "Chapter one.")
-    assert [node.status for node in await pause.pause(client, None)] == ["paused"]
+    assert [node.status for node in await pause.pause_nodes(client, None)] == ["paused"]
     await client.hub.resume(None)
     done = await ended(client, task)
     assert (done.result, done.partial_output) == ("Chapter two.", "Chapter one. ")
@@ -72,7 +72,7 @@ async def test_a_paused_turn_finds_its_files_again(client, model, tmp_path, name
     model.on(CARRY_ON, program.shell(write.format("two"))).then("Done.")
     task = await send(client.hub, "agent", "Write the essay.")
     await streamed(client, task, "Chapter one.")
-    await pause.pause(client, None)
+    await pause.pause_nodes(client, None)
     await client.hub.resume(None)
     (file,) = (await ended(client, task)).result_files
     assert await client.hub.connection.download(task.id, file.cid) == b"one\ntwo\n"

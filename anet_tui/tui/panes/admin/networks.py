@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from anet_tui.client import prune as pruning
+from anet_tui.client.prune import prune_all
 from anet_tui.formatting.schedules import interval_in
 from anet_tui.tui.dialogs.choose import Choice, Confirm
 from anet_tui.tui.dialogs.form import Ask, Typed
@@ -98,13 +98,13 @@ class NetworksView(FetchedView[Network]):
         client = self.network.client
 
         async def remove(seconds: int) -> None:
-            done = await pruning.prune(client, seconds, dry_run=False)
+            done = await prune_all(client, seconds, dry_run=False)
             told = "\n".join([*done.summary, *done.stays])
             await self.app.push_screen(Confirm("Pruned", told, no="Close"))
 
         async def answer(typed: Typed) -> Confirm:
             seconds = interval_in(typed["age"])
-            due = await pruning.prune(client, seconds, dry_run=True)
+            due = await prune_all(client, seconds, dry_run=True)
             return Confirm("Prune?", due.question, Choice("Remove them", partial(remove, seconds)))
 
         text = "For all networks on this hub. You see how much would go before anything does."

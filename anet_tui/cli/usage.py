@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from anet_tui.cli.support.common import print_models, with_client
-from anet_tui.cli.support.output import AsJson, note, print_table
+from anet_tui.cli.support.common import with_client
+from anet_tui.cli.support.output import AsJson, note, print_json, print_table
 from anet_tui.client.client import Client
 from anet_tui.formatting.values import dollars
 from hub.protocol.reports import Usage
@@ -20,7 +20,7 @@ async def usage(
     """Show tokens, and dollars where agents report them, by day and node."""
     found = await client.hub.usage(days)
     if as_json:
-        print_models(found)
+        print_json(found)
     elif found:
         rows = [[row.day, row.node, row.tasks, *_figures(row)] for row in found]
         rows.append(["total", "", sum(row.tasks for row in found), *_figures(sum(found, Usage()))])

@@ -1,14 +1,9 @@
 """Amounts of credit, as a person types them."""
 
 import re
-from typing import Annotated
-
-import typer
 
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.limits import CREDITS
-
-Amount = Annotated[str, typer.Argument(metavar="N", help="Whole credits.")]
 
 
 def credits_in(typed: str, what: str = "An amount", least: int = 1) -> int:
