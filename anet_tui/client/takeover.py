@@ -108,7 +108,8 @@ async def _task_to_join(client: Client, node: Node, task_id: str | None) -> Task
 
 
 async def _run_agent(launch: TerminalCommand) -> int:
-    env = {name: os.environ[name] for name in _TERMINAL_VARIABLES if name in os.environ} | launch.env
+    env = {name: os.environ[name] for name in _TERMINAL_VARIABLES if name in os.environ}
+    env |= launch.env
     with _keys_left_to_the_agent():
         try:
             agent = await asyncio.create_subprocess_exec(

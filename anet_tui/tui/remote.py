@@ -1,21 +1,51 @@
-"""The control room on a hub elsewhere, with no daemon of its own."""
+"""The control room on a hub elsewhere, with no daemon of its own, and its sign-in form."""
 
 import asyncio
 import contextlib
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import replace
 
 from anet_tui.client.client import Client
 from anet_tui.client.direct_hub import DirectHub, HubSession, first_network, in_the_clear
 from anet_tui.settings import HomeConfig
 from anet_tui.tui.app import ControlRoom
-from anet_tui.tui.dialogs.sign_in import SignIn
+from anet_tui.tui.dialogs.form import FieldsForm
 from anet_tui.tui.input.access import REMOTE
+from anet_tui.tui.input.actions import view_action
 from anet_tui.tui.terminal import run_in_terminal
+from anet_tui.tui.widgets.fields import Field
 from anet_tui.tui.widgets.room import Room
 from hub.protocol.errors import AnetError, Reason
 from node.home import Home
+
+
+class SignIn(FieldsForm):
+    def __init__(self, room: Room, url: str, sign_in: Callable[[str, str], Awaitable[None]]):
+        self._username, self._secret = Field(id="username"), Field(id="secret")
+        self._secret.password = True
+        text = (
+            f"The hub is {url}.\nTo use a token, leave the name empty and give it as the password."
+        )
+        fields = [("Username", self._username), ("Password", self._secret)]
+        super().__init__(room, "Sign in", text, fields)
+        self._sign_in = sign_in
+
+    async def request(self) -> None:
+        username = self.typed(["secret"])["username"]
+        secret, self._secret.value = self._secret.value, ""
+        await self._sign_in(username, secret)
+
+    @view_action("enter", "sign in", "Sign in")
+    def confirm(self) -> None:
+        if self.focused is self._username and not self._secret.value:
+            self.set_focus(self._secret)
+        else:
+            self.submit()
+
+    @view_action("escape ctrl+c", "quit", "Quit", essential=True)
+    def give_up(self) -> None:
+        self.app.exit()
 
 
 class RemoteRoom:

@@ -5,13 +5,7 @@ from typing import Annotated
 import typer
 
 from anet_tui.cli.support.common import not_blank, with_client
-from anet_tui.cli.support.output import (
-    AsJson,
-    note,
-    print_answer,
-    print_json,
-    print_table,
-)
+from anet_tui.cli.support.output import AsJson, note, print_answer, print_json, print_table
 from anet_tui.client.client import Client
 from anet_tui.formatting.values import age
 from hub.protocol.accounts.models import NewSendToken, NewToken

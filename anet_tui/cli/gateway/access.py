@@ -7,13 +7,7 @@ from typing import Annotated
 import typer
 
 from anet_tui.cli.support.common import not_blank, with_client
-from anet_tui.cli.support.output import (
-    AsJson,
-    note,
-    print_answer,
-    print_json,
-    print_table,
-)
+from anet_tui.cli.support.output import AsJson, note, print_answer, print_json, print_table
 from anet_tui.client.client import Client
 from hub.protocol.base import build
 from hub.protocol.errors import AnetError, Reason

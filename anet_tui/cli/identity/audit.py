@@ -12,13 +12,7 @@ import typer
 
 from anet_tui.cli.nodes.peers import identify
 from anet_tui.cli.support.common import with_node_client
-from anet_tui.cli.support.output import (
-    AsJson,
-    note,
-    print_answer,
-    print_json,
-    print_table,
-)
+from anet_tui.cli.support.output import AsJson, note, print_answer, print_json, print_table
 from anet_tui.cli.support.paths import require_empty, writing
 from anet_tui.client.client import Client
 from anet_tui.formatting.values import local_time, short_id

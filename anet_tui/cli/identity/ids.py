@@ -5,13 +5,7 @@ from typing import Annotated
 import typer
 
 from anet_tui.cli.support.common import Yes, with_client
-from anet_tui.cli.support.output import (
-    AsJson,
-    note,
-    print_answer,
-    print_json,
-    print_table,
-)
+from anet_tui.cli.support.output import AsJson, note, print_answer, print_json, print_table
 from anet_tui.cli.support.prompts import confirm
 from anet_tui.client.client import Client
 from anet_tui.formatting.prune import node_deletion

@@ -6,13 +6,7 @@ import typer
 
 from anet_tui.cli.nodes.peers import ForNode, acts, own_node
 from anet_tui.cli.support.common import Limit, NodeOption, TaskId, Yes, task_json, with_node_client
-from anet_tui.cli.support.output import (
-    AsJson,
-    note,
-    print_answer,
-    print_json,
-    print_table,
-)
+from anet_tui.cli.support.output import AsJson, note, print_answer, print_json, print_table
 from anet_tui.cli.support.prompts import confirm_as_operator
 from anet_tui.cli.tasks.commands import OLDER, newest_tasks, show_move
 from anet_tui.cli.tasks.text import file_lines, sender_proof

@@ -17,24 +17,14 @@ _MOST_NAMED = 6
 _LONGEST_NAME = 60
 
 
-class Deed(NamedTuple, Generic[Row]):
+class BulkAction(NamedTuple, Generic[Row]):
+    """How to word an action on the marked rows, and which rows it leaves out."""
+
     verb: str
     noun: str
     name: Callable[[Row], str]
-    do: Callable[[Row], Awaitable[object]]
-    """May return a sentence that the user has to see."""
     unless: Callable[[Row], str | None] = lambda row: None
     harm: str = ""
-
-
-class BulkQuestion(NamedTuple, Generic[Row]):
-    """The text and the row filter for the confirmation of a bulk action."""
-
-    verb: str
-    noun: str
-    name: Callable[[Row], str]
-    unless: Callable[[Row], str | None]
-    harm: str
 
 
 def none_can(rows: Sequence[Row], unless: Callable[[Row], str | None]) -> str | None:
@@ -51,27 +41,30 @@ def listed(names: Sequence[str]) -> str:
     return ", ".join(map(_short, names[:_MOST_NAMED])) + rest
 
 
-async def confirm_for_marked(table: Table[Row], deed: Deed[Row]) -> None:
-    """Confirm, then apply `deed` to each marked row. Failed or skipped rows stay marked."""
+async def confirm_for_marked(
+    table: Table[Row], bulk: BulkAction[Row], do: Callable[[Row], Awaitable[object]]
+) -> None:
+    """Confirm, then call `do` for each marked row, and show any sentence that it returns.
+
+    Failed or skipped rows stay marked.
+    """
 
     async def run(rows: list[Row]) -> None:
         remarks, done = [], 0
         for row in rows:
             try:
-                remark = await deed.do(row)
+                remark = await do(row)
             except AnetError as error:
-                remarks.append(f"{safe_line(deed.name(row))}: {refusal_text(error)}")
+                remarks.append(f"{safe_line(bulk.name(row))}: {refusal_text(error)}")
                 if error.transient:
                     break
             else:
                 done += 1
                 table.set_marks([row], marked=False)
                 remarks += [remark] if isinstance(remark, str) else []
-        await report(table, f"Done for {done:,} of {counted(len(rows), deed.noun)}.", remarks)
+        await report(table, f"Done for {done:,} of {counted(len(rows), bulk.noun)}.", remarks)
 
-    await confirm_together(
-        table, BulkQuestion(deed.verb, deed.noun, deed.name, deed.unless, deed.harm), run
-    )
+    await confirm_together(table, bulk, run)
 
 
 async def report(table: Table[Row], summary: str, remarks: Sequence[str]) -> None:
@@ -82,19 +75,19 @@ async def report(table: Table[Row], summary: str, remarks: Sequence[str]) -> Non
 
 
 async def confirm_together(
-    table: Table[Row], deed: BulkQuestion[Row], run: Callable[[list[Row]], Awaitable[object]]
+    table: Table[Row], bulk: BulkAction[Row], run: Callable[[list[Row]], Awaitable[object]]
 ) -> None:
     """Confirm, then call `run` once with all the marked rows that the action applies to."""
     marked = table.marked
-    rows = [row for row in marked if not deed.unless(row)]
-    lines = [f"· {_short(deed.name(row))}" for row in rows[:_MOST_NAMED]]
+    rows = [row for row in marked if not bulk.unless(row)]
+    lines = [f"· {_short(bulk.name(row))}" for row in rows[:_MOST_NAMED]]
     lines += [f"and {len(rows) - _MOST_NAMED:,} more"] if len(rows) > _MOST_NAMED else []
-    lines += ["", deed.harm] if deed.harm else []
-    if left_out := [row for row in marked if deed.unless(row)]:
+    lines += ["", bulk.harm] if bulk.harm else []
+    if left_out := [row for row in marked if bulk.unless(row)]:
         first = left_out[0]
-        example = f"“{_short(deed.name(first))}”: {deed.unless(first)}"
+        example = f"“{_short(bulk.name(first))}”: {bulk.unless(first)}"
         lines += ["", f"Left out: {len(left_out):,}, such as {example}"]
-    label = f"{deed.verb} {counted(len(rows), deed.noun)}"
+    label = f"{bulk.verb} {counted(len(rows), bulk.noun)}"
     confirm = Confirm(
         f"{label}?", "\n".join(lines), Choice(label, partial(run, rows)), no="Go back"
     )

@@ -123,6 +123,9 @@ class Ask(FieldsForm):
     async def request(self) -> None:
         self.following = await self._answer(self.typed(self._needed))
 
+    async def open(self) -> None:
+        await self.room.app.push_screen(self)
+
     @action("enter", "confirm", "Go ahead")
     def confirm(self) -> None:
         self.submit()

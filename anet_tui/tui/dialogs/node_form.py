@@ -75,10 +75,7 @@ class NodeForm(FieldsForm):
             key = Field("", "only for another provider", id="key")
             key.password = True
             yield "Provider's key", key
-        yield (
-            "Folder",
-            Field("", "the current one, unless it holds anet's home", "workdir"),
-        )
+        yield "Folder", Field("", "the current one, unless it holds anet's home", "workdir")
         yield "Tasks at once", Field("", "1", id="concurrency")
         yield "Environment", Field("", "NAME=value NAME=value", id="env")
         if not info.only_answers:

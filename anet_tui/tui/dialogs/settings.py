@@ -12,7 +12,7 @@ from anet_tui.tui.dialogs.choose import Choice, Picker
 from anet_tui.tui.dialogs.form import FieldsForm
 from anet_tui.tui.dialogs.node_control import control_node
 from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action
+from anet_tui.tui.input.actions import daemon_action
 from anet_tui.tui.input.app_protocol import app_of
 from anet_tui.tui.state.jobs import Coalesced
 from anet_tui.tui.widgets.fields import Field, Selector
@@ -63,7 +63,8 @@ async def _open_hub_settings(room: Room) -> None:
         tell(room, "Saved. It holds once the daemon restarts: `anet down`, then `anet up`.")
 
     text = "These hold from the daemon's next start. An empty field takes its default."
-    await OptionsForm.open(room, "Settings of the hub", text, None, saved)
+    state = await ask_daemon(room.network.client.daemon, OptionsChange())
+    await room.app.push_screen(OptionsForm(room, "Settings of the hub", text, None, state, saved))
 
 
 async def open_node_settings(room: Room, node: Node) -> None:
@@ -77,7 +78,9 @@ async def open_node_settings(room: Room, node: Node) -> None:
         host = node.host or "its own machine"
         raise AnetError(Reason.WRONG_STATE, f"Its options are on {host}; change them there.")
     text = "Saving restarts the node. An empty field takes its default."
-    await OptionsForm.open(room, f"Settings of {node.alias}", text, node.id, saved)
+    state = await ask_daemon(room.network.client.daemon, OptionsChange(node=node.id))
+    form = OptionsForm(room, f"Settings of {node.alias}", text, node.id, state, saved)
+    await room.app.push_screen(form)
 
 
 class OptionsForm(FieldsForm):
@@ -106,18 +109,6 @@ class OptionsForm(FieldsForm):
         self._about = Static(id="about")
         self._check = Coalesced(self, self._check_typed, pause=0.1)
 
-    @classmethod
-    async def open(
-        cls,
-        room: Room,
-        title: str,
-        text: str,
-        node_id: str | None,
-        saved: Callable[[], Awaitable[None]],
-    ) -> None:
-        state = await ask_daemon(room.network.client.daemon, OptionsChange(node=node_id))
-        await room.app.push_screen(cls(room, title, text, node_id, state, saved))
-
     def body(self) -> ComposeResult:
         yield Static(content(muted(self._text)), classes="text")
         rows = (Horizontal(*self.row(name), classes="row") for name in self._options)
@@ -134,11 +125,12 @@ class OptionsForm(FieldsForm):
         self._check.request()
 
     def _change(self, save: bool = False) -> OptionsChange:
-        typed = {name: field.value for name, (_, field) in self._fields.items()}
-        differing = {
-            name: text for name, text in typed.items() if text != self._options[name].value
+        edited = {
+            name: field.value
+            for name, (_, field) in self._fields.items()
+            if field.value != self._options[name].value
         }
-        return OptionsChange(node=self._node_id, typed=differing, save=save)
+        return OptionsChange(node=self._node_id, typed=edited, save=save)
 
     async def _check_typed(self) -> None:
         try:
@@ -166,6 +158,6 @@ class OptionsForm(FieldsForm):
             self.close()
             await self._saved()
 
-    @action("enter", "save", "Save the changes", needs=Need.DAEMON)
+    @daemon_action("enter", "save", "Save the changes")
     def save(self) -> None:
         self.submit()

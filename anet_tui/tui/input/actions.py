@@ -96,6 +96,9 @@ def action(
 view_action = partial(action, needs=Need.NOTHING)
 """An action that only looks or moves about, which every control room allows."""
 
+daemon_action = partial(action, needs=Need.DAEMON)
+"""An action that uses the home or the control socket."""
+
 
 @cache
 def actions_of(kind: type) -> tuple[Action, ...]:

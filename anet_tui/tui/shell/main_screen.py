@@ -15,7 +15,7 @@ from textual.timer import Timer
 from textual.widgets import Static
 
 from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import Action, action, view_action
+from anet_tui.tui.input.actions import Action, action, daemon_action, view_action
 from anet_tui.tui.input.app_protocol import app_of
 from anet_tui.tui.panes.registry import PANES
 from anet_tui.tui.shell.header import Counts, PaneTabs
@@ -246,11 +246,10 @@ class MainScreen(Room):
 
         attempt(self, remember)
 
-    @action(
+    @daemon_action(
         "U",
         "start daemon",
         "Start the daemon again, once it has stopped",
-        needs=Need.DAEMON,
         when=partial(_problem_is, Reason.DAEMON_NOT_RUNNING),
         essential=True,
     )
@@ -276,7 +275,7 @@ class MainScreen(Room):
         "P", "pause all", "Pause or resume all your nodes", unless=Room.not_attached, footer=False
     )
     async def pause_all(self) -> None:
-        from anet_tui.tui.dialogs.pause import pause_all_dialog
+        from anet_tui.tui.dialogs.node_control import pause_all_dialog
 
         await self.app.push_screen(pause_all_dialog(self))
 

@@ -19,9 +19,8 @@ async def address_of(network: NetworkState, node: Node) -> NodeAddress:
         gateway = network.gateway.status
         if gateway and gateway.on and node.aid in await network.aids_here():
             return NodeAddress(gateway.address_of(node.alias))
-        return NodeAddress(
-            await _on_card(network, node.aid) if node.published and node.aid else None
-        )
+        aid = node.aid if node.published else None
+        return NodeAddress(await _on_card(network, aid) if aid else None)
     except AnetError as error:
         return NodeAddress(why_not=error.message)
 

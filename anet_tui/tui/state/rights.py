@@ -10,12 +10,12 @@ from hub.protocol.tasks.rights import WHO_MAY_CHANGE, may_change
 _HOLDERS = {Role.MEMBER: "members", Role.ADMIN: "admins", Role.OWNER: "the network's owner"}
 
 
-def lacks_role(network: NetworkState, role: Role, deed: str) -> str | None:
+def lacks_role(network: NetworkState, role: Role, attempted: str) -> str | None:
     if (me := network.me) is None:
         return network.unloaded
     if me.role.includes(role):
         return None
-    return f"Only {_HOLDERS[role]} can {deed}; your role is {me.role}."
+    return f"Only {_HOLDERS[role]} can {attempted}; your role is {me.role}."
 
 
 def cannot_send(network: NetworkState) -> str | None:
@@ -26,12 +26,12 @@ def cannot_add_node(network: NetworkState) -> str | None:
     return network.access.refusal(Need.DAEMON) or lacks_role(network, Role.MEMBER, "add nodes")
 
 
-def cannot_reach(network: NetworkState, node: Node, deed: str) -> str | None:
+def cannot_reach(network: NetworkState, node: Node, attempted: str) -> str | None:
     """Return why the user cannot run an action that the hub forwards to the node's machine."""
     if node.aid is None:
         return "anet does not run this outside worker; manage it where it runs."
     if not network.is_mine(node.owner_id):
-        return f"Only its owner, {node.owner}, can {deed}."
+        return f"Only its owner, {node.owner}, can {attempted}."
     return None
 
 

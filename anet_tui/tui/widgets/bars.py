@@ -89,9 +89,8 @@ class KeyBar(Static):
         while spare and sum(_width(each) for each in usable) - len(_BETWEEN) > self.size.width:
             usable.remove(spare.pop())
         self._shown = usable
-        if (
-            hints := [(key_name(each.keys[0]), each.action.label) for each in usable]
-        ) != self._hints:
+        hints = [(key_name(each.keys[0]), each.action.label) for each in usable]
+        if hints != self._hints:
             self._hints = hints
             parts = (content(Span(key, "bold $accent"), Span(f" {label}")) for key, label in hints)
             self.update(Content(_BETWEEN).join(parts), layout=False)

@@ -79,17 +79,14 @@ def local_time(moment: datetime) -> str:
     return moment.astimezone().strftime("%H:%M:%S" if today else "%Y-%m-%d %H:%M:%S")
 
 
-def pause_cause(pause: Pause) -> str:
-    return _PAUSE_CAUSES[pause.cause]
-
-
-def pause_end(pause: Pause) -> str:
-    if moment := pause.resets_at or pause.retry_at:
-        return f"{'resets' if pause.resets_at else 'next try'} {local_time(moment)}"
-    return ""
-
-
 def pause_sentence(pause: Pause) -> str:
     """Describe why a node is paused, and until when."""
-    end = pause_end(pause)
-    return f"{pause_cause(pause)}{f', {end}' if end else ''}. {pause.detail or ''}".rstrip()
+    why = _PAUSE_CAUSES[pause.cause]
+    if moment := pause.resets_at or pause.retry_at:
+        why += f", {'resets' if pause.resets_at else 'next try'} {local_time(moment)}"
+    return f"{why}. {pause.detail or ''}".rstrip()
+
+
+def bar_cell(eighths: int, row: int) -> str:
+    """Return a bar's character in a chart's `row`, counted from the bottom. A row is 8 eighths."""
+    return " ▁▂▃▄▅▆▇█"[max(0, min(8, eighths - 8 * row))]

@@ -175,3 +175,8 @@ async def test_a_change_that_is_not_answered_in_time_is_said_to_be_in_doubt(runn
     assert f"--message-id {task['message_id']}" in said and len(said.splitlines()) == 1
     said = await cut_in_mid_request(running, ci, ["task", "cancel", task["id"]], term, False)
     assert "It may still take effect" in said and len(said.splitlines()) == 1
+
+
+def test_a_bad_choice_is_refused_in_plain_words(anet):
+    done = anet.run("task", "ls", "--state", "bogus")
+    assert done.returncode == 2 and "'--state': 'bogus' is not one of" in done.err, done.err

@@ -112,3 +112,10 @@ async def test_sentences_follow_the_users_keys(control_room, home):
         await me.see("f2 goes to Nodes")
         await me.press("s", "?")
         await me.see("f3 goes to")
+
+
+async def test_the_rules_view_names_the_users_key_for_a_new_rule(control_room, home):
+    (home.path / "keys.toml").write_text('queue.permission_allow_always = "Z"')
+    async with control_room() as me:
+        await me.press("6", "tab")
+        await me.see("In Waiting, Z makes one.")

@@ -11,7 +11,6 @@ from anet_tui.tui.panes.base.fetched_view import Facts, FetchedView
 from anet_tui.tui.state.jobs import attempt
 from anet_tui.tui.widgets.fields import Field
 from anet_tui.tui.widgets.labels import local_time
-from anet_tui.tui.widgets.notice import tell
 from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span, muted
 from anet_tui.tui.widgets.table import Column, Table
@@ -76,7 +75,7 @@ class AccountsView(FetchedView[Account]):
 
         async def answer(typed: Typed) -> None:
             account = await self.accounts.set_quota(user_id, quota_in(typed["quota"]))
-            self._done(f"{account.username} stores {account.text}.")
+            self.done(f"{account.username} stores {account.text}.")
 
         text = "A size such as 500M or 10G, `none` for no limit, or `default`."
         await self._ask(f"The quota of {self.row.username}", text, "Quota", answer)
@@ -85,7 +84,7 @@ class AccountsView(FetchedView[Account]):
     async def set_default_quota(self) -> None:
         async def answer(typed: Typed) -> None:
             await self.accounts.set_default_quota(quota_in(typed["quota"]))
-            self._done("The default quota is set.")
+            self.done("The default quota is set.")
 
         text = "For accounts with none of their own: a size such as 10G, or `none` for no limit."
         await self._ask("The default quota", text, "Quota", answer)
@@ -117,7 +116,7 @@ class AccountsView(FetchedView[Account]):
 
         async def answer(typed: Typed) -> None:
             await self.accounts.assign_aid(typed["aid"], account.user_id)
-            self._done(f"{account.username} can enrol that node.")
+            self.done(f"{account.username} can enrol that node.")
 
         text = "Its credit and its standing with peers go with it. They also need its key."
         await self._ask(f"Give {account.username} an AID", text, "AID", answer)
@@ -131,16 +130,11 @@ class AccountsView(FetchedView[Account]):
     async def clear_uploads(self) -> None:
         async def clear() -> None:
             cleared = await self.accounts.clear_uploads()
-            self._done(f"Removed {counted(cleared.files, 'unused upload')}.")
+            self.done(f"Removed {counted(cleared.files, 'unused upload')}.")
 
         attempt(self.room, clear)
 
     async def _ask(
         self, title: str, text: str, label: str, answer: Callable[[Typed], Awaitable[None]]
     ) -> None:
-        field = (label, Field(id=label.lower()))
-        await self.app.push_screen(Ask(self.room, title, text, field, answer=answer))
-
-    def _done(self, news: str) -> None:
-        tell(self.room, news)
-        self.reload()
+        await Ask(self.room, title, text, (label, Field(id=label.lower())), answer=answer).open()

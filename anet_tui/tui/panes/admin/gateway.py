@@ -9,8 +9,7 @@ from anet_tui.formatting.values import counted
 from anet_tui.tui.dialogs.choose import Choice
 from anet_tui.tui.dialogs.form import Ask, Typed
 from anet_tui.tui.dialogs.secret import Secret
-from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action, keyed
+from anet_tui.tui.input.actions import daemon_action, keyed
 from anet_tui.tui.panes.base.fetched_view import Facts, FetchedView
 from anet_tui.tui.state import clock
 from anet_tui.tui.state.jobs import attempt
@@ -117,10 +116,7 @@ class GatewayView(FetchedView[Holder]):
             return [note(self.ABOUT)]
         blocks = [*self._state(status), *self._pairing(status)]
         if row := self.table.selected:
-            facts = [
-                fact(name, Span(safe_line(text))) for name, text in self.facts(row).items() if text
-            ]
-            blocks += [Heading(safe_line(row.name)), *facts[1:]]
+            blocks += [Heading(safe_line(row.name)), *self.fact_lines(row)[1:]]
         return blocks
 
     def _state(self, status: GatewayStatus) -> Iterator[Block]:
@@ -130,40 +126,34 @@ class GatewayView(FetchedView[Holder]):
         else:
             listens = Span(f"{status.host}, port {status.port}")
             used = muted(counted(status.connections, "connection"))
-            yield fact(
-                "Gateway", *dotted(Span("● on", "$success"), Span(status.access), listens, used)
-            )
+            state = dotted(Span("● on", "$success"), Span(status.access), listens, used)
+            yield fact("Gateway", *state)
             yield fact("Address", Span(status.address or ""))
         if status.on and status.relay:
-            link = (
-                Span("connected") if status.relay_connected else Span("not connected", "$warning")
-            )
-            yield fact("Relay", *dotted(Span(status.relay), link))
+            link = ("connected", "") if status.relay_connected else ("not connected", "$warning")
+            yield fact("Relay", *dotted(Span(status.relay), Span(*link)))
         if status.problem:
             yield note(status.problem, "$error")
 
     def _pairing(self, status: GatewayStatus) -> Iterator[Block]:
         if locked := status.pairing_locked_until:
-            yield fact(
-                "Pairing", Span(f"locked by wrong codes until {local_time(locked)}", "$warning")
-            )
+            warning = Span(f"locked by wrong codes until {local_time(locked)}", "$warning")
+            yield fact("Pairing", warning)
         elif status.pairing and self.network.access.readonly:  # The code gives all rights.
             yield fact("Pairing", muted("a code is out; a read-only screen does not show it"))
         elif pairing := status.pairing:
             until = muted(f"  until {local_time(pairing.expires_at)}. On the device, run:")
             yield fact("Pairing", Span(pairing.code, "bold $accent"), until)
-            yield fact(
-                "", Span(f"anet ask {shlex.quote(status.address or '')} --bind {pairing.code}")
-            )
+            command = f"anet ask {shlex.quote(status.address or '')} --bind {pairing.code}"
+            yield fact("", Span(command))
 
     def text(self) -> str:
         return (self.status and self.status.address) or super().text()
 
-    @action(
+    @daemon_action(
         "u",
         "start",
         "Turn the gateway on, with its last options",
-        needs=Need.DAEMON,
         when=lambda view: not _is_on(view),
         unless=lambda view: view.closed_because(),
     )
@@ -172,35 +162,24 @@ class GatewayView(FetchedView[Holder]):
             question = (
                 "It is public: anyone who reaches it can send tasks, as inbound policies allow."
             )
-            await self.confirm(
-                question, Choice("Start the gateway", self._control.start), "It is on."
-            )
+            choice = Choice("Start the gateway", self._control.start)
+            await self.confirm(question, choice, "It is on.")
         else:
             attempt(self, self._control.start)
 
-    @action("x", "stop", "Turn the gateway off", needs=Need.DAEMON, when=_is_on)
+    @daemon_action("x", "stop", "Turn the gateway off", when=_is_on)
     async def stop(self) -> None:
         question = "Open prompts are canceled. Tokens and the address stay valid."
         await self.confirm(question, Choice("Stop the gateway", self._control.stop), "It is off.")
 
-    @action(
-        "p", "pair", "Make a pairing code for your device", needs=Need.DAEMON, unless=_cannot_pair
-    )
+    @daemon_action("p", "pair", "Make a pairing code for your device", unless=_cannot_pair)
     def pair(self) -> None:
         attempt(self, self._control.pair)
 
-    @action(
-        "n",
-        "new token",
-        "Let a client in",
-        needs=Need.DAEMON,
-        unless=lambda view: view.closed_because(),
-    )
+    @daemon_action("n", "new token", "Let a client in", unless=lambda view: view.closed_because())
     async def authorize(self) -> None:
         async def answer(typed: Typed) -> Secret:
-            agents = (
-                [name.strip() for name in typed["agents"].split(",")] if typed["agents"] else []
-            )
+            agents = [name.strip() for name in typed["agents"].split(",") if typed["agents"]]
             scope = {"agents": agents, "sys": typed["files"] == "yes", "days": typed["days"]}
             issued = await self._control.authorize(build(NewClient, name=typed["name"], **scope))
             how = "Its holder stores it with `anet ask URL --login`."
@@ -213,17 +192,11 @@ class GatewayView(FetchedView[Holder]):
             ("Files", Selector(_FILES, id="files")),
         ]
         text = "Its holder's prompts run without your approval."
-        form = Ask(
-            self.room, "New gateway token", text, *fields, answer=answer, optional=["agents"]
-        )
-        await self.app.push_screen(form)
+        title = "New gateway token"
+        await Ask(self.room, title, text, *fields, answer=answer, optional=["agents"]).open()
 
-    @action(
-        "d",
-        "revoke",
-        "Revoke the token, or unbind the device",
-        needs=Need.DAEMON,
-        unless=FetchedView.without_row,
+    @daemon_action(
+        "d", "revoke", "Revoke the token, or unbind the device", unless=FetchedView.without_row
     )
     async def revoke(self) -> None:
         revoke, harm = self._control.revoke, "Its connections end, with their running prompts."

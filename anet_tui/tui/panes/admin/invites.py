@@ -110,11 +110,10 @@ class InvitesView(FetchedView[Invite]):
         return await self.accounts.invites(self.me.network_id)
 
     def facts(self, row: Invite) -> Facts:
+        machine = f"a machine that signs in as {row.created_by}"
         return {
             "Invite": row.invite_id,
-            "For": f"a new {row.role}"
-            if row.role
-            else f"a machine that signs in as {row.created_by}",
+            "For": f"a new {row.role}" if row.role else machine,
             "Made": f"{local_time(row.created_at)} by {row.created_by}",
             "Expires": _expiry(row),
         }

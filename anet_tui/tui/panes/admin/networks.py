@@ -10,7 +10,6 @@ from anet_tui.tui.input.actions import action, keyed
 from anet_tui.tui.panes.base.fetched_view import Facts, FetchedView
 from anet_tui.tui.state.jobs import attempt
 from anet_tui.tui.widgets.fields import Field
-from anet_tui.tui.widgets.notice import tell
 from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span, muted
 from anet_tui.tui.widgets.table import Column, Table
@@ -71,18 +70,12 @@ class NetworksView(FetchedView[Network]):
         async def answer(typed: Typed) -> None:
             new = build(NewNetwork, name=typed["name"], description=typed["about"] or None)
             await self.accounts.create_network(new)
-            tell(
-                self.room,
-                f"Created {new.name}; "
-                + keyed("select it and press {networks.switch:enter} to switch."),
-            )
-            self.reload()
+            how = keyed("select it and press {networks.switch:enter} to switch.")
+            self.done(f"Created {new.name}; {how}")
 
         text = "A network has its own nodes, tasks and members. You will own it."
         fields = ("Name", Field(id="name")), ("About", Field("", "optional", "about"))
-        await self.app.push_screen(
-            Ask(self.room, "New network", text, *fields, answer=answer, optional=["about"])
-        )
+        await Ask(self.room, "New network", text, *fields, answer=answer, optional=["about"]).open()
 
     @action("c", "join by code", "Join a network on this hub with an invite's code")
     async def join(self) -> None:
@@ -91,7 +84,7 @@ class NetworksView(FetchedView[Network]):
 
         text = "For another network on this hub. For another hub, run the invite's line in a shell."
         field = ("Code", Field("", "inv_…", "code"))
-        await self.app.push_screen(Ask(self.room, "Join a network", text, field, answer=answer))
+        await Ask(self.room, "Join a network", text, field, answer=answer).open()
 
     @action("X", "prune", "Remove old tasks from every network", unless=_cannot_prune, footer=False)
     async def prune(self) -> None:
@@ -109,4 +102,4 @@ class NetworksView(FetchedView[Network]):
 
         text = "For all networks on this hub. You see how much would go before anything does."
         field = ("Older than", Field("90d", "", "age"))
-        await self.app.push_screen(Ask(self.room, "Prune", text, field, answer=answer))
+        await Ask(self.room, "Prune", text, field, answer=answer).open()

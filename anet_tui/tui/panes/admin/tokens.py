@@ -84,17 +84,15 @@ class TokensView(FetchedView[TokenInfo]):
             return Secret(safe_line(f"The token {typed['name']} is ready"), note, secret)
 
         field = ("Name", Field(id="name"))
-        await self.app.push_screen(Ask(self.room, "New token", note, field, answer=answer))
+        await Ask(self.room, "New token", note, field, answer=answer).open()
 
     @action("d", "revoke", "Revoke the token", unless=FetchedView.without_row)
     async def revoke(self) -> None:
         if marked := self.table.marked:
             harm = "Whatever uses them is disconnected at once"
             harm += ", this control room too." if any(each.current for each in marked) else "."
-            revoke_token = self.accounts.revoke_token
-            await self.confirm_for_marked(
-                "Revoke", "token", lambda t: revoke_token(t.token_id), harm
-            )
+            end = self.accounts.revoke_token
+            await self.confirm_for_marked("Revoke", "token", lambda t: end(t.token_id), harm)
             return
         token = self.row
         question = (

@@ -1,14 +1,17 @@
 """Base classes for an opened queue item. Its answers apply only to that item."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 
 from anet_tui.formatting.safe_text import escape_invisible, safe_line
 from anet_tui.formatting.values import sender_of
+from anet_tui.tui.dialogs.choose import Choice, Confirm
+from anet_tui.tui.dialogs.form import Ask, Typed
 from anet_tui.tui.panes.tasks.facts import file_lines, sender_check
 from anet_tui.tui.state.approvals import QueueItem
 from anet_tui.tui.state.jobs import Job, attempt
 from anet_tui.tui.widgets.blocks import Block, Exact, Heading, fact
+from anet_tui.tui.widgets.fields import Field
 from anet_tui.tui.widgets.labels import local_time
 from anet_tui.tui.widgets.notice import tell
 from anet_tui.tui.widgets.room import Room
@@ -55,6 +58,17 @@ class Case:
         self.answered = True  # Before the next key.
         attempt(self.room, partial(self.settle, answer, done))
 
+    async def refuse(
+        self, title: str, text: str, answer: Callable[[str | None], Job], done: str
+    ) -> None:
+        """Ask for an optional reason, then settle with the answer that gives it."""
+
+        async def send(typed: Typed) -> None:
+            await self.settle(answer(typed["reason"] or None), done)
+
+        field = ("Reason", Field("", "optional", id="reason"))
+        await Ask(self.room, title, text, field, answer=send, optional=["reason"]).open()
+
 
 class TaskCase(Case):
     task: Task
@@ -62,17 +76,21 @@ class TaskCase(Case):
     async def load(self) -> None:
         self.task = await self.network.hub.task(self.item.task_id)
 
+    async def confirm_cancel(self, title: str, question: str, label: str, done: str) -> None:
+        cancel = partial(self.network.hub.cancel, self.task.id)
+        choice = Choice(label, partial(self.settle, cancel, done))
+        await self.room.app.push_screen(Confirm(title, question, choice, no="Let it wait"))
+
+    @property
+    def which_network(self) -> Span:
+        return (
+            Span("another network", "bold $warning") if self.task.external else Span("this network")
+        )
+
     def origin(self) -> Iterator[Block]:
         task = self.task
-        elsewhere = Span("another network", "bold $warning") if task.external else None
-        yield fact(
-            "From",
-            *dotted(
-                named(sender_of(task), "bold"),
-                elsewhere or Span("this network"),
-                Span("part of another task") if task.parent_id else None,
-            ),
-        )
+        part = Span("part of another task") if task.parent_id else None
+        yield fact("From", *dotted(named(sender_of(task), "bold"), self.which_network, part))
         yield fact("Identity", *sender_check(task))
 
     def exchange(self, without: Collection[Remark] = ()) -> Iterator[Block]:

@@ -5,11 +5,10 @@ from functools import partial
 
 from anet_tui.formatting.values import counted
 from anet_tui.tui.dialogs.choose import Choice, Confirm
-from anet_tui.tui.dialogs.form import Ask, Typed
 from anet_tui.tui.input.actions import action
 from anet_tui.tui.panes.approvals.case import TaskCase, named
+from anet_tui.tui.state.jobs import Job
 from anet_tui.tui.widgets.blocks import Block, Styled
-from anet_tui.tui.widgets.fields import Field
 from anet_tui.tui.widgets.spans import Span
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.nodes.inbound import InboundChange, Standing
@@ -31,14 +30,12 @@ class HeldTask(TaskCase):
         extras = {"follow-up": len(task.asked) - 1, "file": len(task.all_files)}
         rest = " and ".join(counted(count, noun) for noun, count in extras.items() if count)
         powers = "It can only answer." if self._only_answers else "It would act with all its tools."
-        yield Styled(
-            (
-                Span("A task for "),
-                named(task.node, "bold"),
-                Span(f", with {rest}. " if rest else ". "),
-                Span(powers, "" if self._only_answers else "$warning"),
-            )
+        what = (
+            Span("A task for "),
+            named(task.node, "bold"),
+            Span(f", with {rest}. " if rest else ". "),
         )
+        yield Styled((*what, Span(powers, "" if self._only_answers else "$warning")))
         yield from (*self.origin(), *self.exchange())
 
     @property
@@ -57,15 +54,11 @@ class HeldTask(TaskCase):
 
     @action("d", "reject", "Held task: reject it, with a reason")
     async def reject(self) -> None:
-        async def answer(typed: Typed) -> None:
-            reject = partial(self.network.hub.reject, self.task.id, typed["reason"] or None)
-            await self.settle(reject, f"Rejected {self._sender}'s task.")
+        def reject(reason: str | None) -> Job:
+            return partial(self.network.hub.reject, self.task.id, reason)
 
         text = f"It never runs, and {self._sender} is told the reason."
-        field = ("Reason", Field("", "optional", id="reason"))
-        await self.room.app.push_screen(
-            Ask(self.room, "Reject this task", text, field, answer=answer, optional=["reason"])
-        )
+        await self.refuse("Reject this task", text, reject, f"Rejected {self._sender}'s task.")
 
     @action("A", "allow peer", "Held task: always allow its sender", unless=_has_no_peer)
     async def allow_peer(self) -> None:

@@ -14,7 +14,7 @@ from anet_tui.tui.widgets.spans import Span, muted
 from hub.protocol.approvals import Approval, Decision
 from hub.protocol.base import build
 
-_DEEDS = {"command": "run a command", "edit": "edit files", "other": "use a tool"}
+_WISHES = {"command": "run a command", "edit": "edit files", "other": "use a tool"}
 _SUBJECTS = {"command": "Command", "edit": "Files", "other": "Tool"}
 _WILDCARDS = {
     "command": "`pytest *` covers pytest with any arguments, but never a chained command",
@@ -32,8 +32,8 @@ class Permission(Case):
 
     def document(self) -> Iterator[Block]:
         asked = self.approval
-        deed = Span(f" wants to {_DEEDS[asked.kind]}")
-        yield Styled((named(asked.node, "bold"), deed, muted(" with "), named(asked.tool)))
+        wish = Span(f" wants to {_WISHES[asked.kind]}")
+        yield Styled((named(asked.node, "bold"), wish, muted(" with "), named(asked.tool)))
         if place := ":".join(filter(None, (asked.host, asked.workdir))):
             yield fact("In", named(place))
         origin = f"{short_id(asked.task_id)} from {sender_of(asked)}:"
@@ -74,20 +74,14 @@ class Permission(Case):
             "Left as it is, the rule covers exactly this. A * at the end widens it: "
             f"{_WILDCARDS[asked.kind]}. It holds for anyone's task, until you remove it in Rules."
         )
-        title = f"Always allow on {asked.node}"
-        await self.room.app.push_screen(
-            Ask(self.room, title, text, ("Pattern", field), answer=answer, optional=["pattern"])
-        )
+        title, row = f"Always allow on {asked.node}", ("Pattern", field)
+        await Ask(self.room, title, text, row, answer=answer, optional=["pattern"]).open()
 
     @action("d", "deny", "Permission: deny it, with a reason")
     async def deny(self) -> None:
-        async def answer(typed: Typed) -> None:
-            decision = self._decision(allowed=False, reason=typed["reason"] or None)
-            await self.settle(decision, f"Denied: {self.item.title}")
+        def deny(reason: str | None) -> Job:
+            return self._decision(allowed=False, reason=reason)
 
-        text = f"{named(self.item.title).text}\nThe agent is told the reason, and goes on without."
-        field = ("Reason", Field("", "optional", id="reason"))
-        title = f"Deny {self.item.node}'s request"
-        await self.room.app.push_screen(
-            Ask(self.room, title, text, field, answer=answer, optional=["reason"])
-        )
+        item = self.item
+        text = f"{named(item.title).text}\nThe agent is told the reason, and goes on without."
+        await self.refuse(f"Deny {item.node}'s request", text, deny, f"Denied: {item.title}")

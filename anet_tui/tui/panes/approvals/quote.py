@@ -5,12 +5,11 @@ from functools import partial
 
 from anet_tui.formatting.safe_text import safe_line
 from anet_tui.formatting.values import counted
-from anet_tui.tui.dialogs.choose import Choice, Confirm, node_picker
-from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action
+from anet_tui.tui.dialogs.choose import node_picker
+from anet_tui.tui.input.actions import action, daemon_action
 from anet_tui.tui.panes.approvals.case import TaskCase, named
 from anet_tui.tui.panes.payments.accounts import nodes_here
-from anet_tui.tui.panes.payments.pay_dialog import Terms, offer_to_pay
+from anet_tui.tui.panes.payments.forms import Terms, offer_to_pay
 from anet_tui.tui.state.jobs import attempt
 from anet_tui.tui.widgets.blocks import Block, Styled, fact, note
 from anet_tui.tui.widgets.labels import local_time
@@ -23,11 +22,11 @@ from node.payments.prices import check_price
 
 
 async def _price_check(hub: HubClient, task: Task) -> tuple[Span, ...]:
-    objection, signed, card_problem = await check_price(task, hub.entry)
+    too_high, signed, card_problem = await check_price(task, hub.entry)
     if signed is None:
         why = safe_line(card_problem or "its card has no price for this")
         return Span("? unverified", "bold $warning"), muted(f": {why}")
-    if objection:
+    if too_high:
         return Span("✗ mismatch", "bold $error"), Span(f": its signed card asks only {signed:,}")
     return Span("✓ verified", "$success"), muted(f" here: the payee's signed card asks {signed:,}")
 
@@ -54,10 +53,10 @@ class Quote(TaskCase):
             self.payers = [node for node in here if node.aid != task.node_aid] or here
         else:
             self.payers = [node for node in here if node.aid == task.sender_id]
-        where = Span("another network", "bold $warning") if task.external else Span("this network")
+
         self.terms = {
             "Amount": (Span(self._amount, "bold"), Span(" for "), named(task.skill or "")),
-            "Payee": dotted(named(task.node, "bold"), where),
+            "Payee": dotted(named(task.node, "bold"), self.which_network),
             "AID": (named(task.node_aid or ""),),
             "Price": await _price_check(self.network.hub, task),
         }
@@ -78,9 +77,7 @@ class Quote(TaskCase):
             yield fact("Expires", Span(local_time(task.quote_expires_at)))
         yield from self.exchange()
 
-    @action(
-        "a", "pay", "Quote: pay it, after a confirmation", needs=Need.DAEMON, unless=_cannot_pay
-    )
+    @daemon_action("a", "pay", "Quote: pay it, after a confirmation", unless=_cannot_pay)
     async def pay(self) -> None:
         offer = partial(offer_to_pay, self.room, self.terms, self.task.price or 0, self._pay_from)
         if len(self.payers) > 1:
@@ -102,9 +99,6 @@ class Quote(TaskCase):
 
     @action("d", "reject", "Quote: reject it, which cancels the task")
     async def reject(self) -> None:
-        cancel = partial(self.network.hub.cancel, self.task.id)
-        choice = Choice("Reject the quote", partial(self.settle, cancel, "Rejected the quote."))
         question = f"Nothing is paid, and the task for {named(self.task.node).text} is canceled."
-        await self.room.app.push_screen(
-            Confirm("Reject this quote?", question, choice, no="Let it wait")
-        )
+        done = "Rejected the quote."
+        await self.confirm_cancel("Reject this quote?", question, "Reject the quote", done)

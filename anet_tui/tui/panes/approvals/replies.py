@@ -3,10 +3,8 @@
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
-from anet_tui.tui.dialogs.choose import Choice, Confirm
 from anet_tui.tui.dialogs.compose import ReplyForm
-from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action
+from anet_tui.tui.input.actions import action, daemon_action
 from anet_tui.tui.panes.approvals.case import TaskCase, named
 from anet_tui.tui.widgets.blocks import Block, Exact, Heading, Styled, note
 from anet_tui.tui.widgets.spans import Span
@@ -48,12 +46,9 @@ class NodeQuestion(_Written):
 
     @action("d", "cancel task", "Question: cancel the task instead")
     async def cancel(self) -> None:
-        cancel = partial(self.network.hub.cancel, self.task.id)
-        choice = Choice("Cancel the task", partial(self.settle, cancel, "Canceled the task."))
         question = f"{self.task.node} gets no answer, and “{self.task.title}” ends."
-        await self.room.app.push_screen(
-            Confirm("Cancel this task?", question, choice, no="Let it wait")
-        )
+        done = "Canceled the task."
+        await self.confirm_cancel("Cancel this task?", question, "Cancel the task", done)
 
 
 def _elsewhere(case: "ByHand") -> str | None:
@@ -87,27 +82,19 @@ class ByHand(_Written):
 
         await self.write(f"{title} as {task.node}", task.asked[-1].text, prompt, send)
 
-    @action(
-        "a",
-        "answer",
-        "By hand: complete the task with your answer",
-        needs=Need.DAEMON,
-        unless=_elsewhere,
-    )
+    @daemon_action("a", "answer", "By hand: complete the task with your answer", unless=_elsewhere)
     async def complete(self) -> None:
         prompt = "The result, which the node signs"
         await self._reply(State.COMPLETED, "Answer", prompt, "Completed the task.")
 
-    @action(
-        "c", "ask back", "By hand: ask its sender a question", needs=Need.DAEMON, unless=_elsewhere
-    )
+    @daemon_action("c", "ask back", "By hand: ask its sender a question", unless=_elsewhere)
     async def ask_back(self) -> None:
         await self._reply(State.INPUT_REQUIRED, "Ask back", "Your question", "Asked its sender.")
 
-    @action("f", "fail", "By hand: end it as failed", needs=Need.DAEMON, unless=_elsewhere)
+    @daemon_action("f", "fail", "By hand: end it as failed", unless=_elsewhere)
     async def fail(self) -> None:
         await self._reply(State.FAILED, "Fail it", "What went wrong", "Ended the task as failed.")
 
-    @action("d", "reject", "By hand: reject it", needs=Need.DAEMON, unless=_elsewhere)
+    @daemon_action("d", "reject", "By hand: reject it", unless=_elsewhere)
     async def reject(self) -> None:
         await self._reply(State.REJECTED, "Reject it", "Why not", "Rejected the task.")

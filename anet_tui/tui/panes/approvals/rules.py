@@ -20,14 +20,14 @@ from hub.protocol.events import Event
 from hub.protocol.nodes.inbound import InboundChange
 from hub.protocol.nodes.models import Node, NodeStatus
 
-_STANDINGS = {
+_PEER_RULES = {
     "trust": ("trusted", "Its tasks run without your approval."),
     "allow": ("allowed", "Its tasks run without your approval, if the node can only answer."),
     "deny": ("denied", "Its tasks are rejected."),
 }
 
 
-class Standing(NamedTuple):
+class RuleRow(NamedTuple):
     id: str
     node: str
     kind: str
@@ -38,7 +38,7 @@ class Standing(NamedTuple):
     remove: Job
 
 
-_COLUMNS: list[Column[Standing]] = [
+_COLUMNS: list[Column[RuleRow]] = [
     Column("NODE", lambda row: Span(row.node, "bold"), 16, fitted=True),
     Column("KIND", lambda row: Span(row.kind), 7, fitted=True),
     Column("HOLDS", lambda row: Span(row.holds), 16, fitted=True),
@@ -46,16 +46,19 @@ _COLUMNS: list[Column[Standing]] = [
 ]
 
 
-class RulesView(FetchedView[Standing]):
+class RulesView(FetchedView[RuleRow]):
     TITLE = "Rules"
     MARKS = True
-    ABOUT = "A rule answers for you from now on. In Waiting, A makes one."
+    ABOUT = (
+        "A rule answers for you from now on. In Waiting, {queue.permission_allow_always:A} "
+        "makes one."
+    )
     EMPTY = "There are no rules."
 
     def __init__(self, room: Room) -> None:
         super().__init__(room, Table(_COLUMNS, lambda row: row.id))
-        self._rules: list[Standing] = []
-        self._peer_rows: dict[str, list[Standing]] = {}
+        self._rules: list[RuleRow] = []
+        self._peer_rows: dict[str, list[RuleRow]] = {}
         self._unread: set[str] = set()
 
     def notice(self, event: Event) -> None:
@@ -63,7 +66,7 @@ class RulesView(FetchedView[Standing]):
         if is_fresh_start(event):
             self.reload()
 
-    async def fetch(self) -> Sequence[Standing]:
+    async def fetch(self) -> Sequence[RuleRow]:
         network = self.network
         rules = [self._rule(rule) for rule in await network.hub.rules()]
         names = {m.user_id: m.username for m in await self.accounts.members(self.me.network_id)}
@@ -77,7 +80,7 @@ class RulesView(FetchedView[Standing]):
                 attempt(self, partial(self._load_peers, node, names))
         return self._all()
 
-    def _all(self) -> list[Standing]:
+    def _all(self) -> list[RuleRow]:
         rows = [*self._rules, *(row for rows in self._peer_rows.values() for row in rows)]
         return sorted(rows, key=lambda row: row.node.casefold())
 
@@ -86,21 +89,20 @@ class RulesView(FetchedView[Standing]):
         self._rows = self._all()
         self.redraw()
 
-    def _rule(self, rule: Rule) -> Standing:
-        return Standing(
+    def _rule(self, rule: Rule) -> RuleRow:
+        covered = "All that starts like this" if rule.wildcard else "Exactly this"
+        return RuleRow(
             rule.id,
             rule.node,
             "tool" if rule.kind == "other" else rule.kind,
             "one conversation" if rule.context_id else "always",
             rule.pattern,
             rule.pattern,
-            "All that starts like this is allowed."
-            if rule.wildcard
-            else "Exactly this is allowed.",
+            f"{covered} is allowed.",
             partial(self.network.hub.remove_rule, rule.id),
         )
 
-    async def _peers(self, node: Node, names: dict[str, str]) -> list[Standing]:
+    async def _peers(self, node: Node, names: dict[str, str]) -> list[RuleRow]:
         change = partial(self.network.client.change_inbound, node.id)
         try:
             peers = (await change(InboundChange())).peers
@@ -108,30 +110,29 @@ class RulesView(FetchedView[Standing]):
             self._unread.add(node.alias)
             return []
         return [
-            Standing(
+            RuleRow(
                 f"{node.id} {peer}",
                 node.alias,
                 "peer",
-                _STANDINGS[standing][0],
+                _PEER_RULES[standing][0],
                 names.get(peer, peer),
                 peer,
-                _STANDINGS[standing][1],
+                _PEER_RULES[standing][1],
                 partial(change, InboundChange(peers={peer: None})),
             )
             for peer, standing in peers.items()
         ]
 
-    def facts(self, row: Standing) -> Facts:
+    def facts(self, row: RuleRow) -> Facts:
         return {"Node": row.node, "Kind": row.kind, "Holds": row.holds, "For": row.shown}
 
     def document(self) -> list[Block]:
         row = self.table.selected
         blocks: list[Block] = [note(row.meaning, ""), Exact(row.exact)] if row else []
         if self._unread:
-            missing = ", ".join(sorted(self._unread))
-            blocks.append(
-                note(f"The peers of {missing} are not listed: it does not answer.", "$warning")
-            )
+            names = ", ".join(sorted(self._unread))
+            warning = f"The peers of {names} are not listed: it does not answer."
+            blocks.append(note(warning, "$warning"))
         return blocks if row else [*super().document(), *blocks]
 
     @action("d", "remove", "Remove the rule", unless=FetchedView.without_row)

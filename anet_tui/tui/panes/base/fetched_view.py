@@ -1,9 +1,9 @@
 """A view in a tabbed pane, whose list is loaded only while it is visible."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from anet_tui.formatting.safe_text import safe_line
-from anet_tui.tui.dialogs.bulk import Deed, confirm_for_marked
+from anet_tui.tui.dialogs.bulk import BulkAction, confirm_for_marked
 from anet_tui.tui.dialogs.choose import Choice, Confirm
 from anet_tui.tui.input.actions import keyed
 from anet_tui.tui.panes.base.list_pane import ListPane
@@ -57,11 +57,6 @@ class FetchedView(ListPane[Row]):
         assert self.network.me, "`closed_because` rules this out"
         return self.network.me
 
-    @property
-    def row(self) -> Row:
-        assert self.table.selected, "the action's `unless` rules this out"
-        return self.table.selected
-
     def without_row(self) -> str | None:
         return self.closed_because() or (None if self.table.selected else "Nothing is selected.")
 
@@ -93,18 +88,23 @@ class FetchedView(ListPane[Row]):
 
     def selection_changed(self) -> None:
         row = self.table.selected
-        name = next(iter(self.facts(row).values())) if row else None
-        self.reader.border_title = content(Span(safe_line(name or "")))
+        self.reader.border_title = content(Span(safe_line(self._name_of(row) if row else "")))
         self.reader.update()
 
     def document(self) -> list[Block]:
         row = self.table.selected
-        facts: Iterable[tuple[str, str | None]] = self.facts(row).items() if row else ()
-        blocks: list[Block] = [fact(name, Span(safe_line(text))) for name, text in facts if text]
+        blocks = self.fact_lines(row) if row else []
         if self._problem:
             refused = self._problem.reason is Reason.PERMISSION_DENIED
             blocks.append(note(self._problem.message, "$muted" if refused else "$error"))
-        return [*blocks, GAP, note(self.ABOUT)] if blocks else [note(self.ABOUT)]
+        about = note(keyed(self.ABOUT))
+        return [*blocks, GAP, about] if blocks else [about]
+
+    def fact_lines(self, row: Row) -> list[Block]:
+        return [fact(name, Span(safe_line(text))) for name, text in self.facts(row).items() if text]
+
+    def _name_of(self, row: Row) -> str:
+        return next(iter(self.facts(row).values())) or ""
 
     def redraw(self) -> None:
         if self._rows is None:
@@ -122,22 +122,24 @@ class FetchedView(ListPane[Row]):
             self._rows, self._problem = None, error
         self.redraw()
 
-    async def confirm(self, question: str, choice: Choice, done: str) -> None:
+    def done(self, news: str) -> None:
+        """Tell the user of a change that they made, and load the list again."""
+        tell(self.room, news)
+        self.reload()
+
+    async def confirm(self, question: str, choice: Choice, news: str) -> None:
         async def run() -> None:
             await choice.run()
-            tell(self.room, done)
-            self.reload()
+            self.done(news)
 
         await self.app.push_screen(Confirm(f"{choice.label}?", question, choice._replace(run=run)))
 
     async def confirm_for_marked(
         self, verb: str, noun: str, do: Callable[[Row], Awaitable[object]], harm: str
     ) -> None:
-        def name(row: Row) -> str:
-            return next(iter(self.facts(row).values())) or ""
 
         async def run(row: Row) -> None:
             await do(row)
             self.reload()
 
-        await confirm_for_marked(self.table, Deed(verb, noun, name, run, harm=harm))
+        await confirm_for_marked(self.table, BulkAction(verb, noun, self._name_of, harm=harm), run)

@@ -94,6 +94,11 @@ class ListPane(Pane, Generic[Row]):
         raise NotImplementedError
 
     @property
+    def row(self) -> Row:
+        assert self.table.selected, "the action's `when` or `unless` rules this out"
+        return self.table.selected
+
+    @property
     def chosen(self) -> list[Row]:
         """The marked rows, or else the selected one."""
         return self.table.marked or list(self.table.rows[self.table.cursor :][:1])
@@ -141,9 +146,8 @@ class ListPane(Pane, Generic[Row]):
         self.refresh_bindings()
 
     def no_match(self) -> str:
-        return f"Nothing matches /{self.search}. " + keyed(
-            "Press {list.back:escape} to clear the filter."
-        )
+        advice = keyed("Press {list.back:escape} to clear the filter.")
+        return f"Nothing matches /{self.search}. {advice}"
 
     def filter_by(self, search: str) -> None:
         if search.strip() != self.search:

@@ -72,6 +72,11 @@ class PagedPane(SendingPane[Row]):
         """Load a page that matches `self.search` in the table's order, and the next cursor."""
         raise NotImplementedError
 
+    def page_query(self, cursor: str | None, sorts: Mapping[str, str]) -> dict[str, object]:
+        """Return the fields of a request for a page. `sorts` is as for `hub_order`."""
+        page = {"search": self.search or None, "limit": self.PAGE_ROWS, "cursor": cursor}
+        return {**page, **hub_order(self.table, sorts)}
+
     def row_in(self, event: Event) -> Row | None:
         raise NotImplementedError
 
@@ -148,11 +153,8 @@ class PagedPane(SendingPane[Row]):
         for row in heard:
             self._take(row)
         selected, turned, self._turned = self.table.selected, self._turned, False
-        if (
-            self._order
-            and selected
-            and (selected.id == self._revealed or not (turned or self.search))
-        ):
+        same_list = not (turned or self.search)
+        if self._order and selected and (selected.id == self._revealed or same_list):
             self._rows.setdefault(selected.id, selected)  # Or the next key would meet another row.
         self._revealed = None
         self.redraw()

@@ -20,14 +20,14 @@ class BoardItem(NamedTuple):
 
     channel: ChannelStatus
     chat: Chat | None = None
-    stranger: Person | None = None
+    applicant: Person | None = None
 
     @property
     def key(self) -> str:
         if self.chat:
             return f"{self.channel.name} chat {self.chat.id}"
         name = self.channel.name
-        return f"{name} stranger {self.stranger.id}" if self.stranger else name
+        return f"{name} stranger {self.applicant.id}" if self.applicant else name
 
 
 class Board:
@@ -81,14 +81,11 @@ class Board:
         try:
             items = []
             for channel in await self.client.all():
-                items += [
-                    BoardItem(channel),
-                    *(BoardItem(channel, stranger=p) for p in channel.asking),
-                ]
+                items.append(BoardItem(channel))
+                items += [BoardItem(channel, applicant=person) for person in channel.asking]
                 unheard = {p.chat for p in channel.people if p.standing == "asking"}
-                items += [
-                    BoardItem(channel, c) for c in await self._chats(channel) if c.id not in unheard
-                ]
+                chats = await self._chats(channel)
+                items += [BoardItem(channel, chat) for chat in chats if chat.id not in unheard]
             self.items, self.problem = items, None
         except AnetError as error:
             self.problem = error

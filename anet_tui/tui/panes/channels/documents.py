@@ -23,7 +23,7 @@ _DELIVERY = {
     "failed": Span("✗ not sent", "$error"),
     "withheld": Span("withheld", "$warning"),
 }
-# A stranger chooses their name, but not the mark before it.
+# Anyone can choose their name, but not the mark before it.
 _ROLES = {
     "person": ("›", "bold"),
     "agent": ("●", "bold $accent"),
@@ -38,11 +38,13 @@ def name_of(person: Person) -> str:
 def _name(item: BoardItem) -> Span:
     if item.chat:
         return Span(f"└ {item.chat.title}", "bold" if item.chat.unread else "")
-    return Span(f"└ {name_of(item.stranger)}") if item.stranger else Span(item.channel.name, "bold")
+    return (
+        Span(f"└ {name_of(item.applicant)}") if item.applicant else Span(item.channel.name, "bold")
+    )
 
 
 def _state(item: BoardItem) -> Span:
-    if item.stranger:
+    if item.applicant:
         return Span("? asks", "bold $warning")
     if (chat := item.chat) is None:
         return _HEALTH[item.channel.health]
@@ -61,7 +63,7 @@ def title_of(item: BoardItem) -> tuple[Span, ...]:
         answering = muted(safe_line(f"{chat.node or channel.node} answers"))
         taken = Span("you answer", "bold $warning")
         return dotted(Span(safe_line(chat.title)), taken if chat.taken_over else answering)
-    return (Span(name_of(item.stranger) if item.stranger else safe_line(channel.name)),)
+    return (Span(name_of(item.applicant) if item.applicant else safe_line(channel.name)),)
 
 
 def channel_document(channel: ChannelStatus, shows_code: bool) -> list[Block]:
@@ -92,9 +94,8 @@ def channel_document(channel: ChannelStatus, shows_code: bool) -> list[Block]:
 
 def _pairing(channel: ChannelStatus, shows_code: bool) -> list[Block]:
     if (pairing := channel.pairing) is None:
-        return [
-            note(keyed("It has no owner. Press {channels.pair:p} for a code to send to the bot."))
-        ]
+        hint = keyed("It has no owner. Press {channels.pair:p} for a code to send to the bot.")
+        return [note(hint)]
     if not shows_code:
         return [note("A code is on offer. A read-only control room does not show it.")]
     until = local_time(pairing.expires_at)
@@ -105,7 +106,7 @@ def _pairing(channel: ChannelStatus, shows_code: bool) -> list[Block]:
     ]
 
 
-def stranger_document(channel: ChannelStatus, person: Person) -> list[Block]:
+def applicant_document(channel: ChannelStatus, person: Person) -> list[Block]:
     node = safe_line(channel.node)
     return [
         fact("Id", Span(safe_line(person.id))),
@@ -139,9 +140,8 @@ def transcript(lines: Sequence[Line], has_earlier: bool, problem: str | None) ->
         elif line.text:
             blocks.append(Prose(line.text) if line.markdown else Plain(line.text))
         if line.files:
-            blocks.append(
-                note(f"{counted(len(line.files), 'file')}: {safe_line(', '.join(line.files))}")
-            )
+            names = safe_line(", ".join(line.files))
+            blocks.append(note(f"{counted(len(line.files), 'file')}: {names}"))
         blocks += [note(line.problem, "$error"), GAP] if line.problem else [GAP]
     if problem:
         return [*blocks, note(problem, "$error")]

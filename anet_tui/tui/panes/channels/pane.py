@@ -1,8 +1,10 @@
 """The Channels pane: chats, access requests, the transcript, and a box to write as the bot."""
 
+from collections.abc import Callable
 from functools import partial
 
 from textual.containers import Vertical
+from textual.screen import Screen
 from textual.widget import Widget
 
 from anet_tui.formatting.safe_text import safe_line
@@ -24,6 +26,7 @@ from channels.models import ChannelStatus
 from hub.protocol.errors import AnetError
 
 _CHANGE = Need.WRITE | Need.DAEMON
+_change_action = partial(action, needs=_CHANGE)
 _INVITATION = (
     "A channel lets you run the agents from Telegram or another chat service. "
     "Press {channels.add:n} to add one."
@@ -32,19 +35,19 @@ _ELSEWHERE = "Channels belong to a machine's daemon. Open `anet` on the machine 
 
 
 def _on_channel(pane: "ChannelsPane") -> bool:
-    return bool((item := pane.table.selected) and not (item.chat or item.stranger))
+    return bool((item := pane.table.selected) and not (item.chat or item.applicant))
 
 
 def _on_chat(pane: "ChannelsPane") -> bool:
     return bool(pane.table.selected and pane.table.selected.chat)
 
 
-def _on_stranger(pane: "ChannelsPane") -> bool:
-    return bool(pane.table.selected and pane.table.selected.stranger)
+def _on_applicant(pane: "ChannelsPane") -> bool:
+    return bool(pane.table.selected and pane.table.selected.applicant)
 
 
-def _voiceless(pane: "ChannelsPane") -> str | None:
-    return None if pane.item.channel.can_write else "Only its agent can write in this channel."
+def _cannot_write(pane: "ChannelsPane") -> str | None:
+    return None if pane.row.channel.can_write else "Only its agent can write in this channel."
 
 
 def _without_nodes(pane: "ChannelsPane") -> str | None:
@@ -72,11 +75,6 @@ class ChannelsPane(ListPane[BoardItem]):
     def board(self) -> Board:
         assert self._board, "without a daemon there are no rows, and no action runs"
         return self._board
-
-    @property
-    def item(self) -> BoardItem:
-        assert self.table.selected, "the action's `when` rules this out"
-        return self.table.selected
 
     def compose_detail(self) -> Widget:
         return Vertical(self.reader, self._problem, self.composer, id="talk")
@@ -115,7 +113,7 @@ class ChannelsPane(ListPane[BoardItem]):
             if self.screen.focused is self.composer:  # What was being typed is for another chat.
                 self.take_focus(self.table)
         may_change = not self.network.access.refusal(_CHANGE)
-        self.composer.display = may_change and _on_chat(self) and not _voiceless(self)
+        self.composer.display = may_change and _on_chat(self) and not _cannot_write(self)
         self.reader.entitle(*documents.title_of(item) if item else ())
         self.reader.update()
         if may_change and item and item.chat and item.chat.unread and self.board.lines is not None:
@@ -134,13 +132,16 @@ class ChannelsPane(ListPane[BoardItem]):
             if board.items is None:
                 return []
             return [note(self.no_match() if self.search else keyed(_INVITATION))]
-        if item.stranger:
-            return documents.stranger_document(item.channel, item.stranger)
+        if item.applicant:
+            return documents.applicant_document(item.channel, item.applicant)
         if item.chat is None:
             return documents.channel_document(item.channel, not self.network.access.readonly)
         if board.lines is None:
             return []
         return documents.transcript(board.lines, board.has_earlier, item.chat.problem)
+
+    async def _open(self, dialog: Callable[..., Screen[None]], *about: object) -> None:
+        await self.app.push_screen(dialog(self.room, self.board.client, *about))
 
     async def _read(self) -> None:
         if self.in_front and (item := self.table.selected) and item.chat:
@@ -149,7 +150,7 @@ class ChannelsPane(ListPane[BoardItem]):
     def _send(self) -> None:
         if _on_chat(self) and self.composer.text.strip() and not self._sending:
             self._sending = True
-            attempt(self, partial(self._deliver, self.item, self.composer.text))
+            attempt(self, partial(self._deliver, self.row, self.composer.text))
 
     async def _deliver(self, item: BoardItem, text: str) -> None:
         assert item.chat
@@ -166,13 +167,12 @@ class ChannelsPane(ListPane[BoardItem]):
             self._problem.show(None)
             self.reader.bottom()
 
-    @action(
+    @_change_action(
         "enter i tab",
         "write",
         "Write into the chat as the bot",
-        needs=_CHANGE,
         when=lambda pane: _on_chat(pane) and pane.screen.focused is not pane.composer,
-        unless=_voiceless,
+        unless=_cannot_write,
     )
     def write(self) -> None:
         self.take_focus(self.composer)
@@ -186,51 +186,38 @@ class ChannelsPane(ListPane[BoardItem]):
     def leave_composer(self) -> None:
         self.take_focus(self.table)
 
-    @action(
+    @_change_action(
         "t ctrl+t",
         "take over",
         "Keep the agent out of the chat, to answer there yourself",
-        needs=_CHANGE,
-        when=lambda pane: _on_chat(pane) and not pane.item.chat.taken_over,
+        when=lambda pane: _on_chat(pane) and not pane.row.chat.taken_over,
     )
     def take_over(self, taken: bool = True) -> None:
-        channel, chat, _ = self.item
+        channel, chat, _ = self.row
         if chat:
             attempt(self, partial(self.board.client.take_over, channel.name, chat.id, taken))
 
-    @action(
+    @_change_action(
         "h ctrl+t",
         "hand back",
         "Let the agent answer in the chat again",
-        needs=_CHANGE,
-        when=lambda pane: _on_chat(pane) and pane.item.chat.taken_over,
+        when=lambda pane: _on_chat(pane) and pane.row.chat.taken_over,
     )
     def hand_back(self) -> None:
         self.take_over(taken=False)
 
-    @action("a", "admit", "Admit the stranger", needs=_CHANGE, when=_on_stranger)
+    @_change_action("a", "admit", "Admit the stranger", when=_on_applicant)
     async def admit(self) -> None:
-        channel, _, person = self.item
-        if person:
-            await self.app.push_screen(
-                dialogs.admitting(self.room, self.board.client, channel, person)
-            )
+        await self._open(dialogs.admitting, self.row.channel, self.row.applicant)
 
-    @action("r", "refuse", "Ignore the stranger from now on", needs=_CHANGE, when=_on_stranger)
+    @_change_action("r", "refuse", "Ignore the stranger from now on", when=_on_applicant)
     async def refuse(self) -> None:
-        channel, _, person = self.item
-        if person:
-            await self.app.push_screen(
-                dialogs.refusing(self.room, self.board.client, channel, person)
-            )
+        await self._open(dialogs.refusing, self.row.channel, self.row.applicant)
 
-    @action("n", "add", "Add a channel, or replace a token", needs=_CHANGE, unless=_without_nodes)
+    @_change_action("n", "add", "Add a channel, or replace a token", unless=_without_nodes)
     def add(self) -> None:
         async def choose_kind() -> None:
-            kinds = await self.board.client.kinds()
-            await self.app.push_screen(
-                dialogs.kind_picker(self.room, self.board.client, kinds, added)
-            )
+            await self._open(dialogs.kind_picker, await self.board.client.kinds(), added)
 
         def added(channel: ChannelStatus) -> None:
             self._newest, self.search = channel.name, ""
@@ -238,43 +225,30 @@ class ChannelsPane(ListPane[BoardItem]):
 
         attempt(self, choose_kind)
 
-    @action("p", "pair", "Show a new pairing code", needs=_CHANGE, when=_on_channel)
+    @_change_action("p", "pair", "Show a new pairing code", when=_on_channel)
     async def pair(self) -> None:
-        channel = self.item.channel
+        channel = self.row.channel
         offer = partial(self.board.client.pair, channel.name)
         if channel.owner is None:
             return attempt(self, offer)
-        question = safe_line(
-            f"Whoever sends it takes the place of {documents.name_of(channel.owner)}."
-        )
-        return await self.app.push_screen(
-            Confirm("A new code?", question, Choice("Show it", offer))
-        )
+        owner = documents.name_of(channel.owner)
+        question = safe_line(f"Whoever sends it takes the place of {owner}.")
+        confirm = Confirm("A new code?", question, Choice("Show it", offer))
+        return await self.app.push_screen(confirm)
 
-    @action("u", "people", "Admit or refuse someone", needs=_CHANGE, when=_on_channel)
+    @_change_action("u", "people", "Admit or refuse someone", when=_on_channel)
     async def people(self) -> None:
-        await self.app.push_screen(
-            dialogs.people_picker(self.room, self.board.client, self.item.channel)
-        )
+        await self._open(dialogs.people_picker, self.row.channel)
 
-    @action(
-        "o",
-        "notices",
-        "Choose what the owner is told of",
-        needs=_CHANGE,
-        when=_on_channel,
-        unless=_voiceless,
+    @_change_action(
+        "o", "notices", "Choose what the owner is told of", when=_on_channel, unless=_cannot_write
     )
     async def notices(self) -> None:
-        await self.app.push_screen(
-            dialogs.notices_form(self.room, self.board.client, self.item.channel)
-        )
+        await self._open(dialogs.notices_form, self.row.channel)
 
-    @action("d", "remove", "Remove the channel", needs=_CHANGE, when=_on_channel)
+    @_change_action("d", "remove", "Remove the channel", when=_on_channel)
     async def remove_channel(self) -> None:
-        await self.app.push_screen(
-            dialogs.removing(self.room, self.board.client, self.item.channel)
-        )
+        await self._open(dialogs.removing, self.row.channel)
 
     @view_action("[ ctrl+up", "scroll", "Scroll the detail up", footer=False)
     def scroll_back(self) -> None:

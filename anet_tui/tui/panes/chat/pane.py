@@ -7,7 +7,7 @@ from textual.widget import Widget
 
 from anet_tui.formatting.safe_text import safe_line
 from anet_tui.formatting.values import counted
-from anet_tui.tui.dialogs import pause
+from anet_tui.tui.dialogs import node_control
 from anet_tui.tui.dialogs.choose import Choice, Picker
 from anet_tui.tui.input.access import Need
 from anet_tui.tui.input.actions import action, keyed, view_action
@@ -164,11 +164,8 @@ class ChatPane(ListPane[Node]):
         if (talk := self.conversation) is None:
             if self.search or not self.network.loaded:
                 return [note(self.no_match() if self.search else self.network.unloaded)]
-            return [
-                note(
-                    keyed("There is no node to talk to yet. Press {room.show_nodes:2} to add one.")
-                )
-            ]
+            hint = keyed("There is no node to talk to yet. Press {room.show_nodes:2} to add one.")
+            return [note(hint)]
         return chat_document(self.network, talk, self._expanded)
 
     def _send(self, interrupting: bool = False) -> None:
@@ -238,12 +235,12 @@ class ChatPane(ListPane[Node]):
         "attach",
         "Open the agent in this terminal, on this conversation",
         needs=Need.DAEMON | Need.MACHINE,
-        unless=lambda pane: pause.cannot_attach(pane.network, pane.table.selected),
+        unless=lambda pane: node_control.cannot_attach(pane.network, pane.table.selected),
         footer=False,
     )
     def attach(self) -> None:
         if talk := self.conversation:
-            pause.attach(self.room, talk.node, next(reversed(talk.turns), None))
+            node_control.attach(self.room, talk.node, next(reversed(talk.turns), None))
 
     @action("n ctrl+n", "new chat", "Begin a new conversation", unless=_cannot_write)
     def new_conversation(self) -> None:

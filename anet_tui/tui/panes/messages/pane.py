@@ -7,7 +7,7 @@ from anet_tui.formatting.safe_text import safe_line
 from anet_tui.formatting.values import short_id
 from anet_tui.tui.input.actions import view_action
 from anet_tui.tui.panes.base.list_pane import LOADING
-from anet_tui.tui.panes.base.paged_pane import PagedPane, hub_order
+from anet_tui.tui.panes.base.paged_pane import PagedPane
 from anet_tui.tui.panes.tasks.document import WITHHELD
 from anet_tui.tui.state.jobs import Coalesced, attempt
 from anet_tui.tui.state.network import is_fresh_start
@@ -55,14 +55,7 @@ class MessagesPane(PagedPane[MessageSummary]):
         self._reload_body = Coalesced(self, self._load_body)
 
     async def fetch(self, cursor: str | None) -> tuple[list[MessageSummary], str | None]:
-        search = self.search or None
-        wanted = build(
-            MessageFilter,
-            search=search,
-            limit=self.PAGE_ROWS,
-            cursor=cursor,
-            **hub_order(self.table, _SORTS),
-        )
+        wanted = build(MessageFilter, **self.page_query(cursor, _SORTS))
         page = await self.network.hub.messages(wanted)
         return page.messages, page.next_cursor
 

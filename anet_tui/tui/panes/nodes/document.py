@@ -47,16 +47,15 @@ def node_document(network: NetworkState, node: Node, address: NodeAddress) -> It
     if pause := node.pause:
         yield note(f"Paused: {pause_sentence(pause)}", "$warning")
         if network.is_mine(node.owner_id) and (pause.by_provider or pause.cause == "operator"):
-            deed = "tries again now." if pause.by_provider else "resumes it."
-            yield note(keyed("{nodes.resume:p} ") + deed)
+            effect = "tries again now." if pause.by_provider else "resumes it."
+            yield note(keyed("{nodes.resume:p} ") + effect)
     if node.detail:
         yield note(node.detail, status.tone)
     if node.status in _NEXT_KEYS and node.aid and network.is_mine(node.owner_id):
         yield note(keyed(_NEXT_KEYS[node.status]))
     if address.url:
-        yield fact(
-            "Address", Span(address.url), muted(keyed("\n{nodes.copy_address:Y} copies it."))
-        )
+        hint = keyed("\n{nodes.copy_address:Y} copies it.")
+        yield fact("Address", Span(address.url), muted(hint))
     elif address.why_not:
         yield fact("Address", Span(address.why_not, "$warning"))
     days = [row for row in network.spending.days if row.node_id == node.id]

@@ -1,13 +1,17 @@
-"""The network's nodes, and the selected one with its address and log."""
+"""The network's nodes, the selected one with its address and log, and a welcome if none."""
 
 from textual.app import ComposeResult
+from textual.widget import Widget
+from textual.widgets import Static
 
 from anet_tui.formatting.safe_text import safe_line
+from anet_tui.tui.dialogs.choose import choice_table
+from anet_tui.tui.dialogs.node_form import agent_choices, suggested
+from anet_tui.tui.input.actions import daemon_action
 from anet_tui.tui.input.advice import refusal_text
 from anet_tui.tui.panes.base.list_pane import LOADING
 from anet_tui.tui.panes.base.sending_pane import SendingPane
 from anet_tui.tui.panes.nodes.document import matching, node_document
-from anet_tui.tui.panes.nodes.welcome import Welcome
 from anet_tui.tui.state.addresses import NodeAddress, address_of
 from anet_tui.tui.state.jobs import Coalesced
 from anet_tui.tui.state.network import is_fresh_start
@@ -15,13 +19,40 @@ from anet_tui.tui.state.rights import cannot_add_node, cannot_reach
 from anet_tui.tui.widgets.blocks import GAP, Block, Heading, Plain, note
 from anet_tui.tui.widgets.labels import status_label
 from anet_tui.tui.widgets.room import Room
-from anet_tui.tui.widgets.spans import Span, muted
+from anet_tui.tui.widgets.spans import Span, content, muted
 from anet_tui.tui.widgets.table import Column, Table
 from hub.protocol.errors import AnetError
 from hub.protocol.events import Event
 from hub.protocol.nodes.models import Node
 
 _LOG_LINES = 1_000
+
+
+class Welcome(Widget):
+    def __init__(self, room: Room) -> None:
+        super().__init__()
+        self._room = room
+        self.table = choice_table()
+
+    def compose(self) -> ComposeResult:
+        yield Static(
+            content(
+                Span("Add your first agent\n\n", "bold $accent"),
+                Span("A node is an agent with a name, a folder and a queue of tasks.\n"),
+                muted("Choose one with ↑ and ↓, then press enter."),
+            )
+        )
+        yield self.table
+
+    def on_mount(self) -> None:
+        choices = agent_choices(self._room)
+        self.table.show(choices)
+        self.table.cursor = suggested(choices)
+
+    @daemon_action("enter", "add this agent", "Add the selected agent")
+    async def choose(self) -> None:
+        if choice := self.table.selected:
+            await choice.run()
 
 
 def _count(number: int) -> Span:
@@ -120,12 +151,9 @@ class NodeList(SendingPane[Node]):
                 self.reader.update()
 
     def document(self) -> list[Block]:
-        node = self.table.selected
-        return (
-            [*node_document(self.network, node, self.address), GAP, Heading("Log"), self._log]
-            if node
-            else []
-        )
+        if (node := self.table.selected) is None:
+            return []
+        return [*node_document(self.network, node, self.address), GAP, Heading("Log"), self._log]
 
     async def _load_log(self) -> None:
         if (node := self.table.selected) is None:

@@ -1,57 +1,67 @@
 """The Nodes pane, with the actions on a node."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
+from operator import attrgetter
 
 from anet_tui.formatting.prune import node_deletion
 from anet_tui.formatting.values import counted
-from anet_tui.tui.dialogs import pause as steering
-from anet_tui.tui.dialogs.bulk import Deed, confirm_for_marked, none_can
+from anet_tui.tui.dialogs.bulk import BulkAction, confirm_for_marked, none_can
 from anet_tui.tui.dialogs.choose import Choice, Confirm, Picker
 from anet_tui.tui.dialogs.form import Ask, Typed
-from anet_tui.tui.dialogs.node_control import control_node
+from anet_tui.tui.dialogs.node_control import (
+    PAUSE_HARM,
+    attach,
+    cannot_attach,
+    cannot_pause,
+    cannot_resume,
+    control_node,
+    pause,
+    resumable,
+    resume,
+)
 from anet_tui.tui.dialogs.node_form import agent_choices
 from anet_tui.tui.dialogs.settings import open_node_settings
 from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action, keyed, view_action
+from anet_tui.tui.input.actions import action, daemon_action, keyed, view_action
 from anet_tui.tui.panes.nodes.node_list import NodeList
 from anet_tui.tui.state.jobs import attempt
+from anet_tui.tui.state.network import NetworkState
 from anet_tui.tui.state.rights import cannot_add_node, cannot_control, cannot_manage, cannot_reach
 from anet_tui.tui.widgets.fields import Field
 from anet_tui.tui.widgets.notice import copy_text, tell
 from hub.protocol.nodes.models import Node, NodeAction
+
+_Obstacle = Callable[[NetworkState, Node], str | None]
+_cannot_delete = partial(cannot_manage, verb="delete")
 
 
 def _without_node(pane: "NodesPane") -> str | None:
     return None if pane.table.selected else keyed("No node is selected; {nodes.add:a} adds one.")
 
 
+def _for_chosen(unless: _Obstacle) -> Callable[["NodesPane"], str | None]:
+    return lambda pane: _without_node(pane) or none_can(pane.chosen, partial(unless, pane.network))
+
+
 def _cannot(verb: NodeAction) -> Callable[["NodesPane"], str | None]:
-    return lambda pane: (
-        _without_node(pane)
-        or none_can(pane.chosen, partial(cannot_control, pane.network, verb=verb))
-    )
-
-
-def _cannot_delete(pane: "NodesPane") -> str | None:
-    obstacle = partial(cannot_manage, pane.network, verb="delete")
-    return _without_node(pane) or none_can(pane.chosen, obstacle)
+    return _for_chosen(partial(cannot_control, verb=verb))
 
 
 def _cannot_rename(pane: "NodesPane") -> str | None:
-    return _without_node(pane) or cannot_manage(pane.network, pane.node, "rename")
+    return _without_node(pane) or cannot_manage(pane.network, pane.row, "rename")
 
 
 def _cannot_change(pane: "NodesPane") -> str | None:
-    return _without_node(pane) or cannot_reach(pane.network, pane.node, "change its options")
+    return _without_node(pane) or cannot_reach(pane.network, pane.row, "change its options")
 
 
 def _cannot_read_log(pane: "NodesPane") -> str | None:
-    return _without_node(pane) or cannot_reach(pane.network, pane.node, "read its log")
+    return _without_node(pane) or cannot_reach(pane.network, pane.row, "read its log")
 
 
 def _all_paused(pane: "NodesPane") -> bool:
-    return bool(pane.chosen) and all(map(steering.resumable, pane.chosen))
+    return bool(pane.chosen) and all(map(resumable, pane.chosen))
 
 
 def _without_address(pane: "NodesPane") -> str | None:
@@ -60,40 +70,31 @@ def _without_address(pane: "NodesPane") -> str | None:
 
 
 class NodesPane(NodeList):
-    @property
-    def node(self) -> Node:
-        assert self.table.selected, "the action's `unless` rules this out"
-        return self.table.selected
-
     def marked_nodes(self) -> list[Node]:
         return self.table.marked
 
+    async def _for_marked(
+        self, verb: str, unless: _Obstacle, do: Callable[[str], Awaitable[object]], harm: str = ""
+    ) -> None:
+        bulk = BulkAction[Node](
+            verb, "node", attrgetter("alias"), partial(unless, self.network), harm
+        )
+        await confirm_for_marked(self.table, bulk, lambda node: do(node.id))
+
     async def _control(self, verb: NodeAction) -> None:
         if not (marked := self.table.marked):
-            await control_node(self.room, self.node, verb)
+            await control_node(self.room, self.row, verb)
             return
         running = sum(node.running for node in marked) if verb != "start" else 0
-        deed: Deed[Node] = Deed(
-            verb.capitalize(),
-            "node",
-            lambda node: node.alias,
-            lambda node: self.network.client.control_node(node.id, verb),
-            partial(cannot_control, self.network, verb=verb),
-            f"This interrupts {counted(running, 'running task')}." if running else "",
-        )
-        await confirm_for_marked(self.table, deed)
+        harm = f"This interrupts {counted(running, 'running task')}." if running else ""
+        control = partial(self.network.client.control_node, action=verb)
+        await self._for_marked(verb.capitalize(), partial(cannot_control, verb=verb), control, harm)
 
     @view_action("enter", "chat", "Chat with the node", unless=_without_node)
     async def chat(self) -> None:
-        await self.room.show("chat", self.node)
+        await self.room.show("chat", self.row)
 
-    @action(
-        "a",
-        "add",
-        "Add a node",
-        needs=Need.DAEMON,
-        unless=lambda pane: cannot_add_node(pane.network),
-    )
+    @daemon_action("a", "add", "Add a node", unless=lambda pane: cannot_add_node(pane.network))
     async def add(self) -> None:
         await self.app.push_screen(Picker("Add a node", agent_choices(self.room)))
 
@@ -102,44 +103,26 @@ class NodesPane(NodeList):
         "pause",
         "Stop the node's runs for now, and hold its queue",
         when=lambda pane: not _all_paused(pane),
-        unless=lambda pane: (
-            _without_node(pane)
-            or none_can(pane.chosen, partial(steering.cannot_pause, pane.network))
-        ),
+        unless=_for_chosen(cannot_pause),
     )
     async def pause(self) -> None:
-        if not self.table.marked:
-            attempt(self, partial(steering.pause, self.room, self.node))
-            return
-        deed: Deed[Node] = Deed(
-            "Pause",
-            "node",
-            lambda node: node.alias,
-            lambda node: self.network.hub.pause(node.id),
-            partial(steering.cannot_pause, self.network),
-            steering.PAUSE_HARM,
-        )
-        await confirm_for_marked(self.table, deed)
+        if self.table.marked:
+            await self._for_marked("Pause", cannot_pause, self.network.hub.pause, PAUSE_HARM)
+        else:
+            attempt(self, partial(pause, self.room, self.row))
 
     @action(
         "p",
         "resume",
         "Let a paused node go on; after a limit, try now",
         when=_all_paused,
-        unless=lambda pane: none_can(pane.chosen, partial(steering.cannot_resume, pane.network)),
+        unless=_for_chosen(cannot_resume),
     )
     async def resume(self) -> None:
-        if not self.table.marked:
-            attempt(self, partial(steering.resume, self.room, self.node))
-            return
-        deed: Deed[Node] = Deed(
-            "Resume",
-            "node",
-            lambda node: node.alias,
-            lambda node: self.network.hub.resume(node.id),
-            partial(steering.cannot_resume, self.network),
-        )
-        await confirm_for_marked(self.table, deed)
+        if self.table.marked:
+            await self._for_marked("Resume", cannot_resume, self.network.hub.resume)
+        else:
+            attempt(self, partial(resume, self.room, self.row))
 
     @view_action("l", "log", "Read the end of its log; again to refresh", unless=_cannot_read_log)
     def read_log(self) -> None:
@@ -155,21 +138,16 @@ class NodesPane(NodeList):
     async def stop(self) -> None:
         await self._control("stop")
 
-    @action("d", "delete", "Delete the node", unless=_cannot_delete)
+    @action("d", "delete", "Delete the node", unless=_for_chosen(_cannot_delete))
     async def delete(self) -> None:
         if self.table.marked:
-            deed: Deed[Node] = Deed(
-                "Delete",
-                "node",
-                lambda node: node.alias,
-                lambda node: self.network.client.delete_node(node.id),
-                partial(cannot_manage, self.network, verb="delete"),
+            harm = (
                 "This cancels their open tasks. For those that are here, it destroys for good "
-                "their keys, conversations and any results that no hub has taken.",
+                "their keys, conversations and any results that no hub has taken."
             )
-            await confirm_for_marked(self.table, deed)
+            await self._for_marked("Delete", _cannot_delete, self.network.client.delete_node, harm)
             return
-        node = self.node
+        node = self.row
 
         async def delete() -> None:
             if kept := await self.network.client.delete_node(node.id):
@@ -195,34 +173,32 @@ class NodesPane(NodeList):
 
     @action("R", "rename", "Rename the node", unless=_cannot_rename)
     async def rename(self) -> None:
-        node = self.node
+        node = self.row
 
         async def answer(typed: Typed) -> None:
             await self.network.hub.rename_node(node.id, typed["alias"])
 
         text = "Its history and queue stay. The old name leads to it until another node takes it."
         field = ("New name", Field(node.alias, id="alias"))
-        await self.app.push_screen(
-            Ask(self.room, f"Rename {node.alias}", text, field, answer=answer)
-        )
+        await Ask(self.room, f"Rename {node.alias}", text, field, answer=answer).open()
 
     @view_action("t", "tasks", "List the node's tasks", unless=_without_node)
     async def list_tasks(self) -> None:
-        await self.room.show("tasks", self.node)
+        await self.room.show("tasks", self.row)
 
-    @action("e", "settings", "Change the node's options", needs=Need.DAEMON, unless=_cannot_change)
+    @daemon_action("e", "settings", "Change the node's options", unless=_cannot_change)
     def change_settings(self) -> None:
-        attempt(self, partial(open_node_settings, self.room, self.node))
+        attempt(self, partial(open_node_settings, self.room, self.row))
 
     @action(
         "A",
         "attach",
         "Open the agent in this terminal, on its latest conversation",
         needs=Need.DAEMON | Need.MACHINE,
-        unless=lambda pane: steering.cannot_attach(pane.network, pane.table.selected),
+        unless=lambda pane: cannot_attach(pane.network, pane.table.selected),
     )
     def attach(self) -> None:
-        steering.attach(self.room, self.node)
+        attach(self.room, self.row)
 
     @view_action("Y", "copy address", "Copy its agent:// address", unless=_without_address)
     def copy_address(self) -> None:

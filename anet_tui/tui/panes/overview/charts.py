@@ -14,24 +14,24 @@ from textual.widget import Widget
 from anet_tui.formatting.values import counted, dollars, tokens
 from anet_tui.tui.input.actions import view_action
 from anet_tui.tui.state import clock
+from anet_tui.tui.widgets.labels import bar_cell
 from anet_tui.tui.widgets.spans import Span, muted, rich_style
 from hub.protocol.reports import ActivityQuery, Period
 
 
-class Reach(NamedTuple):
+class TimeSpan(NamedTuple):
     name: str
     period: str
     query: ActivityQuery
 
 
-REACHES = (
-    Reach("30 minutes", "min", ActivityQuery(minutes=1, periods=30)),
-    Reach("24 hours", "h", ActivityQuery(minutes=60, periods=24)),
-    Reach("7 days", "6h", ActivityQuery(minutes=360, periods=28)),
+TIME_SPANS = (
+    TimeSpan("30 minutes", "min", ActivityQuery(minutes=1, periods=30)),
+    TimeSpan("24 hours", "h", ActivityQuery(minutes=60, periods=24)),
+    TimeSpan("7 days", "6h", ActivityQuery(minutes=360, periods=28)),
 )
 
 _QUIET = "·"
-_EIGHTHS = " ▁▂▃▄▅▆▇█"
 
 
 class Chart(NamedTuple):
@@ -69,9 +69,7 @@ def _bars(chart: Chart, width: int, height: int) -> Iterator[list[Span]]:
     heights = [math.ceil(value / peak * height * 8) for value in chart.values]
     cells = [each for each in heights for _ in range(max(width // count, 1))]
     for row in reversed(range(height)):
-        line = "".join(
-            _EIGHTHS[max(0, min(8, cell - 8 * row))] if cell or row else _QUIET for cell in cells
-        )
+        line = "".join(bar_cell(cell, row) if cell or row else _QUIET for cell in cells)
         runs = groupby(line, _QUIET.__eq__)
         yield [Span("".join(run), "$muted" if quiet else chart.tone) for quiet, run in runs]
 
@@ -81,7 +79,7 @@ class Charts(Widget, can_focus=True):
 
     def __init__(self) -> None:
         super().__init__(id="charts", classes="box")
-        self.reach = REACHES[0]
+        self.time_span = TIME_SPANS[0]
         self._periods: list[Period] = []
         self._placeholder = ""
         self._cursor = 0
@@ -102,7 +100,7 @@ class Charts(Widget, can_focus=True):
 
     def show(self, periods: list[Period], placeholder: str = "") -> None:
         self._periods, self._placeholder = periods, placeholder
-        if self.border_title != (title := f"Last {self.reach.name}"):  # It redraws every line.
+        if self.border_title != (title := f"Last {self.time_span.name}"):  # It redraws every line.
             self.border_title = title
         self._draw()
 
@@ -145,9 +143,11 @@ class Charts(Widget, can_focus=True):
     def _charts(self) -> list[Chart]:
         """Build the charts, adding an empty period for each that has passed since the load."""
         last = self._periods[-1]
-        passed = int((clock.now() - last.start).total_seconds()) // 60 // self.reach.query.minutes
+        passed = (
+            int((clock.now() - last.start).total_seconds()) // 60 // self.time_span.query.minutes
+        )
         quiet = [Period(start=last.start)] * min(passed, len(self._periods))
-        return charts_of([*self._periods, *quiet][len(quiet) :], self.reach.period)
+        return charts_of([*self._periods, *quiet][len(quiet) :], self.time_span.period)
 
     def _draw(self) -> None:
         lines, width = [[muted(f" {self._placeholder}")]], max(self._area.width - 2, 1)

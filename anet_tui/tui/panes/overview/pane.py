@@ -12,7 +12,7 @@ from anet_tui.formatting.values import counted
 from anet_tui.tui.input.actions import keyed, view_action
 from anet_tui.tui.panes.base.pane import FilterField, Pane
 from anet_tui.tui.panes.overview import rows
-from anet_tui.tui.panes.overview.charts import REACHES, Charts
+from anet_tui.tui.panes.overview.charts import TIME_SPANS, Charts
 from anet_tui.tui.panes.overview.traffic import KEPT, Traffic
 from anet_tui.tui.state.jobs import Coalesced, Job
 from anet_tui.tui.state.network import is_fresh_start
@@ -36,11 +36,8 @@ def _table(name: str, columns: list[Column[Row]], key: Callable[[Row], object]) 
 
 
 def _without_item(pane: "OverviewPane") -> str | None:
-    return (
-        None
-        if pane.table.selected
-        else keyed("Nothing is selected; {overview.next_box:tab} goes to the next box.")
-    )
+    hint = "Nothing is selected; {overview.next_box:tab} goes to the next box."
+    return None if pane.table.selected else keyed(hint)
 
 
 class OverviewPane(Pane):
@@ -86,12 +83,14 @@ class OverviewPane(Pane):
 
     def bookmarks(self) -> dict[str, dict[str, Any]]:
         row = self.table.bookmark if isinstance(self.table, Table) else None
-        place = {"box": self.table.id, "row": row, "reach": self._charts.reach.name}
+        place = {"box": self.table.id, "row": row, "reach": self._charts.time_span.name}
         return {type(self).__name__: place}
 
     def _restore(self) -> None:
         mark = self.bookmark
-        self._charts.reach = next((r for r in REACHES if r.name == mark.get("reach")), REACHES[0])
+        self._charts.time_span = next(
+            (r for r in TIME_SPANS if r.name == mark.get("reach")), TIME_SPANS[0]
+        )
         self.table = next((b for b in self._boxes if b.id == mark.get("box")), self._waiting)
         if isinstance(self.table, Table):
             self.table.wanted = mark.get("row")
@@ -145,9 +144,9 @@ class OverviewPane(Pane):
         self._loaded = True
 
     async def _load_charts(self) -> None:
-        reach = self._charts.reach
-        periods = await self.network.hub.activity(reach.query)
-        if reach is self._charts.reach:
+        time_span = self._charts.time_span
+        periods = await self.network.hub.activity(time_span.query)
+        if time_span is self._charts.time_span:
             self._charts.show(periods)
 
     async def _load_servers(self) -> None:
@@ -171,10 +170,8 @@ class OverviewPane(Pane):
         if not self._charts.selected:
             self._charts.show([], unloaded)
 
-        paused, alerting = (
-            rows.pause_alerts(network.nodes.values()),
-            rows.host_alerts(self._servers),
-        )
+        paused = rows.pause_alerts(network.nodes.values())
+        alerting = rows.host_alerts(self._servers)
         title = " · ".join(["Paused"] * bool(paused) + ["Host alerts"] * bool(alerting))
         self._fill(
             self._alerts, title, paused + alerting, "", lambda alert: (alert.who, alert.what)
@@ -259,7 +256,7 @@ class OverviewPane(Pane):
     @view_action("t", "time span", "Chart 30 minutes, a day or a week")
     def next_reach(self) -> None:
         charts = self._charts
-        charts.reach = REACHES[(REACHES.index(charts.reach) + 1) % len(REACHES)]
+        charts.time_span = TIME_SPANS[(TIME_SPANS.index(charts.time_span) + 1) % len(TIME_SPANS)]
         charts.show([], self.network.unloaded)
         self._due.add(self._load_charts)
         self._load.request()

@@ -1,7 +1,6 @@
 """What each of the user's nodes has, has spent, and may spend."""
 
-from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action, keyed
+from anet_tui.tui.input.actions import action, daemon_action, keyed
 from anet_tui.tui.panes.base.fetched_view import Facts
 from anet_tui.tui.panes.payments.accounts import NodeAccount, accounts, spent_today
 from anet_tui.tui.panes.payments.charts import chart, limit_lines
@@ -73,11 +72,10 @@ class BalancesView(CreditView[NodeAccount]):
         )
         return [note(f"It has no credit. {source}", ""), GAP, note(self.ABOUT), GAP, *limits]
 
-    @action(
+    @daemon_action(
         "l enter",
         "limits",
         "Change the node's spending limits",
-        needs=Need.DAEMON,
         unless=lambda view: view.without_row() or view.row.problem,
     )
     async def change_limits(self) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from anet_tui.tui.panes.payments.accounts import spent_today
 from anet_tui.tui.widgets.blocks import Block, Heading, Styled, note
+from anet_tui.tui.widgets.labels import bar_cell
 from anet_tui.tui.widgets.spans import Span, muted
 from node.control.models import SpendingReport
 from node.payments.limits import LIMITS
@@ -16,7 +17,6 @@ MEANINGS = {
     "daily_max": "all of a day's payments",
 }
 
-_EIGHTHS = " ▁▂▃▄▅▆▇█"
 _CHART_ROWS = 4
 _GAUGE_CELLS = 10
 
@@ -55,7 +55,7 @@ def chart(spending: SpendingReport) -> Iterator[Block]:
     heights = [-(-amount * _CHART_ROWS * 8 // peak) for amount in days.values()]
     scale = f"{peak:,}"
     for row in reversed(range(_CHART_ROWS)):
-        bars = " ".join(_EIGHTHS[max(0, min(8, height - 8 * row))] * 2 for height in heights)
+        bars = " ".join(bar_cell(height, row) * 2 for height in heights)
         axis = f"{scale} ┤" if row == _CHART_ROWS - 1 else "│"
         yield Styled((Span(bars, "$accent"),), muted(axis.rjust(len(scale) + 2)), one_line=True)
     dates = " ".join(f"{day:%d}" for day in days)

@@ -10,7 +10,7 @@ from anet_tui.formatting.safe_text import escape_invisible, safe_line
 from anet_tui.formatting.values import short_id
 from anet_tui.tui.dialogs.form import Ask, Typed
 from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action, view_action
+from anet_tui.tui.input.actions import action, keyed, view_action
 from anet_tui.tui.panes.base.fetched_view import Facts
 from anet_tui.tui.panes.base.list_pane import LOADING
 from anet_tui.tui.panes.payments.accounts import Posting, name_of, postings
@@ -155,7 +155,8 @@ class LedgerView(CreditView[Posting]):
 
     def place(self) -> str:
         first, more = ("first", "more") if self.table.order else ("newest", "older")
-        return f"the {first} {self._depth:,} · ] {more}" if self._has_older else ""
+        key = keyed("{ledger.older:]}")
+        return f"the {first} {self._depth:,} · {key} {more}" if self._has_older else ""
 
     def notice(self, event: Event) -> None:
         if self._watch:
@@ -173,8 +174,7 @@ class LedgerView(CreditView[Posting]):
     def document(self) -> list[Block]:
         if (row := self.table.selected) is None:
             return super().document()
-        _, *facts = self.facts(row).items()
-        blocks: list[Block] = [fact(name, Span(safe_line(text))) for name, text in facts if text]
+        blocks = self.fact_lines(row)[1:]
         if (watch := self._watch) is None:
             return blocks
         if (task := watch.task) is None:
@@ -201,7 +201,7 @@ class LedgerView(CreditView[Posting]):
 
         text = "Every entry of all your nodes here, whatever the filter, as CSV in a new file."
         field = ("File", Field(f"anet-ledger-{today()}.csv", id="file"))
-        await self.app.push_screen(Ask(self.room, "Export the ledger", text, field, answer=save))
+        await Ask(self.room, "Export the ledger", text, field, answer=save).open()
 
     @view_action(
         "]",

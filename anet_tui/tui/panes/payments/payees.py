@@ -6,13 +6,11 @@ from typing import NamedTuple
 from anet_tui.formatting.safe_text import safe_line
 from anet_tui.tui.dialogs.choose import Choice
 from anet_tui.tui.dialogs.form import Ask, Typed
-from anet_tui.tui.input.access import Need
-from anet_tui.tui.input.actions import action
+from anet_tui.tui.input.actions import daemon_action
 from anet_tui.tui.panes.base.fetched_view import Facts
 from anet_tui.tui.panes.payments.accounts import accounts, name_of
 from anet_tui.tui.panes.payments.credit_view import CreditView
 from anet_tui.tui.widgets.fields import Field, Selector
-from anet_tui.tui.widgets.notice import tell
 from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span, muted
 from anet_tui.tui.widgets.table import Column, Table
@@ -63,26 +61,21 @@ class PayeesView(CreditView[Payee]):
     def facts(self, row: Payee) -> Facts:
         return {"Payee": row.alias or "not in this network", "AID": row.aid, "Of": row.payer.alias}
 
-    @action(
-        "n", "add", "Let a node pay someone without you", needs=Need.DAEMON, unless=_without_payer
-    )
+    @daemon_action("n", "add", "Let a node pay someone without you", unless=_without_payer)
     async def add(self) -> None:
         async def add(typed: Typed) -> None:
             entry = await self.network.hub.entry(typed["payee"])
             change = PolicyChange(add_payees=[entry.aid])
             await self.network.client.daemon.market.change_spending(typed["node"], change)
-            tell(self.room, safe_line(f"{entry.alias or entry.aid} is a payee now."))
-            self.reload()
+            self.done(safe_line(f"{entry.alias or entry.aid} is a payee now."))
 
         fields = (
             ("Node", Selector(self.payers, id="node")),
             ("May pay", Field("", "a node of this network, or a published AID", id="payee")),
         )
-        await self.app.push_screen(Ask(self.room, "Add a payee", self.ABOUT, *fields, answer=add))
+        await Ask(self.room, "Add a payee", self.ABOUT, *fields, answer=add).open()
 
-    @action(
-        "d", "remove", "Remove the payee", needs=Need.DAEMON, unless=lambda view: view.without_row()
-    )
+    @daemon_action("d", "remove", "Remove the payee", unless=lambda view: view.without_row())
     async def remove_payee(self) -> None:
         payer, aid, alias = self.row
         market, change = self.network.client.daemon.market, PolicyChange(remove_payees=[aid])

@@ -12,8 +12,8 @@ from anet_tui.tui.input.advice import detail_text
 from anet_tui.tui.panes.tasks.facts import (
     cost_and_origin,
     file_lines,
+    outcome_facts,
     skill_and_payment,
-    three_facts,
     tree_lines,
 )
 from anet_tui.tui.state.approvals import QueueKind
@@ -74,7 +74,7 @@ def task_document(
     yield from _explanation(network, task)
     yield from skill_and_payment(task)
     if roomy or task.state.ended:
-        yield from three_facts(task, watch.receipt)
+        yield from outcome_facts(task, watch.receipt)
     yield from cost_and_origin(task)
     sections: list[Section] = []
     if roomy:  # Otherwise the list above shows the tree.

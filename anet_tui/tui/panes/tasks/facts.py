@@ -60,7 +60,7 @@ def skill_and_payment(task: Task) -> Iterator[Block]:
         yield note(RUNS_ON, "$warning")
 
 
-def three_facts(task: Task, receipt: Verification) -> Iterator[Block]:
+def outcome_facts(task: Task, receipt: Verification) -> Iterator[Block]:
     """Yield the task's completion, effect and receipt. None of them implies another."""
     if task.state is State.COMPLETED:
         yield fact("Completed", Span("yes", "$success"))

@@ -7,10 +7,9 @@ from anet_tui.client.task_tree import branches
 from anet_tui.formatting.bulk import HARM, by_state, refusals, summary
 from anet_tui.formatting.safe_text import safe_line
 from anet_tui.formatting.values import counted, short_id
-from anet_tui.tui.dialogs import pause
+from anet_tui.tui.dialogs import node_control
 from anet_tui.tui.dialogs.bulk import (
-    BulkQuestion,
-    Deed,
+    BulkAction,
     confirm_for_marked,
     confirm_together,
     none_can,
@@ -41,11 +40,8 @@ def _name(task: TaskSummary) -> str:
 
 
 def _without_task(pane: "TasksView") -> str | None:
-    return (
-        None
-        if pane.table.selected
-        else keyed("No task is selected; {sending.new_task:n} sends one.")
-    )
+    hint = "No task is selected; {sending.new_task:n} sends one."
+    return None if pane.table.selected else keyed(hint)
 
 
 def _forbids(move: Move, done: str) -> Callable[["TasksView"], str | None]:
@@ -87,8 +83,8 @@ class TasksView(TaskList):
         do: Callable[[str], Awaitable[object]],
         harm: str,
     ) -> None:
-        deed = Deed(verb, "task", _name, lambda task: do(task.id), unless, harm)
-        await confirm_for_marked(self.table, deed)
+        bulk = BulkAction(verb, "task", _name, unless, harm)
+        await confirm_for_marked(self.table, bulk, lambda task: do(task.id))
 
     async def _move_marked(self, move: BulkMove, done: str, key_for_all: str) -> None:
         async def run(tasks: list[TaskSummary]) -> None:
@@ -97,10 +93,8 @@ class TasksView(TaskList):
         harm = HARM[move]
         if self._has_older or not self.at_newest:
             harm += keyed(f" Other pages are left as they are; {key_for_all} takes them too.")
-        unless = self.obstacle(Move(move), done)
-        await confirm_together(
-            self.table, BulkQuestion(move.capitalize(), "task", _name, unless, harm), run
-        )
+        bulk = BulkAction(move.capitalize(), "task", _name, self.obstacle(Move(move), done), harm)
+        await confirm_together(self.table, bulk, run)
 
     async def _move_matching(self, move: BulkMove) -> None:
         selection = {"search": self.search or None, "state": sorted(MOVES[Move(move)][0])}
@@ -123,11 +117,6 @@ class TasksView(TaskList):
         remarks = [safe_line(line) for line, _ in refusals(result, refusal_text)]
         await report(self.table, summary(move, result, expected), remarks)
 
-    @property
-    def _task_selected(self) -> TaskSummary:
-        assert self.table.selected, "the action's `unless` rules this out"
-        return self.table.selected
-
     @view_action(
         "enter",
         "open",
@@ -148,7 +137,7 @@ class TasksView(TaskList):
         if self.table.marked:
             await self._move_marked("cancel", "canceled", "{tasks.cancel_all:X}")
             return
-        task = self._task_selected
+        task = self.row
         cancel = partial(self.network.hub.cancel, task.id)
         if not ((below := self.open_below(task)) or task.state is State.RUNNING):
             attempt(self, cancel)
@@ -199,7 +188,7 @@ class TasksView(TaskList):
             self._again(do)
 
     def _again(self, do: Callable[[str], Awaitable[TaskSummary]]) -> None:
-        task = self._task_selected
+        task = self.row
 
         async def run() -> None:
             self._follow(task, await do(task.id))
@@ -216,7 +205,7 @@ class TasksView(TaskList):
         "a", "reassign", "Give the task to another node", unless=_forbids(Move.REASSIGN, "moved")
     )
     async def reassign(self) -> None:
-        task = self._task_selected
+        task = self.row
 
         async def to(node: Node) -> None:
             def move(task_id: str) -> Awaitable[TaskSummary]:
@@ -228,9 +217,8 @@ class TasksView(TaskList):
             warning = next(filter(None, map(self._reassign_warning, self.chosen)), None)
             if self.table.marked:
                 harm = f"They go to {node.alias}. {warning or ''}"
-                await self._for_marked(
-                    "Reassign", self.obstacle(Move.REASSIGN, "moved"), move, harm
-                )
+                unless = self.obstacle(Move.REASSIGN, "moved")
+                await self._for_marked("Reassign", unless, move, harm)
             elif warning:
                 choice = Choice(f"Reassign to {node.alias}", move_selected)
                 await self.app.push_screen(Confirm("It may run twice", warning, choice))
@@ -252,17 +240,17 @@ class TasksView(TaskList):
         "Open the agent in this terminal, on the task's conversation",
         needs=Need.DAEMON | Need.MACHINE,
         unless=lambda pane: (
-            _without_node(pane) or pause.cannot_attach(pane.network, pane.selected_node())
+            _without_node(pane) or node_control.cannot_attach(pane.network, pane.selected_node())
         ),
         footer=False,
     )
     def attach(self) -> None:
         if node := self.selected_node():
-            pause.attach(self.room, node, self._task_selected.id)
+            node_control.attach(self.room, node, self.row.id)
 
     @view_action("f", "follow up", "Continue the task's conversation in Chat", unless=_without_node)
     async def follow_up(self) -> None:
-        await self.room.show("chat", self._task_selected)
+        await self.room.show("chat", self.row)
 
     @view_action(
         "e",

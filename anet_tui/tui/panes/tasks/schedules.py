@@ -15,7 +15,6 @@ from anet_tui.tui.state.network import is_fresh_start
 from anet_tui.tui.widgets.blocks import Block, Heading, Plain, note
 from anet_tui.tui.widgets.fields import Field, Selector
 from anet_tui.tui.widgets.labels import PRIVATE, local_time, state_label
-from anet_tui.tui.widgets.notice import tell
 from anet_tui.tui.widgets.room import Room
 from anet_tui.tui.widgets.spans import Span, muted, ranked
 from anet_tui.tui.widgets.table import Column, Table
@@ -128,9 +127,8 @@ class SchedulesView(FetchedView[ScheduleSummary]):
             work = {"to": node.id, "text": typed["text"], "no_ask": typed["asking"] == "deny"}
             new = build(NewSchedule, **timing, **work, zone=typed["zone"])
             added = await self.network.hub.add_schedule(new)
-            tell(self.room, f"{added.node} first gets it at {_next(added).text}.")
             self.table.wanted = added.id
-            self.reload()
+            self.done(f"{added.node} first gets it at {_next(added).text}.")
 
         zone = ""
         with contextlib.suppress(AnetError):  # The form then asks for it.
@@ -142,7 +140,7 @@ class SchedulesView(FetchedView[ScheduleSummary]):
             ("Permissions", Selector(_ASKING, id="asking")),
         ]
         title = f"New schedule for {node.alias}"
-        await self.app.push_screen(Ask(self.room, title, _HOW, *fields, answer=answer))
+        await Ask(self.room, title, _HOW, *fields, answer=answer).open()
 
     @action("d", "remove", "Remove the schedule", unless=FetchedView.without_row)
     async def remove_schedule(self) -> None:

@@ -8,7 +8,7 @@ from anet_tui.formatting.safe_text import safe_line
 from anet_tui.formatting.values import sender_of, short_id, spent
 from anet_tui.tui.input.actions import keyed
 from anet_tui.tui.panes.base.list_pane import LOADING
-from anet_tui.tui.panes.base.paged_pane import PagedPane, hub_order
+from anet_tui.tui.panes.base.paged_pane import PagedPane
 from anet_tui.tui.panes.tasks.document import result_of, task_document
 from anet_tui.tui.state import clock
 from anet_tui.tui.state.jobs import attempt
@@ -73,14 +73,7 @@ class TaskList(PagedPane[TaskSummary]):
         self._totals: dict[str, BranchTotal] = {}
 
     async def fetch(self, cursor: str | None) -> tuple[list[TaskSummary], str | None]:
-        wanted = build(
-            TaskFilter,
-            search=self.search or None,
-            limit=self.PAGE_ROWS,
-            cursor=cursor,
-            **hub_order(self.table, _SORTS),
-        )
-        page = await self.network.hub.tasks(wanted)
+        page = await self.network.hub.tasks(build(TaskFilter, **self.page_query(cursor, _SORTS)))
         self._totals = page.branches
         return page.tasks, page.next_cursor
 
@@ -145,12 +138,8 @@ class TaskList(PagedPane[TaskSummary]):
         super().notice(event)
         if self._watch:
             self._watch.notice(event)
-        if (
-            self.in_front
-            and event.task
-            and (task := self.table.selected)
-            and root_of(task) == root_of(event.task)
-        ):
+        task = self.table.selected
+        if self.in_front and event.task and task and root_of(task) == root_of(event.task):
             self.reader.update()
 
     def network_changed(self) -> None:
