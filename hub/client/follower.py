@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from typing import Generic, Self, TypeAlias, TypeVar
 
 from hub.client.outages import Disconnected, reconnecting
-from hub.protocol.errors import AnetError
+from hub.protocol.errors import AnetError, Reason
 from hub.protocol.tasks.lifecycle import State
 from hub.protocol.tasks.models import Chunk, TaskSummary
 from hub.support.background import Background
@@ -82,7 +82,7 @@ class _Position:
 
     characters: int = 0
     steps: int = 0
-    cut: bool = False
+    cut_by: Reason | None = None
 
 
 class TaskFollower(Generic[T]):
@@ -198,8 +198,8 @@ class TaskFollower(Generic[T]):
                         await self._events.put(Chunk(text=text, step=step))
                         position.characters += len(text)
                         position.steps += bool(step)
-                        position.cut = False
+                        position.cut_by = None
         except AnetError as error:
-            if not position.cut:
-                position.cut = True
+            if position.cut_by is not error.reason:
+                position.cut_by = error.reason
                 await self._events.put(OutputCut(error.bare()))

@@ -204,6 +204,24 @@ async def test_after_an_outage_the_output_goes_on_where_it_was_cut(road, agent, 
     assert [cut.error.reason for cut in of_kind(OutputCut, events)] == [Reason.HUB_UNREACHABLE]
 
 
+async def test_each_new_cause_of_a_cut_is_told_once(client, agent, task):
+    causes = [Reason.HUB_UNREACHABLE] * 2 + [Reason.NODE_UNREACHABLE] * 2
+
+    async def changes(task):
+        while True:
+            yield (task := await client.hub.wait(task.id, 0.02, task.version))
+
+    async def output(task):
+        if causes:
+            raise AnetError(causes.pop(0), "It is away.")
+        yield Chunk(text="back")
+
+    async with TaskFollower(TaskSource(changes, output), task) as follower:
+        events = await read_text(follower, "back")
+    told = [cut.error.reason for cut in of_kind(OutputCut, events)]
+    assert told == [Reason.HUB_UNREACHABLE, Reason.NODE_UNREACHABLE]
+
+
 async def test_an_error_that_is_not_retried_is_raised_and_holds_no_text(road, agent, task):
     async def follow_until_cut():
         async with follow(road.hub, task, retry_if=lambda _: False) as follower:
