@@ -16,6 +16,7 @@ from aiohttp.typedefs import Handler
 
 from anet_tui.client.direct_hub import DirectHub
 from anet_tui.dashboard.visitors import Visitors
+from anet_tui.formatting.advice import with_advice
 from hub.api.allowed_hosts import KnownHosts
 from hub.client.sockets.acceptor import Acceptor
 from hub.client.sockets.slots import Slot, Slots
@@ -95,7 +96,7 @@ class _Dashboard:
         try:
             ticket = await self._visitors.sign_in(username, str(form.get("password", "")))
         except AnetError as error:
-            return self._form(username, error.message, error.http_status)
+            return self._form(username, with_advice(error), error.http_status)
         return _page("room.html", socket=f"ws://{request.host}/ws", ticket=ticket)
 
     async def _show_script(self, request: web.Request) -> web.Response:

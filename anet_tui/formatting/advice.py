@@ -16,6 +16,7 @@ if TYPE_CHECKING:  # `anet status` loads no models.
 
 _RETRY = "`anet task retry {id}` runs it again."
 _FOLLOW_UP = "`anet send {node} --continue {id} TEXT` follows it up."
+_NEW_QUOTE = "`anet task retry {id}` gets a new quote."
 _CARD = "`anet card {node}` lists the node's skills."
 _INVITE = "`anet invite` makes one."
 
@@ -31,6 +32,7 @@ AFTER_REFUSAL: dict[str, str] = {
     Reason.NO_PENDING_QUOTE: "`anet task get {id}` shows where it stands.",
     Reason.QUOTA_EXCEEDED: "`anet uploads clear` removes unsent uploads; the admin has "
     "`anet prune` and `anet hub admin quota`.",
+    Reason.QUOTE_EXPIRED: _NEW_QUOTE,
     Reason.TASK_NOT_FOUND: "`anet task ls` shows the ids.",
     Reason.USERNAME_TAKEN: "`anet login` signs you in.",
     "agent_token": "It runs `anet send`, `anet task`, `anet pull`, `anet message` and "
@@ -85,7 +87,7 @@ FOR_TASK: dict[str, str] = {
     Reason.NODE_DELETED: "`anet task reassign {id} NODE` gives it to another node.",
     Reason.PENDING_APPROVAL: "The owner does that with `anet inbound approve {id}`.",
     Reason.QUOTA_EXCEEDED: f"Once `anet whoami` shows room, {_RETRY}",
-    Reason.QUOTE_EXPIRED: "`anet task retry {id}` gets a new quote.",
+    Reason.QUOTE_EXPIRED: _NEW_QUOTE,
     Reason.SKILL_UNAVAILABLE: _CARD,
 }
 """By the reason that a task waits, or ended without a result."""

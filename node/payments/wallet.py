@@ -157,7 +157,7 @@ class Wallet:
             reason = (
                 Reason.QUOTE_EXPIRED if task.pay_state == "expired" else Reason.NO_PENDING_QUOTE
             )
-            raise AnetError(reason, "The task has no quote that waits.")
+            raise AnetError(reason, "The task has no quote that waits.", id=task.id)
         # A jump of the clock opens no new day's allowance, until it is believed.
         spent = await _spent_between(tx, date.fromtimestamp(earliest_now()), await _today(tx))
         try:

@@ -199,6 +199,7 @@ async def test_the_limit_counts_sign_ins_and_an_unused_one_ends(hub, monkeypatch
         async with serving(listener, DirectHub(hub.url), readonly=False):
             refusal = await http.post(url, data={"username": '"><b>', "password": "wrong"})
             assert refusal.status_code == 401 and "<b>" not in refusal.text
+            assert "anet hub admin reset-user" in refusal.text
             with monkeypatch.context() as patch:
                 patch.setattr(visitors, "TICKET_SECONDS", 0)
                 late = upgrade(await http.post(url, data=form))

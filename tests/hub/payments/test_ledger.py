@@ -225,7 +225,7 @@ async def test_payments_at_once_never_overdraw(deal):
 async def test_an_unpaid_quote_lapses(deal, hub, monkeypatch):
     monkeypatch.setattr(skills, "QUOTE_SECONDS", -1)
     task = await deal.quote()
-    with refused("quote_expired"):
+    with refused("quote_expired", f"`anet task retry {task.id}`"):
         await deal.buyer.link.pay(task.id, deal.authorization(task))
     await hub.services.deadlines.fail_unpaid()
     lapsed = await deal.sam.task(task.id)
