@@ -14,7 +14,7 @@ CARRY_ON = (
 )
 """The request follows in full, because the agent may have been stopped before it had stored it."""
 
-KEPT = "`anet status` on the node's machine says where the rest is kept."
+KEPT = "The rest is kept on the node's machine, and the node's status there says where."
 
 
 def paused() -> AnetError:

@@ -104,7 +104,7 @@ class AcpAgent:
         return AnetError(
             Reason.BACKEND_FAILED,
             f"{self.name} could not load the hub's tools ({cause}); "
-            "check the hub with `anet status`, then retry the task.",
+            "check the hub's status, then retry the task.",
         )
 
 

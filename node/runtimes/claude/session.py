@@ -64,7 +64,7 @@ class ClaudeSession:
             raise AnetError(
                 Reason.BACKEND_FAILED,
                 f"Claude Code could not load the hub's tools ({self._trouble(hub)}); "
-                "check the hub with `anet status`, then retry the task.",
+                "check the hub's status, then retry the task.",
                 at_fault="node",
             )
         for name, server in servers.items():

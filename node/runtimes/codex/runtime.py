@@ -93,7 +93,7 @@ class Codex:
 def _refused(cause: str) -> AnetError:
     lacks_servers = "MCP servers failed" in cause
     if lacks_servers and f" {HUB_SERVER}: " in cause:
-        what, advice = "load the hub's tools", "check the hub with `anet status`"
+        what, advice = "load the hub's tools", "check the hub's status"
     else:
         what, advice = "start the turn", "check the node's settings and Codex's config.toml"
     return AnetError(

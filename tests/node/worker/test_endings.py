@@ -11,6 +11,7 @@ from hub.protocol.errors import AnetError, Reason
 from node.identity.notary import Notary
 from node.runtimes.echo import Echo
 from node.worker import outcomes, run
+from node.worker.endings import KEPT
 from node.worker.journal import Journal
 from node.worker.live_output import LiveOutput
 from node.workspace.attachments import Attachments
@@ -100,7 +101,7 @@ async def test_an_outcome_that_the_hub_never_takes_is_kept_and_holds_up_nothing(
     monkeypatch.setattr(LocalLink, "finish", choke)
     bad, good = await send(client.hub, "agent", "poison"), await send(client.hub, "agent", "fine")
     assert (await ended(client, good)).result == "fine"
-    assert "anet status" in (await ended(client, bad)).detail
+    assert (await ended(client, bad)).detail.endswith(KEPT)
     assert (kept(home, "result.txt"), kept(home, "report.txt")) == (["poison"], ["draft\n"])
     assert str(home.work) in (await client.daemon.status())["nodes"][0]["unsent"]
 
