@@ -1,11 +1,14 @@
 """The commands' advice as the control room gives it: with a key, wherever it has one."""
 
 import re
+from typing import TYPE_CHECKING
 
 from anet_tui.formatting.advice import refusal_advice, task_advice
 from anet_tui.tui.input.actions import keyed
 from hub.protocol.errors import AnetError
-from hub.protocol.tasks.models import TaskSummary
+
+if TYPE_CHECKING:  # Its models would delay the first frame.
+    from hub.protocol.tasks.models import TaskSummary
 
 KEYS = {
     "approvals ls": "{room.show_approvals:6}",
@@ -28,7 +31,7 @@ def refusal_text(error: AnetError) -> str:
     return _followed_by(error.message, refusal_advice(error))
 
 
-def detail_text(task: TaskSummary) -> str:
+def detail_text(task: "TaskSummary") -> str:
     return _followed_by(task.detail or "", task_advice(task))
 
 

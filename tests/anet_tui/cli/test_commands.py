@@ -126,6 +126,12 @@ def test_commands_load_only_what_they_need(running, command, unwanted):
     assert "httpx" in loaded.decode().split() and not unwanted & set(loaded.decode().split())
 
 
+def test_the_control_rooms_first_frame_waits_for_no_models():
+    script = "import sys, anet_tui.tui.terminal; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert "anet_tui.tui.app" in loaded and not loaded & {"pydantic", "httpx"}
+
+
 @given(st.text(st.characters(max_codepoint=0x2070)))
 def test_filtered_text_has_no_controls_and_json_stays_exact(text):
     dangerous = {*map(chr, [*range(32), *range(0x7F, 0xA0), *range(0x202A, 0x202F)])} - {"\n", "\t"}
