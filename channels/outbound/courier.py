@@ -8,7 +8,7 @@ from functools import partial
 from typing import TypeVar
 
 from channels.context import Context
-from channels.outbound.growing_answer import GrowingAnswer
+from channels.outbound.growing_answer import DraftText
 from channels.platform import Address, Button, ChatClosed, Part, Refused, Throttled
 from channels.transfers import transfer
 from hub.client.outages import may_pass
@@ -40,9 +40,9 @@ class Parcel(Model):
     amends: bool = False
 
 
-class Courier:
+class ChatSender:
     def __init__(self, context: Context, chat: str) -> None:
-        self.drafts: dict[int, GrowingAnswer] = {}
+        self.drafts: dict[int, DraftText] = {}
         self._context = context
         self._platform = context.platform
         self._database = context.database
@@ -57,7 +57,7 @@ class Courier:
         self._wake.set()
         self._run()
 
-    def show(self, turn: int, draft: GrowingAnswer | None) -> None:
+    def show(self, turn: int, draft: DraftText | None) -> None:
         if draft is None:
             self.drafts.pop(turn, None)
             self._stale.pop(turn, None)

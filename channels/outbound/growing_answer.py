@@ -12,7 +12,7 @@ _TAIL = 1_500
 
 
 @dataclass
-class GrowingAnswer:
+class DraftText:
     author: str
     task_id: str
     markdown: bool

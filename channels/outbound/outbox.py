@@ -1,12 +1,12 @@
-"""The stored queue of the bot's outgoing messages, with one `Courier` for each chat."""
+"""The stored queue of the bot's outgoing messages, with one `ChatSender` for each chat."""
 
 from collections.abc import Sequence
 
 from channels.chats import Chats, TranscriptEntry
 from channels.context import Context
 from channels.models import Line
-from channels.outbound.courier import Courier, Parcel
-from channels.outbound.growing_answer import GrowingAnswer
+from channels.outbound.courier import ChatSender, Parcel
+from channels.outbound.growing_answer import DraftText
 from channels.platform import Button
 from hub.protocol.tasks.files import FileRef
 from hub.sqlite.writer import SqliteTransaction
@@ -16,7 +16,7 @@ class Outbox:
     def __init__(self, context: Context, chats: Chats) -> None:
         self._context = context
         self._chats = chats
-        self._couriers: dict[str, Courier] = {}
+        self._couriers: dict[str, ChatSender] = {}
 
     async def resume(self) -> None:
         if unposted := await self._context.database.all("SELECT * FROM unposted ORDER BY id"):
@@ -52,7 +52,7 @@ class Outbox:
         if self._context.platform.edits:
             await self._enqueue(tx, found["chat"], line, Parcel(amends=True))
 
-    def show(self, chat: str, turn: int, draft: GrowingAnswer | None) -> None:
+    def show(self, chat: str, turn: int, draft: DraftText | None) -> None:
         """Set or clear a turn's draft. Only the latest is sent, after all queued messages."""
         self._courier(chat).show(turn, draft)
         self._context.changed(chat)
@@ -68,7 +68,7 @@ class Outbox:
         await tx.insert("outbox", {"chat": chat, "line": line, "parcel": parcel.model_dump_json()})
         tx.on_commit(lambda: self.wake(chat))
 
-    def _courier(self, chat: str) -> Courier:
+    def _courier(self, chat: str) -> ChatSender:
         if chat not in self._couriers:
-            self._couriers[chat] = Courier(self._context, chat)
+            self._couriers[chat] = ChatSender(self._context, chat)
         return self._couriers[chat]

@@ -9,7 +9,7 @@ from channels.feed import Feed
 from channels.inbound.people import People
 from channels.jobs import retrying
 from channels.markdown_escape import literal
-from channels.outbound.growing_answer import GrowingAnswer
+from channels.outbound.growing_answer import DraftText
 from channels.outbound.outbox import Outbox
 from hub.client.follower import Changed, TaskEvent, TaskFollower, TaskSource, Unchanged
 from hub.protocol.errors import AnetError
@@ -66,7 +66,7 @@ class TaskUpdates:
         self, turn: Row, follower: TaskFollower[TaskSummary], reasons_given: set[str]
     ) -> None:
         show = partial(self._outbox.show, turn["chat"], turn["id"])
-        draft: GrowingAnswer | None = None
+        draft: DraftText | None = None
         explained = False
         try:
             async with follower:
@@ -88,7 +88,7 @@ class TaskUpdates:
 
     async def _moved(
         self, turn: Row, before: TaskSummary | None, task: TaskSummary
-    ) -> GrowingAnswer | None:
+    ) -> DraftText | None:
         """Pass on a question, or note that it was answered. Return a draft if a run begins."""
         if asks_its_sender(task):
             await retrying(lambda: self._relay_question(turn, task))
@@ -97,10 +97,10 @@ class TaskUpdates:
                 await tx.update("turns", {"asking": None}, id=turn["id"])
         if task.state is not State.RUNNING:
             return None
-        return GrowingAnswer(task.node, task.id, await self._writes_markdown(task))
+        return DraftText(task.node, task.id, await self._writes_markdown(task))
 
     async def _write(
-        self, turn: Row, draft: GrowingAnswer, event: TaskEvent[TaskSummary], task: TaskSummary
+        self, turn: Row, draft: DraftText, event: TaskEvent[TaskSummary], task: TaskSummary
     ) -> None:
         if isinstance(event, Chunk):
             draft.pieces.append(event.text)
