@@ -16,8 +16,8 @@ from pydantic import (
 from hub.protocol import limits
 from hub.protocol.base import Model
 from hub.store.engines.database_url import DatabaseUrl
-from node.files import FullPath, read_model, write_model
 from node.home import Home
+from node.home_files import FullPath, read_model, write_model
 from node.local_address import is_loopback, outward_address
 
 DEFAULT_PORT = 9200

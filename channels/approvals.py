@@ -9,13 +9,13 @@ from functools import partial
 
 from channels.chats import TranscriptEntry, short_id
 from channels.context import Context
-from channels.inbound.inbox import handling
-from channels.inbound.people import People
-from channels.inbound.tasks import ChatTasks
+from channels.incoming.inbox import handling
+from channels.incoming.people import People
+from channels.incoming.tasks import ChatTasks
 from channels.jobs import retrying
 from channels.markdown_escape import fenced, literal
-from channels.outbound.outbox import Outbox
-from channels.outbound.task_updates import asks_its_sender, question_of
+from channels.outgoing.outbox import Outbox
+from channels.outgoing.task_updates import asks_its_sender, question_of
 from channels.platform import Button, Pressed, Throttled
 from hub.protocol import limits
 from hub.protocol.approvals import Approval, Decision

@@ -12,15 +12,15 @@ from channels.context import Context, HubFactory
 from channels.control.changes import Changes
 from channels.feed import Feed
 from channels.folder import ChannelConfig, ChannelFolder
-from channels.inbound.commands import COMMANDS
-from channels.inbound.dispatch import Dispatcher
-from channels.inbound.inbox import ChannelInbox
-from channels.inbound.people import People
-from channels.inbound.tasks import ChatTasks
+from channels.incoming.commands import COMMANDS
+from channels.incoming.dispatch import Dispatcher
+from channels.incoming.inbox import ChannelInbox
+from channels.incoming.people import People
+from channels.incoming.tasks import ChatTasks
 from channels.models import ChannelStatus, Delivery, Line, NewLine, Written
-from channels.outbound.notices import Notices
-from channels.outbound.outbox import Outbox
-from channels.outbound.task_updates import TaskUpdates
+from channels.outgoing.notices import Notices
+from channels.outgoing.outbox import Outbox
+from channels.outgoing.task_updates import TaskUpdates
 from channels.platform import Address, Json, Platform, Pressed, Said
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.events import Event

@@ -9,8 +9,8 @@ from pydantic import ConfigDict, Field
 
 from channels.platform import User
 from hub.protocol.base import Model
-from node.files import read_model, write_model
 from node.home import Home
+from node.home_files import read_model, write_model
 
 
 class ChannelConfig(Model):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from channels.chats import open_chat, revoke_chat
-from channels.inbound.inbox import unhandled
+from channels.incoming.inbox import unhandled
 from channels.platform import Said
 from hub.sqlite.database import Database
 from hub.sqlite.migrations import load_migrations

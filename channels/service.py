@@ -12,7 +12,7 @@ from channels.channel import Channel
 from channels.context import HubFactory
 from channels.control.changes import Changes
 from channels.folder import ChannelConfig, ChannelFolder
-from channels.inbound.commands import COMMANDS
+from channels.incoming.commands import COMMANDS
 from channels.models import ChannelChange, ChannelStatus, NewChannel
 from channels.platform import Platform, User
 from hub.protocol.base import check_alias, name_key

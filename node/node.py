@@ -28,7 +28,7 @@ from node.profile import PublishedProfile
 from node.runtimes.a2a.remote_tasks import RemoteTasks
 from node.runtimes.catalog import runtime_info
 from node.worker.context import ChannelTools, NodeAgent, RunContext
-from node.worker.endings import unexpected
+from node.worker.failures import unexpected
 from node.worker.journal import Journal
 from node.worker.loop import Worker
 from node.workspace.unsent import files_root

@@ -14,9 +14,9 @@ from hub.protocol.nodes.inbound import Inbound, InboundChange, InboundPolicy
 from hub.protocol.payments.skills import Terms
 from hub.protocol.tasks.work import Assignment
 from node.config.folder import NodeFolder
-from node.files import read_or_default, write_model
 from node.gateway.settings import node_address
 from node.home import Home
+from node.home_files import read_or_default, write_model
 from node.identity.notary import Notary
 from node.runtimes.catalog import RuntimeInfo
 from node.skills.definition import Skill, Skills

@@ -7,7 +7,7 @@ from hub.protocol.errors import AnetError, Reason
 from hub.protocol.tasks.models import SUSPENDING
 from hub.sqlite.salvage import Salvage
 from node.config.folder import NodeFolder
-from node.files import write_model
+from node.home_files import write_model
 from node.identity.notary import Notary
 from node.worker.journal import Journal
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from hub.protocol import limits
 from hub.protocol.errors import AnetError, Reason
-from node.files import write_private
+from node.home_files import write_private
 
 _LARGEST_FILE = 64 * limits.MIB  # Claude Code keeps project history in its file.
 _BACKUP = ".anet-bak-"

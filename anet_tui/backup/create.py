@@ -20,8 +20,8 @@ from anet_tui.backup.contents import own_files, run_files
 from anet_tui.daemon.database_choice import lost_file
 from hub.protocol.errors import AnetError, Reason
 from hub.sqlite.files import copy, require_sound, snapshot, translating_errors
-from node.files import sync_folder
 from node.home import Home
+from node.home_files import sync_folder
 
 _TRIES = 3
 

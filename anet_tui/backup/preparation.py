@@ -29,10 +29,10 @@ from hub.sqlite.salvage import Salvage
 from node import restore as nodes
 from node.config.folder import NodeFolder
 from node.config.models import NodeConfig
-from node.files import read_model, write_model
 from node.gateway.grants import Grants
 from node.gateway.settings import GatewaySettings, gateway_folder
 from node.home import Home
+from node.home_files import read_model, write_model
 from node.payments.limits import SpendingPolicy
 from node.skills.definition import Skills
 from node.worker.journal import Journal

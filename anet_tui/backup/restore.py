@@ -21,8 +21,8 @@ from hub.protocol.limits import MIB
 from hub.services.restore.restored_hub import RestoredHub, prepare_restored
 from hub.sqlite.salvage import Salvage
 from node.config.folder import NodeFolder
-from node.files import sync_folder, write_model
 from node.home import Home
+from node.home_files import sync_folder, write_model
 
 
 @dataclass(frozen=True)

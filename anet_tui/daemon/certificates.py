@@ -14,8 +14,8 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 from anet_tui.settings import ServerConfig
 from hub.protocol.errors import AnetError, Reason
-from node.files import write_private
 from node.home import Home
+from node.home_files import write_private
 
 _LIFETIME = timedelta(days=20 * 365)  # Machines pin it, and a renewal would lock them all out.
 

@@ -12,8 +12,8 @@ from hub.services.hub import Hub, HubOptions
 from hub.services.restore.restored_hub import prepare_restored
 from hub.store.engines.hub_id import stored_hub_id
 from node.config.folder import NodeFolder
-from node.files import write_model
 from node.home import Home
+from node.home_files import write_model
 
 log = logging.getLogger(__name__)
 

@@ -14,9 +14,9 @@ from hub.protocol.base import M
 from hub.protocol.errors import AnetError, Reason
 from node.config.definition import prepare
 from node.config.models import NodeConfig
-from node.files import write_model
 from node.fleet import Fleet
 from node.home import Home
+from node.home_files import write_model
 from node.local_address import is_loopback
 from node.runtimes.catalog import RUNTIMES
 

@@ -19,9 +19,9 @@ from hub.protocol.errors import AnetError, Reason
 from hub.protocol.prune import Age, PastPrune
 from hub.support.clock import earliest_now
 from node.control.models import Erased
-from node.files import read_model, write_model
 from node.fleet import FleetMember
 from node.gateway import prune as gateway
+from node.home_files import read_model, write_model
 from node.logs import drop_old_entries
 from node.pause.leases import is_leased
 from node.prune import NodeErasure, local_data

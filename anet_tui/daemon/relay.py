@@ -9,8 +9,8 @@ from fastapi import APIRouter
 
 from hub.protocol.errors import AnetError
 from hub.relay.options import RelayOptions
-from node.files import read_model, write_model
 from node.home import Home
+from node.home_files import read_model, write_model
 
 log = logging.getLogger(__name__)
 

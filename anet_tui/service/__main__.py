@@ -8,8 +8,8 @@ from collections.abc import Mapping
 
 from anet_tui.service.start import options_file, report_file
 from hub.protocol.errors import AnetError, Reason
-from node.files import write_private
 from node.home import Home
+from node.home_files import write_private
 
 
 def main() -> None:

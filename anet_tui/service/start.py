@@ -14,8 +14,8 @@ from anet_tui.service.launchd import Launchd
 from anet_tui.service.manager import Manager
 from anet_tui.service.systemd import Systemd
 from hub.protocol.errors import AnetError, Reason
-from node.files import write_private
 from node.home import Home
+from node.home_files import write_private
 
 _START_SECONDS = 120
 

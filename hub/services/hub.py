@@ -25,12 +25,12 @@ from hub.services.events.cluster import Cluster
 from hub.services.events.stream import Events
 from hub.services.health import Health
 from hub.services.messages.service import Messages
+from hub.services.nodes.forwarding import NodeRequests
 from hub.services.nodes.pause import Pauses
 from hub.services.nodes.presence import Presences
 from hub.services.nodes.profiles import Profiles
 from hub.services.nodes.registry import NodeRegistry
 from hub.services.nodes.renames import Renames
-from hub.services.nodes.requests import NodeRequests
 from hub.services.payments.ledger import Ledger
 from hub.services.payments.quotes import Payments
 from hub.services.prune import Pruner

@@ -11,8 +11,8 @@ from hub.protocol.base import Model, check_alias, normal_alias
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.nodes.models import NodeCredentials
 from node.config.models import NodeConfig
-from node.files import read_model, read_variables, sync_folder, write_model, write_private
 from node.home import Home
+from node.home_files import read_model, read_variables, sync_folder, write_model, write_private
 from node.identity.key import Identity, Recovery
 from node.identity.recovery import RecoveryFile
 

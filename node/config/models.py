@@ -9,7 +9,7 @@ from pydantic import ConfigDict, Field, StringConstraints, model_validator
 
 from hub.protocol.base import Model, Name
 from hub.protocol.errors import AnetError, Reason
-from node.files import FullPath
+from node.home_files import FullPath
 from node.runtimes.command.options import CliOptions
 
 HUB_SERVER = "hub"

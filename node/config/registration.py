@@ -6,7 +6,7 @@ from hub.client.link import OwnerLink
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.nodes.models import NodeCredentials
 from node.config.folder import NodeFolder, StoredCredentials
-from node.files import write_model
+from node.home_files import write_model
 
 
 async def register(folder: NodeFolder, owner: OwnerLink, hub_url: str | None) -> StoredCredentials:

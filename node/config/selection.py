@@ -7,8 +7,8 @@ from hub.protocol.base import name_key
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.identity.keys import AID
 from node.config.folder import NodeFolder
-from node.files import write_private
 from node.home import Home
+from node.home_files import write_private
 
 
 def named_folder(home: Home, name: str, advice: str = "`anet id ls` lists them") -> NodeFolder:

@@ -12,7 +12,6 @@ from hub.protocol.agent_url.address import RelayAddress
 from hub.protocol.base import build
 from hub.protocol.errors import AnetError, Reason
 from hub.support.backoff import rest
-from node.files import write_model
 from node.fleet import Fleet
 from node.gateway.grants import Grants, now
 from node.gateway.rights import ANONYMOUS
@@ -24,6 +23,7 @@ from node.gateway.settings import (
     PairingCode,
     gateway_folder,
 )
+from node.home_files import write_model
 
 if TYPE_CHECKING:
     from node.gateway.conversations import Conversations

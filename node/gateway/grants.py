@@ -12,7 +12,6 @@ from pydantic import Field
 from hub.protocol.agent_url.address import KEY_CLAIM
 from hub.protocol.base import Model
 from hub.protocol.errors import AnetError, Reason
-from node.files import read_model, write_model
 from node.gateway.rights import METHODS, OTHER_NAMES, SYSTEM, GatewayCaller
 from node.gateway.settings import (
     AuthorizedClient,
@@ -23,6 +22,7 @@ from node.gateway.settings import (
     gateway_folder,
 )
 from node.home import Home
+from node.home_files import read_model, write_model
 
 _CODE_LIFE = timedelta(minutes=5)
 _LOCK = timedelta(minutes=15)

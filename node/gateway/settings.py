@@ -11,8 +11,8 @@ from pydantic import ConfigDict, Field, StringConstraints
 from hub.protocol.agent_url.address import AgentAddress
 from hub.protocol.base import Model, Name
 from hub.protocol.errors import AnetError
-from node.files import read_or_default
 from node.home import Home
+from node.home_files import read_or_default
 from node.runtimes.command.options import Access
 
 DEFAULT_PORT = 8686  # The protocol's own, 86, needs root.

@@ -16,8 +16,8 @@ from hub.protocol.nodes.models import Node
 from node.config.definition import define
 from node.config.folder import NodeFolder
 from node.config.models import NodeDraft
-from node.files import write_model
 from node.fleet import Fleet, FleetMember
+from node.home_files import write_model
 from node.identity.key import Identity, Recovery, rotated
 from node.identity.recovery import (
     Protect,

@@ -9,7 +9,7 @@ from hub.protocol.base import M
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.identity.keys import KeyLog
 from hub.protocol.identity.signing import Keys, canonical, content_id, unverified, verifies
-from node.files import read_model
+from node.home_files import read_model
 from node.identity.chain import ChainEntry, Head
 
 KEY_LOG, HEAD, ENTRIES = "kel.json", "head.json", "chain.jsonl"

@@ -4,8 +4,8 @@ from hub.protocol.errors import AnetError, Reason
 from node.config.definition import define
 from node.config.folder import NodeFolder, StoredCredentials
 from node.config.models import NodeDraft
-from node.files import sync_folder, write_model, write_private
 from node.home import Home
+from node.home_files import sync_folder, write_model, write_private
 
 
 def may_have_credit(

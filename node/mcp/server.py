@@ -15,7 +15,7 @@ from mcp.shared.message import SessionMessage
 from hub.protocol.errors import AnetError, Reason
 from hub.protocol.tool_schemas import input_schema
 from hub.support.background import spawn
-from node.mcp import channel
+from node.mcp import claude_push
 from node.mcp.proxy import Proxy
 from node.mcp.tools import TOOLS, NodeTool
 
@@ -71,7 +71,7 @@ async def serve(proxy: Proxy, as_channel: bool = False) -> None:
     server = Server(
         "anet",
         version=version("anet-tui"),
-        instructions=f"{channel.INSTRUCTIONS}\n\n{guide}" if as_channel else guide,
+        instructions=f"{claude_push.INSTRUCTIONS}\n\n{guide}" if as_channel else guide,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
@@ -82,13 +82,13 @@ async def serve(proxy: Proxy, as_channel: bool = False) -> None:
         async def push() -> None:
             await listed.wait()
             await asyncio.sleep(_SETTLE_SECONDS)
-            async for params in channel.notifications(proxy):
+            async for params in claude_push.notifications(proxy):
                 news = types.JSONRPCNotification(
-                    jsonrpc="2.0", method=channel.METHOD, params=params
+                    jsonrpc="2.0", method=claude_push.METHOD, params=params
                 )
                 await outgoing.send(SessionMessage(news))
 
-        options = server.create_initialization_options(None, channel.CAPABILITIES)
+        options = server.create_initialization_options(None, claude_push.CAPABILITIES)
         pushing = spawn(push(), "Pushing tasks to the client")
         try:
             # With the handshake alone: under MCP 2026-07-28, Claude Code registers no channel.

@@ -3,7 +3,7 @@
 import secrets
 from pathlib import Path
 
-from node.files import write_private
+from node.home_files import write_private
 
 PREFIX = "mtok_"
 

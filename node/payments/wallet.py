@@ -18,7 +18,7 @@ from hub.protocol.tasks.models import TaskSummary
 from hub.sqlite.writer import SqliteTransaction
 from hub.support.clock import earliest_now, latest_now
 from node.config.folder import NodeFolder
-from node.files import read_or_default, write_model
+from node.home_files import read_or_default, write_model
 from node.identity.notary import Notary
 from node.payments.limits import (
     Blocked,

@@ -14,7 +14,7 @@ from pydantic import ConfigDict, Field
 from hub.protocol.base import Model, Name, check_alias
 from hub.protocol.errors import AnetError, Reason
 from node.config.models import Argument, VariableName
-from node.files import read_document
+from node.home_files import read_document
 from node.project.commhub import ProjectNode, is_token
 from node.project.locations import is_agent_file
 from node.runtimes.command.options import SESSION_ID, Access, CliOptions, Dialect

@@ -7,9 +7,9 @@ from hub.protocol.base import build
 from node.config.definition import define
 from node.config.folder import NodeFolder
 from node.config.models import NodeDraft, NodeSettings
-from node.files import write_model
 from node.fleet import Fleet
 from node.home import Home
+from node.home_files import write_model
 from node.project.approval import Import, ImportApproval
 
 _FIELDS = {*NodeSettings.model_fields, "workdir"}

@@ -7,7 +7,7 @@ from pydantic import Field, JsonValue
 from hub.protocol.base import Model
 from node.config.folder import NodeFolder
 from node.config.models import Argument, VariableName
-from node.files import read_model
+from node.home_files import read_model
 
 
 class ImportApproval(Model):

@@ -10,7 +10,7 @@ from pydantic.alias_generators import to_camel
 
 from hub.protocol.base import Model, Name, check_alias
 from node.config.models import Argument, EnvRef, VariableName
-from node.files import read_model, read_variables
+from node.home_files import read_model, read_variables
 from node.project.locations import project_of
 
 _DEFAULT_RUNTIME = "claude-agent-sdk"

@@ -26,9 +26,9 @@ from node.payments.wallet import Wallet
 from node.runtimes.catalog import runtime_info
 from node.skills.runtime import SkillRuntime, skill_config
 from node.worker.context import NodeAgent, RunContext
-from node.worker.endings import failure, failure_in_place_of, interrupted, paused, unexpected
+from node.worker.failures import failure, failure_in_place_of, interrupted, paused, unexpected
 from node.worker.live_output import LiveOutput, Spool
-from node.worker.outcomes import OutcomeReporter, is_final
+from node.worker.outcome_reporter import OutcomeReporter, is_final
 from node.worker.run import Run
 from node.worker.triage import Triage
 

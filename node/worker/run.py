@@ -18,7 +18,7 @@ from node.runtimes.base import FILES_IN, FILES_OUT, HubTools, NeedsInput, Turn
 from node.runtimes.catalog import runtime_info
 from node.runtimes.support.environment import agent_environment
 from node.skills.runtime import doubts_its_effect
-from node.worker import endings
+from node.worker import failures
 from node.worker.approvals import RunApprovals
 from node.worker.context import NodeAgent, RunContext
 from node.worker.live_output import LiveOutput, result_too_large
@@ -109,12 +109,12 @@ class Run:
         """
         safe = self._info.has_tools or self._info.only_answers or not self._agent_began
         if safe:
-            self.cut(endings.paused())
+            self.cut(failures.paused())
         return safe
 
     async def freeze(self) -> None:
         if not await self.freezer.freeze():
-            self.cut(endings.interrupted("A pause could not freeze all of the agent's processes"))
+            self.cut(failures.interrupted("A pause could not freeze all of the agent's processes"))
 
     async def abandon(self) -> None:
         """Cancel an early start that will not be used."""
@@ -186,7 +186,7 @@ class Run:
         try:
             await self._files.prepare(self._node.link, self.work, carries_on)
         except (AnetError, OSError) as caught:
-            error = endings.unexpected(caught, "fetching the task's files")
+            error = failures.unexpected(caught, "fetching the task's files")
             self._log.warning("%s", caught)
             with contextlib.suppress(OSError):  # The hub has all that is there.
                 self._files.remove()
@@ -196,7 +196,7 @@ class Run:
     def _turn(self, carries_on: bool) -> Turn:
         work, config, node = self.work, self.agent.config, self._node
         return Turn(
-            text=(endings.CARRY_ON if carries_on else "") + prompt_for(work, config, self._files),
+            text=(failures.CARRY_ON if carries_on else "") + prompt_for(work, config, self._files),
             workdir=starting_folder(config.workdir, work.guest),
             env={
                 **agent_environment(config),
@@ -268,7 +268,7 @@ class Run:
         working, cut_by = self._cutoff.working, self._cutoff.cause
         assert working
         if working.cancelled() or not working.done():
-            return self._failed(cut_by or endings.interrupted("The daemon stopped"))
+            return self._failed(cut_by or failures.interrupted("The daemon stopped"))
         try:
             match error := working.exception():
                 case None:
@@ -281,7 +281,7 @@ class Run:
         except AnetError as refusal:
             return self._failed(refusal)
         self._log.error("The runtime failed", exc_info=error)
-        return self._failed(endings.unexpected(error, "running its agent"))
+        return self._failed(failures.unexpected(error, "running its agent"))
 
     def _completed(self, answer: str) -> Outcome:
         result = answer.encode(errors="replace")
@@ -295,7 +295,7 @@ class Run:
 
     def _failed(self, error: AnetError) -> Outcome:
         self.error = error.bare()
-        return endings.failure(self._attempt, error, self._output.text())
+        return failures.failure(self._attempt, error, self._output.text())
 
     async def _with_files(self, outcome: Outcome) -> Outcome:
         """Add the agent's files. An answer that would lack some of them becomes a failure."""
@@ -305,14 +305,14 @@ class Run:
             files, problem = await self._files.produced()
         except Exception as error:
             self._log.exception("The agent's files cannot be collected")
-            files, problem = [], endings.unexpected(error, "collecting the agent's files")
+            files, problem = [], failures.unexpected(error, "collecting the agent's files")
         if files:
             outcome = outcome.model_copy(update={"files": files})
         if problem and not self.error:
             self.error = AnetError(
-                problem.reason, f"{problem.message} {endings.KEPT}", at_fault="task"
+                problem.reason, f"{problem.message} {failures.KEPT}", at_fault="task"
             )
-            return endings.failure_in_place_of(outcome, self.error)
+            return failures.failure_in_place_of(outcome, self.error)
         return outcome
 
     async def _with_git(self, look: Callable[[], T]) -> T | None:

@@ -14,7 +14,7 @@ from node.pause.holds import Holds
 from node.runtimes.base import SETUP_STEP
 from node.runtimes.catalog import runtime_info
 from node.worker.context import RunContext
-from node.worker.endings import failure_in_place_of
+from node.worker.failures import failure_in_place_of
 from node.worker.run import Run
 
 _ALIKE_TO_STOP = 3

@@ -10,8 +10,8 @@ from itertools import chain, count
 from pathlib import Path
 
 from hub.protocol.tasks.work import Attempt
-from node.files import write_private
 from node.home import Home
+from node.home_files import write_private
 
 
 def files_root(home: Home, aid: str) -> Path:

@@ -2,7 +2,7 @@
 
 import re
 
-from channels.inbound import people
+from channels.incoming import people
 from hub.protocol.tasks.models import TaskFilter
 from tests.support.chats import add_telegram
 from tests.support.hub import refused

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from channels.outbound import courier, task_updates
+from channels.outgoing import chat_sender, task_updates
 from hub.protocol.identity.receipts import verify_result
 from hub.protocol.tasks.models import TaskFilter
 from tests.support.hub import refused, send
@@ -61,7 +61,7 @@ async def test_the_answer_grows_in_one_message(channels, owner, agent):
 
 
 async def test_a_late_answer_is_a_new_message_which_rings(owner, agent, monkeypatch):
-    monkeypatch.setattr(courier, "FRESH_SECONDS", 0)
+    monkeypatch.setattr(chat_sender, "FRESH_SECONDS", 0)
     owner.say("slow")
     agent.steps.put_nowait("All of it")
     draft = await owner.sees("All of it")

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from channels.outbound import notices, task_updates
+from channels.outgoing import notices, task_updates
 from hub.protocol.approvals import Decision
 from hub.protocol.nodes.inbound import InboundChange
 from hub.protocol.servers import HostReport, HostSample

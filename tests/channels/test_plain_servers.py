@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from channels import transfers
-from channels.outbound import courier, task_updates
+from channels.outgoing import chat_sender, task_updates
 from channels.telegram import bot
 from tests.support.chats import add_telegram
 from tests.support.telegram import Fault
@@ -31,7 +31,7 @@ async def test_no_courtesy_is_needed_nor_an_owner(
     api, client, channels, agent, monkeypatch, status
 ):
     monkeypatch.setattr(task_updates, "SILENT_SECONDS", 0.05)
-    monkeypatch.setattr(courier, "FRESH_SECONDS", 0)
+    monkeypatch.setattr(chat_sender, "FRESH_SECONDS", 0)
     lacking(api, status, "setMyCommands", "sendChatAction", "deleteMessage")
     await add_telegram(client, api, allow=["22"])
     friend = api.user(22, "bo")
@@ -65,7 +65,7 @@ async def test_without_edits_answers_and_decisions_come_as_new_messages(api, own
 @pytest.mark.parametrize("status", [404, 500])
 async def test_a_file_that_never_passes_holds_up_nothing(api, owner, monkeypatch, status):
     monkeypatch.setattr(transfers, "TRIES", 2)
-    monkeypatch.setattr(courier, "LONGEST_TEXT", 1_000)
+    monkeypatch.setattr(chat_sender, "LONGEST_TEXT", 1_000)
     lacking(api, status, "getFile", "sendDocument")
     owner.say(document=owner.file(b"x", file_name="x"))
     owner.say("repeat 200")

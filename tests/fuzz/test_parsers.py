@@ -30,7 +30,7 @@ from hub.services.approvals.permission_rules import _words, covered
 from hub.store.engines.database_url import DatabaseUrl
 from hub.store.engines.postgres.dialect import escaped, unescaped
 from hub.store.search.terms import fold, terms_for, terms_of
-from node.files import read_variables
+from node.home_files import read_variables
 from node.project.aginx import read_agent
 from node.runtimes.command.options import CliOptions, Dialect
 from node.runtimes.command.output_formats import ParsedOutput

@@ -9,7 +9,7 @@ import pytest
 from anet_tui.client.prune import prune_all
 from channels import channel
 from channels.control.client import ChannelClient
-from channels.inbound.dispatch import Dispatcher
+from channels.incoming.dispatch import Dispatcher
 from channels.telegram import bot, rate_limits
 from hub.api.local_link import LocalLink
 from hub.client.http import Connection

@@ -9,8 +9,8 @@ from anet_tui.daemon.lock import lock_holder
 from anet_tui.service.environment import left_behind, service_environment
 from anet_tui.service.start import installed_service, manager_for
 from hub.protocol.errors import AnetError
-from node.files import write_private
 from node.home import Home
+from node.home_files import write_private
 
 app = typer.Typer(help="Have systemd or launchd bring the daemon back after a crash or a reboot.")
 

@@ -16,8 +16,8 @@ from hub.protocol.base import build
 from hub.protocol.identity.signing import Keys
 from node.config.folder import NodeFolder
 from node.config.selection import current_identity, named_folder
-from node.files import read_model
 from node.home import Home
+from node.home_files import read_model
 from node.identity.recovery import (
     Protect,
     Recover,

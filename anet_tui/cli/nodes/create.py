@@ -15,7 +15,7 @@ from anet_tui.client.client import Client
 from hub.protocol.base import Model
 from hub.protocol.errors import AnetError, Reason
 from node.config.models import EnvRef, McpServer, ServerName
-from node.files import read_model
+from node.home_files import read_model
 from node.runtimes.catalog import RUNTIMES
 from node.runtimes.providers import KEY_VARIABLE, PROVIDERS, provider_named
 

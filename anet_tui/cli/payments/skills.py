@@ -22,7 +22,7 @@ from node.config.folder import NodeFolder
 from node.config.models import NodeConfig
 from node.config.selection import current_identity, named_folder
 from node.control.models import SkillChange
-from node.files import read_model
+from node.home_files import read_model
 from node.skills.definition import Skill
 
 app = typer.Typer(help="Offer programs and local services as skills, free or for credit.")

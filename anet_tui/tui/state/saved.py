@@ -28,7 +28,7 @@ class Memory:
 
     def keep(self, **sections: Mapping[str, dict[str, Any]]) -> None:
         """Save the entries that have changed, and remove the empty ones."""
-        from node.files import write_private
+        from node.home_files import write_private
 
         with self._writing:
             changes = [
@@ -78,7 +78,7 @@ class Preferences:
         return str(self._values.get("theme") or "")
 
     def remember(self, **values: object) -> None:
-        from node.files import write_private
+        from node.home_files import write_private
 
         self._values |= values
         if self._file is None:

@@ -8,8 +8,8 @@ from hub.protocol.accounts.models import Role
 from hub.protocol.nodes.models import Pause
 from hub.services.accounts import audit
 from hub.services.callers import Caller
+from hub.services.nodes.forwarding import NodeRequests
 from hub.services.nodes.registry import NodeRegistry
-from hub.services.nodes.requests import NodeRequests
 from hub.store.records import NodeRecord
 from hub.store.store import Store
 

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Mapping
 from hub.protocol.nodes.models import Presence
 from hub.services.callers import Caller
 from hub.services.events.bus import Bus, Subscription
-from hub.services.nodes.requests import NodeRequests
+from hub.services.nodes.forwarding import NodeRequests
 from hub.store.store import Store
 from hub.support.clock import AwakeClock
 

@@ -4,9 +4,9 @@ from pydantic import Field
 
 from hub.protocol.agent_url.address import AgentAddress
 from hub.protocol.base import Model
-from node.files import read_or_default, write_model
 from node.gateway.settings import gateway_folder
 from node.home import Home
+from node.home_files import read_or_default, write_model
 
 
 class Known(Model):

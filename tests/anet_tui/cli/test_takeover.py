@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from node.worker.endings import CARRY_ON
+from node.worker.failures import CARRY_ON
 from tests.support.claude import CLAUDE, DUMMY_KEY, claude_env
 from tests.support.codex import codex_settings
 from tests.support.command import BIN

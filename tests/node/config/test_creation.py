@@ -8,7 +8,7 @@ import pytest
 from hub.api.local_link import LocalOwnerLink
 from hub.protocol.errors import AnetError, Reason
 from node.worker.journal import Journal
-from node.worker.outcomes import OutcomeReporter
+from node.worker.outcome_reporter import OutcomeReporter
 from tests.support.agents import answer, git
 from tests.support.hub import refused
 from tests.support.machines import Machine
@@ -25,7 +25,7 @@ STEPS = [
     "node.config.folder.sync_folder",
     "node.fleet.issue_token",
     "node.config.registration.write_model",
-    "node.worker.outcomes.OutcomeReporter.recover",
+    "node.worker.outcome_reporter.OutcomeReporter.recover",
     "node.node.RunningNode._load",
     "hub.api.local_link.LocalOwnerLink.nodes",
 ]

@@ -13,8 +13,8 @@ from hub.protocol.identity.receipts import verify_result
 from hub.protocol.identity.signing import Keys
 from hub.protocol.tasks.models import NewTask, TaskFilter, Words
 from node.config.folder import NodeFolder
-from node.files import read_model, write_model
 from node.home import Home
+from node.home_files import read_model, write_model
 from node.identity.chain import ChainQuery
 from node.identity.key import rotated
 from node.identity.recovery import Protect, Recover, RecoveryFile, Rotate, unseal

@@ -12,7 +12,7 @@ from hub.protocol.errors import AnetError
 from hub.protocol.tasks.models import NewTask, TaskFilter
 from node.config.selection import named_folder
 from node.mcp.arguments import Patience
-from node.mcp.channel import INSTRUCTIONS
+from node.mcp.claude_push import INSTRUCTIONS
 from node.mcp.proxy import Proxy
 from node.mcp.token import stored_token
 from tests.support.machines import Machine

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from node.config.folder import NodeFolder
-from node.files import write_model
+from node.home_files import write_model
 from node.project.commhub import read_node
 from node.project.locations import node_files
 from node.project.plan import imported_from, plan_import

@@ -9,10 +9,10 @@ import pytest
 
 from anet_tui.client import pause
 from hub.protocol.nodes.pause import notices
-from node.worker.endings import CARRY_ON
+from node.worker.failures import CARRY_ON
+from tests.node.pause.test_auto_pause import notice_for
 from tests.node.runtimes.test_shared import PROGRAMS, streamed
 from tests.node.worker.test_backlog import backlog, broken, states
-from tests.node.worker.test_limits import notice_for
 from tests.support import claude, codex
 from tests.support.agents import answer, ended
 from tests.support.hub import send

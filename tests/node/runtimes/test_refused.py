@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from tests.node.pause.test_auto_pause import notice_for
 from tests.node.runtimes.test_shared import PROGRAMS
-from tests.node.worker.test_limits import notice_for
 from tests.support.agents import ended
 from tests.support.hub import send
 from tests.support.model import Refuse

@@ -10,8 +10,8 @@ from hub.api.local_link import LocalLink
 from hub.protocol.errors import AnetError, Reason
 from node.identity.notary import Notary
 from node.runtimes.echo import Echo
-from node.worker import outcomes, run
-from node.worker.endings import KEPT
+from node.worker import outcome_reporter, run
+from node.worker.failures import KEPT
 from node.worker.journal import Journal
 from node.worker.live_output import LiveOutput
 from node.workspace.attachments import Attachments
@@ -88,7 +88,7 @@ async def test_no_agent_starts_unless_the_journal_has_its_attempt(client, projec
 async def test_an_outcome_that_the_hub_never_takes_is_kept_and_holds_up_nothing(
     client, home, monkeypatch, error
 ):
-    monkeypatch.setattr(outcomes, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(outcome_reporter, "PATIENCE_SECONDS", 0)
     monkeypatch.setattr("hub.support.backoff.Backoff.next_delay", lambda _: 0.01)
     await client.create_node(alias="agent", runtime="command", command=REPORT)
     finish = LocalLink.finish
@@ -123,7 +123,7 @@ async def test_a_crash_just_after_a_report_leaves_nothing_called_unsent(home, mo
 
 
 async def test_a_hub_that_is_full_is_waited_for(client, home, monkeypatch):
-    monkeypatch.setattr(outcomes, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(outcome_reporter, "PATIENCE_SECONDS", 0)
     monkeypatch.setattr("hub.support.backoff.Backoff.next_delay", lambda _: 0.01)
     await client.create_node(alias="agent", runtime="command", command=REPORT)
     fail(monkeypatch, LocalLink, "finish", AnetError(Reason.STORAGE_FAILED, "Full."), times=10)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from node.config.folder import NodeFolder
 from node.config.models import NodeConfig
-from node.files import read_model, read_variables
+from node.home_files import read_model, read_variables
 from tests.support.hub import refused
 
 

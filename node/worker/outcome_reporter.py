@@ -18,7 +18,7 @@ from hub.protocol.tasks.work import Assignment, Attempt, Outcome
 from hub.support.background import together
 from node.config.folder import NodeFolder
 from node.worker.context import RunContext
-from node.worker.endings import KEPT, failure, interrupted, text_of, unexpected
+from node.worker.failures import KEPT, failure, interrupted, text_of, unexpected
 from node.worker.journal import StoredConversation
 from node.worker.live_output import LiveOutput, Spool
 from node.workspace.attachments import Attachments

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from channels.chats import Chats, TranscriptEntry, open_chat
 from channels.context import Context
-from channels.inbound.commands import Commands, command_in
-from channels.inbound.inbox import handling
-from channels.inbound.people import People, resembles_a_code
-from channels.inbound.tasks import ChatTasks
+from channels.incoming.commands import Commands, command_in
+from channels.incoming.inbox import handling
+from channels.incoming.people import People, resembles_a_code
+from channels.incoming.tasks import ChatTasks
 from channels.models import Person
-from channels.outbound.outbox import Outbox
+from channels.outgoing.outbox import Outbox
 from channels.platform import Address, Said
 from hub.protocol.errors import AnetError
 from hub.sqlite.writer import SqliteTransaction

@@ -14,7 +14,7 @@ from hub.services.accounts import audit
 from hub.services.callers import Caller
 from hub.services.events.bus import Bus
 from hub.services.nodes.registry import NodeRegistry
-from hub.services.nodes.rpc import NodeRpc, unreachable
+from hub.services.nodes.request_routing import NodeRpc, unreachable
 from hub.services.tasks.service import Tasks
 from hub.store.records import NodeRecord
 from hub.store.store import Store

@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 
 from channels.chats import TranscriptEntry, short_id
 from channels.context import Context
-from channels.inbound.people import People
+from channels.incoming.people import People
 from channels.jobs import retrying
 from channels.models import Notice
-from channels.outbound.outbox import Outbox
+from channels.outgoing.outbox import Outbox
 from hub.protocol import limits
 from hub.protocol.errors import AnetError
 from hub.protocol.events import Event

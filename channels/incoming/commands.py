@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from channels.chats import Chats, open_chat, short_id
 from channels.context import Context
-from channels.inbound.tasks import ChatTasks
+from channels.incoming.tasks import ChatTasks
 from channels.models import Person
 from channels.platform import Said
 from hub.protocol.errors import AnetError, Reason

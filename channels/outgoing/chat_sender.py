@@ -8,7 +8,7 @@ from functools import partial
 from typing import TypeVar
 
 from channels.context import Context
-from channels.outbound.growing_answer import DraftText
+from channels.outgoing.draft_text import DraftText
 from channels.platform import Address, Button, ChatClosed, Part, Refused, Throttled
 from channels.transfers import transfer
 from hub.client.outages import may_pass

@@ -9,11 +9,11 @@ from functools import partial
 
 from channels.chats import Chats, TranscriptEntry, revoke_chat
 from channels.context import Context
-from channels.inbound.people import People
+from channels.incoming.people import People
 from channels.jobs import retrying
 from channels.models import Person
-from channels.outbound.outbox import Outbox
-from channels.outbound.task_updates import TaskUpdates
+from channels.outgoing.outbox import Outbox
+from channels.outgoing.task_updates import TaskUpdates
 from channels.platform import Said, Upload
 from channels.transfers import transfer
 from hub.client.abandoned_tasks import withdraw, withdraw_unconfirmed

@@ -6,11 +6,11 @@ from functools import partial
 from channels.chats import Chats, TranscriptEntry, short_id
 from channels.context import Context
 from channels.feed import Feed
-from channels.inbound.people import People
+from channels.incoming.people import People
 from channels.jobs import retrying
 from channels.markdown_escape import literal
-from channels.outbound.growing_answer import DraftText
-from channels.outbound.outbox import Outbox
+from channels.outgoing.draft_text import DraftText
+from channels.outgoing.outbox import Outbox
 from hub.client.follower import Changed, TaskEvent, TaskFollower, TaskSource, Unchanged
 from hub.protocol.errors import AnetError
 from hub.protocol.tasks.lifecycle import State

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from channels.chats import Chats, TranscriptEntry
 from channels.context import Context
 from channels.models import Line
-from channels.outbound.courier import ChatSender, Parcel
-from channels.outbound.growing_answer import DraftText
+from channels.outgoing.chat_sender import ChatSender, Parcel
+from channels.outgoing.draft_text import DraftText
 from channels.platform import Button
 from hub.protocol.tasks.files import FileRef
 from hub.sqlite.writer import SqliteTransaction
