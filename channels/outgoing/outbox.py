@@ -16,7 +16,7 @@ class Outbox:
     def __init__(self, context: Context, chats: Chats) -> None:
         self._context = context
         self._chats = chats
-        self._couriers: dict[str, ChatSender] = {}
+        self._senders: dict[str, ChatSender] = {}
 
     async def resume(self) -> None:
         if unposted := await self._context.database.all("SELECT * FROM unposted ORDER BY id"):
@@ -54,21 +54,21 @@ class Outbox:
 
     def show(self, chat: str, turn: int, draft: DraftText | None) -> None:
         """Set or clear a turn's draft. Only the latest is sent, after all queued messages."""
-        self._courier(chat).show(turn, draft)
+        self._sender(chat).show(turn, draft)
         self._context.changed(chat)
 
     def drafts(self, chat: str) -> list[Line]:
-        drafts = self._couriers[chat].drafts if chat in self._couriers else {}
+        drafts = self._senders[chat].drafts if chat in self._senders else {}
         return [draft.as_line(-turn) for turn, draft in drafts.items() if draft.text]
 
     def wake(self, chat: str) -> None:
-        self._courier(chat).wake()
+        self._sender(chat).wake()
 
     async def _enqueue(self, tx: SqliteTransaction, chat: str, line: int, parcel: Parcel) -> None:
         await tx.insert("outbox", {"chat": chat, "line": line, "parcel": parcel.model_dump_json()})
         tx.on_commit(lambda: self.wake(chat))
 
-    def _courier(self, chat: str) -> ChatSender:
-        if chat not in self._couriers:
-            self._couriers[chat] = ChatSender(self._context, chat)
-        return self._couriers[chat]
+    def _sender(self, chat: str) -> ChatSender:
+        if chat not in self._senders:
+            self._senders[chat] = ChatSender(self._context, chat)
+        return self._senders[chat]
