@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import psutil
+import pytest
 
 from tests.support.telegram import TOKEN, BotApi
 
@@ -50,6 +51,7 @@ async def test_from_adding_to_removing(anet):
         assert await run(anet.json, "channel", "ls") == []
 
 
+@pytest.mark.slow
 def test_telegrams_library_loads_only_for_a_channel():
     source = (
         "import sys, anet_tui.daemon.process, anet_tui.cli.channels.commands; print(*sys.modules)"

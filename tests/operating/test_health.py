@@ -106,6 +106,7 @@ async def test_a_joined_hub_that_is_out_of_reach_is_shown_even_with_no_nodes(hom
         await joined.stop()
 
 
+@pytest.mark.slow
 async def test_a_job_that_keeps_failing_is_shown_until_it_works(home, monkeypatch, caplog):
     broken = True
 

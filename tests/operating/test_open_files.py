@@ -50,6 +50,7 @@ async def test_249_nodes_work_within_1024_open_files(anet, tmp_path, joined):
         assert "open files" not in anet.home.log_file.read_text()
 
 
+@pytest.mark.slow
 async def test_running_short_is_shown_and_refuses_a_new_node_with_the_cure(anet):
     daemon = up_within(anet, 400, "--port", "0")
     with contextlib.ExitStack() as idlers:

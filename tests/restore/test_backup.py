@@ -144,6 +144,7 @@ async def telegram(monkeypatch):
         yield api
 
 
+@pytest.mark.slow
 async def test_a_channel_keeps_its_owner(home, project, tmp_path, telegram):
     async with running(home.path) as client:
         await client.create_node(alias="agent", runtime="echo", cwd=project)

@@ -121,6 +121,7 @@ def test_an_entry_written_by_hand_is_refused_in_a_run_and_in_a_terminal(
     assert (tmp_path / "refusals").read_text().count("[permission_denied]") >= 2
 
 
+@pytest.mark.slow
 def test_the_agent_of_another_home_is_refused(anet, tmp_path):
     anet.up()
     anet("node", "create", "me", "--runtime", "manual")

@@ -101,6 +101,7 @@ def test_streams_that_were_never_open_are_like_empty_ones(running):
     assert running.json("task", "ls")[0]["text"] == "unseen"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 def test_a_full_disk_under_stdout_is_one_sentence(running):
     code, _, err = run(running, 'exec "$@" >/dev/full', "node", "ls")

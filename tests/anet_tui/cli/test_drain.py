@@ -60,6 +60,7 @@ def test_a_restart_waits_for_the_turn_and_then_takes_up_the_queue(anet, project,
     assert anet("task", "watch", queued) == "started next"
 
 
+@pytest.mark.slow
 def test_a_turn_still_gets_the_parts_that_it_hands_on(anet, project):
     anet.up()
     anet("node", "create", "echo", "--runtime", "echo")

@@ -36,6 +36,7 @@ def test_a_colleague_reaches_an_agent_through_a_relay(machine):
     assert relay.returncode == 0
 
 
+@pytest.mark.slow
 def test_pairing_pins_the_key(machine):
     laptop, phone = machine("laptop"), machine("phone")
     laptop.up()

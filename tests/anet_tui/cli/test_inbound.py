@@ -118,6 +118,7 @@ def test_peers_and_policy(running, sam):
     )
 
 
+@pytest.mark.slow
 def test_a_stranger_is_denied_by_the_names_that_lists_show(running, sam):
     aid, node = published(running, "gate"), ["--node", "gate"]
     task = sam.run("--id", "me", "send", aid, "first").out.strip()

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.command import BIN
 from tests.support.terminal import Terminal
 
@@ -24,6 +26,7 @@ def test_several_ids_are_each_done_or_refused(running):
     assert running.run("task", "retry", first, second).err == "Retried 2 tasks.\n"
 
 
+@pytest.mark.slow
 def test_a_selection_asks_with_the_count_and_spares_what_comes_later(running):
     backlog(running, "swamped", 2)
     cancel = ["task", "cancel", "--node", "swamped", "--state", "queued"]

@@ -4,6 +4,8 @@ import os
 import re
 import signal
 
+import pytest
+
 from tests.support.agents import GATED, release, runs
 from tests.support.machines import join_words
 from tests.support.model import Refuse, ScriptedModel
@@ -37,6 +39,7 @@ def test_a_waiting_send_rides_out_a_broken_node_and_a_restart(anet, project):
     assert waiter.communicate(timeout=30)[0] == "hello"
 
 
+@pytest.mark.slow
 def test_a_node_whose_folder_is_gone_at_the_start_goes_on_once_it_is_back(anet, project):
     anet.up()
     (project / "work").mkdir()
@@ -101,6 +104,7 @@ def test_pause_wants_one_node_or_all(running):
     assert "no node called 'nobody'" in running.refusal("pause", "nobody")
 
 
+@pytest.mark.slow
 def test_a_machine_out_of_reach(machine):
     here, there = machine("here"), machine("there")
     here.up()

@@ -133,6 +133,7 @@ def test_a_closed_pipe_ends_a_command_quietly(running, command):
     assert done.returncode in (1, 141) and done.stderr == b""
 
 
+@pytest.mark.slow
 def test_one_ctrl_c_ends_a_command_that_reads_the_terminal(running):
     ours, theirs = os.openpty()
     with subprocess.Popen(
@@ -144,6 +145,7 @@ def test_one_ctrl_c_ends_a_command_that_reads_the_terminal(running):
     os.close(ours), os.close(theirs)
 
 
+@pytest.mark.slow
 def test_a_note_starts_its_own_line_and_the_result_stays_exact(running):
     running("node", "create", "cut", "--runtime", "command", "--", "sh", "-c", "printf half; false")
     task_id = running("send", "cut", "work").strip()

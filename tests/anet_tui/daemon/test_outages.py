@@ -9,6 +9,7 @@ from tests.support.hub import send
 from tests.support.waiting import eventually
 
 
+@pytest.mark.slow
 async def test_five_nodes_return_unaided_after_a_hub_restart(machines):
     hub, worker = machines
     for alias in "abcde":

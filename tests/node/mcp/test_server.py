@@ -128,6 +128,7 @@ async def test_a_refused_token_is_tried_again_only_if_it_has_changed(me, home, m
     assert shown == ["Bearer mtok_old", "Bearer mtok_old", "Bearer mtok_new"]
 
 
+@pytest.mark.slow
 async def test_it_outlives_its_daemon_and_a_rename(home):
     async with contextlib.AsyncExitStack() as stack:
         machine = await Machine(home, port=0).start()

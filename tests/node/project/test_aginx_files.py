@@ -162,6 +162,7 @@ async def test_stdin_the_environment_and_the_output_folder(client, imported, pro
     assert [file.name for file in task.result_files] == ["deep-new.txt"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("program", "args", "resume"),
     [
