@@ -19,7 +19,7 @@ from hub.support.clock import earliest_now
 _SHORTEST_PREFIX = 4
 _NOBODY_TO_ASK = Verdict(
     allowed=False,
-    reason="This task runs unattended, so nobody can allow that; do without it.",
+    reason="This task was sent with `no_ask`, so nobody can allow that; do without it.",
 )
 
 

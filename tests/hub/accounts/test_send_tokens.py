@@ -110,7 +110,7 @@ async def test_no_ask_denies_at_once_down_the_tree_but_keeps_standing_rules(hub,
     await send(parent.client, "helper", no_ask=False)
     for run in (parent, await PlayedRun.start(hub, helper)):
         _, verdict = await run.ask("rm -r build")
-        assert not verdict.allowed and "--no-ask" in verdict.reason
+        assert not verdict.allowed and "no_ask" in verdict.reason
     assert (await parent.ask("make test"))[1].allowed and await hub.admin.approvals() == []
     await hub.admin.cancel(parent.id)
     assert (await hub.admin.retry(parent.id)).no_ask
