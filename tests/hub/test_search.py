@@ -1,5 +1,6 @@
 import gc
 import sqlite3
+from itertools import pairwise
 
 import pytest
 from hypothesis import given, seed, settings
@@ -227,4 +228,5 @@ async def test_indexing_and_paging_leave_no_prepared_statement_behind(hub):
     await statements_after(1)
     before = await statements_after(2)
     counts = [await statements_after(tasks) for tasks in range(3, 15)]
-    assert counts[-1] - before < len(counts)  # A sweep may have run for the first time.
+    # A leak adds some in every round. A sweep that runs for the first time adds many, in one.
+    assert sum(later > earlier for earlier, later in pairwise([before, *counts])) <= 3
