@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 from hub.client.link import HubLink
 from hub.protocol.base import build
-from hub.protocol.errors import AnetError, Reason
+from hub.protocol.errors import AnetError, Reason, ignoring
 from hub.protocol.identity.cards import CHAT_SKILL, make_card
 from hub.protocol.nodes.directory import CARD_BYTES, Card, Listing, NodeProfile
 from hub.protocol.nodes.inbound import Inbound, InboundChange, InboundPolicy
@@ -86,10 +86,9 @@ class PublishedProfile:
 
     async def publish(self) -> None:
         async with self._publishing:  # An older profile must not land after a newer one.
-            try:
+            listing = Listing()
+            with ignoring(Reason.BAD_CONFIG):
                 listing = self.listing()
-            except AnetError:
-                listing = Listing()
             await self._link.publish(
                 NodeProfile(
                     key_log=self._notary.identity.key_log,
@@ -106,10 +105,10 @@ class PublishedProfile:
 
     def _inbound_policy(self) -> InboundPolicy:
         runtime = self.runtime
-        try:
+        inbound = Inbound(policy="closed")
+        # The node shows a broken file's error. Until it is mended, nobody else gets in.
+        with ignoring(Reason.BAD_CONFIG):
             inbound = self.inbound()
-        except AnetError:  # The node shows the error. Until it is mended, nobody else gets in.
-            inbound = Inbound(policy="closed")
         terms = {
             name: Terms.model_validate(dict(skill)) for name, skill in self._usable_skills().items()
         }
@@ -117,7 +116,8 @@ class PublishedProfile:
         return InboundPolicy(inbound=inbound, acts=acts, by_hand=by_hand, skills=terms)
 
     def _usable_skills(self) -> dict[str, Skill]:
-        with contextlib.suppress(AnetError):
+        # A passing fault, such as a lack of open files, must not withdraw the skills.
+        with ignoring(Reason.BAD_CONFIG):
             return self.skills()
         return {}
 

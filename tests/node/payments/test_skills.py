@@ -1,4 +1,5 @@
 import asyncio
+import errno
 import json
 import socket
 
@@ -8,6 +9,7 @@ from hub.protocol.base import build
 from hub.protocol.identity.cards import signed_prices, verify_card
 from hub.protocol.identity.receipts import verify_result
 from hub.protocol.identity.signing import Keys
+from node import home_files
 from node.control.models import SkillChange
 from node.skills.definition import Skill
 from tests.support.agents import GATED, ended, runs
@@ -38,6 +40,17 @@ async def test_a_skill_is_on_the_signed_card_at_once_and_gone_when_removed(clien
     assert verify_result(task).status == "verified"
     await client.daemon.market.change_skill("seller", SkillChange(id="work", skill=None))
     assert (await call()).reason == "capability_not_served"
+
+
+async def test_a_passing_lack_of_open_files_withdraws_no_skill(client, daemon, call, monkeypatch):
+    def no_descriptors(path):
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    await offer(client, "seller", command=["cat"])
+    with monkeypatch.context() as patch:
+        patch.setattr(home_files, "_content", no_descriptors)
+        await daemon.fleet.running("seller").profile.publish_soon()
+    assert (await call()).state == "completed"
 
 
 @pytest.mark.parametrize(
